@@ -1,0 +1,26 @@
+//! Generates the gRPC code with protox, so that nobody needs `protoc`.
+
+use std::{env, error::Error, fs, path::PathBuf};
+
+use prost::Message;
+
+/// The API's types that the journal and the store also hold, as JSON.
+const STORED_ENUMS: [&str; 5] = ["ApprovalState", "Choice", "EventKind", "Reason", "Verdict"];
+const STORED_MESSAGES: [&str; 2] = ["CallContext", "Preview"];
+
+fn main() -> Result<(), Box<dyn Error>> {
+    println!("cargo::rerun-if-changed=proto");
+    let descriptors = protox::compile(["sayso/v1/sayso.proto"], ["proto"])?;
+    fs::write(PathBuf::from(env::var("OUT_DIR")?).join("descriptors.bin"), descriptors.encode_to_vec())?;
+
+    let serde = "#[derive(serde::Serialize, serde::Deserialize)]";
+    let mut builder = tonic_prost_build::configure();
+    for name in STORED_ENUMS {
+        let attribute = format!(r#"{serde} #[serde(rename_all = "snake_case")]"#);
+        builder = builder.enum_attribute(format!(".sayso.v1.{name}"), attribute);
+    }
+    for name in STORED_MESSAGES {
+        builder = builder.message_attribute(format!(".sayso.v1.{name}"), format!("{serde} #[serde(default)]"));
+    }
+    Ok(builder.compile_fds(descriptors)?)
+}

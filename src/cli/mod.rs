@@ -1,0 +1,1 @@
+pub fn run() -> std::process::ExitCode { std::process::ExitCode::from(2) }
