@@ -1,0 +1,6 @@
+//! Black-box tests: each starts the real `sayso` binary and uses it as an agent, a frontend or an operator would.
+//!
+//! Tests that need more than Rust are ignored by default. `scripts/test` runs them too.
+#![cfg(test)]
+
+mod support;

@@ -1,0 +1,78 @@
+//! Assertions on answers. Each passes on what a test may want to look at next.
+
+use tonic::Status;
+
+use super::*;
+
+impl CheckToolResponse {
+    #[track_caller]
+    pub fn is(self, verdict: Verdict, reason: Reason) -> Self {
+        assert_eq!((self.verdict(), self.reason()), (verdict, reason), "{}", self.message);
+        self
+    }
+
+    /// Allowed as a plain read.
+    #[track_caller]
+    pub fn allowed(self) -> Self {
+        self.is(Verdict::Allow, Reason::ReadOnly)
+    }
+
+    /// Allowed by spending that approval.
+    #[track_caller]
+    pub fn spends(self, id: &str) -> Self {
+        let response = self.is(Verdict::Allow, Reason::Approved);
+        let approval = response.approval.as_ref().unwrap();
+        assert_eq!((approval.id.as_str(), approval.state()), (id, ApprovalState::Used));
+        response
+    }
+
+    #[track_caller]
+    pub fn denied(self, reason: Reason) -> Self {
+        self.is(Verdict::Deny, reason)
+    }
+
+    #[track_caller]
+    pub fn held(self) -> Approval {
+        self.is(Verdict::ApprovalRequired, Reason::AwaitingApproval).approval.unwrap()
+    }
+}
+
+impl RecordApprovalResponse {
+    #[track_caller]
+    pub fn recorded(self) -> Self {
+        assert_eq!(self.outcome(), Outcome::Recorded, "{:?}: {}", self.reason(), self.message);
+        self
+    }
+
+    #[track_caller]
+    pub fn refused(self, reason: Reason) -> Self {
+        assert_eq!((self.outcome(), self.reason()), (Outcome::Refused, reason), "{}", self.message);
+        self
+    }
+}
+
+/// Asserts that an RPC failed with this code, and returns the error's message.
+#[track_caller]
+pub fn fails<T>(code: Code, result: Result<T, Status>) -> String {
+    let Err(status) = result else { panic!("expected {code:?}, but the call succeeded") };
+    assert_eq!(status.code(), code, "{}", status.message());
+    status.message().to_owned()
+}
+
+pub fn ids(approvals: &[Approval]) -> Vec<String> {
+    approvals.iter().map(|approval| approval.id.clone()).collect()
+}
+
+/// Asserts that these events are a whole chain: numbered from 1, each naming the hash of the one before.
+#[track_caller]
+pub fn assert_unbroken(events: &[AuditEvent]) {
+    assert_eq!(events[0].sequence, 1);
+    for pair in events.windows(2) {
+        let (earlier, later) = (&pair[0], &pair[1]);
+        assert_eq!(earlier.hash.len(), 64);
+        assert_eq!(
+            (&later.chain, later.sequence, &later.previous_hash),
+            (&earlier.chain, earlier.sequence + 1, &earlier.hash)
+        );
+    }
+}
