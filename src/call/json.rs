@@ -1,0 +1,153 @@
+//! Canonical arguments: RFC 8785, except that an integer literal keeps all its digits.
+
+use std::borrow::Cow;
+
+use json_event_parser::{JsonEvent, SliceJsonParser};
+
+use super::limits::{self, OverLimit};
+
+/// A JSON value whose numbers are spelt, and whose keys are ordered, canonically.
+#[derive(Debug, PartialEq)]
+pub enum Json<'a> {
+    Null,
+    Bool(bool),
+    Number(Cow<'a, str>),
+    String(Cow<'a, str>),
+    Array(Vec<Json<'a>>),
+    Object(Vec<(Cow<'a, str>, Json<'a>)>),
+}
+
+/// None of these quotes a value, which could be a secret.
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+pub enum ArgsError {
+    #[error("args_json is not valid JSON: the mistake is at byte {0}")]
+    Syntax(u64),
+    #[error("args_json must be a JSON object")]
+    NotAnObject,
+    #[error("args_json has the repeated key {0:?}")]
+    RepeatedKey(String),
+    #[error("args_json holds a number that is too large for a double")]
+    Infinite,
+    #[error("args_json is over the limit of {} levels deep", limits::ARGS_DEPTH)]
+    TooDeep,
+    #[error(transparent)]
+    TooLarge(#[from] OverLimit),
+}
+
+impl<'a> Json<'a> {
+    /// Reads a call's arguments. Empty text means `{}`.
+    pub fn parse_args(text: &'a str) -> Result<Self, ArgsError> {
+        if text.is_empty() {
+            return Ok(Self::Object(Vec::new()));
+        }
+        let mut parser = Parser { events: SliceJsonParser::new(text.as_bytes()), end: text.len() as u64 };
+        let JsonEvent::StartObject = parser.next()? else { return Err(ArgsError::NotAnObject) };
+        let args = parser.object(1)?;
+        match parser.events.next() {
+            None => Ok(args),
+            Some(Err(error)) => Err(ArgsError::Syntax(error.location().start.offset)),
+            Some(Ok(_)) => Err(ArgsError::Syntax(parser.end)),
+        }
+    }
+
+    pub fn canonical(&self) -> String {
+        let mut text = String::with_capacity(512);
+        self.write(&mut text);
+        text
+    }
+
+    fn write(&self, out: &mut String) {
+        match self {
+            Self::Null => out.push_str("null"),
+            Self::Bool(value) => out.push_str(if *value { "true" } else { "false" }),
+            Self::Number(digits) => out.push_str(digits),
+            Self::String(text) => write_string(text, out),
+            Self::Array(items) => write_list(items, ['[', ']'], out, |item, out| item.write(out)),
+            Self::Object(members) => write_list(members, ['{', '}'], out, |(key, value), out| {
+                write_string(key, out);
+                out.push(':');
+                value.write(out);
+            }),
+        }
+    }
+}
+
+fn write_list<T>(items: &[T], [open, close]: [char; 2], out: &mut String, write: impl Fn(&T, &mut String)) {
+    out.push(open);
+    for (index, item) in items.iter().enumerate() {
+        if index > 0 {
+            out.push(',');
+        }
+        write(item, out);
+    }
+    out.push(close);
+}
+
+fn write_string(text: &str, out: &mut String) {
+    if text.bytes().any(|byte| byte < 0x20 || byte == b'"' || byte == b'\\') {
+        // serde_json escapes exactly what RFC 8785 does, and spells it the same way.
+        out.push_str(&serde_json::Value::from(text).to_string());
+    } else {
+        out.extend(["\"", text, "\""]);
+    }
+}
+
+struct Parser<'a> {
+    events: SliceJsonParser<'a>,
+    end: u64,
+}
+
+impl<'a> Parser<'a> {
+    fn next(&mut self) -> Result<JsonEvent<'a>, ArgsError> {
+        let event = self.events.next().ok_or(ArgsError::Syntax(self.end))?;
+        event.map_err(|error| ArgsError::Syntax(error.location().start.offset))
+    }
+
+    /// The value that begins with `first`, inside `depth` containers.
+    fn value(&mut self, first: JsonEvent<'a>, depth: usize) -> Result<Json<'a>, ArgsError> {
+        match first {
+            JsonEvent::Null => Ok(Json::Null),
+            JsonEvent::Boolean(value) => Ok(Json::Bool(value)),
+            JsonEvent::Number(literal) => canonical_number(literal).map(Json::Number),
+            JsonEvent::String(text) => Ok(Json::String(text)),
+            _ if depth >= limits::ARGS_DEPTH => Err(ArgsError::TooDeep),
+            JsonEvent::StartArray => self.array(depth + 1),
+            JsonEvent::StartObject => self.object(depth + 1),
+            JsonEvent::EndArray | JsonEvent::EndObject | JsonEvent::ObjectKey(_) => Err(ArgsError::Syntax(self.end)),
+        }
+    }
+
+    fn array(&mut self, depth: usize) -> Result<Json<'a>, ArgsError> {
+        let mut items = Vec::new();
+        loop {
+            match self.next()? {
+                JsonEvent::EndArray => return Ok(Json::Array(items)),
+                first => items.push(self.value(first, depth)?),
+            }
+        }
+    }
+
+    fn object(&mut self, depth: usize) -> Result<Json<'a>, ArgsError> {
+        let mut members = Vec::new();
+        while let JsonEvent::ObjectKey(key) = self.next()? {
+            let first = self.next()?;
+            members.push((key, self.value(first, depth)?));
+        }
+        members.sort_unstable_by(|(a, _), (b, _)| a.encode_utf16().cmp(b.encode_utf16()));
+        match members.windows(2).find(|pair| pair[0].0 == pair[1].0) {
+            Some(pair) => Err(ArgsError::RepeatedKey(pair[0].0.chars().take(64).collect())),
+            None => Ok(Json::Object(members)),
+        }
+    }
+}
+
+fn canonical_number(literal: Cow<'_, str>) -> Result<Cow<'_, str>, ArgsError> {
+    if literal != "-0" && !literal.contains(['.', 'e', 'E']) {
+        return Ok(literal);
+    }
+    let value = literal.parse::<f64>().ok().filter(|value| value.is_finite()).ok_or(ArgsError::Infinite)?;
+    Ok(ryu_js::Buffer::new().format_finite(value).to_owned().into())
+}
+
+#[cfg(test)]
+mod tests;

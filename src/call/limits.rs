@@ -1,0 +1,39 @@
+//! The stated limits on a request.
+
+const KIB: usize = 1024;
+const MIB: usize = 1024 * KIB;
+
+pub const ARGS: Limit = Limit(4 * MIB, "4 MiB");
+pub const ARGS_DEPTH: usize = 100;
+pub const RESUME_STATE: Limit = Limit(MIB, "1 MiB");
+pub const PREVIEW: Limit = Limit(MIB, "1 MiB");
+pub const NAME: Limit = Limit(KIB, "1 KiB");
+pub const TEXT: Limit = Limit(16 * KIB, "16 KiB");
+pub const AGENT_PATH: Limit = Limit(64, "64 entries");
+pub const LIST: Limit = Limit(1000, "1000 entries");
+
+/// Clients accept 4 MiB a message. This leaves room for votes and the rest of a response.
+pub const APPROVAL: Limit = Limit(3 * MIB, "3 MiB");
+/// What the approvals in one response may come to.
+pub const RESPONSE: usize = 4 * MIB - 64 * KIB;
+/// Every field of a request at its limit, with room to spare.
+pub const REQUEST: Limit = Limit(8 * MIB, "8 MiB");
+/// What the audit keeps of a read or a denied call.
+pub const AUDITED: usize = 64 * KIB;
+
+/// A bound, and how to say it.
+#[derive(Clone, Copy)]
+pub struct Limit(pub usize, pub &'static str);
+
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{what} is over the limit of {limit}")]
+pub struct OverLimit {
+    what: &'static str,
+    limit: &'static str,
+}
+
+impl Limit {
+    pub fn check(self, what: &'static str, size: usize) -> Result<(), OverLimit> {
+        if size <= self.0 { Ok(()) } else { Err(OverLimit { what, limit: self.1 }) }
+    }
+}

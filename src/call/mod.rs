@@ -1,0 +1,45 @@
+//! A tool call and the words that describe it. Pure.
+
+mod json;
+pub mod limits;
+mod redact;
+mod subject;
+mod words;
+
+pub use json::{ArgsError, Json};
+pub use redact::{Redactor, Secrets};
+pub use subject::{Person, Subject};
+pub(crate) use words::fixed_words;
+pub use words::{Autonomy, Level, Role};
+
+use crate::proto::{CallContext, Preview};
+
+/// What an agent asks about, within the limits. The arguments are still as it wrote them.
+pub struct Call {
+    pub tool: String,
+    pub args_json: String,
+    pub conversation: String,
+    pub declared: Declared,
+    pub approval_id: Option<String>,
+    pub mode: Mode,
+    pub context: Option<CallContext>,
+    pub preview: Option<Preview>,
+    pub resume_state: Vec<u8>,
+    pub autonomy_cap: Option<Autonomy>,
+}
+
+/// What the tool's decorator says.
+#[derive(Clone, Default)]
+pub struct Declared {
+    pub level: Option<Level>,
+    pub reason: String,
+    pub role: Option<Role>,
+    pub advisory: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Mode {
+    Run,
+    Prepare,
+    Explain,
+}

@@ -1,0 +1,107 @@
+//! From files on disk to a `Policy`.
+
+use std::{
+    collections::HashMap,
+    path::{Path, PathBuf},
+};
+
+use super::{
+    Approvals, Policy, PolicyError, Retention,
+    catalog::{Catalog, Tool},
+    error::Mistake,
+    file::{File, Unlisted},
+    manifest,
+    roles::Roles,
+    rules::Rules,
+};
+use crate::{
+    call::{Autonomy, Redactor},
+    digest::{sha256, sha256_of_parts},
+    parsed::read_text,
+};
+
+const POLICY_LIMIT: u64 = 4 << 20;
+const MANIFEST_LIMIT: u64 = 32 << 20;
+
+/// The files that a load read, and what each held, so that a change can be seen without parsing.
+#[derive(Clone, Default, PartialEq, Eq)]
+pub struct Sources(Vec<Source>);
+
+#[derive(Clone, PartialEq, Eq)]
+struct Source {
+    path: PathBuf,
+    limit: u64,
+    /// `None` where it could not be read.
+    digest: Option<String>,
+}
+
+impl Sources {
+    fn read(&mut self, path: &Path, limit: u64) -> std::io::Result<String> {
+        let text = read_text(path, limit);
+        self.0.push(Source { path: path.to_owned(), limit, digest: text.as_ref().ok().map(sha256) });
+        text
+    }
+
+    /// The same files, as they are now.
+    pub fn again(&self) -> Self {
+        let mut now = Self::default();
+        self.0.iter().for_each(|source| drop(now.read(&source.path, source.limit)));
+        now
+    }
+
+    /// Whether some file was read by both, and differed.
+    pub fn contradicts(&self, other: &Self) -> bool {
+        self.0.iter().any(|ours| other.0.iter().any(|theirs| ours.path == theirs.path && ours != theirs))
+    }
+}
+
+impl Policy {
+    /// Loads the policy at `path`, and notes in `sources` each file that it reads.
+    pub fn load(path: &Path, sources: &mut Sources) -> Result<Self, PolicyError> {
+        let here = |mistake: Mistake| mistake.in_file(path);
+        let text = sources.read(path, POLICY_LIMIT).map_err(Mistake::whole).map_err(here)?;
+        let file = File::parse(&text).map_err(here)?;
+        let catalog = catalog(&file, path, sources)?;
+        Ok(Self {
+            version: sha256_of_parts(sources.0.iter().filter_map(|source| source.digest.as_ref()))[..12].to_owned(),
+            autonomy: file.autonomy.unwrap_or(Autonomy::L4),
+            roles: Roles::new(&file.roles).map_err(here)?,
+            catalog,
+            rules: Rules::new(&file.rules).map_err(here)?,
+            approvals: Approvals {
+                pending_for: file.approvals.pending_for.0,
+                valid_for: file.approvals.valid_for.0,
+                rejected_for: file.approvals.rejected_for,
+                max_pending: file.approvals.max_pending.get(),
+            },
+            redactor: Redactor::new(&file.audit.redact),
+            retention: Retention { keep_for: file.audit.keep_for.0, max_size: file.audit.max_size },
+        })
+    }
+}
+
+fn catalog(file: &File, path: &Path, sources: &mut Sources) -> Result<Catalog, PolicyError> {
+    let mut tools: HashMap<String, Tool> = HashMap::new();
+    for (index, entry) in file.manifests.iter().enumerate() {
+        let mistake = |problem| Mistake::at(entry.referenced, format!("manifests[{index}]"), problem).in_file(path);
+        let manifest_path = path.with_file_name("").join(&entry.value.file);
+        let text = sources.read(&manifest_path, MANIFEST_LIMIT).map_err(|error| {
+            mistake(format!("cannot read {} (paths are relative to the policy): {error}", manifest_path.display()))
+        })?;
+        for (name, tool) in manifest::parse(&text).map_err(|mistake| mistake.in_file(&manifest_path))? {
+            let name = format!("{}{name}", entry.value.prefix);
+            if tools.get(&name).is_some_and(|earlier| *earlier != tool) && !file.tools.contains_key(&name) {
+                let fix = "give a manifest a `prefix`, or settle it under `tools`";
+                return Err(mistake(format!("the tool `{name}` is listed twice, differently; {fix}")));
+            }
+            tools.insert(name, tool);
+        }
+    }
+    for (name, entry) in &file.tools {
+        let written = &entry.value;
+        let tool = Tool::new(name, written.level, written.reason.clone(), written.role, written.autonomy)
+            .map_err(|problem| Mistake::at(entry.referenced, format!("tools.{name}"), problem).in_file(path))?;
+        tools.insert(name.clone(), tool);
+    }
+    Ok(Catalog { tools, trusts_declared: file.unlisted_tools != Some(Unlisted::Deny) })
+}

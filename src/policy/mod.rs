@@ -1,0 +1,51 @@
+//! The policy: its file, and the decision that it makes about a call. Pure, but for loading.
+
+mod catalog;
+mod condition;
+mod decide;
+mod error;
+mod file;
+mod load;
+mod manifest;
+mod quorum;
+mod roles;
+mod rules;
+
+pub use decide::{Decision, Denial, Guard, Question};
+pub use error::PolicyError;
+pub use load::Sources;
+pub use quorum::Quorum;
+
+use crate::{
+    call::{Autonomy, Redactor},
+    clock::Span,
+};
+
+pub struct Policy {
+    /// A digest of the file and its manifests.
+    pub version: String,
+    pub autonomy: Autonomy,
+    pub roles: roles::Roles,
+    pub catalog: catalog::Catalog,
+    pub rules: rules::Rules,
+    pub approvals: Approvals,
+    pub redactor: Redactor,
+    pub retention: Retention,
+}
+
+#[derive(Clone, Copy)]
+pub struct Approvals {
+    pub pending_for: Span,
+    pub valid_for: Span,
+    pub rejected_for: Span,
+    pub max_pending: u64,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Retention {
+    pub keep_for: Span,
+    pub max_size: u64,
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,41 @@
+//! Who holds which role.
+
+use std::collections::HashMap;
+
+use super::{error::Mistake, file};
+use crate::call::{Person, Role, Subject};
+
+pub struct Roles {
+    default: Role,
+    subjects: HashMap<Subject, Role>,
+    groups: HashMap<Subject, Role>,
+}
+
+impl Roles {
+    pub(super) fn new(file: &file::Roles) -> Result<Self, Mistake> {
+        let default = file.default.unwrap_or(Role::Viewer);
+        let mut roles = Self { default, subjects: HashMap::new(), groups: HashMap::new() };
+        // Lowest first, so that the highest match wins.
+        for (role, entries) in
+            [(Role::Viewer, &file.viewer), (Role::Operator, &file.operator), (Role::Admin, &file.admin)]
+        {
+            for entry in entries {
+                let (holders, name) = match entry.value.trim().strip_prefix("group:") {
+                    Some(group) => (&mut roles.groups, group),
+                    None => (&mut roles.subjects, entry.value.as_str()),
+                };
+                let blank =
+                    || Mistake::at(entry.referenced, format!("roles.{role}"), "an entry names nobody; remove it");
+                holders.insert(Subject::new(name).ok_or_else(blank)?, role);
+            }
+        }
+        Ok(roles)
+    }
+
+    /// The highest role that `person` holds. Nobody at all has the default role.
+    pub fn of(&self, person: Option<&Person>) -> Role {
+        let Some(person) = person else { return self.default };
+        let by_group = person.groups.iter().filter_map(|group| self.groups.get(group));
+        by_group.chain(self.subjects.get(&person.subject)).copied().fold(self.default, Role::max)
+    }
+}

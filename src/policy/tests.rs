@@ -1,0 +1,187 @@
+use std::fs;
+
+use super::*;
+use crate::{
+    call::{Declared, Json, Level, Person, Role},
+    proto::Reason,
+    testing::{at, subject},
+};
+
+fn load_with(policy: &str, manifest: &str) -> Result<Policy, String> {
+    let dir = tempfile::tempdir().unwrap();
+    fs::write(dir.path().join("policy.yaml"), policy).unwrap();
+    fs::write(dir.path().join("tools.json"), manifest).unwrap();
+    let loaded = Policy::load(&dir.path().join("policy.yaml"), &mut Sources::default());
+    loaded.map_err(|error| error.to_string().replace(&format!("{}/", dir.path().display()), ""))
+}
+
+fn load(rest: &str) -> Result<Policy, String> {
+    load_with(&format!("version: 1\n{rest}"), "[]")
+}
+
+/// How a call to `t` by `a` is decided.
+fn decide(policy: &Policy, args: &str, declared: &Declared) -> Decision {
+    let (args, person) = (Json::parse_args(args).unwrap(), Person::named(subject("a")));
+    let requester = Ok(Some(&person));
+    let question = Question {
+        agent: "ops",
+        tool: "t",
+        args: &args,
+        declared,
+        autonomy_cap: None,
+        requester,
+        resumes: false,
+        now: at(0),
+    };
+    policy.decide(&question).decision
+}
+
+/// `Ok(true)` where a deny rule with this condition denies the call, `Err` where it fails.
+fn holds(condition: &str, args: &str) -> Result<bool, String> {
+    let policy =
+        load(&format!("tools: {{t: {{level: read}}}}\nrules:\n- name: r\n  effect: deny\n  when: |\n    {condition}"));
+    match decide(&policy.unwrap(), args, &Declared::default()) {
+        Decision::Deny(denial) if denial.reason == Reason::RuleError => Err(denial.why),
+        decision => Ok(matches!(decision, Decision::Deny(_))),
+    }
+}
+
+#[test]
+fn a_mistake_names_the_file_the_line_the_key_and_the_fix() {
+    let rule = |rest| format!("rules:\n- name: r\n  effect: deny\n  {rest}");
+    for (policy, expected) in [
+        ("autonomoy: L2".into(), "policy.yaml:2: autonomoy: unknown key `autonomoy`; did you mean `autonomy`?"),
+        ("autonomy: L5".into(), "policy.yaml:2: autonomy: unknown value `L5`; use one of: L2, L3, L4"),
+        ("autonomy:\nroles: {}".into(), "policy.yaml:2: autonomy: the key has no value"),
+        ("autonomy: L2\nautonomy: L4".into(), "policy.yaml:3: the key `autonomy` is repeated; keep one"),
+        ("roles:\n  admin: alice".into(), "policy.yaml:3: roles.admin: expected a list"),
+        (
+            "tools:\n  t:\n    level: reed".into(),
+            "policy.yaml:4: tools.t.level: unknown value `reed`; did you mean `read`?",
+        ),
+        ("tools:\n  t: {reason: x}".into(), "policy.yaml:3: tools.t: add the missing key `level`"),
+        ("tools:\n  t: {level: read, role: none}".into(), "policy.yaml:3: tools.t: a tool's role is viewer"),
+        ("approvals:\n  valid_for: 120".into(), "policy.yaml:3: approvals.valid_for: `120` is not a duration"),
+        ("approvals:\n  valid_for: 5M".into(), "policy.yaml:3: approvals.valid_for: `5M` is not a duration"),
+        ("approvals:\n  valid_for: 0s".into(), "policy.yaml:3: approvals.valid_for: the duration must be above zero"),
+        ("audit:\n  max_size: 4".into(), "policy.yaml:3: audit.max_size: `4` is not a size"),
+        ("manifests:\n- gone.json".into(), "policy.yaml:3: manifests[0]: cannot read gone.json"),
+        ("manifests:\n- {file: x, prefx: y}".into(), "policy.yaml:3: manifests[0].prefx: unknown key `prefx`; did you"),
+        (rule("tools: []"), "policy.yaml:5: rules[0].tools: the list is empty"),
+        (rule("tools: ['[a']"), "policy.yaml:5: rules[0].tools: error parsing glob"),
+        (rule("when:"), "policy.yaml:5: rules[0].when: the key has no value"),
+        (rule("when: args.a = 1"), "policy.yaml:5: rules[0].when: not valid CEL, at column 8"),
+        (rule("when: arg.a == 1"), "policy.yaml:5: rules[0].when: unknown variable `arg`; did you mean `args`?"),
+        (rule("when: args.l.all(x, x) || x"), "policy.yaml:5: rules[0].when: unknown variable `x`"),
+        (rule("unless: tool.startswith('a')"), "policy.yaml:5: rules[0].unless: unknown function `startswith`"),
+        (rule("when: false && len(tool) > 1"), "policy.yaml:5: rules[0].when: unknown function `len`"),
+        (rule("\n- {name: r, effect: deny}"), "policy.yaml:6: rules[1].name: another rule is named `r`"),
+    ] {
+        let error = load(&policy).err().unwrap_or_else(|| panic!("accepted {policy}"));
+        assert!(error.starts_with(expected), "{policy}\n{error}");
+    }
+    for (policy, expected) in
+        [("# soon\n", "is empty"), ("autonomy: L2", "`version: 1`"), ("version: 2", "version 1 only")]
+    {
+        assert!(load_with(policy, "").err().unwrap().contains(expected), "{policy}");
+    }
+}
+
+#[test]
+fn files_saved_on_windows_mean_the_same() {
+    let policy = "\u{feff}version: 1\r\n\r\nautonomy: l3\r\nmanifests: [tools.json]\r\n";
+    let policy = load_with(policy, "\u{feff}{\"tools\": [\r\n{\"name\": \"t\", \"level\": \"Confirm\"}]}\r\n").unwrap();
+    assert_eq!((policy.autonomy, policy.catalog.listed_level("t")), (Autonomy::L3, Some(Level::Confirm)));
+}
+
+#[test]
+fn mcp_hints_give_levels_in_every_wrapping() {
+    let tools = r#"[
+        {"name": "a", "annotations": {"readOnlyHint": true, "destructiveHint": true}},
+        {"name": "b", "annotations": {"destructiveHint": false}, "inputSchema": {}, "icons": []},
+        {"name": "c", "annotations": {"readOnlyHint": false}},
+        {"name": "d"}]"#;
+    for manifest in
+        [tools.into(), format!(r#"{{"tools": {tools}}}"#), format!(r#"{{"id": 1, "result": {{"tools": {tools}}}}}"#)]
+    {
+        let policy = load_with("version: 1\nmanifests: [{file: tools.json, prefix: x/}]", &manifest).unwrap();
+        let levels = ["x/a", "x/b", "x/c", "x/d"].map(|name| policy.catalog.listed_level(name).unwrap());
+        assert_eq!(levels, [Level::Read, Level::Confirm, Level::Destructive, Level::Destructive]);
+    }
+}
+
+#[test]
+fn a_bad_manifest_is_named() {
+    let twice = r#"[{"name": "t", "level": "read"}, {"name": "t", "level": "confirm"}]"#;
+    for (manifest, expected) in [
+        ("[\n{\"name\": \"t\", \"level\": \"reed\"}]", "tools.json:2: [0].level: unknown value `reed`"),
+        (r#"[{"name": "t", "level": "read", "rol": "admin"}]"#, "unknown key `rol`; did you mean `role`?"),
+        (r#"[{"name": "t", "Level": "read"}]"#, "unknown key `Level`; did you mean `level`?"),
+        (r#"[{"name": "t", "level": "confirm", "level": "read"}]"#, "duplicate field `level`"),
+        (r#"{"error": {}}"#, "tools.json: no tools here"),
+        ("[]\n[]", "tools.json:2: not valid JSON"),
+        (twice, "the tool `t` is listed twice"),
+    ] {
+        let error = load_with("version: 1\nmanifests: [tools.json]", manifest).err().unwrap();
+        assert!(error.contains(expected), "{error}");
+    }
+    assert!(load_with("version: 1\nmanifests: [tools.json]\ntools: {t: {level: confirm}}", twice).is_ok());
+}
+
+#[test]
+fn the_highest_role_wins_and_a_subject_cannot_pose_as_a_group() {
+    let roles =
+        load("roles: {default: none, admin: ['group:sre'], operator: [A@x.io], viewer: [a@x.io]}").unwrap().roles;
+    let person = |name, groups: &[&str]| Person {
+        groups: groups.iter().map(|g| subject(g)).collect(),
+        ..Person::named(subject(name))
+    };
+    assert_eq!(roles.of(Some(&person("a@X.io", &[]))), Role::Operator);
+    assert_eq!(roles.of(Some(&person("a@x.io", &["sre"]))), Role::Admin);
+    assert_eq!(roles.of(Some(&person("group:sre", &[]))), Role::None);
+    assert_eq!(roles.of(Some(&person("sre", &["a@x.io"]))), Role::None);
+}
+
+#[test]
+fn conditions_see_the_canonical_call() {
+    for condition in [
+        "args.n == 5 && type(args.n) == int && args.n + 1 == 6 && args.f > 2 && args.big == 9007199254740993",
+        "tool == 't' && level == 'read' && agent == 'ops' && requester == 'a' && role == 'viewer'",
+        "now > timestamp('2027-01-01T00:00:00Z') && now.getHours('Europe/Paris') == 9",
+        "args.l.exists(x, x.matches('^k')) && !has(args.gone) && args.?gone.orValue(1) == 1 && size(args.l) == 1",
+    ] {
+        let args = r#"{"n": 5.0, "f": 2.5, "big": 9007199254740993, "l": ["kube"]}"#;
+        assert_eq!(holds(condition, args), Ok(true), "{condition}");
+    }
+    assert_eq!(holds("args.big == 9007199254740992", r#"{"big": 9007199254740993}"#), Ok(false));
+}
+
+#[test]
+fn a_failing_condition_denies_and_quotes_no_value() {
+    assert!(holds("args.gone == 1", "{}").unwrap_err().ends_with("the key `gone` is missing"));
+    for condition in ["args.p", "args.p + 1 == 2", "int(args.p) == 1", "{'a': true}[args.p]", "tool.matches(args.p)"] {
+        let why = holds(condition, r#"{"p": "(canary"}"#).unwrap_err();
+        assert!(why.contains("`r`") && !why.contains("canary"), "{why}");
+    }
+}
+
+#[test]
+fn the_order_of_rules_decides_nothing() {
+    let rules = ["{name: a, effect: deny, when: args.gone}", "{name: b, effect: deny}", "{name: c, effect: deny}"];
+    for [x, y, z] in [[0, 1, 2], [2, 1, 0], [1, 2, 0]] {
+        let policy = load(&format!("tools: {{t: {{level: read}}}}\nrules: [{}, {}, {}]", rules[x], rules[y], rules[z]));
+        let Decision::Deny(denial) = decide(&policy.unwrap(), "{}", &Declared::default()) else { panic!() };
+        assert_eq!((denial.reason, denial.rule.as_str()), (Reason::RuleDenied, "b"));
+    }
+}
+
+#[test]
+fn nested_loops_leave_the_runtime_sooner() {
+    let slow_from = |when: &str| {
+        let rules = load(&format!("rules: [{{name: r, effect: deny, when: '{when}'}}]")).unwrap().rules;
+        (0..).find(|size| rules.may_be_slow(*size)).unwrap()
+    };
+    assert_eq!(slow_from("args.a == 1"), 16 * 1024 + 1);
+    assert_eq!(slow_from("args.l.all(x, x > 1)"), 4098);
+    assert_eq!(slow_from("args.l.all(x, args.l.all(y, x > y))"), 92);
+}
