@@ -1,0 +1,15 @@
+//! One exact call and what people have said about it: the state machine, and typed replies.
+//! Pure: it is handed the time, and knows nothing of where approvals are kept.
+
+mod key;
+mod machine;
+mod payload;
+mod reply;
+
+pub use key::{Hashes, Key};
+pub use machine::{Approval, Ballot, Standing, Vote, Voter};
+pub use payload::Payload;
+pub use reply::{Code, Meaning};
+
+#[cfg(test)]
+pub mod tests;

@@ -1,0 +1,96 @@
+//! What a chat message means, and the short codes that people type in one.
+
+use serde::{Deserialize, Serialize};
+
+const APPROVING: [&str; 6] = ["approve", "approved", "confirm", "confirmed", "proceed", "go ahead"];
+const REJECTING: [&str; 9] = ["no", "deny", "reject", "cancel", "stop", "abort", "don't", "don’t", "dont"];
+
+/// Two letters and four or more digits, such as `KQ4827`: a shape that no word has.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Code(String);
+
+impl Code {
+    /// A random code, without characters that look alike. Each failed `attempt` adds a digit.
+    pub fn random(attempt: usize) -> Self {
+        let pick = |from: &[u8]| char::from(from[(uuid::Uuid::now_v7().as_u128() as u32) as usize % from.len()]);
+        let letters = std::iter::repeat_n(&b"ACDEFGHJKMNPQRTUVWXY"[..], 2);
+        Self(letters.chain(std::iter::repeat_n(&b"23456789"[..], 4 + attempt)).map(pick).collect())
+    }
+
+    fn parse(word: &str) -> Option<Self> {
+        let (letters, digits) = word.as_bytes().split_at_checked(2)?;
+        let fits = letters.iter().all(u8::is_ascii_alphabetic) && digits.iter().all(u8::is_ascii_digit);
+        (fits && (4..=16).contains(&digits.len())).then(|| Self(word.to_ascii_uppercase()))
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub enum Meaning {
+    Approve(Option<Code>),
+    Reject(Option<Code>),
+    Other,
+}
+
+impl Meaning {
+    /// Approving takes the whole message; rejecting only its first word.
+    pub fn of(message: &str) -> Self {
+        let message = message.trim();
+        let text = message.strip_prefix('/').unwrap_or(message).to_ascii_lowercase();
+
+        let mut words: Vec<&str> = text.strip_suffix(['.', '!']).unwrap_or(&text).split_whitespace().collect();
+        let code = words.last().and_then(|word| Code::parse(word));
+        words.truncate(words.len() - usize::from(code.is_some()));
+        if APPROVING.contains(&words.join(" ").as_str()) {
+            return Self::Approve(code);
+        }
+
+        // `stop_container` and `no-op` are words of their own.
+        let mut words = text.split(|c: char| !c.is_alphanumeric() && !"'’_-".contains(c));
+        match words.next() {
+            Some(first) if REJECTING.contains(&first.trim_end_matches('-')) => {
+                Self::Reject(words.find(|word| !word.is_empty()).and_then(Code::parse))
+            }
+            _ => Self::Other,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_whole_deliberate_message_approves() {
+        for text in ["approve", " Approved. ", "/confirm", "CONFIRMED!", "proceed", "go  ahead", "/Go ahead!"] {
+            assert_eq!(Meaning::of(text), Meaning::Approve(None), "{text}");
+        }
+        assert_eq!(Meaning::of("Go ahead kq4827."), Meaning::Approve(Some(Code("KQ4827".into()))));
+        let others = ["", "ok", "yes", "approve?", "approve...", "approve it", "approve all", "I approve", "KQ4827"];
+        for text in others.into_iter().chain(["approve KQ4827 but", "approve KQ4827 KQ4828", "> approve", "аpprove"]) {
+            assert_eq!(Meaning::of(text), Meaning::Other, "{text}");
+        }
+    }
+
+    #[test]
+    fn a_first_word_rejects() {
+        for text in ["no", "No, wrong cluster", "/deny", "STOP!!!", "don't do it", "Don’t", "abort.", "no - later"] {
+            assert_eq!(Meaning::of(text), Meaning::Reject(None), "{text}");
+        }
+        assert_eq!(Meaning::of("reject: kq4827, too big"), Meaning::Reject(Some(Code("KQ4827".into()))));
+        for text in ["nothing to add", "now", "stop_container failed", "no-op", "please stop", "cancelled?"] {
+            assert_eq!(Meaning::of(text), Meaning::Other, "{text}");
+        }
+    }
+
+    #[test]
+    fn every_code_can_be_typed_back() {
+        for attempt in 0..4 {
+            let code = Code::random(attempt);
+            assert_eq!(Meaning::of(&format!("approve {}", code.0.to_lowercase())), Meaning::Approve(Some(code)));
+        }
+    }
+}
