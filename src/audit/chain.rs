@@ -1,0 +1,141 @@
+//! The hash chain. A line's hash is the SHA-256 of its bytes up to `,"hash":`.
+//!
+//! Lasting events also name the lasting event before them. When retention thins a segment, that
+//! second chain shows that nothing but checks was taken out.
+
+use std::io::{self, Write};
+
+use chrono::SecondsFormat;
+use sha2::{Digest, Sha256};
+
+use super::Event;
+use crate::clock::Time;
+
+/// In hex.
+pub type Hash = [u8; 64];
+
+const START: &[u8] = br#"{"sequence":"#;
+const MORE: &[u8] = br#","more":true"#;
+const LASTING: &[u8] = br#","previous_lasting":""#;
+const PREVIOUS: &[u8] = br#","previous_hash":""#;
+const HASH: &[u8] = br#","hash":""#;
+
+/// The end of a chain.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Head {
+    pub sequence: u64,
+    pub hash: Hash,
+    /// The hash of the last lasting event.
+    pub lasting: Hash,
+}
+
+/// An event as JSON, waiting for its place in a chain.
+pub struct Unsealed {
+    json: Vec<u8>,
+    lasting: bool,
+}
+
+/// The chain's own fields of one line, whose hash has been checked.
+#[derive(Clone, Copy)]
+pub struct Link {
+    pub sequence: u64,
+    /// The next line was written with this one: neither counts without the other.
+    pub more: bool,
+    pub previous_lasting: Option<Hash>,
+    previous: Hash,
+    pub hash: Hash,
+}
+
+impl Unsealed {
+    pub fn new(event: &Event) -> io::Result<Self> {
+        let mut json = Vec::with_capacity(1024);
+        serde_json::to_writer(&mut json, event)?;
+        Ok(Self { json, lasting: event.is_lasting() })
+    }
+}
+
+fn hash_of(bytes: &[u8]) -> Hash {
+    let digest = Sha256::digest(bytes);
+    std::array::from_fn(|at| b"0123456789abcdef"[usize::from(digest[at / 2] >> (4 - at % 2 * 4) & 15)])
+}
+
+impl Head {
+    pub const EMPTY: Self = Self { sequence: 0, hash: [b'0'; 64], lasting: [b'0'; 64] };
+
+    /// Appends the events to `out` as lines that count together, and returns the new head.
+    pub fn seal(mut self, chain: &str, time: Time, events: &[Unsealed], out: &mut Vec<u8>) -> io::Result<Self> {
+        let time = time.to_rfc3339_opts(SecondsFormat::Micros, true);
+        let push_hash = |out: &mut Vec<u8>, key: &[u8], hash: &Hash| {
+            [key, hash, b"\""].iter().for_each(|part| out.extend_from_slice(part));
+        };
+        for (index, event) in events.iter().enumerate() {
+            let start = out.len();
+            self.sequence += 1;
+            out.extend_from_slice(START);
+            write!(out, r#"{},"chain":"{chain}","time":"{time}","#, self.sequence)?;
+            out.extend_from_slice(&event.json[1..event.json.len() - 1]);
+            if index + 1 < events.len() {
+                out.extend_from_slice(MORE);
+            }
+            if event.lasting {
+                push_hash(out, LASTING, &self.lasting);
+            }
+            push_hash(out, PREVIOUS, &self.hash);
+            self.hash = hash_of(&out[start..]);
+            if event.lasting {
+                self.lasting = self.hash;
+            }
+            push_hash(out, HASH, &self.hash);
+            out.extend_from_slice(b"}\n");
+        }
+        Ok(self)
+    }
+
+    /// The head just before `link`, taken on the link's own word.
+    pub fn before(link: &Link) -> Self {
+        let lasting = link.previous_lasting.unwrap_or(Self::EMPTY.lasting);
+        Self { sequence: link.sequence - 1, hash: link.previous, lasting }
+    }
+
+    /// The head after `link`. Where the journal is `thinned`, checks may be missing before it.
+    pub fn follow(self, link: &Link, thinned: bool) -> Result<Self, String> {
+        let (expected, found) = (self.sequence + 1, link.sequence);
+        let skips_checks = thinned && found > expected && link.previous_lasting.is_some();
+        if found != expected && !skips_checks {
+            return Err(format!("expected event {expected} but found event {found}: lines were removed or moved"));
+        }
+        if (!skips_checks && link.previous != self.hash) || link.previous_lasting.is_some_and(|h| h != self.lasting) {
+            return Err(format!("event {found} does not follow from the one before: that was changed or removed"));
+        }
+        let lasting = if link.previous_lasting.is_some() { link.hash } else { self.lasting };
+        Ok(Self { sequence: found, hash: link.hash, lasting })
+    }
+}
+
+impl Link {
+    /// Reads a whole line, with its line feed.
+    pub fn parse(line: &[u8]) -> Result<Self, String> {
+        let (link, hashed) = Self::fields(line).ok_or(match line.ends_with(b"\r\n") {
+            true => "the line ends in CRLF: the file was converted, so use an exact copy",
+            false => "this is not a journal line",
+        })?;
+        if hash_of(hashed) != link.hash {
+            return Err(format!("event {} does not match its hash: the line was changed", link.sequence));
+        }
+        Ok(link)
+    }
+
+    fn fields(line: &[u8]) -> Option<(Self, &[u8])> {
+        let (hashed, hash) = pop_hash(line.strip_suffix(b"}\n")?, HASH)?;
+        let (rest, previous) = pop_hash(hashed, PREVIOUS)?;
+        let (rest, previous_lasting) = pop_hash(rest, LASTING).map_or((rest, None), |(rest, hash)| (rest, Some(hash)));
+        let digits = rest.strip_prefix(START)?.split(|byte| *byte == b',').next()?;
+        let sequence = str::from_utf8(digits).ok()?.parse().ok().filter(|number| (1..u64::MAX).contains(number))?;
+        Some((Self { sequence, more: rest.ends_with(MORE), previous_lasting, previous, hash }, hashed))
+    }
+}
+
+fn pop_hash<'a>(text: &'a [u8], key: &[u8]) -> Option<(&'a [u8], Hash)> {
+    let (rest, hash) = text.strip_suffix(b"\"")?.split_last_chunk()?;
+    Some((rest.strip_suffix(key)?, *hash))
+}

@@ -1,0 +1,96 @@
+//! One line of the journal. Whoever makes an event has already redacted it.
+
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+
+use crate::{
+    call::Level,
+    clock::Time,
+    proto::{CallContext, EventKind, Preview, Reason, Verdict},
+};
+
+fn unset<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Event {
+    // The chain writes these five, around the rest.
+    #[serde(skip_serializing)]
+    pub sequence: u64,
+    #[serde(skip_serializing)]
+    pub chain: String,
+    #[serde(skip_serializing)]
+    pub time: Time,
+    #[serde(skip_serializing)]
+    pub previous_hash: String,
+    #[serde(skip_serializing)]
+    pub hash: String,
+
+    pub kind: EventKind,
+    /// On a segment's first line.
+    #[serde(skip_serializing_if = "unset")]
+    pub format: u32,
+    #[serde(skip_serializing_if = "unset")]
+    pub agent: String,
+    #[serde(skip_serializing_if = "unset")]
+    pub requester: String,
+    #[serde(skip_serializing_if = "unset")]
+    pub requester_verified: bool,
+    #[serde(skip_serializing_if = "unset")]
+    pub actor: String,
+    /// The credential that the actor used, such as `approver.slack`.
+    #[serde(skip_serializing_if = "unset")]
+    pub credential: String,
+    #[serde(skip_serializing_if = "unset")]
+    pub conversation: String,
+    #[serde(skip_serializing_if = "unset")]
+    pub tool: String,
+    #[serde(skip_serializing_if = "unset")]
+    pub level: Option<Level>,
+    #[serde(skip_serializing_if = "unset")]
+    pub verdict: Verdict,
+    #[serde(skip_serializing_if = "unset")]
+    pub reason: Reason,
+    #[serde(skip_serializing_if = "unset")]
+    pub rule: String,
+    #[serde(skip_serializing_if = "unset")]
+    pub message: String,
+    #[serde(skip_serializing_if = "unset")]
+    pub decision_id: String,
+    #[serde(skip_serializing_if = "unset")]
+    pub approval_id: String,
+    #[serde(skip_serializing_if = "unset")]
+    pub policy_version: String,
+    #[serde(skip_serializing_if = "unset")]
+    pub args_json: String,
+    #[serde(skip_serializing_if = "unset")]
+    pub args_truncated: bool,
+    #[serde(skip_serializing_if = "unset")]
+    pub args_hash: String,
+    #[serde(skip_serializing_if = "unset")]
+    pub preview: Option<Preview>,
+    #[serde(skip_serializing_if = "unset")]
+    pub context: Option<CallContext>,
+    /// The state that this event leaves behind, from which the store is rebuilt.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub records: Vec<Box<RawValue>>,
+}
+
+impl Event {
+    pub fn new(kind: EventKind) -> Self {
+        Self { kind, ..Self::default() }
+    }
+
+    /// Whether it stays for `keep_for` even past `max_size`. What an agent can repeat without
+    /// changing anything does not.
+    pub(super) fn is_lasting(&self) -> bool {
+        !self.records.is_empty()
+            || match self.kind {
+                EventKind::Checked => self.verdict == Verdict::Allow && self.reason != Reason::ReadOnly,
+                EventKind::AccessRefused => false,
+                _ => true,
+            }
+    }
+}

@@ -1,0 +1,264 @@
+//! The writing end of the journal.
+//!
+//! Events are appended inline, by whichever thread has them: a hand-off would cost more than the
+//! write. Syncs run on other threads, and never hold up an append but to close a segment.
+
+use std::{
+    fs::{self, File},
+    io,
+    os::unix::fs::FileExt,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use parking_lot::Mutex;
+use tokio::sync::watch;
+
+use super::{
+    Event, FORMAT, JournalError,
+    chain::{Head, Link, Unsealed},
+    retention,
+    segment::Segment,
+};
+use crate::{
+    clock::{self, Time},
+    digest::new_secret,
+    policy::Retention,
+    proto::EventKind,
+};
+
+pub struct Journal {
+    dir: PathBuf,
+    chain: String,
+    tail: Mutex<Tail>,
+    /// Held for the length of a sync, and taken before `tail`.
+    disk: Mutex<Disk>,
+    synced: watch::Sender<u64>,
+}
+
+struct Tail {
+    file: Arc<File>,
+    /// The current segment's first event.
+    first: (u64, Time),
+    end: Mark,
+    buffer: Vec<u8>,
+    fault: Option<Fault>,
+}
+
+/// A place between two lines of the current segment.
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct Mark {
+    offset: u64,
+    head: Head,
+}
+
+/// What is known to be on the disk.
+struct Disk {
+    end: Mark,
+    /// Whether the current segment's name is.
+    has_name: bool,
+}
+
+enum Fault {
+    /// Part of a line may lie past the end. The next append may work.
+    Write(String),
+    /// Lines may be lost though a later sync succeeds, so nothing is appended until they are rewritten.
+    Sync(String),
+}
+
+impl Journal {
+    /// Opens or creates the journal in `dir`. It checks the newest segment, and cuts a torn end.
+    pub fn open(dir: &Path) -> Result<Self, JournalError> {
+        fs::create_dir_all(dir)?;
+        let mut segments = Segment::list(dir)?;
+        while let Some(newest) = segments.pop() {
+            match newest.header()? {
+                Some(header) if !newest.thinned => return Self::resume(dir, &newest, header),
+                // A crash came between creating the file and writing its first line.
+                None if !segments.is_empty() || newest.first == 1 => fs::remove_file(&newest.path)?,
+                _ => return Err(newest.open()?.damaged("the newest segment is missing or empty")),
+            }
+        }
+        let chain = new_secret()?[..16].to_owned();
+        let tail = Tail::create(dir, &chain, Head::EMPTY, Event::new(EventKind::Checkpoint))?;
+        sync_dir(&dir.join(".."))?;
+        Ok(Self::assemble(dir, chain, tail)?)
+    }
+
+    fn resume(dir: &Path, segment: &Segment, header: Event) -> Result<Self, JournalError> {
+        let mut lines = segment.open()?;
+        let mut end = Mark { offset: 0, head: Head::EMPTY };
+        while let Some(link) = lines.next()? {
+            if let (false, Some(head)) = (link.more, lines.head) {
+                end = Mark { offset: lines.offset, head };
+            }
+        }
+        let file = File::options().read(true).write(true).open(&segment.path)?;
+        let torn = file.metadata()?.len() - end.offset;
+        if torn > 0 {
+            tracing::warn!(bytes = torn, "cut a torn write from the end of the journal");
+            file.set_len(end.offset)?;
+        }
+        let first = (header.sequence, header.time);
+        let tail = Tail { file: Arc::new(file), first, end, buffer: Vec::new(), fault: None };
+        Ok(Self::assemble(dir, header.chain, tail)?)
+    }
+
+    fn assemble(dir: &Path, chain: String, tail: Tail) -> io::Result<Self> {
+        tail.file.sync_data()?;
+        sync_dir(dir)?;
+        let disk = Mutex::new(Disk { end: tail.end, has_name: true });
+        let synced = watch::Sender::new(tail.end.head.sequence);
+        Ok(Self { dir: dir.to_owned(), chain, tail: Mutex::new(tail), disk, synced })
+    }
+
+    pub fn dir(&self) -> &Path {
+        &self.dir
+    }
+
+    /// The name of this journal's chain, which is also the sidecar's.
+    pub fn chain(&self) -> &str {
+        &self.chain
+    }
+
+    /// The last event that is on the disk.
+    pub fn synced(&self) -> watch::Receiver<u64> {
+        self.synced.subscribe()
+    }
+
+    /// Why events cannot be recorded, if they cannot.
+    pub fn fault(&self) -> Option<String> {
+        self.tail.lock().fault.as_ref().map(|(Fault::Write(why) | Fault::Sync(why))| why.clone())
+    }
+
+    /// Hands the events to the operating system, all or none.
+    pub fn append(&self, events: &[Event]) -> io::Result<()> {
+        let events = events.iter().map(Unsealed::new).collect::<io::Result<Vec<_>>>()?;
+        self.tail.lock().append(&self.chain, &events)
+    }
+
+    /// Puts all that was appended on the disk, and returns the last event's sequence.
+    pub fn sync(&self) -> io::Result<u64> {
+        self.sync_to(&mut self.disk.lock())
+    }
+
+    fn sync_to(&self, disk: &mut Disk) -> io::Result<u64> {
+        let (file, end, failed) = {
+            let tail = self.tail.lock();
+            (tail.file.clone(), tail.end, matches!(tail.fault, Some(Fault::Sync(_))))
+        };
+        if end != disk.end || failed {
+            let rewritten = if failed { rewrite(&file, disk.end, end) } else { Ok(()) };
+            let named = || if disk.has_name { Ok(()) } else { sync_dir(&self.dir) };
+            let outcome = rewritten.and_then(|()| file.sync_data()).and_then(|()| named());
+            if failed || outcome.is_err() {
+                self.tail.lock().fault = outcome.as_ref().err().map(|error| Fault::Sync(error.to_string()));
+            }
+            outcome?;
+            *disk = Disk { end, has_name: true };
+            self.synced.send_replace(end.head.sequence);
+        }
+        Ok(end.head.sequence)
+    }
+
+    /// After a failed write, sees whether the disk takes data again, so that recovery needs no traffic.
+    pub fn probe(&self) {
+        let mut tail = self.tail.lock();
+        if let Some(Fault::Write(_)) = tail.fault {
+            let written = tail.file.write_all_at(&[0; 16 * 1024], tail.end.offset);
+            if tail.file.set_len(tail.end.offset).and(written).is_ok() {
+                tail.fault = None;
+            }
+        }
+    }
+
+    /// Whether the current segment is large or old enough to close.
+    pub fn wants_rotation(&self, retention: Retention) -> bool {
+        let tail = self.tail.lock();
+        let (first, since) = tail.first;
+        let aged = tail.end.head.sequence > first && clock::now() - since >= retention::segment_age(retention);
+        aged || tail.end.offset >= retention::segment_size(retention)
+    }
+
+    /// Starts a new segment with `header`, which restates whatever must outlive the older ones.
+    pub fn rotate(&self, header: Event) -> io::Result<()> {
+        let mut disk = self.disk.lock();
+        self.sync_to(&mut disk)?;
+        let mut tail = self.tail.lock();
+        // The old segment must be whole on the disk before a newer one can be.
+        if tail.end != disk.end || tail.fault.is_some() {
+            let closed = tail.file.set_len(tail.end.offset).and_then(|()| tail.file.sync_data());
+            closed.inspect_err(|error| tail.fault = Some(Fault::Sync(error.to_string())))?;
+        }
+        let head = tail.end.head;
+        *tail = Tail::create(&self.dir, &self.chain, head, header)?;
+        *disk = Disk { end: Mark { offset: 0, head }, has_name: false };
+        drop(tail);
+        self.sync_to(&mut disk).map(drop)
+    }
+
+    /// Applies retention. Age removes no event after `needed_after`.
+    pub fn prune(&self, retention: Retention, needed_after: u64) -> Result<(), JournalError> {
+        let mut segments = Segment::list(&self.dir)?;
+        // A segment may go only once its successor's first line is safe.
+        let synced = *self.synced.borrow();
+        segments.retain(|segment| segment.first <= synced);
+        retention::apply(&self.dir, segments, retention, needed_after, clock::now())
+    }
+
+    /// The first event of the current segment.
+    pub fn segment_start(&self) -> u64 {
+        self.tail.lock().first.0
+    }
+
+    /// The first event that is still kept.
+    pub fn oldest(&self) -> io::Result<u64> {
+        Ok(Segment::list(&self.dir)?.first().map_or(1, |segment| segment.first))
+    }
+}
+
+impl Tail {
+    fn create(dir: &Path, chain: &str, head: Head, header: Event) -> io::Result<Self> {
+        let header = Unsealed::new(&Event { format: FORMAT, ..header })?;
+        let path = Segment::new(dir, head.sequence + 1, false).path;
+        let file = Arc::new(File::options().read(true).write(true).create_new(true).open(&path)?);
+        let (first, end) = ((head.sequence + 1, clock::now()), Mark { offset: 0, head });
+        let mut tail = Self { file, first, end, buffer: Vec::new(), fault: None };
+        tail.append(chain, &[header]).inspect_err(|_| drop(fs::remove_file(&path)))?;
+        Ok(tail)
+    }
+
+    fn append(&mut self, chain: &str, events: &[Unsealed]) -> io::Result<()> {
+        match &self.fault {
+            Some(Fault::Sync(why)) => return Err(io::Error::other(why.clone())),
+            Some(Fault::Write(_)) => self.file.set_len(self.end.offset)?,
+            None => {}
+        }
+        let head = self.end.head.seal(chain, clock::now(), events, &mut self.buffer)?;
+        let written = self.file.write_all_at(&self.buffer, self.end.offset);
+        match &written {
+            Ok(()) => self.end = Mark { offset: self.end.offset + self.buffer.len() as u64, head },
+            Err(_) => drop(self.file.set_len(self.end.offset)),
+        }
+        self.fault = written.as_ref().err().map(|error| Fault::Write(error.to_string()));
+        self.buffer.clear();
+        self.buffer.shrink_to(64 * 1024);
+        written
+    }
+}
+
+/// After a failed sync, Linux counts the pages as clean. Writing them again makes the next sync real.
+fn rewrite(file: &File, from: Mark, to: Mark) -> io::Result<()> {
+    let mut bytes = vec![0; (to.offset - from.offset) as usize];
+    file.read_exact_at(&mut bytes, from.offset)?;
+    let mut lines = bytes.split_inclusive(|byte| *byte == b'\n');
+    if lines.try_fold(from.head, |head, line| head.follow(&Link::parse(line)?, false)) != Ok(to.head) {
+        return Err(io::Error::other("the disk lost journal lines that it had accepted"));
+    }
+    file.write_all_at(&bytes, from.offset)?;
+    file.set_len(to.offset)
+}
+
+pub(super) fn sync_dir(dir: &Path) -> io::Result<()> {
+    File::open(dir)?.sync_all()
+}

@@ -1,0 +1,36 @@
+//! The journal: the audit log, and a lone sidecar's commit point. `docs/audit.md` has the format.
+
+mod chain;
+mod event;
+mod journal;
+mod reader;
+mod retention;
+mod segment;
+mod stream;
+mod verify;
+
+use std::{io, path::PathBuf};
+
+pub use event::Event;
+pub use journal::Journal;
+pub use reader::Reader;
+pub use stream::{Filter, JournalStream, StreamError};
+pub use verify::verify;
+
+/// The journal's format. Each segment's first line states it.
+const FORMAT: u32 = 1;
+
+#[derive(Debug, thiserror::Error)]
+pub enum JournalError {
+    #[error("{0}")]
+    Io(#[from] io::Error),
+    #[error("{}:{line}: {problem}", file.display())]
+    Damaged { file: PathBuf, line: u64, problem: String },
+    #[error("the journal has format {0}, and this Sayso reads up to {FORMAT}: run a newer Sayso")]
+    Newer(u32),
+    #[error("retention removed events before they were read")]
+    Overtaken,
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,103 @@
+//! Retention. Age removes whole segments. Size only thins them down to their lasting events, so
+//! that a flood of checks cannot push out the record of a write.
+
+use std::{
+    fs::{self, File},
+    io::{self, BufWriter, Write},
+    path::Path,
+};
+
+use super::{JournalError, journal::sync_dir, segment::Segment};
+use crate::{
+    clock::{Span, Time},
+    policy::Retention,
+};
+
+pub fn segment_size(retention: Retention) -> u64 {
+    (retention.max_size / 8).clamp(64 << 10, 8 << 20)
+}
+
+pub fn segment_age(retention: Retention) -> Span {
+    (retention.keep_for / 8).min(Span::days(1))
+}
+
+/// The last of `segments` is left alone.
+pub fn apply(
+    dir: &Path,
+    mut segments: Vec<Segment>,
+    retention: Retention,
+    needed_after: u64,
+    now: Time,
+) -> Result<(), JournalError> {
+    // A segment's events are all older than the next one's first.
+    while let [oldest, next, ..] = &segments[..]
+        && next.first - 1 <= needed_after
+        && start_time(next)? < now - retention.keep_for
+    {
+        fs::remove_file(&oldest.path)?;
+        sync_dir(dir)?;
+        segments.remove(0);
+    }
+
+    let (thinned, whole): (Vec<_>, Vec<_>) = segments.into_iter().partition(|segment| segment.thinned);
+    let size =
+        |segments: &[Segment]| -> io::Result<u64> { segments.iter().map(|s| Ok(s.path.metadata()?.len())).sum() };
+    // However many writes there are, recent checks keep some room.
+    let room = retention.max_size.saturating_sub(size(&thinned)?).max(retention.max_size / 4);
+    let mut excess = size(&whole)?.saturating_sub(room);
+    let mut target = thinned.into_iter().next_back();
+    for segment in &whole[..whole.len().saturating_sub(1)] {
+        if excess == 0 {
+            break;
+        }
+        excess = excess.saturating_sub(segment.path.metadata()?.len());
+        target = Some(thin(dir, segment, target, retention)?);
+    }
+    Ok(())
+}
+
+fn start_time(segment: &Segment) -> Result<Time, JournalError> {
+    Ok(segment.header()?.map_or(Time::MAX_UTC, |header| header.time))
+}
+
+/// Moves the segment's lasting events to the end of `previous`, or to a new file where that is
+/// large or old. A crash leaves them in both places, which readers and the next pass allow for.
+fn thin(
+    dir: &Path,
+    segment: &Segment,
+    previous: Option<Segment>,
+    retention: Retention,
+) -> Result<Segment, JournalError> {
+    let joined = match previous {
+        Some(previous)
+            if previous.first < segment.first
+                && previous.path.metadata()?.len() < segment_size(retention)
+                && start_time(segment)? - start_time(&previous)? < segment_age(retention) =>
+        {
+            Some(previous)
+        }
+        _ => None,
+    };
+    let draft_path = dir.join("thinning.tmp");
+    let mut draft = BufWriter::new(File::create(&draft_path)?);
+    let mut copied = 0;
+    for source in joined.iter().chain([segment]) {
+        let mut lines = source.open()?;
+        while let Some(link) = lines.next()? {
+            if link.previous_lasting.is_some() && link.sequence > copied {
+                draft.write_all(&lines.line)?;
+                copied = link.sequence;
+            }
+        }
+        if !lines.line.is_empty() {
+            return Err(lines.damaged("the line is cut short"));
+        }
+    }
+    draft.into_inner().map_err(io::Error::from)?.sync_data()?;
+    let target = joined.unwrap_or_else(|| Segment::new(dir, segment.first, true));
+    fs::rename(draft_path, &target.path)?;
+    sync_dir(dir)?;
+    fs::remove_file(&segment.path)?;
+    sync_dir(dir)?;
+    Ok(target)
+}

@@ -1,0 +1,112 @@
+//! The journal's files. Each is named after its first event.
+
+use std::{
+    fs::{self, File},
+    io::{self, BufRead, BufReader, Seek, SeekFrom},
+    path::{Path, PathBuf},
+};
+
+use super::{
+    Event, FORMAT, JournalError,
+    chain::{Head, Link},
+};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Segment {
+    pub first: u64,
+    /// Retention has left only the lasting events.
+    pub thinned: bool,
+    pub path: PathBuf,
+}
+
+impl Segment {
+    pub fn new(dir: &Path, first: u64, thinned: bool) -> Self {
+        Self { first, thinned, path: dir.join(format!("{first:020}{}.jsonl", if thinned { ".kept" } else { "" })) }
+    }
+
+    /// Oldest first.
+    pub fn list(dir: &Path) -> io::Result<Vec<Self>> {
+        let mut segments = Vec::new();
+        for entry in fs::read_dir(dir)? {
+            let name = entry?.file_name();
+            let Some(stem) = name.to_str().and_then(|name| name.strip_suffix(".jsonl")) else { continue };
+            let digits = stem.strip_suffix(".kept").unwrap_or(stem);
+            if let (20, Ok(first)) = (digits.len(), digits.parse()) {
+                segments.push(Self::new(dir, first, digits != stem));
+            }
+        }
+        segments.sort_by_key(|segment| (segment.first, segment.thinned));
+        // A crash while thinning can leave both forms. The whole one stands.
+        segments.dedup_by_key(|segment| segment.first);
+        Ok(segments)
+    }
+
+    pub fn open(&self) -> io::Result<Lines> {
+        let file = BufReader::with_capacity(64 * 1024, File::open(&self.path)?);
+        Ok(Lines { segment: self.clone(), file, line: Vec::new(), number: 0, offset: 0, head: None })
+    }
+
+    /// The first event, or `None` where it was never written whole.
+    pub fn header(&self) -> Result<Option<Event>, JournalError> {
+        let mut lines = self.open()?;
+        lines.next()?.map(|_| lines.event()).transpose()
+    }
+}
+
+/// One segment's lines, each checked against the one before.
+pub struct Lines {
+    pub segment: Segment,
+    file: BufReader<File>,
+    /// The line last read. After the end, whatever followed the last line feed.
+    pub line: Vec<u8>,
+    number: u64,
+    /// Where the next line starts.
+    pub offset: u64,
+    pub head: Option<Head>,
+}
+
+impl Lines {
+    pub fn next(&mut self) -> Result<Option<Link>, JournalError> {
+        self.line.clear();
+        self.file.read_until(b'\n', &mut self.line)?;
+        self.number += 1;
+        if !self.line.ends_with(b"\n") {
+            return Ok(None);
+        }
+        self.offset += self.line.len() as u64;
+        if self.head.is_none() {
+            self.check_format()?;
+        }
+        let link = Link::parse(&self.line).map_err(|problem| self.damaged(problem))?;
+        let head = self.head.unwrap_or(Head { sequence: self.segment.first.saturating_sub(1), ..Head::before(&link) });
+        let thinned = self.segment.thinned && self.head.is_some();
+        self.head = Some(head.follow(&link, thinned).map_err(|problem| self.damaged(problem))?);
+        Ok(Some(link))
+    }
+
+    fn check_format(&self) -> Result<(), JournalError> {
+        #[derive(serde::Deserialize)]
+        struct Header {
+            format: u32,
+        }
+        match serde_json::from_slice(&self.line) {
+            Ok(Header { format: FORMAT }) => Ok(()),
+            Ok(Header { format }) if format > FORMAT => Err(JournalError::Newer(format)),
+            _ => Err(self.damaged("a segment's first line is missing or was changed")),
+        }
+    }
+
+    /// The line last read.
+    pub fn event(&self) -> Result<Event, JournalError> {
+        serde_json::from_slice(&self.line).map_err(|error| self.damaged(format!("the event is unreadable: {error}")))
+    }
+
+    /// Forgets what was read ahead, which a failed write may since have taken back.
+    pub fn refresh(&mut self) -> io::Result<()> {
+        self.file.seek(SeekFrom::Start(self.offset)).map(drop)
+    }
+
+    pub fn damaged(&self, problem: impl Into<String>) -> JournalError {
+        JournalError::Damaged { file: self.segment.path.clone(), line: self.number, problem: problem.into() }
+    }
+}

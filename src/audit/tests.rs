@@ -1,0 +1,141 @@
+use std::{fs, path::Path};
+
+use super::{segment::Segment, stream::Pager, *};
+use crate::{clock::Span, policy::Retention, proto::EventKind};
+
+const SMALL: Retention = Retention { keep_for: Span::days(1), max_size: 4096 };
+
+fn check() -> Event {
+    Event { args_json: "x".repeat(500), ..Event::new(EventKind::Checked) }
+}
+
+fn write() -> Event {
+    Event::new(EventKind::ApprovalUsed)
+}
+
+/// Each segment is a header, a check, a write and a check.
+fn journal_of(dir: &Path, segments: usize) -> Journal {
+    let journal = Journal::open(dir).unwrap();
+    for segment in 0..segments {
+        if segment > 0 {
+            journal.rotate(Event::new(EventKind::Checkpoint)).unwrap();
+        }
+        [check(), write(), check()].into_iter().for_each(|event| journal.append(&[event]).unwrap());
+    }
+    journal.sync().unwrap();
+    journal
+}
+
+fn drain(stream: &mut Pager, until: u64) -> Result<Vec<(u64, String)>, StreamError> {
+    let page = stream.page(until, &Filter::default())?;
+    Ok(page.into_iter().map(|(event, cursor)| (event.sequence, cursor)).collect())
+}
+
+fn sequences(journal: &Journal, cursor: &str) -> Result<Vec<u64>, StreamError> {
+    let events = drain(&mut Pager::open(journal, cursor, None)?, journal.sync().unwrap())?;
+    Ok(events.into_iter().map(|(sequence, _)| sequence).collect())
+}
+
+#[test]
+fn a_cut_at_any_byte_leaves_a_group_whole_or_gone() {
+    let dir = tempfile::tempdir().unwrap();
+    let path = Segment::new(dir.path(), 1, false).path;
+    let journal = Journal::open(dir.path()).unwrap();
+    let header = path.metadata().unwrap().len() as usize;
+    journal.append(&[write(), write()]).unwrap();
+    let whole = fs::read(&path).unwrap();
+    for length in (header..whole.len()).step_by(7).chain([0, header - 1, whole.len() - 1, whole.len()]) {
+        fs::write(&path, &whole[..length]).unwrap();
+        Journal::open(dir.path()).unwrap().append(&[check()]).unwrap();
+        assert_eq!(verify(dir.path()).unwrap().events, if length == whole.len() { 4 } else { 2 }, "{length}");
+    }
+}
+
+#[test]
+fn every_changed_byte_and_every_missing_line_or_file_is_found() {
+    let dir = tempfile::tempdir().unwrap();
+    drop(journal_of(dir.path(), 3));
+    let middle = Segment::new(dir.path(), 5, false).path;
+    let whole = fs::read(&middle).unwrap();
+    let is_damage = |bytes: &[u8]| {
+        fs::write(&middle, bytes).unwrap();
+        matches!(verify(dir.path()), Err(JournalError::Damaged { .. }))
+    };
+    assert!(!is_damage(&whole));
+    for at in 0..whole.len() {
+        let mut changed = whole.clone();
+        changed[at] ^= 1;
+        assert!(is_damage(&changed), "byte {at}");
+    }
+    let lines: Vec<_> = whole.split_inclusive(|byte| *byte == b'\n').collect();
+    for line in 0..lines.len() {
+        assert!(is_damage(&[&lines[..line], &lines[line + 1..]].concat().concat()), "without line {line}");
+        assert!(is_damage(&[&lines[..=line], &lines[line..]].concat().concat()), "with line {line} twice");
+    }
+    assert!(is_damage(b""));
+    fs::remove_file(&middle).unwrap();
+    assert!(matches!(Reader::new(dir.path(), 4).next(12), Err(JournalError::Damaged { .. })));
+    assert!(matches!(verify(dir.path()), Err(JournalError::Damaged { .. })));
+}
+
+#[test]
+fn thinning_keeps_writes_and_shows_if_one_goes() {
+    let dir = tempfile::tempdir().unwrap();
+    let journal = journal_of(dir.path(), 4);
+    journal.prune(SMALL, u64::MAX).unwrap();
+    assert_eq!(sequences(&journal, "").unwrap(), [1, 3, 5, 7, 9, 11, 13, 14, 15, 16]);
+    assert_eq!(verify(dir.path()).unwrap().thinned_checks, 6);
+    assert_eq!(Segment::list(dir.path()).unwrap().len(), 2);
+
+    let kept = Segment::new(dir.path(), 1, true).path;
+    let text = fs::read_to_string(&kept).unwrap();
+    for line in text.split_inclusive('\n') {
+        fs::write(&kept, text.replace(line, "")).unwrap();
+        assert!(matches!(verify(dir.path()), Err(JournalError::Damaged { .. })), "{line}");
+    }
+}
+
+#[test]
+fn a_reader_is_told_of_a_gap_unless_it_began_among_them() {
+    let dir = tempfile::tempdir().unwrap();
+    let journal = journal_of(dir.path(), 4);
+    let mut slow = Pager::open(&journal, "", None).unwrap();
+    let (_, old_cursor) = drain(&mut slow, 3).unwrap().pop().unwrap();
+    journal.prune(SMALL, u64::MAX).unwrap();
+    assert!(matches!(sequences(&journal, &old_cursor), Err(StreamError::Gone)));
+    assert!(matches!(drain(&mut slow, 16), Err(StreamError::Gone)));
+
+    let (_, new_cursor) = drain(&mut Pager::open(&journal, "", None).unwrap(), 3).unwrap().pop().unwrap();
+    assert_eq!(sequences(&journal, &new_cursor).unwrap(), [5, 7, 9, 11, 13, 14, 15, 16]);
+}
+
+#[test]
+fn a_crash_while_thinning_repeats_and_loses_nothing() {
+    let dir = tempfile::tempdir().unwrap();
+    let journal = journal_of(dir.path(), 4);
+    let last_thinned = Segment::new(dir.path(), 9, false).path;
+    let bytes = fs::read(&last_thinned).unwrap();
+    journal.prune(SMALL, u64::MAX).unwrap();
+    fs::write(last_thinned, bytes).unwrap();
+    assert_eq!(sequences(&journal, "").unwrap(), [1, 3, 5, 7, 9, 11, 12, 13, 14, 15, 16]);
+    journal.prune(SMALL, u64::MAX).unwrap();
+    assert_eq!(sequences(&journal, "").unwrap(), [1, 3, 5, 7, 9, 11, 13, 14, 15, 16]);
+}
+
+#[test]
+fn age_removes_only_what_the_store_no_longer_needs() {
+    let dir = tempfile::tempdir().unwrap();
+    let journal = journal_of(dir.path(), 4);
+    let brief = Retention { keep_for: Span::zero(), max_size: 1 << 30 };
+    for (needed_after, oldest) in [(3, 1), (7, 5), (16, 13)] {
+        journal.prune(brief, needed_after).unwrap();
+        assert_eq!(verify(dir.path()).unwrap().first_sequence, oldest);
+    }
+}
+
+#[test]
+fn a_newer_format_is_refused() {
+    let dir = tempfile::tempdir().unwrap();
+    fs::write(Segment::new(dir.path(), 1, false).path, "{\"format\":2}\n").unwrap();
+    assert!(matches!(Journal::open(dir.path()), Err(JournalError::Newer(2))));
+}

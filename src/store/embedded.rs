@@ -1,0 +1,135 @@
+//! The authority of a lone sidecar: its journal. A change counts once its line is synced.
+
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering},
+    },
+    time::Duration,
+};
+
+use arc_swap::ArcSwap;
+
+use super::{Authority, Replica, StoreError, View, authority::Position, record::Record, txn::Batch};
+use crate::{
+    audit::{Event, Journal, Reader},
+    clock::{self, Time},
+    policy::Policy,
+    proto::EventKind,
+};
+
+pub struct Embedded {
+    journal: Arc<Journal>,
+    policy: Arc<ArcSwap<Policy>>,
+    /// The last event that the replica has no more need of.
+    applied: Arc<AtomicU64>,
+}
+
+impl Embedded {
+    /// Brings the replica forward from the journal. Retention must keep what follows `applied`.
+    pub fn open(
+        journal: Arc<Journal>,
+        replica: &Replica,
+        policy: Arc<ArcSwap<Policy>>,
+        applied: Arc<AtomicU64>,
+    ) -> Result<Self, StoreError> {
+        let mut embedded = Self { journal, policy, applied };
+        embedded.catch_up(replica)?;
+        Ok(embedded)
+    }
+
+    fn position(&self, sequence: u64) -> Position {
+        Position { source: format!("journal/{}", self.journal.chain()), sequence }
+    }
+
+    fn advance(&self, replica: &Replica, view: View, sequence: u64) -> Result<(), StoreError> {
+        replica.apply(view, Some(&self.position(sequence)))?;
+        self.applied.store(sequence, Ordering::Relaxed);
+        Ok(())
+    }
+
+    /// The event after which to replay, for a journal that ends at `end`.
+    fn starting_point(&self, replica: &Replica, end: u64) -> Result<u64, StoreError> {
+        let Some(position) = replica.position()? else { return Ok(0) };
+        let is_ours = position == self.position(position.sequence);
+        if is_ours && position.sequence <= end && position.sequence + 1 >= self.journal.oldest()? {
+            return Ok(position.sequence);
+        }
+        if (is_ours && position.sequence <= end) || !position.source.starts_with("journal/") {
+            return replica.clear().map(|()| 0);
+        }
+        // The replica has seen events that this journal lacks. What it knows to be spent or
+        // stopped stays so; what it takes to be open has lost its record.
+        let Position { source, sequence } = position;
+        let message =
+            format!("the journal was cut or replaced: the local store had reached event {sequence} of {source}");
+        tracing::error!("{message}; open approvals expire");
+        let mut view = replica.view()?;
+        for mut approval in view.approvals(true, "").collect::<Result<Vec<_>, _>>()? {
+            approval.lapse(clock::now());
+            view.put(Record::Approval(approval))?;
+        }
+        self.journal.rotate(Event { message, ..Event::new(EventKind::Checkpoint) })?;
+        let after = if is_ours { end } else { 0 };
+        self.advance(replica, view, after).map(|()| after)
+    }
+}
+
+impl Authority for Embedded {
+    fn now(&self) -> Time {
+        clock::now()
+    }
+
+    fn patience(&self) -> Duration {
+        Duration::from_secs(15)
+    }
+
+    fn catch_up(&mut self, replica: &Replica) -> Result<(), StoreError> {
+        let after = self.starting_point(replica, self.journal.sync()?)?;
+        let end = self.journal.sync()?;
+        let mut reader = Reader::new(self.journal.dir(), after);
+        let mut view = replica.view()?;
+        while let Some(link) = reader.next(end)? {
+            if link.previous_lasting.is_some() {
+                for record in reader.event()?.records {
+                    restore(&mut view, serde_json::from_str(record.get())?, clock::now())?;
+                }
+            }
+            if view.changed.len() >= 256 && !link.more {
+                self.advance(replica, std::mem::replace(&mut view, replica.view()?), link.sequence)?;
+            }
+        }
+        self.advance(replica, view, end)
+    }
+
+    fn commit(&mut self, batch: &Batch) -> Result<Option<Position>, StoreError> {
+        self.journal.append(&batch.events)?;
+        let changes_state = batch.needs_replica || batch.events.iter().any(|event| !event.records.is_empty());
+        changes_state.then(|| Ok(self.position(self.journal.sync()?))).transpose()
+    }
+
+    fn tend(&mut self, replica: &Replica) -> Result<(), StoreError> {
+        replica.forget(clock::now())?;
+        if self.journal.wants_rotation(self.policy.load().retention) {
+            self.journal.rotate(Event::new(EventKind::Checkpoint))?;
+            // Only this thread changes state, so the replica has all of it. Saying so keeps the next start short.
+            self.advance(replica, replica.view()?, self.journal.sync()?)?;
+        }
+        Ok(())
+    }
+}
+
+/// Puts a record from the journal, which lacks what only the replica may hold.
+fn restore(view: &mut View, mut record: Record, now: Time) -> Result<(), StoreError> {
+    if record.forget_time().is_some_and(|time| time <= now) {
+        return view.remove(&record.key());
+    }
+    let Record::Approval(approval) = &mut record;
+    if approval.key.hashes.is_none() {
+        approval.key.hashes = view.approval(&approval.id)?.and_then(|known| known.key.hashes);
+    }
+    if approval.is_open() && view.payload(&approval.id)?.abridged {
+        approval.lapse(now);
+    }
+    view.put(record)
+}

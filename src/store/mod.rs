@@ -1,0 +1,126 @@
+//! Live state. An `Authority` orders changes and makes them durable; sled is its local replica.
+//!
+//! A transaction is a plain function over the replica. One thread runs the waiting ones together,
+//! has the authority commit what they changed, applies that to the replica, and only then answers.
+//! So syncs are grouped, and nobody ever reads a change that a power cut could take back.
+
+mod authority;
+mod committer;
+mod draft;
+mod embedded;
+mod record;
+mod replica;
+mod txn;
+mod view;
+
+use std::{
+    sync::{Arc, mpsc},
+    thread,
+    time::Duration,
+};
+
+use parking_lot::Mutex;
+use tokio::sync::{broadcast, oneshot};
+
+use self::committer::{Committer, Health, Message, Pending};
+pub use self::{authority::Authority, embedded::Embedded, replica::Replica, txn::Txn, view::View};
+use crate::{approval::Approval, audit::JournalError};
+
+/// Transactions that may wait at once. More are refused.
+const QUEUE: usize = 4096;
+
+/// Nothing was decided, or the answer was lost.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct StoreError(pub String);
+
+impl From<sled::Error> for StoreError {
+    fn from(error: sled::Error) -> Self {
+        Self(format!("the local store failed: {error}"))
+    }
+}
+
+impl From<JournalError> for StoreError {
+    fn from(error: JournalError) -> Self {
+        Self(format!("the journal failed: {error}"))
+    }
+}
+
+impl From<std::io::Error> for StoreError {
+    fn from(error: std::io::Error) -> Self {
+        JournalError::Io(error).into()
+    }
+}
+
+impl From<serde_json::Error> for StoreError {
+    fn from(error: serde_json::Error) -> Self {
+        Self(format!("a stored record is unreadable ({:?} error)", error.classify()))
+    }
+}
+
+/// Runs at the start of every batch, and several times a second when idle.
+pub type Upkeep = fn(&mut Txn) -> Result<(), StoreError>;
+
+pub struct Store {
+    replica: Arc<Replica>,
+    queue: mpsc::SyncSender<Message>,
+    patience: Duration,
+    health: Arc<Mutex<Health>>,
+}
+
+impl Store {
+    /// Starts the committing thread. `authority` has brought the replica forward, if it could.
+    pub fn start(replica: Arc<Replica>, authority: Box<dyn Authority>, upkeep: Upkeep) -> std::io::Result<Self> {
+        let (queue, waiting) = mpsc::sync_channel(QUEUE);
+        let store = Self { replica, queue, patience: authority.patience(), health: Arc::default() };
+        let committer = Committer::new(store.replica.clone(), authority, upkeep, store.health.clone());
+        thread::Builder::new().name("store".into()).spawn(move || committer.run(&waiting))?;
+        Ok(store)
+    }
+
+    /// Runs `work` against the authority's present state, and returns once its changes and events
+    /// are safe. It may run more than once; only the last run counts.
+    pub async fn transact<T: Send + 'static>(
+        &self,
+        work: impl FnMut(&mut Txn) -> Result<T, StoreError> + Send + 'static,
+    ) -> Result<T, StoreError> {
+        let (reply, answer) = oneshot::channel();
+        let job = Message::Job(Box::new(Pending { work, outcome: None, reply }));
+        self.queue.try_send(job).map_err(|_| StoreError("the store is too busy, or stopping".into()))?;
+        let answer = tokio::time::timeout(self.patience, answer).await;
+        answer.ok().and_then(Result::ok).unwrap_or_else(|| Err(StoreError("the store did not answer in time".into())))
+    }
+
+    /// Reads the local replica.
+    pub async fn read<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&View) -> Result<T, StoreError> + Send + 'static,
+    ) -> Result<T, StoreError> {
+        let replica = self.replica.clone();
+        let read = tokio::task::spawn_blocking(move || work(&replica.view()?));
+        read.await.map_err(|_| StoreError("a read of the local store was cut short".into()))?
+    }
+
+    /// Each change to an approval, once it is safe.
+    pub fn subscribe(&self) -> broadcast::Receiver<Arc<Approval>> {
+        self.replica.subscribe()
+    }
+
+    /// Why transactions are failing, if they are.
+    pub fn fault(&self) -> Option<StoreError> {
+        self.health.lock().fault.clone()
+    }
+
+    /// The time since the replica was last known to be current.
+    pub fn replica_age(&self) -> Duration {
+        self.health.lock().current_at.elapsed()
+    }
+
+    /// Finishes the transactions that are waiting, and takes no more.
+    pub async fn close(&self) {
+        let (done, closed) = oneshot::channel();
+        if self.queue.try_send(Message::Close(done)).is_ok() {
+            closed.await.ok();
+        }
+    }
+}

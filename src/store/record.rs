@@ -1,0 +1,110 @@
+//! What the store keeps, and the keys under which the replica finds it.
+//!
+//! A change only ever puts a whole record. Records go when their time is up, which each replica
+//! sees for itself. So replaying changes, or restating them, needs no knowledge of the rules.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    approval::{Approval, Code, Key},
+    clock::Time,
+    digest::{sha256, sha256_of_parts},
+};
+
+/// Stored as JSON, in the journal too.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Record {
+    Approval(Approval),
+}
+
+impl Record {
+    pub fn key(&self) -> String {
+        match self {
+            Self::Approval(approval) => keys::approval(&approval.id),
+        }
+    }
+
+    /// When it is dropped, unless it changes first.
+    pub fn forget_time(&self) -> Option<Time> {
+        match self {
+            Self::Approval(approval) => approval.close_time.map(|closed| closed + Approval::KEPT_FOR),
+        }
+    }
+
+    /// The form that the journal may hold.
+    pub fn redacted(mut self) -> Self {
+        let Self::Approval(approval) = &mut self;
+        if approval.holds_secret {
+            approval.key.hashes = None;
+        }
+        self
+    }
+
+    /// The index entries that point to it.
+    pub(super) fn indexes(&self) -> Vec<String> {
+        let key = self.key();
+        let forget = self.forget_time().map(|time| format!("{}{}{key}", keys::FORGET, keys::time(time)));
+        let mut indexes = Vec::from_iter(forget);
+        let Self::Approval(approval) = self;
+        let (order, conversation) = (keys::order(approval), &approval.key.conversation);
+        // A reply concerns those that are open, or were still pending when it was sent.
+        let until = approval.answer_time.filter(|_| !approval.is_open()).unwrap_or(Time::MAX_UTC);
+        indexes.extend([
+            format!("{}{order}", keys::ALL),
+            format!("{}{}{order}", keys::conversation(conversation), keys::time(until)),
+            keys::code(conversation, &approval.code),
+        ]);
+        if approval.is_open() {
+            indexes.push(format!("{}{order}", keys::OPEN));
+            indexes.push(format!("{}{}{key}", keys::EXPIRY, keys::time(approval.expire_time)));
+        }
+        indexes
+    }
+}
+
+/// Changing any of these changes the replica's format.
+pub(super) mod keys {
+    use super::*;
+
+    pub const FORMAT: &str = "format";
+    pub const POSITION: &str = "position";
+    pub const ALL: &str = "all/";
+    pub const OPEN: &str = "open/";
+    pub const EXPIRY: &str = "expiry/";
+    pub const FORGET: &str = "forget/";
+
+    /// Sorts as the times do.
+    pub fn time(time: Time) -> String {
+        format!("{:016x}", time.timestamp_micros().max(0))
+    }
+
+    /// Sorts oldest first.
+    pub fn order(approval: &Approval) -> String {
+        time(approval.create_time) + &approval.id
+    }
+
+    pub fn approval(id: &str) -> String {
+        format!("approval/{id}")
+    }
+
+    pub fn payload(id: &str) -> String {
+        format!("payload/{id}/")
+    }
+
+    pub fn latest(key: &Key) -> String {
+        format!("latest/{}", key.digest())
+    }
+
+    pub fn pending_count(key: &Key) -> String {
+        format!("pending/{}", sha256_of_parts([&key.agent, key.requester.as_str()]))
+    }
+
+    pub fn conversation(conversation: &str) -> String {
+        format!("conversation/{}/", &sha256(conversation)[..32])
+    }
+
+    pub fn code(conversation: &str, code: &Code) -> String {
+        format!("code/{}/{}", &sha256(conversation)[..32], code.as_str())
+    }
+}

@@ -1,0 +1,128 @@
+//! The local copy of the live state, in sled. It is never ahead of its authority, and can be lost.
+
+use std::{
+    fs,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use parking_lot::Mutex;
+use tokio::sync::broadcast;
+
+use super::{
+    StoreError, View,
+    authority::Position,
+    draft::Draft,
+    record::{Record, keys},
+};
+use crate::{approval::Approval, clock::Time};
+
+const FORMAT: &str = "1";
+/// How many changes a watcher may fall behind before its stream ends.
+const WATCH_BACKLOG: usize = 4096;
+
+pub struct Replica {
+    dir: PathBuf,
+    /// `None` after a failure: sled refuses all work from then until it is opened again.
+    db: Mutex<Option<sled::Db>>,
+    changes: broadcast::Sender<Arc<Approval>>,
+}
+
+impl Replica {
+    /// Opens the replica in `dir`. A damaged one is replaced by an empty one.
+    pub fn open(dir: &Path) -> Result<Self, StoreError> {
+        Ok(Self {
+            dir: dir.to_owned(),
+            db: Mutex::new(Some(open(dir)?)),
+            changes: broadcast::Sender::new(WATCH_BACKLOG),
+        })
+    }
+
+    pub(super) fn reopen_if_failed(&self) -> Result<(), StoreError> {
+        let works = self.db.lock().as_ref().is_some_and(|db| db.flush().is_ok() && db.get(keys::FORMAT).is_ok());
+        if !works {
+            self.close();
+            let db = open(&self.dir)?;
+            *self.db.lock() = Some(db);
+        }
+        Ok(())
+    }
+
+    pub(super) fn close(&self) {
+        let db = self.db.lock().take();
+        drop(db);
+    }
+
+    fn db(&self) -> Result<sled::Db, StoreError> {
+        self.db.lock().clone().ok_or_else(|| StoreError("the local store is recovering from a failure".into()))
+    }
+
+    pub(super) fn view(&self) -> Result<View, StoreError> {
+        Ok(View { draft: Draft::new(self.db()?), changed: Vec::new() })
+    }
+
+    pub(super) fn subscribe(&self) -> broadcast::Receiver<Arc<Approval>> {
+        self.changes.subscribe()
+    }
+
+    pub(super) fn position(&self) -> Result<Option<Position>, StoreError> {
+        Ok(self.db()?.get(keys::POSITION)?.map(|json| serde_json::from_slice(&json)).transpose()?)
+    }
+
+    /// Applies a view's changes together with the position that they bring it to, and tells watchers.
+    pub(super) fn apply(&self, view: View, position: Option<&Position>) -> Result<(), StoreError> {
+        let View { mut draft, changed } = view;
+        if let Some(position) = position {
+            draft.set(keys::POSITION, Some(&serde_json::to_vec(position)?));
+        }
+        draft.apply().inspect_err(|_| self.close())?;
+        for Record::Approval(approval) in changed {
+            self.changes.send(Arc::new(approval)).ok();
+        }
+        Ok(())
+    }
+
+    pub(super) fn forget(&self, now: Time) -> Result<(), StoreError> {
+        let mut view = self.view()?;
+        view.forget(now)?;
+        self.apply(view, None)
+    }
+
+    /// Empties it. Until that is done its position is one that no authority continues.
+    pub(super) fn clear(&self) -> Result<(), StoreError> {
+        let db = self.db()?;
+        self.apply(self.view()?, Some(&Position { source: String::new(), sequence: 0 }))?;
+        for key in db.iter().keys() {
+            let key = key?;
+            if key != keys::FORMAT && key != keys::POSITION {
+                db.remove(key)?;
+            }
+        }
+        db.remove(keys::POSITION)?;
+        Ok(())
+    }
+}
+
+fn open(dir: &Path) -> Result<sled::Db, StoreError> {
+    // With its default cache, sled grows to hundreds of MiB. Each batch is flushed by hand.
+    let open = || sled::Config::new().path(dir).cache_capacity(1 << 20).flush_every_ms(None).open();
+    let db = match open() {
+        Err(sled::Error::Io(error)) if !is_bad_data(&error) => return Err(sled::Error::Io(error).into()),
+        Err(error) => {
+            tracing::warn!(%error, "the local store is damaged, and is being rebuilt; open approvals may expire");
+            fs::remove_dir_all(dir).map_err(sled::Error::Io)?;
+            open()?
+        }
+        Ok(db) => db,
+    };
+    match db.get(keys::FORMAT)? {
+        Some(format) if format == FORMAT => {}
+        Some(_) => return Err(StoreError(format!("{} was written by a newer Sayso: run that one", dir.display()))),
+        None => drop(db.insert(keys::FORMAT, FORMAT)?),
+    }
+    Ok(db)
+}
+
+fn is_bad_data(error: &std::io::Error) -> bool {
+    matches!(error.kind(), std::io::ErrorKind::UnexpectedEof | std::io::ErrorKind::InvalidData)
+}

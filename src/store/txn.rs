@@ -1,0 +1,88 @@
+//! A transaction: it reads the state, its own changes included, and says what happened.
+
+use std::ops::Deref;
+
+use prost::Message;
+use serde_json::value::to_raw_value;
+
+use super::{StoreError, View, record::Record};
+use crate::{
+    approval::{Approval, Payload},
+    audit::Event,
+    clock::Time,
+    proto::ApprovalState,
+};
+
+pub struct Txn {
+    /// The authority's time.
+    pub now: Time,
+    view: View,
+    batch: Batch,
+}
+
+/// What an authority commits.
+#[derive(Default)]
+pub struct Batch {
+    /// Each carries the records that it changed, redacted.
+    pub events: Vec<Event>,
+    /// It holds a new payload, which no event carries.
+    pub needs_replica: bool,
+}
+
+impl Txn {
+    pub(super) fn new(view: View, now: Time) -> Self {
+        Self { now, view, batch: Batch::default() }
+    }
+
+    /// Audits something that changes no record.
+    pub fn record(&mut self, event: Event) {
+        self.batch.events.push(event);
+    }
+
+    /// Saves an approval. There is no change without its event.
+    pub fn save(&mut self, approval: &Approval, event: Event) -> Result<(), StoreError> {
+        if !approval.is_open() {
+            self.trim_payload(approval)?;
+        }
+        self.put(Record::Approval(approval.clone()), event)
+    }
+
+    pub fn save_payload(&mut self, id: &str, payload: &Payload) -> Result<(), StoreError> {
+        self.batch.needs_replica = true;
+        self.view.put_payload(id, &payload.encode_to_vec())
+    }
+
+    /// A closed approval needs no secrets. A host may still resume after a rejection or an expiry,
+    /// to tell the model, so those keep their `resume_state`.
+    fn trim_payload(&mut self, approval: &Approval) -> Result<(), StoreError> {
+        let mut payload = self.view.payload(&approval.id)?;
+        let is_over = matches!(approval.state, ApprovalState::Used | ApprovalState::Cancelled);
+        if approval.holds_secret {
+            payload = payload.without_secrets();
+        } else if !is_over || payload.resume_state.is_empty() {
+            return Ok(());
+        }
+        if is_over {
+            payload.resume_state.clear();
+        }
+        self.view.put_payload(&approval.id, &payload.encode_to_vec())
+    }
+
+    fn put(&mut self, record: Record, mut event: Event) -> Result<(), StoreError> {
+        event.records.push(to_raw_value(&record.clone().redacted())?);
+        self.record(event);
+        self.view.put(record)
+    }
+
+    pub(super) fn finish(self) -> (View, Batch) {
+        (self.view, self.batch)
+    }
+}
+
+impl Deref for Txn {
+    type Target = View;
+
+    fn deref(&self) -> &View {
+        &self.view
+    }
+}
