@@ -4,8 +4,21 @@
 //! Imports point down this list, never up: `cli`, `server`, `gate`, `store`, `audit`, `identity`,
 //! `approval`, `policy`, `call`, then `proto` and the small helpers beside it.
 
+mod approval;
+mod audit;
+mod call;
 mod cli;
+mod clock;
+mod digest;
+mod gate;
+mod identity;
+mod parsed;
+mod policy;
 mod proto;
+mod server;
 mod state_dir;
+mod store;
+#[cfg(test)]
+mod testing;
 
 pub use cli::run;

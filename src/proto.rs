@@ -1,5 +1,7 @@
 //! The code generated from `proto/`.
 
+#![allow(clippy::allow_attributes_without_reason, reason = "in generated code")]
+
 use chrono::{DateTime, Utc};
 
 tonic::include_proto!("sayso.v1");

@@ -1,0 +1,208 @@
+//! CheckTool, as far as the policy alone can answer it.
+
+use std::{sync::Arc, time::Duration};
+
+use super::{
+    Error, Gate, Shown, events,
+    handshake::{self, Guarded},
+    wording,
+};
+use crate::{
+    approval::{Hashes, Key, Payload},
+    audit::Event,
+    call::{Call, Json, Level, Mode, Person, Subject, limits},
+    clock,
+    digest::{new_id, sha256, sha256_of_parts},
+    policy::{Decision, Denial, Guard, Policy, Question},
+    proto::{CallContext, EventKind, Preview, Reason, Verdict},
+};
+
+/// How long a check waits for its turn among the slow ones.
+const SLOW_WAIT: Duration = Duration::from_secs(10);
+
+/// The answer to a check.
+pub struct Checked {
+    pub verdict: Verdict,
+    pub reason: Reason,
+    pub message: String,
+    pub rule: String,
+    pub decision_id: String,
+    pub level: Option<Level>,
+    pub policy_version: String,
+    pub approval: Option<Shown>,
+}
+
+/// What the policy made of a call.
+#[expect(clippy::large_enum_variant, reason = "the large one is every read, which should not allocate")]
+enum Examined {
+    /// The answer, and the event that must be recorded before it is given.
+    Decided(Checked, Event),
+    Guarded(Box<Guarded>),
+}
+
+impl Checked {
+    /// Completes a check's event with its verdict, and makes the answer that says the same.
+    pub(super) fn conclude(mut event: Event, verdict: Verdict, reason: Reason, message: String) -> (Self, Event) {
+        (event.verdict, event.reason) = (verdict, reason);
+        if verdict == Verdict::Deny {
+            event.message.clone_from(&message);
+        }
+        if verdict == Verdict::Deny || reason == Reason::ReadOnly {
+            events::shorten(&mut event);
+        }
+        let (rule, decision_id, policy_version) =
+            (event.rule.clone(), event.decision_id.clone(), event.policy_version.clone());
+        (
+            Self { verdict, reason, message, rule, decision_id, level: event.level, policy_version, approval: None },
+            event,
+        )
+    }
+
+    pub(super) fn deny(event: Event, denial: Denial) -> (Self, Event) {
+        let message = wording::denied(&event.tool, &denial.why);
+        Self::conclude(Event { rule: denial.rule, ..event }, Verdict::Deny, denial.reason, message)
+    }
+}
+
+impl Gate {
+    pub async fn check(self: &Arc<Self>, call: Call, subject: Option<Subject>) -> Result<Checked, Error> {
+        let requester = match (subject, &call.approval_id) {
+            (Some(subject), _) => Ok(Some(Person::named(subject))),
+            (None, Some(id)) => self.requester_of(id.clone()).await.map(Some),
+            (None, None) => Ok(None),
+        };
+        let (answer, event) = match self.examine_where_it_fits(call, requester).await? {
+            Examined::Decided(answer, event) => (answer, event),
+            Examined::Guarded(guarded) => {
+                let guarded = Arc::<Guarded>::from(guarded);
+                let shared = guarded.clone();
+                match self.store.transact(move |txn| handshake::settle(txn, &shared)).await {
+                    Ok(answer) => return Ok(answer),
+                    Err(_) => Checked::deny(guarded.event.clone(), wording::store_unavailable()),
+                }
+            }
+        };
+        self.audit(event)?;
+        Ok(answer)
+    }
+
+    async fn requester_of(&self, id: String) -> Result<Person, Denial> {
+        let found =
+            self.store.transact(move |txn| txn.approval(&id)).await.map_err(|_| wording::store_unavailable())?;
+        let own = found.filter(|approval| approval.key.agent == self.agent);
+        own.map(|approval| approval.requester()).ok_or_else(wording::approval_not_found)
+    }
+
+    /// Small calls are examined here and now. Others go to a bounded pool, so as to hold nobody up.
+    async fn examine_where_it_fits(
+        self: &Arc<Self>,
+        call: Call,
+        requester: Result<Option<Person>, Denial>,
+    ) -> Result<Examined, Error> {
+        let preview = call.preview.as_ref().map_or(0, |preview| preview.before.len() + preview.after.len());
+        let policy = self.policy.load_full();
+        if !policy.rules.may_be_slow(call.args_json.len()) && preview <= limits::TEXT.0 {
+            return self.examine(&policy, call, &requester);
+        }
+        let turn = tokio::time::timeout(SLOW_WAIT, self.slow_checks.clone().acquire_owned()).await;
+        let (Ok(Ok(turn)), gate) = (turn, self.clone()) else { return Err(Error::Busy) };
+        let examined = tokio::task::spawn_blocking(move || {
+            let _turn = turn;
+            gate.examine(&gate.policy.load_full(), call, &requester)
+        });
+        examined.await.map_err(|_| Error::Busy)?
+    }
+
+    fn examine(
+        &self,
+        policy: &Policy,
+        call: Call,
+        requester: &Result<Option<Person>, Denial>,
+    ) -> Result<Examined, Error> {
+        let mut args = Json::parse_args(&call.args_json)?;
+        let requester = requester.as_ref().map(Option::as_ref);
+        let ruling = policy.decide(&Question {
+            agent: &self.agent,
+            tool: &call.tool,
+            args: &args,
+            declared: &call.declared,
+            autonomy_cap: call.autonomy_cap,
+            requester,
+            resumes: call.approval_id.is_some(),
+            now: clock::now(),
+        });
+
+        let canonical = args.canonical();
+        let secrets = policy.redactor.mask(&mut args);
+        let masked = secrets.any().then(|| args.canonical());
+        drop(args);
+        let redact = |text: &str| policy.redactor.text(text, &secrets);
+        let person = requester.ok().flatten();
+        let mut event = Event {
+            requester: person.map(|person| person.subject.to_string()).unwrap_or_default(),
+            requester_verified: person.is_some_and(|person| person.verified),
+            conversation: call.conversation.clone(),
+            tool: call.tool.clone(),
+            level: ruling.level,
+            decision_id: new_id("dc"),
+            approval_id: call.approval_id.clone().unwrap_or_default(),
+            policy_version: policy.version.clone(),
+            args_hash: if secrets.any() { String::new() } else { sha256(&canonical) },
+            preview: call.preview.as_ref().map(|p| Preview { before: redact(&p.before), after: redact(&p.after) }),
+            context: call
+                .context
+                .as_ref()
+                .map(|c| CallContext { justification: redact(&c.justification), ..c.clone() }),
+            ..self.event(EventKind::Checked)
+        };
+        let (answer, event) = match ruling.decision {
+            Decision::Guard(guard) => {
+                event.args_json = masked.as_ref().unwrap_or(&canonical).clone();
+                return self.guard(policy, call, guard, (canonical, masked), event).map(Examined::Guarded);
+            }
+            Decision::Deny(denial) => Checked::deny(Event { args_json: masked.unwrap_or(canonical), ..event }, denial),
+            Decision::Read => {
+                event.args_json = masked.unwrap_or(canonical);
+                let verdict = if call.mode == Mode::Run { Verdict::Allow } else { Verdict::WouldAllow };
+                Checked::conclude(event, verdict, Reason::ReadOnly, wording::READ_ONLY.into())
+            }
+        };
+        Ok(Examined::Decided(answer, event))
+    }
+
+    fn guard(
+        &self,
+        policy: &Policy,
+        call: Call,
+        guard: Guard,
+        (args_json, masked): (String, Option<String>),
+        event: Event,
+    ) -> Result<Box<Guarded>, Error> {
+        let holds_secret = masked.is_some() || event.preview != call.preview;
+        let preview = call.preview.as_ref().map_or(["", ""], |preview| [&preview.before, &preview.after]);
+        let key = Key {
+            agent: self.agent.clone(),
+            requester: guard.requester.subject.clone(),
+            conversation: call.conversation,
+            tool: call.tool,
+            level: guard.level,
+            hashes: Some(Hashes { args: sha256(&args_json), preview: sha256_of_parts(preview) }),
+            quorum: guard.quorum,
+            proposal: false,
+        };
+        let payload = Payload {
+            args_json,
+            masked_args_json: masked.unwrap_or_default(),
+            reason: guard.reason,
+            preview: call.preview,
+            context: call.context,
+            resume_state: call.resume_state,
+            abridged: false,
+        };
+        limits::APPROVAL.check("this call's approval, which holds its arguments twice,", payload.wire_size(&key))?;
+        let redacted = event.args_json.len() + event.preview.as_ref().map_or(0, prost::Message::encoded_len);
+        limits::APPROVAL.check("this call, once redacted,", redacted)?;
+        let (approval_id, mode, requester, terms) = (call.approval_id, call.mode, guard.requester, policy.approvals);
+        Ok(Box::new(Guarded { key, payload, holds_secret, requester, approval_id, mode, terms, event }))
+    }
+}

@@ -1,0 +1,70 @@
+//! Keeps the policy in force in step with its files.
+//!
+//! It polls their content, since a ConfigMap swaps symlinks, which file watchers miss.
+
+use std::{path::PathBuf, sync::Arc};
+
+use super::Gate;
+use crate::{
+    audit::Event,
+    policy::{Policy, Sources},
+    proto::EventKind,
+    store::StoreError,
+};
+
+pub struct Reloader {
+    gate: Arc<Gate>,
+    path: PathBuf,
+    /// The files as they were last loaded or refused.
+    handled: Sources,
+    last_seen: Sources,
+}
+
+impl Reloader {
+    /// Audits the policy that the gate starts with, which was read from `sources`.
+    pub fn start(gate: Arc<Gate>, path: PathBuf, sources: Sources) -> Result<Self, StoreError> {
+        audit_loaded(&gate, &gate.policy.load())?;
+        Ok(Self { gate, path, last_seen: sources.clone(), handled: sources })
+    }
+
+    /// A change counts once two polls agree on it. Half of a file that is being written can be a
+    /// valid policy that lacks its deny rules.
+    pub fn poll(&mut self) {
+        let seen = self.handled.again();
+        let is_steady = seen == self.last_seen;
+        self.last_seen = seen;
+        if is_steady && self.last_seen != self.handled {
+            // A change that cannot be audited is not made, and the next poll tries again.
+            self.reload().ok();
+        }
+    }
+
+    fn reload(&mut self) -> Result<(), StoreError> {
+        let (gate, mut sources) = (&self.gate, Sources::default());
+        let loaded = Policy::load(&self.path, &mut sources);
+        if sources.contradicts(&self.last_seen) {
+            return Ok(());
+        }
+        match loaded {
+            Ok(policy) => {
+                audit_loaded(gate, &policy)?;
+                gate.policy.store(Arc::new(policy));
+                gate.policy_error.store(Arc::default());
+            }
+            Err(error) => {
+                let (message, policy_version) = (error.to_string(), gate.policy.load().version.clone());
+                gate.audit(Event { message: message.clone(), policy_version, ..gate.event(EventKind::PolicyRefused) })?;
+                tracing::error!(error = message, "the policy was refused; the last good one stays in force");
+                gate.policy_error.store(Arc::new(message));
+            }
+        }
+        self.handled = sources;
+        Ok(())
+    }
+}
+
+fn audit_loaded(gate: &Gate, policy: &Policy) -> Result<(), StoreError> {
+    gate.audit(Event { policy_version: policy.version.clone(), ..gate.event(EventKind::PolicyLoaded) })?;
+    tracing::info!(version = policy.version, "policy loaded");
+    Ok(())
+}

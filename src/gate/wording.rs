@@ -1,0 +1,96 @@
+//! What the model and people are told. Nothing that goes to the model says how to approve.
+
+use crate::{
+    approval::{Approval, Vote},
+    policy::Denial,
+    proto::{ApprovalState, Reason, Verdict},
+};
+
+pub const READ_ONLY: &str = "Allowed: this tool only reads.";
+
+pub fn denied(tool: &str, why: &str) -> String {
+    let stop = if why.ends_with(['.', '!', '?']) { "" } else { "." };
+    format!("`{tool}` was denied and did not run: {why}{stop}")
+}
+
+pub fn held(tool: &str, asked: bool) -> String {
+    match asked {
+        true => format!(
+            "`{tool}` has not run. A person has been asked about this exact call. \
+             After they answer, make the same call again, with the same arguments."
+        ),
+        false => format!("`{tool}` would wait for a person's answer. Nobody has been asked."),
+    }
+}
+
+pub fn approved(tool: &str, verdict: Verdict) -> String {
+    match verdict {
+        Verdict::Allow => format!("`{tool}` may run now, once."),
+        _ => format!("`{tool}` would be allowed. This answer does not permit running it."),
+    }
+}
+
+pub fn store_unavailable() -> Denial {
+    Denial::new(Reason::StoreUnavailable, "the store of approvals cannot be used just now; try again later")
+}
+
+pub fn approval_not_found() -> Denial {
+    Denial::new(Reason::ApprovalNotFound, "there is no approval with that id")
+}
+
+pub fn mismatch(differences: &[&str]) -> Denial {
+    let why = format!("that approval is for another call, which differs in its {}", differences.join(" and "));
+    Denial::new(Reason::ApprovalMismatch, why)
+}
+
+pub fn too_many_pending(most: u64) -> Denial {
+    Denial::new(Reason::TooManyPending, format!("the limit of {most} unanswered calls is reached; wait for answers"))
+}
+
+pub fn closed(reason: Reason, rejection: Option<&Vote>) -> Denial {
+    let why = match (reason, rejection) {
+        (_, Some(vote)) if vote.message.is_empty() => format!("{} rejected it", vote.subject),
+        (_, Some(vote)) => format!("{} rejected it, saying: {}", vote.subject, vote.message),
+        (Reason::ApprovalUsed, _) => "its approval has already been used".into(),
+        (Reason::ApprovalCancelled, _) => "its approval was withdrawn".into(),
+        _ => "its approval has expired".into(),
+    };
+    Denial::new(reason, why)
+}
+
+/// Why a person's answer was refused. `approval` is the one at fault, if there is one.
+pub fn refused(reason: Reason, approval: Option<&Approval>) -> String {
+    let Some(Approval { key, code, .. }) = approval else {
+        return match reason {
+            Reason::NothingPending => "Nothing here is waiting for your answer.".into(),
+            _ => "There is no such approval. Nothing was recorded.".into(),
+        };
+    };
+    let call = format!("{} ({})", key.tool, code.as_str());
+    match reason {
+        Reason::NotRequester => format!("Only {}, who asked for it, can approve {call}.", key.requester),
+        Reason::SelfApproval => format!("You asked for {call}, so someone else must approve it."),
+        Reason::RoleTooLow => format!("Your role does not let you decide on {call}."),
+        Reason::NotShown => format!("You have not been shown {call} whole. Look at it first, then answer."),
+        Reason::ApprovalRejected => format!("{call} has already been rejected."),
+        Reason::ApprovalUsed => format!("{call} has already been approved and allowed to run."),
+        Reason::ApprovalCancelled => format!("The agent has withdrawn {call}."),
+        _ => format!("The time to answer {call} has run out."),
+    }
+}
+
+pub fn ambiguous(candidates: &[Approval]) -> String {
+    let choices =
+        candidates.iter().take(10).map(|one| format!("\"approve {}\" for {}", one.code.as_str(), one.key.tool));
+    format!("{} calls were waiting. Say which: {}.", candidates.len(), choices.collect::<Vec<_>>().join(", "))
+}
+
+pub fn recorded(approvals: &[Approval]) -> String {
+    let [one] = approvals else { return format!("Recorded your answer on {} calls.", approvals.len()) };
+    let call = format!("{} ({})", one.key.tool, one.code.as_str());
+    match one.state {
+        ApprovalState::Approved => format!("Approved {call}."),
+        ApprovalState::Pending => format!("Recorded your approval of {call}. It needs more people."),
+        _ => format!("Rejected {call}."),
+    }
+}

@@ -1,0 +1,90 @@
+//! The tokens folder: one file for each bearer token.
+
+use std::{
+    collections::HashMap,
+    fs::{self, File},
+    io::{self, Write},
+    path::Path,
+    sync::Arc,
+};
+
+use sha2::{Digest, Sha256};
+
+use super::{Caller, Kind};
+use crate::{digest::new_secret, parsed::read_text};
+
+const KINDS: [(&str, Kind); 4] =
+    [("agent", Kind::Agent), ("approver", Kind::Approver), ("executor", Kind::Executor), ("admin", Kind::Admin)];
+const SHORTEST: usize = 32;
+
+/// Tokens are kept by their hash, so that the time of a look-up says nothing about them.
+#[derive(Default, PartialEq, Eq)]
+pub struct Tokens {
+    callers: HashMap<[u8; 32], Arc<Caller>>,
+    /// Why some files are left out. None of it quotes a token.
+    pub problems: Vec<String>,
+}
+
+impl Tokens {
+    /// Creates the folder with one token of each kind, all or none. An existing folder is left as
+    /// it is, since removing a file is how a kind is disabled.
+    pub fn generate(dir: &Path) -> io::Result<()> {
+        if dir.try_exists()? {
+            return Ok(());
+        }
+        let draft = dir.with_extension("new");
+        fs::create_dir_all(&draft)?;
+        for (name, _) in KINDS {
+            let mut file = File::create(draft.join(format!("{name}.token")))?;
+            writeln!(file, "{}", new_secret()?)?;
+            file.sync_data()?;
+        }
+        fs::rename(draft, dir)
+    }
+
+    pub fn read(dir: &Path) -> Self {
+        let names = fs::read_dir(dir).and_then(|entries| entries.map(|entry| Ok(entry?.file_name())).collect());
+        let mut names: Vec<_> = match names {
+            Ok(names) => names,
+            Err(error) => {
+                return Self { problems: vec![format!("cannot read {}: {error}", dir.display())], ..Self::default() };
+            }
+        };
+        names.sort();
+        let mut tokens = Self::default();
+        let mut seen = HashMap::new();
+        for name in names.iter().filter_map(|name| name.to_str()) {
+            let Some(credential) = name.strip_suffix(".token").filter(|_| !name.starts_with('.')) else { continue };
+            let path = dir.join(name);
+            match read_one(&path, credential) {
+                Err(problem) => tokens.problems.push(format!("{}: {problem}", path.display())),
+                Ok((hash, caller)) => match seen.insert(hash, name) {
+                    None => drop(tokens.callers.insert(hash, Arc::new(caller))),
+                    Some(other) => {
+                        tokens.callers.remove(&hash);
+                        tokens
+                            .problems
+                            .push(format!("{}: {other} holds the same token; give each its own", path.display()));
+                    }
+                },
+            }
+        }
+        tokens
+    }
+
+    pub fn caller(&self, token: &str) -> Option<Arc<Caller>> {
+        self.callers.get(&<[u8; 32]>::from(Sha256::digest(token))).cloned()
+    }
+}
+
+fn read_one(path: &Path, credential: &str) -> Result<([u8; 32], Caller), String> {
+    let kind = credential.split('.').next().and_then(|word| KINDS.iter().find(|(name, _)| *name == word));
+    let (_, kind) =
+        kind.ok_or("name the file KIND.token or KIND.NAME.token, for agent, approver, executor or admin")?;
+    let text = read_text(path, 4096).map_err(|error| error.to_string())?;
+    let token = text.trim();
+    if token.len() < SHORTEST || !token.bytes().all(|byte| byte.is_ascii_graphic()) {
+        return Err(format!("a token is one word of at least {SHORTEST} bytes; make one with `openssl rand -hex 32`"));
+    }
+    Ok((Sha256::digest(token).into(), Caller { kind: *kind, credential: credential.to_owned() }))
+}

@@ -1,0 +1,64 @@
+use tonic::{Request, Response, Status};
+
+use super::{Sidecar, auth::Access, from_wire, streams::Stream};
+use crate::{
+    audit::JournalStream,
+    proto::{self as pb, admin_service_server::AdminService},
+};
+
+#[tonic::async_trait]
+impl AdminService for Sidecar {
+    type StreamAuditStream = Stream<pb::StreamAuditResponse>;
+
+    async fn stream_audit(
+        &self,
+        request: Request<pb::StreamAuditRequest>,
+    ) -> Result<Response<Self::StreamAuditStream>, Status> {
+        let access = Access::of(&request)?;
+        let (filter, cursor, follow) = from_wire::audit(request.into_inner())?;
+        let mut events = JournalStream::open(self.gate.journal.clone(), cursor, filter, follow).await?;
+        Ok(self.stream(access, move |out| async move {
+            while let Some(page) = events.next().await? {
+                for (event, cursor) in page {
+                    out.send(pb::StreamAuditResponse { event: Some(event.into()), cursor }).await?;
+                }
+            }
+            Ok(())
+        }))
+    }
+
+    async fn create_freeze(
+        &self,
+        _: Request<pb::CreateFreezeRequest>,
+    ) -> Result<Response<pb::CreateFreezeResponse>, Status> {
+        Err(Status::unimplemented("this Sayso has no freezes"))
+    }
+
+    async fn delete_freeze(
+        &self,
+        _: Request<pb::DeleteFreezeRequest>,
+    ) -> Result<Response<pb::DeleteFreezeResponse>, Status> {
+        Err(Status::unimplemented("this Sayso has no freezes"))
+    }
+
+    async fn list_freezes(
+        &self,
+        _: Request<pb::ListFreezesRequest>,
+    ) -> Result<Response<pb::ListFreezesResponse>, Status> {
+        Err(Status::unimplemented("this Sayso has no freezes"))
+    }
+
+    async fn get_status(&self, _: Request<pb::GetStatusRequest>) -> Result<Response<pb::GetStatusResponse>, Status> {
+        let (gate, fault) = (&self.gate, self.gate.fault());
+        Ok(Response::new(pb::GetStatusResponse {
+            version: env!("CARGO_PKG_VERSION").into(),
+            sidecar: gate.journal.chain().into(),
+            agent: gate.agent.clone(),
+            policy_version: gate.policy.load().version.clone(),
+            policy_error: gate.policy_error.load().to_string(),
+            store_reachable: fault.is_none(),
+            replica_age: gate.store.replica_age().try_into().ok(),
+            store_error: fault.unwrap_or_default(),
+        }))
+    }
+}

@@ -1,0 +1,75 @@
+use tonic::{Request, Response, Status};
+
+use super::{Sidecar, auth::Access, from_wire, streams::Stream, to_wire};
+use crate::{
+    call::limits,
+    identity::Kind,
+    proto::{self as pb, approval_service_server::ApprovalService},
+};
+
+const PAGE_SIZE: usize = 100;
+
+#[tonic::async_trait]
+impl ApprovalService for Sidecar {
+    async fn record_approval(
+        &self,
+        request: Request<pb::RecordApprovalRequest>,
+    ) -> Result<Response<pb::RecordApprovalResponse>, Status> {
+        let caller = Access::of(&request)?.caller;
+        let (person, answer) = from_wire::record(request.into_inner())?;
+        let recorded = self.gate.record(&caller, person, answer).await?;
+        self.metrics.answered(recorded.outcome, recorded.reason);
+        Ok(Response::new(recorded.into()))
+    }
+
+    async fn get_approval(
+        &self,
+        request: Request<pb::GetApprovalRequest>,
+    ) -> Result<Response<pb::GetApprovalResponse>, Status> {
+        let caller = Access::of(&request)?.caller;
+        let id = from_wire::required("approval_id", request.into_inner().approval_id)?;
+        let shown = self.gate.get(self.gate.viewer(&caller), id).await?;
+        Ok(Response::new(pb::GetApprovalResponse {
+            approval: Some(to_wire::approval(shown, caller.kind == Kind::Agent)),
+        }))
+    }
+
+    async fn list_approvals(
+        &self,
+        request: Request<pb::ListApprovalsRequest>,
+    ) -> Result<Response<pb::ListApprovalsResponse>, Status> {
+        let caller = Access::of(&request)?.caller;
+        let pb::ListApprovalsRequest { filter, states, page_size, page_token } = request.into_inner();
+        let (filter, states) = (from_wire::approval_filter(filter)?, from_wire::choices("states", &states)?);
+        let most = if page_size == 0 { PAGE_SIZE } else { limits::LIST.0.min(page_size as usize) };
+        let (page, next) = self.gate.list(self.gate.viewer(&caller), filter, states, (page_token, most)).await?;
+        let approvals = page.into_iter().map(|shown| to_wire::approval(shown, caller.kind == Kind::Agent)).collect();
+        Ok(Response::new(pb::ListApprovalsResponse { approvals, next_page_token: next.unwrap_or_default() }))
+    }
+
+    type WatchApprovalsStream = Stream<pb::WatchApprovalsResponse>;
+
+    async fn watch_approvals(
+        &self,
+        request: Request<pb::WatchApprovalsRequest>,
+    ) -> Result<Response<Self::WatchApprovalsStream>, Status> {
+        let access = Access::of(&request)?;
+        let filter = from_wire::approval_filter(request.into_inner().filter)?;
+        let mut watch = self.gate.watch(self.gate.viewer(&access.caller), filter).await?;
+        let for_agent = access.caller.kind == Kind::Agent;
+        Ok(self.stream(access, move |out| async move {
+            loop {
+                let approval = Some(to_wire::approval(watch.next().await?, for_agent));
+                out.send(pb::WatchApprovalsResponse { approval }).await?;
+            }
+        }))
+    }
+
+    async fn cancel_approval(
+        &self,
+        request: Request<pb::CancelApprovalRequest>,
+    ) -> Result<Response<pb::CancelApprovalResponse>, Status> {
+        let shown = self.gate.cancel(from_wire::required("approval_id", request.into_inner().approval_id)?).await?;
+        Ok(Response::new(pb::CancelApprovalResponse { approval: Some(to_wire::approval(shown, true)) }))
+    }
+}

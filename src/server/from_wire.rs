@@ -1,0 +1,255 @@
+//! Requests become the crate's own types here, or INVALID_ARGUMENT. Every field is named, so that
+//! a new one cannot be overlooked.
+
+use std::collections::HashSet;
+
+use tonic::{Code, Status};
+
+use crate::{
+    audit::Filter,
+    call::{
+        Autonomy, Call, Declared, Level, Mode, Person, Role, Subject,
+        limits::{self, Limit, OverLimit},
+    },
+    clock::{self, Span, Time},
+    gate::{Answer, ApprovalFilter, Decision},
+    proto::{self as pb, check_tool_request::Requester, record_approval_request::Answer as WireAnswer},
+};
+
+impl From<OverLimit> for Status {
+    fn from(error: OverLimit) -> Self {
+        Self::invalid_argument(error.to_string())
+    }
+}
+
+/// tonic reports a message that is too large or no protobuf under other codes, before any handler runs.
+pub fn undecodable(status: &Status) -> Option<Status> {
+    match (status.code(), status.message()) {
+        (Code::OutOfRange | Code::ResourceExhausted, message) if message.contains("message length too large") => {
+            let (request, args) = (limits::REQUEST.1, limits::ARGS.1);
+            Some(Status::invalid_argument(format!(
+                "the request is over the limit of {request} (for args_json, {args})"
+            )))
+        }
+        (Code::Internal, message) => {
+            let causes = ["failed to decode Protobuf", "Missing request message", "Unexpected EOF", "protocol error"];
+            causes.iter().any(|cause| message.contains(cause)).then(|| Status::invalid_argument(message))
+        }
+        _ => None,
+    }
+}
+
+fn within(limit: Limit, field: &'static str, text: String) -> Result<String, Status> {
+    limit.check(field, text.len())?;
+    Ok(text)
+}
+
+fn name(field: &'static str, text: String) -> Result<String, Status> {
+    within(limits::NAME, field, text)
+}
+
+pub fn text(field: &'static str, text: String) -> Result<String, Status> {
+    within(limits::TEXT, field, text)
+}
+
+pub fn required(field: &'static str, text: String) -> Result<String, Status> {
+    if text.trim().is_empty() { Err(missing(field)) } else { name(field, text) }
+}
+
+fn missing(field: &str) -> Status {
+    Status::invalid_argument(format!("{field} is required"))
+}
+
+fn names(limit: Limit, field: &'static str, list: Vec<String>) -> Result<Vec<String>, Status> {
+    limit.check(field, list.len())?;
+    list.into_iter().map(|entry| name(field, entry)).collect()
+}
+
+fn subject(field: &'static str, text: String) -> Result<Option<Subject>, Status> {
+    Ok(Subject::new(&name(field, text)?))
+}
+
+fn known<T: TryFrom<i32>>(field: &str, value: i32) -> Result<T, Status> {
+    T::try_from(value).map_err(|_| Status::invalid_argument(format!("{field} has the unknown value {value}")))
+}
+
+/// The values of a filter, of which zero is none.
+pub fn choices<T: TryFrom<i32>>(field: &'static str, values: &[i32]) -> Result<Vec<T>, Status> {
+    limits::LIST.check(field, values.len())?;
+    if values.contains(&0) {
+        return Err(Status::invalid_argument(format!("{field} holds the unspecified value")));
+    }
+    values.iter().map(|value| known(field, *value)).collect()
+}
+
+fn time(field: &str, timestamp: prost_types::Timestamp) -> Result<Time, Status> {
+    pb::time(timestamp).ok_or_else(|| Status::invalid_argument(format!("{field} is not a valid time")))
+}
+
+fn level(field: &str, value: i32) -> Result<Option<Level>, Status> {
+    Ok(match known(field, value)? {
+        pb::Level::Unspecified => None,
+        pb::Level::Read => Some(Level::Read),
+        pb::Level::Confirm => Some(Level::Confirm),
+        pb::Level::Destructive => Some(Level::Destructive),
+    })
+}
+
+fn declared(metadata: pb::ToolMetadata) -> Result<Declared, Status> {
+    let pb::ToolMetadata { level: declared_level, reason, required_role, advisory } = metadata;
+    let role = match known("declared.required_role", required_role)? {
+        pb::Role::Unspecified => None,
+        pb::Role::Viewer => Some(Role::Viewer),
+        pb::Role::Operator => Some(Role::Operator),
+        pb::Role::Admin => Some(Role::Admin),
+    };
+    Ok(Declared {
+        level: level("declared.level", declared_level)?,
+        reason: text("declared.reason", reason)?,
+        role,
+        advisory,
+    })
+}
+
+fn context(context: pb::CallContext) -> Result<pb::CallContext, Status> {
+    Ok(pb::CallContext {
+        agent_path: names(limits::AGENT_PATH, "context.agent_path", context.agent_path)?,
+        session_id: name("context.session_id", context.session_id)?,
+        call_id: name("context.call_id", context.call_id)?,
+        justification: text("context.justification", context.justification)?,
+    })
+}
+
+pub fn check(request: pb::CheckToolRequest) -> Result<(Call, Option<Subject>), Status> {
+    let pb::CheckToolRequest {
+        tool,
+        args_json,
+        requester,
+        conversation,
+        declared: metadata,
+        approval_id,
+        mode,
+        context: call_context,
+        preview,
+        resume_state,
+        autonomy_cap,
+    } = request;
+    let preview_size = preview.as_ref().map_or(0, |pb::Preview { before, after }| before.len() + after.len());
+    limits::PREVIEW.check("preview", preview_size)?;
+    limits::RESUME_STATE.check("resume_state", resume_state.len())?;
+    let call = Call {
+        tool: required("tool", tool)?,
+        args_json: within(limits::ARGS, "args_json", args_json)?,
+        conversation: required("conversation", conversation)?,
+        declared: metadata.map(declared).transpose()?.unwrap_or_default(),
+        approval_id: Some(name("approval_id", approval_id)?).filter(|id| !id.is_empty()),
+        mode: match known("mode", mode)? {
+            pb::Mode::Unspecified => Mode::Run,
+            pb::Mode::Prepare => Mode::Prepare,
+            pb::Mode::Explain => Mode::Explain,
+        },
+        context: call_context.map(context).transpose()?,
+        preview: preview.filter(|_| preview_size > 0),
+        resume_state,
+        autonomy_cap: match known("autonomy_cap", autonomy_cap)? {
+            pb::Autonomy::Unspecified => None,
+            pb::Autonomy::L2 => Some(Autonomy::L2),
+            pb::Autonomy::L3 => Some(Autonomy::L3),
+            pb::Autonomy::L4 => Some(Autonomy::L4),
+        },
+    };
+    let requester = match requester {
+        None => None,
+        Some(Requester::Subject(named)) => subject("subject", named)?,
+        Some(Requester::Token(_)) => {
+            return Err(Status::unimplemented("this Sayso verifies no tokens; send a subject"));
+        }
+    };
+    Ok((call, requester))
+}
+
+pub fn record(request: pb::RecordApprovalRequest) -> Result<(Person, Answer), Status> {
+    let pb::RecordApprovalRequest { subject: named, answer, groups } = request;
+    let groups = names(limits::LIST, "groups", groups)?.iter().filter_map(|group| Subject::new(group)).collect();
+    let person = Person { groups, ..Person::named(subject("subject", named)?.ok_or_else(|| missing("subject"))?) };
+    let answer = match answer.ok_or_else(|| missing("an answer (decisions, reply or reject_all)"))? {
+        WireAnswer::Decisions(pb::Decisions { items }) => Answer::Decisions(decisions(items)?),
+        WireAnswer::Reply(pb::Reply { conversation, text: message, send_time, shown }) => {
+            let send_time = time("reply.send_time", send_time.ok_or_else(|| missing("reply.send_time"))?)?;
+            if send_time > clock::now() + Span::minutes(1) {
+                return Err(Status::invalid_argument("reply.send_time is more than a minute ahead; check the clocks"));
+            }
+            Answer::Reply {
+                conversation: required("reply.conversation", conversation)?,
+                text: text("reply.text", message)?,
+                send_time,
+                shown: shown.map(|shown| names(limits::LIST, "reply.shown", shown.approval_ids)).transpose()?,
+            }
+        }
+        WireAnswer::RejectAll(pb::RejectAll { conversation, agent_path, message }) => Answer::RejectAll {
+            conversation: required("reject_all.conversation", conversation)?,
+            agent_path: names(limits::AGENT_PATH, "reject_all.agent_path", agent_path)?,
+            message: text("reject_all.message", message)?,
+        },
+    };
+    Ok((person, answer))
+}
+
+fn decisions(items: Vec<pb::Decision>) -> Result<Vec<Decision>, Status> {
+    limits::LIST.check("decisions.items", items.len())?;
+    if items.is_empty() {
+        return Err(missing("at least one of decisions.items"));
+    }
+    if items.iter().map(|item| &item.approval_id).collect::<HashSet<_>>().len() < items.len() {
+        return Err(Status::invalid_argument("decisions.items names an approval twice; each may appear once"));
+    }
+    let decision = |pb::Decision { approval_id, choice, message }| {
+        let approves = match known("choice", choice)? {
+            pb::Choice::Unspecified => return Err(missing("choice")),
+            choice => choice == pb::Choice::Approve,
+        };
+        Ok(Decision {
+            approval_id: required("approval_id", approval_id)?,
+            approves,
+            message: text("message", message)?,
+        })
+    };
+    items.into_iter().map(decision).collect()
+}
+
+pub fn approval_filter(filter: Option<pb::ApprovalFilter>) -> Result<ApprovalFilter, Status> {
+    let pb::ApprovalFilter { approval_id, conversation, requester, agent, conversation_prefix } =
+        filter.unwrap_or_default();
+    Ok(ApprovalFilter {
+        approval_id: name("filter.approval_id", approval_id)?,
+        conversation: name("filter.conversation", conversation)?,
+        conversation_prefix: name("filter.conversation_prefix", conversation_prefix)?,
+        requester: subject("filter.requester", requester)?,
+        agent: name("filter.agent", agent)?,
+    })
+}
+
+/// The filter, the cursor, and whether to follow.
+pub fn audit(request: pb::StreamAuditRequest) -> Result<(Filter, String, bool), Status> {
+    let pb::StreamAuditRequest {
+        after_cursor,
+        follow,
+        since,
+        kinds,
+        tool,
+        requester,
+        conversation,
+        approval_id,
+        agent,
+    } = request;
+    let filter = Filter {
+        since: since.map(|since| time("since", since)).transpose()?,
+        kinds: choices("kinds", &kinds)?,
+        tool: name("tool", tool)?,
+        requester: subject("requester", requester)?.map(|requester| requester.to_string()).unwrap_or_default(),
+        conversation: name("conversation", conversation)?,
+        approval_id: name("approval_id", approval_id)?,
+        agent: name("agent", agent)?,
+    };
+    Ok((filter, name("after_cursor", after_cursor)?, follow))
+}

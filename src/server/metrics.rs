@@ -1,0 +1,95 @@
+//! Prometheus metrics. No label holds text from an agent, so their number is fixed.
+
+use std::time::Duration;
+
+use prometheus_client::{
+    encoding::text,
+    metrics::{
+        counter::Counter,
+        family::Family,
+        gauge::Gauge,
+        histogram::{Histogram, exponential_buckets},
+    },
+    registry::Registry,
+};
+use tonic::Code;
+
+use crate::{
+    gate::Gate,
+    proto::{Outcome, Reason, Verdict},
+};
+
+type Counters<const LABELS: usize> = Family<[(&'static str, Label); LABELS], Counter>;
+
+/// An enum's name in the proto, such as `VERDICT_ALLOW`, which is written as `allow`.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+struct Label(&'static str);
+
+impl prometheus_client::encoding::EncodeLabelValue for Label {
+    fn encode(&self, encoder: &mut prometheus_client::encoding::LabelValueEncoder<'_>) -> std::fmt::Result {
+        self.0.split_once('_').map_or(self.0, |(_, value)| value).to_lowercase().encode(encoder)
+    }
+}
+
+pub struct Metrics {
+    registry: Registry,
+    checks: Counters<2>,
+    check_seconds: Histogram,
+    answers: Counters<2>,
+    failures: Family<[(&'static str, String); 1], Counter>,
+    open_approvals: Gauge,
+    policy_error: Gauge,
+    store_ok: Gauge,
+}
+
+impl Metrics {
+    pub fn new() -> Self {
+        let mut registry = Registry::with_prefix("sayso");
+        macro_rules! metric {
+            ($name:literal, $help:literal, $metric:expr) => {{
+                let metric = $metric;
+                registry.register($name, $help, Clone::clone(&metric));
+                metric
+            }};
+        }
+        Self {
+            checks: metric!("checks", "Answered checks", Counters::default()),
+            check_seconds: metric!(
+                "check_duration_seconds",
+                "Time to answer a check",
+                Histogram::new(exponential_buckets(0.000_025, 4.0, 10))
+            ),
+            answers: metric!("answers", "People's answers", Counters::default()),
+            failures: metric!("rpc_errors", "Calls that ended in a gRPC error", Family::default()),
+            open_approvals: metric!("open_approvals", "Approvals that are pending or approved", Gauge::default()),
+            policy_error: metric!("policy_error", "1 while the policy on disk is refused", Gauge::default()),
+            store_ok: metric!("store_ok", "0 while calls are refused for want of storage", Gauge::default()),
+            registry,
+        }
+    }
+
+    pub fn checked(&self, verdict: Verdict, reason: Reason, took: Duration) {
+        let labels = [("verdict", Label(verdict.as_str_name())), ("reason", Label(reason.as_str_name()))];
+        self.checks.get_or_create(&labels).inc();
+        self.check_seconds.observe(took.as_secs_f64());
+    }
+
+    pub fn answered(&self, outcome: Outcome, reason: Reason) {
+        let labels = [("outcome", Label(outcome.as_str_name())), ("reason", Label(reason.as_str_name()))];
+        self.answers.get_or_create(&labels).inc();
+    }
+
+    pub fn failed(&self, code: Code) {
+        self.failures.get_or_create(&[("code", format!("{code:?}"))]).inc();
+    }
+
+    pub async fn render(&self, gate: &Gate) -> Result<String, std::fmt::Error> {
+        if let Ok(count) = gate.store.read(|view| Ok(view.open_count())).await {
+            self.open_approvals.set(count as i64);
+        }
+        self.policy_error.set(i64::from(!gate.policy_error.load().is_empty()));
+        self.store_ok.set(i64::from(gate.fault().is_none()));
+        let mut page = String::new();
+        text::encode(&mut page, &self.registry).map(|()| page)
+    }
+}

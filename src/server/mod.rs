@@ -1,0 +1,153 @@
+//! The sidecar process: wiring, listeners and a clean drain.
+
+mod admin_service;
+mod approval_service;
+mod auth;
+mod from_wire;
+mod gate_service;
+mod http;
+mod listeners;
+mod metrics;
+mod start;
+mod streams;
+mod to_wire;
+
+use std::{net::SocketAddr, path::PathBuf, sync::Arc, time::Duration};
+
+use anyhow::Context;
+use tokio::{
+    signal::unix::{SignalKind, signal},
+    task::JoinSet,
+};
+use tokio_stream::wrappers::UnixListenerStream;
+use tokio_util::sync::CancellationToken;
+use tonic::{
+    service::Routes,
+    transport::{Server, server::TcpIncoming},
+};
+use tonic_health::{ServingStatus, server::HealthReporter};
+
+use self::{auth::AuthLayer, listeners::Listeners, metrics::Metrics};
+use crate::{
+    call::limits,
+    gate::Gate,
+    identity::Tokens,
+    proto::{
+        self, admin_service_server::AdminServiceServer, approval_service_server::ApprovalServiceServer,
+        gate_service_server::GateServiceServer,
+    },
+    state_dir::StateDir,
+};
+
+/// How long requests in flight get to finish, and then the store. Together, under 10 s.
+const DRAIN: Duration = Duration::from_secs(4);
+const SERVICES: [&str; 4] = ["", "sayso.v1.GateService", "sayso.v1.ApprovalService", "sayso.v1.AdminService"];
+
+pub struct Config {
+    pub policy: PathBuf,
+    pub state: StateDir,
+    pub agent: String,
+    pub listen: SocketAddr,
+    pub http: SocketAddr,
+    pub socket: PathBuf,
+    pub socket_mode: u32,
+    /// `None` for the state folder's own, which is generated.
+    pub tokens_dir: Option<PathBuf>,
+}
+
+/// What every handler shares.
+#[derive(Clone)]
+struct Sidecar {
+    gate: Arc<Gate>,
+    tokens: Arc<arc_swap::ArcSwap<Tokens>>,
+    metrics: Arc<Metrics>,
+    draining: CancellationToken,
+}
+
+impl Sidecar {
+    fn is_ready(&self) -> bool {
+        !self.draining.is_cancelled() && self.gate.fault().is_none()
+    }
+}
+
+/// Runs until SIGTERM or SIGINT.
+pub fn run(config: &Config) -> anyhow::Result<()> {
+    // Whatever this process or its libraries create is the owner's alone.
+    rustix::process::umask(rustix::fs::Mode::from_raw_mode(0o077));
+    // One thread answers a check sooner, and for less CPU, than several that hand work around.
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().max_blocking_threads(16).build()?;
+    let served = runtime.block_on(serve(config));
+    runtime.shutdown_background();
+    served
+}
+
+async fn serve(config: &Config) -> anyhow::Result<()> {
+    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let prepared = start::prepare(config)?;
+    let Listeners { grpc, http, socket, socket_file } = Listeners::bind(config).await?;
+    let (sidecar, _lock) = prepared.open(config)?;
+    let (grpc_address, http_address) = (grpc.local_addr()?, http.local_addr()?);
+
+    let (health, routes) = routes(&sidecar).await?;
+    let server = |on_socket| Server::builder().layer(AuthLayer::new(sidecar.clone(), on_socket));
+    let drained = || sidecar.draining.clone().cancelled_owned();
+    let mut servers = JoinSet::new();
+    let grpc = TcpIncoming::from(grpc).with_nodelay(Some(true));
+    servers.spawn(server(false).serve_with_incoming_shutdown(routes.clone(), grpc, drained()));
+    servers.spawn(server(true).serve_with_incoming_shutdown(routes, UnixListenerStream::new(socket), drained()));
+    tokio::spawn(axum::serve(http, http::router(sidecar.clone())).into_future());
+    tokio::spawn(report_health(sidecar.clone(), health));
+    let socket = config.socket.display();
+    tracing::info!(grpc = %grpc_address, http = %http_address, %socket, agent = config.agent, "ready");
+
+    tokio::select! {
+        _ = terminate.recv() => {}
+        _ = interrupt.recv() => {}
+        ended = servers.join_next() => anyhow::bail!("a listener stopped: {ended:?}"),
+    }
+    tracing::info!("draining");
+    sidecar.draining.cancel();
+    drop(socket_file);
+    tokio::time::timeout(DRAIN, servers.join_all()).await.ok();
+    tokio::time::timeout(DRAIN, sidecar.gate.store.close()).await.ok();
+    sidecar.gate.journal.sync().context("the journal's last events may not be on the disk")?;
+    tracing::info!("stopped");
+    Ok(())
+}
+
+async fn routes(sidecar: &Arc<Sidecar>) -> anyhow::Result<(HealthReporter, Routes)> {
+    let (reporter, health) = tonic_health::server::health_reporter();
+    set_health(&reporter, true).await;
+    let reflection = || {
+        tonic_reflection::server::Builder::configure()
+            .register_encoded_file_descriptor_set(proto::DESCRIPTORS)
+            .register_encoded_file_descriptor_set(tonic_health::pb::FILE_DESCRIPTOR_SET)
+    };
+    let largest = limits::REQUEST.0;
+    let routes = Routes::new(GateServiceServer::from_arc(sidecar.clone()).max_decoding_message_size(largest))
+        .add_service(ApprovalServiceServer::from_arc(sidecar.clone()).max_decoding_message_size(largest))
+        .add_service(AdminServiceServer::from_arc(sidecar.clone()).max_decoding_message_size(largest))
+        .add_service(health)
+        .add_service(reflection().build_v1()?)
+        .add_service(reflection().build_v1alpha()?);
+    Ok((reporter, routes.prepare()))
+}
+
+async fn report_health(sidecar: Arc<Sidecar>, reporter: HealthReporter) {
+    let mut was_ready = true;
+    loop {
+        tokio::time::sleep(Duration::from_millis(200)).await;
+        if was_ready != sidecar.is_ready() {
+            was_ready = !was_ready;
+            set_health(&reporter, was_ready).await;
+        }
+    }
+}
+
+async fn set_health(reporter: &HealthReporter, ready: bool) {
+    for service in SERVICES {
+        reporter
+            .set_service_status(service, if ready { ServingStatus::Serving } else { ServingStatus::NotServing })
+            .await;
+    }
+}

@@ -1,0 +1,48 @@
+//! Streams that end when the client leaves, the sidecar drains, or the credential stops working.
+
+use std::time::Duration;
+
+use tokio::sync::mpsc;
+use tokio_stream::wrappers::ReceiverStream;
+use tonic::{Response, Status};
+
+use super::{Sidecar, auth::Access};
+
+pub type Stream<T> = ReceiverStream<Result<T, Status>>;
+
+/// Holds one item, so that a slow reader slows its own stream and costs no memory.
+pub struct Outlet<T>(mpsc::Sender<Result<T, Status>>);
+
+impl<T> Outlet<T> {
+    pub async fn send(&self, item: T) -> Result<(), Status> {
+        self.0.send(Ok(item)).await.map_err(|_| Status::cancelled("the client has left"))
+    }
+}
+
+impl Sidecar {
+    pub(super) fn stream<T, F>(&self, access: Access, produce: impl FnOnce(Outlet<T>) -> F) -> Response<Stream<T>>
+    where
+        T: Send + 'static,
+        F: Future<Output = Result<(), Status>> + Send + 'static,
+    {
+        let (sender, receiver) = mpsc::channel(1);
+        let (producing, sidecar) = (produce(Outlet(sender.clone())), self.clone());
+        tokio::spawn(async move {
+            let revoked = async {
+                while access.still_holds(&sidecar) {
+                    tokio::time::sleep(Duration::from_millis(500)).await;
+                }
+            };
+            let ended = tokio::select! {
+                ended = producing => ended,
+                () = sender.closed() => Ok(()),
+                () = sidecar.draining.cancelled() => Err(Status::unavailable("the sidecar is stopping")),
+                () = revoked => Err(Status::unauthenticated("the credential has expired or changed")),
+            };
+            if let Err(status) = ended {
+                sender.send(Err(status)).await.ok();
+            }
+        });
+        Response::new(ReceiverStream::new(receiver))
+    }
+}

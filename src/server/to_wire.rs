@@ -1,0 +1,156 @@
+//! The crate's own types become responses, and its errors become statuses, here.
+
+use tonic::Status;
+
+use crate::{
+    audit::{Event, StreamError},
+    call::{Level, Role},
+    gate::{Checked, Error, Recorded, Shown},
+    proto::{self as pb, timestamp},
+};
+
+impl From<Error> for Status {
+    fn from(error: Error) -> Self {
+        let message = error.to_string();
+        match error {
+            Error::Args(_) | Error::OverLimit(_) | Error::BadPageToken => Self::invalid_argument(message),
+            Error::NotFound(_) => Self::not_found(message),
+            Error::Unavailable(_) | Error::Busy => Self::unavailable(message),
+            Error::Behind => Self::aborted(message),
+        }
+    }
+}
+
+impl From<StreamError> for Status {
+    fn from(error: StreamError) -> Self {
+        let message = error.to_string();
+        match error {
+            StreamError::BadCursor => Self::invalid_argument(message),
+            StreamError::Gone => Self::out_of_range(message),
+            StreamError::Damaged(_) => Self::data_loss(message),
+            StreamError::Unavailable(_) => Self::unavailable(message),
+        }
+    }
+}
+
+fn level(level: Option<Level>) -> i32 {
+    i32::from(match level {
+        None => pb::Level::Unspecified,
+        Some(Level::Read) => pb::Level::Read,
+        Some(Level::Confirm) => pb::Level::Confirm,
+        Some(Level::Destructive) => pb::Level::Destructive,
+    })
+}
+
+fn role(role: Role) -> i32 {
+    i32::from(match role {
+        Role::None => pb::Role::Unspecified,
+        Role::Viewer => pb::Role::Viewer,
+        Role::Operator => pb::Role::Operator,
+        Role::Admin => pb::Role::Admin,
+    })
+}
+
+/// `resume_state` goes to the agent alone.
+pub fn approval(Shown { approval, payload }: Shown, for_agent: bool) -> pb::Approval {
+    let can_resume = approval.state == pb::ApprovalState::Approved && !approval.key.proposal && !payload.abridged;
+    let whole_hash = approval.key.hashes.as_ref().filter(|_| !payload.abridged).map(|hashes| hashes.args.as_str());
+    let args_hash = whole_hash.unwrap_or(approval.public_args_hash()).to_owned();
+    let (key, quorum) = (approval.key.clone(), approval.key.quorum);
+    let votes = approval.votes.into_iter().map(|vote| pb::Vote {
+        subject: vote.subject.to_string(),
+        choice: vote.choice.into(),
+        message: vote.message,
+        time: Some(timestamp(vote.time)),
+    });
+    pb::Approval {
+        resume_prompt: if can_resume { payload.resume_prompt(&key.tool) } else { String::new() },
+        id: approval.id,
+        code: approval.code.as_str().to_owned(),
+        state: approval.state.into(),
+        agent: key.agent,
+        requester: key.requester.to_string(),
+        conversation: key.conversation,
+        tool: key.tool,
+        level: level(Some(key.level)),
+        reason: payload.reason,
+        args_json: payload.args_json,
+        args_hash,
+        preview: payload.preview,
+        context: payload.context,
+        quorum: Some(pb::Quorum { requester: quorum.requester, others: quorum.others, role: role(quorum.role) }),
+        votes: votes.collect(),
+        propose_only: key.proposal,
+        create_time: Some(timestamp(approval.create_time)),
+        expire_time: Some(timestamp(approval.expire_time)),
+        resume_state: if for_agent { payload.resume_state } else { Vec::new() },
+        requester_verified: approval.requester_verified,
+        repeats_id: approval.repeats_id.unwrap_or_default(),
+        masked_args_json: payload.masked_args_json,
+        abridged: payload.abridged,
+    }
+}
+
+impl From<Checked> for pb::CheckToolResponse {
+    fn from(answer: Checked) -> Self {
+        Self {
+            verdict: answer.verdict.into(),
+            reason: answer.reason.into(),
+            message: answer.message,
+            decision_id: answer.decision_id,
+            level: level(answer.level),
+            rule: answer.rule,
+            approval: answer.approval.map(|shown| approval(shown, true)),
+            grant: String::new(),
+            policy_version: answer.policy_version,
+            retry_after: None,
+        }
+    }
+}
+
+impl From<Recorded> for pb::RecordApprovalResponse {
+    fn from(answer: Recorded) -> Self {
+        Self {
+            outcome: answer.outcome.into(),
+            reason: answer.reason.into(),
+            message: answer.message,
+            approvals: answer.approvals.into_iter().map(|shown| approval(shown, false)).collect(),
+            forward_to_agent: answer.forward_to_agent,
+        }
+    }
+}
+
+impl From<Event> for pb::AuditEvent {
+    fn from(event: Event) -> Self {
+        Self {
+            chain: event.chain,
+            sequence: event.sequence,
+            time: Some(timestamp(event.time)),
+            kind: event.kind.into(),
+            agent: event.agent,
+            requester: event.requester,
+            actor: event.actor,
+            conversation: event.conversation,
+            tool: event.tool,
+            level: level(event.level),
+            args_json: event.args_json,
+            args_hash: event.args_hash,
+            verdict: event.verdict.into(),
+            reason: event.reason.into(),
+            rule: event.rule,
+            message: event.message,
+            decision_id: event.decision_id,
+            approval_id: event.approval_id,
+            policy_version: event.policy_version,
+            context: event.context,
+            previous_hash: event.previous_hash,
+            hash: event.hash,
+            preview: event.preview,
+            requester_verified: event.requester_verified,
+            args_truncated: event.args_truncated,
+            succeeded: None,
+            freeze: None,
+            credential: event.credential,
+        }
+    }
+}
