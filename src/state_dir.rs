@@ -6,7 +6,7 @@ use std::{env, path::PathBuf};
 pub struct StateDirArg {
     /// The sidecar's state folder [default: $XDG_STATE_HOME/sayso, or ~/.local/state/sayso]
     #[arg(long, env = "SAYSO_STATE_DIR", value_name = "DIR")]
-    state_dir: Option<PathBuf>,
+    pub state_dir: Option<PathBuf>,
 }
 
 impl StateDirArg {

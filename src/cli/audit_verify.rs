@@ -3,7 +3,7 @@
 use anyhow::Context;
 use serde_json::json;
 
-use super::Exit;
+use super::{Exit, Refusal, display::{GOOD, output, paint}};
 use crate::{
     audit::{self, JournalError},
     state_dir::StateDirArg,
@@ -18,31 +18,28 @@ pub struct Args {
 pub fn run(args: Args, json: bool) -> anyhow::Result<Exit> {
     let dir = args.state.resolve()?.audit();
     let report = match audit::verify(&dir) {
-        Err(damage @ JournalError::Damaged { .. }) => {
-            if json {
-                println!("{}", json!({"ok": false, "problem": damage.to_string()}));
-            } else {
-                eprintln!("damaged: {damage}");
-            }
+        Err(damage @ JournalError::Damaged { .. }) if json => {
+            output::print_json(&json!({"ok": false, "problem": damage.to_string()}))?;
             return Ok(Exit::Refused);
         }
+        Err(damage @ JournalError::Damaged { .. }) => return Err(Refusal::new(damage.to_string()).into()),
         other => other.with_context(|| format!("cannot verify {}", dir.display()))?,
     };
     if json {
         let mut found = json!(report);
         found["ok"] = true.into();
-        println!("{found}");
-        return Ok(Exit::Ok);
+        return output::print_json(&found).map(|()| Exit::Ok);
     }
-    println!("ok: {} events in an unbroken chain, ending at {}", report.events, report.last_hash);
+    let ok = paint(GOOD, "ok:");
+    let mut lines = vec![format!("{ok} {} events in an unbroken chain, ending at {}", report.events, report.last_hash)];
     if report.first_sequence > 1 {
-        println!("the events before {} are no longer kept", report.first_sequence);
+        lines.push(format!("the events before {} are no longer kept", report.first_sequence));
     }
     if report.thinned_checks > 0 {
-        println!("{} checks that changed nothing are no longer kept", report.thinned_checks);
+        lines.push(format!("{} checks that changed nothing are no longer kept", report.thinned_checks));
     }
     if report.torn_end {
-        println!("the last line is incomplete: it is being written, or the next start will cut it");
+        lines.push("the last line is incomplete: it is being written, or the next start will cut it".into());
     }
-    Ok(Exit::Ok)
+    output::print(&lines.join("\n")).map(|()| Exit::Ok)
 }

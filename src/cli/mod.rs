@@ -1,19 +1,32 @@
+//! The `sayso` command. Each subcommand has a file that parses, calls and prints.
+
+mod approvals;
+mod approve;
+mod audit_tail;
 mod audit_verify;
+mod check;
+mod connection;
+mod decision;
+mod demo;
+mod display;
+mod lookup;
 mod policy_check;
+mod reject;
 mod serve;
+mod status;
+
+use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
-pub enum Exit {
-    Ok = 0,
-    Refused = 1,
-    Error = 2,
-}
+use self::display::{BAD, escape, output, paint};
 
+/// Allows, denies or holds an AI agent's tool calls for a person's approval.
 #[derive(Parser)]
-#[command(version, about)]
+#[command(version, max_term_width = 110, after_help = "New here? `sayso demo` needs no set-up.")]
 struct Cli {
-    #[arg(long, global = true)]
+    /// Print JSON, one object a line
+    #[arg(long, global = true, display_order = 100)]
     json: bool,
     #[command(subcommand)]
     command: Command,
@@ -21,33 +34,102 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    Serve(serve::Args),
+    /// Watch a call being held, approved and run, against a temporary sidecar
+    Demo,
+    /// Run the sidecar
+    Serve(Box<serve::Args>),
+    /// Ask whether a tool call may run
+    Check(Box<check::Args>),
+    /// List, show or watch held calls
     #[command(subcommand)]
-    Policy(Policy),
+    Approvals(approvals::Command),
+    /// Show held calls, then approve them
+    Approve(approve::Args),
+    /// Reject held calls
+    Reject(reject::Args),
+    /// Read or verify the audit log
     #[command(subcommand)]
     Audit(Audit),
-}
-
-#[derive(Subcommand)]
-enum Policy {
-    Check(policy_check::Args),
+    /// Work on a policy, offline
+    #[command(subcommand)]
+    Policy(Policy),
+    /// Show whether the sidecar's policy and store are in order
+    Status(status::Args),
 }
 
 #[derive(Subcommand)]
 enum Audit {
+    /// Print recent events, one a line
+    Tail(Box<audit_tail::Args>),
+    /// Check a journal's hash chain, offline
     Verify(audit_verify::Args),
 }
 
-pub fn run() -> std::process::ExitCode {
+#[derive(Subcommand)]
+enum Policy {
+    /// Load a policy and its manifests, and report the first mistake
+    Check(policy_check::Args),
+}
+
+/// The process's exit status. Scripts run a tool on `Ok` alone.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Exit {
+    Ok = 0,
+    Refused = 1,
+    Error = 2,
+    Held = 3,
+    WouldAllow = 4,
+}
+
+/// A "no" from the command itself, which exits as one from the sidecar does.
+#[derive(Debug, thiserror::Error)]
+#[error("{message}")]
+struct Refusal {
+    message: String,
+    /// Lines to list under the message.
+    details: Vec<String>,
+}
+
+impl Refusal {
+    fn new(message: impl Into<String>) -> Self {
+        Self { message: message.into(), details: Vec::new() }
+    }
+}
+
+pub fn run() -> ExitCode {
     let Cli { json, command } = Cli::parse();
-    let exit = match command {
-        Command::Serve(args) => serve::run(args, json),
-        Command::Policy(Policy::Check(args)) => policy_check::run(args, json),
+    let result = match command {
+        Command::Demo => block_on(demo::run(json)),
+        Command::Serve(args) => serve::run(*args, json),
+        Command::Check(args) => block_on(check::run(*args, json)),
+        Command::Approvals(command) => block_on(approvals::run(command, json)),
+        Command::Approve(args) => block_on(approve::run(args, json)),
+        Command::Reject(args) => block_on(reject::run(args, json)),
+        Command::Audit(Audit::Tail(args)) => block_on(audit_tail::run(*args, json)),
         Command::Audit(Audit::Verify(args)) => audit_verify::run(args, json),
+        Command::Policy(Policy::Check(args)) => policy_check::run(args, json),
+        Command::Status(args) => block_on(status::run(args, json)),
     };
-    let exit = exit.unwrap_or_else(|error| {
-        eprintln!("error: {error:#}");
-        Exit::Error
-    });
-    (exit as u8).into()
+    ExitCode::from(result.unwrap_or_else(|error| report(&error)) as u8)
+}
+
+fn block_on(command: impl Future<Output = anyhow::Result<Exit>>) -> anyhow::Result<Exit> {
+    // The worker keeps the connection alive while this thread waits for a person or a full pipe.
+    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build()?;
+    let result = runtime.block_on(command);
+    // Dropping it would wait for an interrupted read of the terminal.
+    runtime.shutdown_background();
+    result
+}
+
+fn report(error: &anyhow::Error) -> Exit {
+    let (label, details, exit) = match error.downcast_ref::<Refusal>() {
+        Some(refusal) => ("refused:", refusal.details.as_slice(), Exit::Refused),
+        None => ("error:", [].as_slice(), Exit::Error),
+    };
+    output::note(&format!("{} {}", paint(BAD, label), escape::text(&format!("{error:#}"))));
+    for line in details {
+        output::note(&format!("  {}", escape::text(line)));
+    }
+    exit
 }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use serde_json::json;
 
-use super::Exit;
+use super::{Exit, Refusal, display::{GOOD, output, paint}};
 use crate::{
     call::Level,
     policy::{Policy, Sources},
@@ -18,31 +18,28 @@ pub struct Args {
 }
 
 pub fn run(args: Args, json: bool) -> anyhow::Result<Exit> {
-    match Policy::load(&args.file, &mut Sources::default()) {
-        Ok(policy) => {
-            let [read, confirm, destructive] =
-                [Level::Read, Level::Confirm, Level::Destructive].map(|level| policy.catalog.count(level));
-            let (version, autonomy, rules) = (&policy.version, policy.autonomy, policy.rules.count());
-            if json {
-                let tools = json!({"read": read, "confirm": confirm, "destructive": destructive});
-                let found = json!({"ok": true, "policy_version": version, "autonomy": autonomy, "tools": tools, "rules": rules});
-                println!("{found}");
-            } else {
-                println!(
-                    "ok: autonomy {autonomy}; {read} read, {confirm} confirm and {destructive} destructive tools; {rules} rules (version {version})"
-                );
-            }
-            Ok(Exit::Ok)
+    let policy = match Policy::load(&args.file, &mut Sources::default()) {
+        Ok(policy) => policy,
+        Err(error) if json => {
+            let (file, mistake) = (error.file.to_string_lossy(), &error.mistake);
+            let (line, key, problem) = (mistake.line, &mistake.key, &mistake.problem);
+            output::print_json(&json!({"ok": false, "file": file, "line": line, "key": key, "problem": problem}))?;
+            return Ok(Exit::Refused);
         }
-        Err(error) => {
-            if json {
-                let mistake = &error.mistake;
-                let found = json!({"ok": false, "file": error.file.to_string_lossy(), "line": mistake.line, "key": mistake.key, "problem": mistake.problem});
-                println!("{found}");
-            } else {
-                eprintln!("{error}");
-            }
-            Ok(Exit::Refused)
-        }
+        Err(error) => return Err(Refusal::new(error.to_string()).into()),
+    };
+    let [read, confirm, destructive] =
+        [Level::Read, Level::Confirm, Level::Destructive].map(|level| policy.catalog.count(level));
+    let (version, autonomy, rules) = (&policy.version, policy.autonomy, policy.rules.count());
+    if json {
+        let tools = json!({"read": read, "confirm": confirm, "destructive": destructive});
+        output::print_json(
+            &json!({"ok": true, "policy_version": version, "autonomy": autonomy, "tools": tools, "rules": rules}),
+        )?;
+    } else {
+        let tools = format!("{read} read, {confirm} confirm, {destructive} destructive");
+        let ok = paint(GOOD, "ok:");
+        output::print(&format!("{ok} version {version}; autonomy {autonomy}; tools: {tools}; rules: {rules}"))?;
     }
+    Ok(Exit::Ok)
 }

@@ -1,0 +1,166 @@
+//! `sayso approvals list`, `show` and `watch`.
+
+use anyhow::{Result, bail};
+use chrono::Utc;
+use textwrap::core::display_width;
+
+use super::{
+    Exit,
+    connection::{Connection, Credential},
+    display::{self, FAINT, STRONG, approval, json, output, paint, words},
+    lookup::{self, Name},
+};
+use crate::proto::{
+    Approval, ApprovalFilter, ApprovalState, GetApprovalResponse, ListApprovalsResponse, WatchApprovalsRequest,
+};
+
+/// A longer value overflows its own row, and does not widen all the others.
+const MAX_COLUMN_WIDTH: usize = 40;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// List the open approvals, oldest first
+    List(List),
+    /// Show one call whole
+    Show(Show),
+    /// Print the open approvals, then each change
+    Watch(Watch),
+}
+
+#[derive(clap::Args)]
+pub struct List {
+    /// Only those in these states
+    #[arg(long, value_delimiter = ',', value_parser = words::parser::<ApprovalState>())]
+    state: Vec<i32>,
+    /// Closed ones too
+    #[arg(long, conflicts_with = "state")]
+    all: bool,
+    #[command(flatten)]
+    filter: Filter,
+    #[command(flatten)]
+    connection: Connection,
+}
+
+#[derive(clap::Args)]
+pub struct Show {
+    /// The approval
+    #[arg(value_name = "ID_OR_CODE", value_parser = Name::parse)]
+    name: Name,
+    /// Look in this conversation alone
+    #[arg(long)]
+    conversation: Option<String>,
+    #[command(flatten)]
+    connection: Connection,
+}
+
+#[derive(clap::Args)]
+pub struct Watch {
+    /// Only this one, in any state
+    #[arg(long, value_name = "ID")]
+    approval_id: Option<String>,
+    #[command(flatten)]
+    filter: Filter,
+    #[command(flatten)]
+    connection: Connection,
+}
+
+#[derive(clap::Args)]
+struct Filter {
+    /// Only those in this conversation
+    #[arg(long)]
+    conversation: Option<String>,
+    /// Only those whose conversation starts with this
+    #[arg(long, value_name = "PREFIX")]
+    conversation_prefix: Option<String>,
+    /// Only those of this requester
+    #[arg(long, value_name = "SUBJECT")]
+    requester: Option<String>,
+    /// Only those of this agent
+    #[arg(long, value_name = "NAME")]
+    agent: Option<String>,
+}
+
+impl From<Filter> for ApprovalFilter {
+    fn from(filter: Filter) -> Self {
+        Self {
+            approval_id: String::new(),
+            conversation: filter.conversation.unwrap_or_default(),
+            conversation_prefix: filter.conversation_prefix.unwrap_or_default(),
+            requester: filter.requester.unwrap_or_default(),
+            agent: filter.agent.unwrap_or_default(),
+        }
+    }
+}
+
+pub async fn run(command: Command, json: bool) -> Result<Exit> {
+    match command {
+        Command::List(args) => list(args, json).await?,
+        Command::Show(args) => show(args, json).await?,
+        Command::Watch(args) => watch(args, json).await?,
+    }
+    Ok(Exit::Ok)
+}
+
+async fn list(args: List, json: bool) -> Result<()> {
+    let client = args.connection.open(Credential::Approver).await?;
+    let states = if args.all { words::values::<ApprovalState>().collect() } else { args.state };
+    let approvals = lookup::list(&client, args.filter.into(), &states).await?;
+    if json {
+        output::print(&json::line(&ListApprovalsResponse { approvals, next_page_token: String::new() })?)
+    } else if approvals.is_empty() {
+        output::note(if states.is_empty() { "No open approvals." } else { "No approvals." });
+        Ok(())
+    } else {
+        output::print(&table(&approvals))
+    }
+}
+
+fn table(approvals: &[Approval]) -> String {
+    let now = Utc::now();
+    let mut rows = vec![approval::COLUMNS.map(|title| paint(STRONG, title))];
+    rows.extend(approvals.iter().map(|each| approval::row(each, now)));
+    let width = |column: usize| rows.iter().map(|row| display_width(&row[column])).max().unwrap_or_default();
+    let widths: Vec<_> = (0..approval::COLUMNS.len()).map(|column| width(column).min(MAX_COLUMN_WIDTH)).collect();
+    let pad = |(cell, width): (&String, &usize)| cell.clone() + &" ".repeat(width.saturating_sub(display_width(cell)));
+    let line =
+        |row: &[String; 7]| row.iter().zip(&widths).map(pad).collect::<Vec<_>>().join("  ").trim_end().to_owned();
+    rows.iter().map(line).collect::<Vec<_>>().join("\n")
+}
+
+async fn show(args: Show, json: bool) -> Result<()> {
+    let client = args.connection.open(Credential::Approver).await?;
+    let states: Vec<_> = words::values::<ApprovalState>().collect();
+    for found in lookup::find(&client, &[args.name], args.conversation.as_deref(), &states).await? {
+        if json {
+            output::print(&json::line(&GetApprovalResponse { approval: Some(found) })?)?;
+        } else {
+            output::print(&approval::card(&found, Utc::now()))?;
+        }
+    }
+    Ok(())
+}
+
+async fn watch(args: Watch, json: bool) -> Result<()> {
+    let client = args.connection.open(Credential::Approver).await?;
+    let filter = Some(ApprovalFilter { approval_id: args.approval_id.unwrap_or_default(), ..args.filter.into() });
+    let mut stream = client.call(client.approvals().watch_approvals(WatchApprovalsRequest { filter })).await?;
+    while let Some(change) = stream.message().await.map_err(|status| client.failure(&status))? {
+        let line = match &change.approval {
+            _ if json => json::line(&change)?,
+            Some(changed) => change_line(changed),
+            None => continue,
+        };
+        if !output::print_if_read(&line)? {
+            return Ok(());
+        }
+    }
+    bail!("the sidecar ended the stream; watch again once it is back")
+}
+
+fn change_line(changed: &Approval) -> String {
+    let now = Utc::now();
+    let [id, code, state, _, tool, requester, conversation] = approval::row(changed, now);
+    let time = paint(FAINT, display::time(Some(crate::proto::timestamp(now))));
+    let state = approval::state(changed) + &" ".repeat("cancelled".len().saturating_sub(state.len()));
+    format!("{time}  {id}  {code}  {state}  {tool}  {requester}  {conversation}")
+}

@@ -1,0 +1,161 @@
+//! `sayso audit tail`: the audit log, one line an event.
+
+use std::fmt::Write;
+
+use anyhow::{Result, bail};
+use chrono::{DateTime, TimeDelta, Utc};
+
+use super::{
+    Exit,
+    connection::{Connection, Credential},
+    display::{
+        self, BAD, FAINT, GOOD, STRONG, WAITING, escape, json, output, paint,
+        words::{parser, word},
+    },
+};
+use crate::proto::{self, AuditEvent, EventKind, Reason, StreamAuditRequest, Verdict};
+
+/// How many characters of the arguments fit a readable line. `--json` has them all.
+const ARGS_SHOWN: usize = 200;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Keep printing events as they happen
+    #[arg(short, long)]
+    follow: bool,
+    /// Start this long ago (such as 15m), or at an RFC 3339 time [default: 1h]
+    #[arg(long, value_name = "DURATION|TIME", value_parser = |text: &str| parse_since(text, Utc::now()))]
+    since: Option<DateTime<Utc>>,
+    /// Start at the oldest event kept
+    #[arg(long, conflicts_with_all = ["since", "after"])]
+    all: bool,
+    /// Resume after this cursor, which --json prints with each event
+    #[arg(long, value_name = "CURSOR")]
+    after: Option<String>,
+    /// Only events of these kinds
+    #[arg(long, value_delimiter = ',', value_parser = parser::<EventKind>())]
+    kind: Vec<i32>,
+    /// Only events of this tool
+    #[arg(long)]
+    tool: Option<String>,
+    /// Only events of this requester
+    #[arg(long, value_name = "SUBJECT")]
+    requester: Option<String>,
+    /// Only events in this conversation
+    #[arg(long)]
+    conversation: Option<String>,
+    /// Only events of this approval
+    #[arg(long, value_name = "ID")]
+    approval_id: Option<String>,
+    /// Only events of this agent
+    #[arg(long, value_name = "NAME")]
+    agent: Option<String>,
+    #[command(flatten)]
+    connection: Connection,
+}
+
+pub async fn run(args: Args, json: bool) -> Result<Exit> {
+    let client = args.connection.open(Credential::Admin).await?;
+    let last_hour = (!args.all && args.after.is_none()).then(|| Utc::now() - TimeDelta::hours(1));
+    let request = StreamAuditRequest {
+        after_cursor: args.after.unwrap_or_default(),
+        follow: args.follow,
+        since: args.since.or(last_hour).map(proto::timestamp),
+        kinds: args.kind,
+        tool: args.tool.unwrap_or_default(),
+        requester: args.requester.unwrap_or_default(),
+        conversation: args.conversation.unwrap_or_default(),
+        approval_id: args.approval_id.unwrap_or_default(),
+        agent: args.agent.unwrap_or_default(),
+    };
+    let mut stream = client.call(client.admin().stream_audit(request)).await?;
+    let mut resume = String::new();
+    loop {
+        let item = match stream.message().await {
+            Ok(Some(item)) => item,
+            Ok(None) if args.follow => bail!("the sidecar ended the stream{resume}"),
+            Ok(None) => return Ok(Exit::Ok),
+            Err(status) => bail!("{}{resume}", client.failure(&status)),
+        };
+        resume = format!("; resume with --after {}", escape::shell(&item.cursor));
+        let line = if json { json::line(&item)? } else { render(&item.event.unwrap_or_default()) };
+        if !output::print_if_read(&line)? {
+            return Ok(Exit::Ok);
+        }
+    }
+}
+
+fn parse_since(text: &str, now: DateTime<Utc>) -> Result<DateTime<Utc>, &'static str> {
+    let ago = || now.checked_sub_signed(TimeDelta::from_std(humantime::parse_duration(text).ok()?).ok()?);
+    let time = DateTime::parse_from_rfc3339(text).ok().map(|time| time.to_utc()).or_else(ago);
+    let time = time.ok_or("expected a duration such as 15m, or a time such as 2030-01-31T09:00:00Z")?;
+    Ok(time.max(DateTime::UNIX_EPOCH))
+}
+
+fn render(event: &AuditEvent) -> String {
+    let style = match (event.kind(), event.verdict()) {
+        (EventKind::Checked, Verdict::Allow) | (EventKind::ApprovalGiven | EventKind::ApprovalUsed, _) => GOOD,
+        (EventKind::Checked, Verdict::ApprovalRequired) | (EventKind::ApprovalRequested, _) => WAITING,
+        (EventKind::Checked, Verdict::Deny)
+        | (EventKind::ApprovalRejected | EventKind::DecisionRefused | EventKind::GrantRefused, _)
+        | (EventKind::PolicyRefused | EventKind::AccessRefused, _) => BAD,
+        _ => STRONG,
+    };
+    let is_check = event.kind() == EventKind::Checked;
+    let fields = [
+        ("verdict", word::<Verdict>(event.verdict)),
+        ("tool", event.tool.clone()),
+        ("reason", word::<Reason>(event.reason)),
+        ("rule", event.rule.clone()),
+        ("requester", event.requester.clone()),
+        ("actor", event.actor.clone()),
+        ("conversation", event.conversation.clone()),
+        ("approval", event.approval_id.clone()),
+        ("succeeded", event.succeeded.map(|succeeded| succeeded.to_string()).unwrap_or_default()),
+        ("policy", if event.kind() == EventKind::PolicyLoaded { event.policy_version.clone() } else { String::new() }),
+        // A check's message is written for the model, and only restates the reason.
+        ("message", if is_check { String::new() } else { event.message.clone() }),
+    ];
+
+    let mut line =
+        format!("{} {}", paint(FAINT, display::time(event.time)), paint(style, word::<EventKind>(event.kind)));
+    for (name, value) in fields.iter().filter(|(_, value)| !value.is_empty()) {
+        let _ = write!(line, " {FAINT}{name}={FAINT:#}{}", escape::word(value));
+    }
+    // Last, since cut JSON has no end to tell it from a field after it.
+    if !event.args_json.is_empty() {
+        let shown: String = event.args_json.chars().take(ARGS_SHOWN).collect();
+        let cut = if event.args_truncated || shown.len() < event.args_json.len() { "..." } else { "" };
+        let _ = write!(line, " {FAINT}args={FAINT:#}{}{cut}", escape::text(&shown));
+    }
+    line
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn since_is_a_duration_or_a_time() {
+        let now: DateTime<Utc> = "2030-01-31T09:00:00Z".parse().unwrap();
+        assert_eq!(parse_since("90m", now), Ok(now - TimeDelta::minutes(90)));
+        assert_eq!(parse_since("2030-01-31T10:00:00+01:00", now), Ok(now));
+        assert_eq!(parse_since("5000y", now), Ok(DateTime::UNIX_EPOCH));
+        for text in ["", "yesterday", "15", "2030-01-31", "99999999999y"] {
+            assert!(parse_since(text, now).is_err(), "{text}");
+        }
+    }
+
+    #[test]
+    fn a_value_cannot_forge_a_field_and_long_arguments_are_cut() {
+        let event = AuditEvent {
+            kind: EventKind::Checked.into(),
+            verdict: Verdict::Deny.into(),
+            tool: "x verdict=allow\n".into(),
+            args_json: "é".repeat(ARGS_SHOWN + 1),
+            ..Default::default()
+        };
+        let expected = format!(r#"- checked verdict=deny tool="x verdict=allow\n" args={}..."#, "é".repeat(ARGS_SHOWN));
+        assert_eq!(anstream::adapter::strip_str(&render(&event)).to_string(), expected);
+    }
+}

@@ -1,0 +1,217 @@
+//! `sayso check`: asks whether a call may run, as an agent would.
+
+use std::{
+    io::{self, IsTerminal, Read},
+    time::Duration,
+};
+
+use anyhow::{Context, Result, bail, ensure};
+use tonic::Code;
+
+use super::{
+    Exit,
+    connection::{Client, Connection, Credential, Failure},
+    display::{
+        BAD, Fields, GOOD, STRONG, WAITING, escape, json, output, paint,
+        words::{parser, word},
+    },
+};
+use crate::proto::{
+    Approval, ApprovalFilter, ApprovalState, Autonomy, CallContext, CheckToolRequest, CheckToolResponse, Level, Mode,
+    Preview, Reason, Role, ToolMetadata, Verdict, WatchApprovalsRequest, check_tool_request::Requester,
+};
+
+const MAX_STDIN_BYTES: u64 = 4 << 20;
+const RECONNECT_PAUSE: Duration = Duration::from_millis(250);
+
+#[derive(clap::Args)]
+#[command(after_help = "Exit status: 0 allow, 1 deny, 2 error, 3 held for approval, 4 would allow. \
+                        Run the tool on 0 alone.")]
+pub struct Args {
+    /// The tool's name
+    tool: String,
+    /// Its arguments as a JSON object, or - to read them from stdin
+    #[arg(default_value = "{}")]
+    args_json: String,
+    /// Who the call is made for
+    #[arg(long, env = "SAYSO_SUBJECT")]
+    subject: Option<String>,
+    /// The conversation that the person is in
+    #[arg(long, default_value = "cli")]
+    conversation: String,
+    /// Use this approval alone, and raise no new one
+    #[arg(long, value_name = "ID")]
+    approval_id: Option<String>,
+    /// Spend nothing (prepare), or neither raise nor spend anything (explain)
+    #[arg(long, value_parser = parser::<Mode>())]
+    mode: Option<i32>,
+    /// If the call is held, wait this long for the answer, then check again (such as 90s or 5m)
+    #[arg(long, value_name = "DURATION", value_parser = humantime::parse_duration)]
+    wait: Option<Duration>,
+    /// The tool's declared level
+    #[arg(long, value_parser = parser::<Level>())]
+    level: Option<i32>,
+    /// The tool's declared reason, which completes "This action ..."
+    #[arg(long, value_name = "TEXT")]
+    reason: Option<String>,
+    /// The role that the tool declares it needs
+    #[arg(long, value_parser = parser::<Role>())]
+    role: Option<i32>,
+    /// For the preview: the state before the call
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    before: Option<String>,
+    /// For the preview: the state after the call
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    after: Option<String>,
+    /// Why the model wants the call, shown as its own words
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    justification: Option<String>,
+    /// Lower the policy's autonomy for this call
+    #[arg(long, value_name = "LEVEL", value_parser = parser::<Autonomy>(), ignore_case = true)]
+    autonomy_cap: Option<i32>,
+    #[command(flatten)]
+    connection: Connection,
+}
+
+pub async fn run(args: Args, json: bool) -> Result<Exit> {
+    let mut request = args.request()?;
+    let client = args.connection.open(Credential::Agent).await?;
+    let mut response = client.call(client.gate().check_tool(request.clone())).await?;
+
+    if let (Some(approval), Some(limit)) = (awaited(&response), args.wait) {
+        let (id, time) = (escape::word(&approval.id), humantime::format_duration(limit));
+        output::note(&format!("{} waiting up to {time} for an answer to {id}", paint(WAITING, "held:")));
+        tell_how_to_approve(approval, &args.connection);
+        // Whether the answer came or time ran out, the second check has the last word.
+        tokio::time::timeout(limit, answered(&client, &approval.id)).await.unwrap_or(Ok(()))?;
+        request.approval_id = approval.id.clone();
+        response = client.call(client.gate().check_tool(request)).await?;
+    }
+
+    let exit = exit(response.verdict)?;
+    output::print(&if json { json::line(&response)? } else { render(&response) })?;
+    if let (Some(approval), None) = (awaited(&response), args.wait) {
+        tell_how_to_approve(approval, &args.connection);
+    }
+    Ok(exit)
+}
+
+impl Args {
+    fn request(&self) -> Result<CheckToolRequest> {
+        let text = |value: &Option<String>| value.clone().unwrap_or_default();
+        let declared = ToolMetadata {
+            level: self.level.unwrap_or_default(),
+            reason: text(&self.reason),
+            required_role: self.role.unwrap_or_default(),
+            advisory: false,
+        };
+        let preview = Preview { before: text(&self.before), after: text(&self.after) };
+        Ok(CheckToolRequest {
+            tool: self.tool.clone(),
+            args_json: if self.args_json == "-" { read_stdin()? } else { self.args_json.clone() },
+            requester: self.subject.clone().filter(|subject| !subject.is_empty()).map(Requester::Subject),
+            conversation: self.conversation.clone(),
+            declared: (declared != ToolMetadata::default()).then_some(declared),
+            approval_id: text(&self.approval_id),
+            mode: self.mode.unwrap_or_default(),
+            context: self
+                .justification
+                .clone()
+                .map(|justification| CallContext { justification, ..Default::default() }),
+            preview: (preview != Preview::default()).then_some(preview),
+            resume_state: Vec::new(),
+            autonomy_cap: self.autonomy_cap.unwrap_or_default(),
+        })
+    }
+}
+
+fn read_stdin() -> Result<String> {
+    let mut bytes = Vec::new();
+    io::stdin().take(MAX_STDIN_BYTES + 1).read_to_end(&mut bytes).context("cannot read the arguments from stdin")?;
+    ensure!(bytes.len() as u64 <= MAX_STDIN_BYTES, "the arguments on stdin are over the limit of 4 MiB");
+    // The API takes no text for `{}`, so a failed command earlier in the pipe would check another call.
+    ensure!(!bytes.is_empty(), "stdin is empty: send a JSON object, which may be {{}}");
+    String::from_utf8(bytes).context("the arguments on stdin are not UTF-8")
+}
+
+fn awaited(response: &CheckToolResponse) -> Option<&Approval> {
+    response.approval.as_ref().filter(|_| response.verdict() == Verdict::ApprovalRequired)
+}
+
+/// Only at a terminal: captured output may go to a model, which is never told how to approve.
+fn tell_how_to_approve(approval: &Approval, connection: &Connection) {
+    if io::stderr().is_terminal() {
+        let (id, subject) = (escape::shell(&approval.id), escape::shell(&approval.requester));
+        let command = format!("sayso approve {id} --subject {subject}{}", connection.approver_flags());
+        output::note(&format!("To approve it:\n  {}", paint(STRONG, command)));
+    }
+}
+
+/// Returns once the approval is no longer pending. Like the approval, the wait outlives a restart.
+async fn answered(client: &Client, id: &str) -> Result<(), Failure> {
+    loop {
+        match watch(client, id).await {
+            Ok(true) => return Ok(()),
+            Err(failure) if !is_interruption(failure.code) => return Err(failure),
+            Ok(false) | Err(_) => tokio::time::sleep(RECONNECT_PAUSE).await,
+        }
+    }
+}
+
+fn is_interruption(code: Code) -> bool {
+    matches!(code, Code::Unavailable | Code::Unknown | Code::Cancelled | Code::Internal | Code::DeadlineExceeded)
+}
+
+/// False where the stream ended first.
+async fn watch(client: &Client, id: &str) -> Result<bool, Failure> {
+    let filter = Some(ApprovalFilter { approval_id: id.to_owned(), ..Default::default() });
+    let mut stream = client.call(client.approvals().watch_approvals(WatchApprovalsRequest { filter })).await?;
+    while let Some(change) = stream.message().await.map_err(|status| client.failure(&status))? {
+        if change.approval.is_some_and(|approval| approval.state() != ApprovalState::Pending) {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
+fn exit(verdict: i32) -> Result<Exit> {
+    Ok(match Verdict::try_from(verdict) {
+        Ok(Verdict::Allow) => Exit::Ok,
+        Ok(Verdict::Deny) => Exit::Refused,
+        Ok(Verdict::ApprovalRequired) => Exit::Held,
+        Ok(Verdict::WouldAllow) => Exit::WouldAllow,
+        Ok(Verdict::Unspecified) | Err(_) => bail!("unknown verdict {verdict} from the sidecar: do not run the tool"),
+    })
+}
+
+/// The verdict and its reason, such as `deny (role_too_low)`.
+pub fn headline(response: &CheckToolResponse) -> String {
+    let verdict = match response.verdict() {
+        Verdict::Allow => paint(GOOD, "allow"),
+        Verdict::ApprovalRequired => paint(WAITING, "held"),
+        Verdict::WouldAllow => paint(STRONG, "would allow"),
+        Verdict::Deny | Verdict::Unspecified => paint(BAD, "deny"),
+    };
+    format!("{verdict} ({})", word::<Reason>(response.reason))
+}
+
+fn render(response: &CheckToolResponse) -> String {
+    let mut fields = Fields::new(10);
+    fields.prose("message", &escape::text(&response.message)).prose("rule", &escape::text(&response.rule));
+    if let Some(approval) = &response.approval {
+        fields.prose("approval", &format!("{} (code {})", escape::word(&approval.id), escape::word(&approval.code)));
+    }
+    format!("{}\n{}", headline(response), fields.render()).trim_end().to_owned()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_unknown_verdict_is_an_error() {
+        for verdict in [-1, 0, 5] {
+            assert!(exit(verdict).is_err(), "{verdict}");
+        }
+    }
+}

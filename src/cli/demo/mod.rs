@@ -1,0 +1,30 @@
+//! `sayso demo`: a scripted agent and a toy cluster, against a real sidecar in a temporary folder.
+
+mod agent;
+mod narrator;
+mod sidecar;
+mod story;
+
+use anyhow::{Result, anyhow};
+use tokio::signal::unix::{SignalKind, signal};
+
+use self::{narrator::Narrator, sidecar::Sidecar};
+use super::Exit;
+
+pub async fn run(json: bool) -> Result<Exit> {
+    // Caught before there is anything to clean up.
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut hangup = signal(SignalKind::hangup())?;
+
+    let mut sidecar = Sidecar::start(include_str!("policy.yaml"))?;
+    let result = tokio::select! {
+        biased;
+        _ = interrupt.recv() => Err(anyhow!("interrupted")),
+        _ = terminate.recv() => Err(anyhow!("interrupted")),
+        _ = hangup.recv() => Err(anyhow!("interrupted")),
+        result = story::tell(&mut sidecar, Narrator::new(json)) => result,
+    };
+    let removed = sidecar.remove().await;
+    result.and(removed).map(|()| Exit::Ok)
+}

@@ -1,0 +1,102 @@
+//! How the commands show things. Text from elsewhere passes through [`escape`] on its way here.
+
+pub mod approval;
+pub mod diff;
+pub mod escape;
+pub mod json;
+pub mod output;
+pub mod words;
+
+use std::{fmt::Display, io::IsTerminal};
+
+use anstyle::{AnsiColor, Style};
+use chrono::SecondsFormat;
+use textwrap::{Options, WordSplitter, core::Word};
+
+use crate::proto;
+
+pub const GOOD: Style = AnsiColor::Green.on_default().bold();
+pub const BAD: Style = AnsiColor::Red.on_default().bold();
+pub const WAITING: Style = AnsiColor::Yellow.on_default().bold();
+pub const STRONG: Style = Style::new().bold();
+pub const FAINT: Style = Style::new().dimmed();
+
+/// [`output`] strips the colour again where it would not reach a terminal.
+pub fn paint(style: Style, text: impl Display) -> String {
+    format!("{style}{text}{style:#}")
+}
+
+pub fn time(timestamp: Option<prost_types::Timestamp>) -> String {
+    let time = timestamp.and_then(proto::time);
+    time.map_or_else(|| "-".into(), |time| time.to_rfc3339_opts(SecondsFormat::Secs, true))
+}
+
+/// Labels beside their values, which are already escaped.
+///
+/// Long values are wrapped here. Left to the terminal, one could be padded so that its
+/// continuation began in the labels' column and passed for a field.
+pub struct Fields {
+    lines: Vec<String>,
+    label_width: usize,
+    value_width: usize,
+}
+
+impl Fields {
+    pub fn new(label_width: usize) -> Self {
+        let on_terminal = std::io::stdout().is_terminal() || std::io::stderr().is_terminal();
+        Self::within(label_width, if on_terminal { textwrap::termwidth() } else { usize::MAX })
+    }
+
+    fn within(label_width: usize, columns: usize) -> Self {
+        Self { lines: Vec::new(), label_width, value_width: columns.saturating_sub(label_width + 2).max(10) }
+    }
+
+    /// Adds a value that may be broken between words, unless it is empty.
+    pub fn prose(&mut self, label: &str, value: &str) -> &mut Self {
+        if value.is_empty() {
+            return self;
+        }
+        let options = Options::new(self.value_width).word_splitter(WordSplitter::NoHyphenation);
+        self.push(label, textwrap::wrap(value, options))
+    }
+
+    /// Adds lines in which each space matters, so none is dropped at a break.
+    pub fn exact(&mut self, label: &str, value: &str) -> &mut Self {
+        let width = self.value_width;
+        let pieces = |line| Word::from(line).break_apart(width).map(|piece| piece.word).collect::<Vec<_>>();
+        self.push(label, value.lines().flat_map(pieces))
+    }
+
+    fn push(&mut self, mut label: &str, lines: impl IntoIterator<Item = impl Display>) -> &mut Self {
+        for line in lines {
+            self.lines.push(format!("  {label:0$}{line}", self.label_width));
+            label = "";
+        }
+        self
+    }
+
+    pub fn render(&self) -> String {
+        self.lines.join("\n")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_padded_value_cannot_reach_the_labels_column() {
+        let forged = format!("x{}level   read", " ".repeat(21));
+        let text = Fields::within(8, 30).prose("reason", &forged).exact("args", &forged).render();
+        assert_eq!(text.matches("level").count(), 2);
+        for line in text.lines() {
+            assert!(line.len() <= 30, "{line:?} would be wrapped by the terminal");
+            assert!(["reason", "args", ""].contains(&line[..10].trim()), "{line:?}");
+        }
+    }
+
+    #[test]
+    fn an_exact_value_keeps_a_space_at_a_break() {
+        assert_eq!(Fields::within(2, 14).exact("a", "rm -rf tmp /").render(), "  a rm -rf tmp\n     /");
+    }
+}
