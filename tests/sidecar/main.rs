@@ -3,4 +3,7 @@
 //! Tests that need more than Rust are ignored by default. `scripts/test` runs them too.
 #![cfg(test)]
 
+mod cli;
+mod demo;
+mod running;
 mod support;

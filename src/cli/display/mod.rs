@@ -63,7 +63,10 @@ impl Fields {
     /// Adds lines in which each space matters, so none is dropped at a break.
     pub fn exact(&mut self, label: &str, value: &str) -> &mut Self {
         let width = self.value_width;
-        let pieces = |line| Word::from(line).break_apart(width).map(|piece| piece.word).collect::<Vec<_>>();
+        let pieces = |line| match Word::from(line) {
+            blank if blank.is_empty() => vec![""],
+            text => text.break_apart(width).map(|piece| piece.word).collect(),
+        };
         self.push(label, value.lines().flat_map(pieces))
     }
 
@@ -96,7 +99,8 @@ mod tests {
     }
 
     #[test]
-    fn an_exact_value_keeps_a_space_at_a_break() {
+    fn an_exact_value_keeps_blank_lines_and_a_space_at_a_break() {
+        assert_eq!(Fields::within(2, 14).exact("a", "x\n\ny").render(), "  a x\n    \n    y");
         assert_eq!(Fields::within(2, 14).exact("a", "rm -rf tmp /").render(), "  a rm -rf tmp\n     /");
     }
 }
