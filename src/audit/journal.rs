@@ -59,10 +59,11 @@ struct Disk {
     has_name: bool,
 }
 
+/// Nothing is appended while there is one.
 enum Fault {
-    /// Part of a line may lie past the end. The next append may work.
+    /// Part of a line may lie past the end. Short lines might still fit, but readiness would flap.
     Write(String),
-    /// Lines may be lost though a later sync succeeds, so nothing is appended until they are rewritten.
+    /// Lines may be lost though a later sync succeeds, so they must be rewritten.
     Sync(String),
 }
 
@@ -161,7 +162,7 @@ impl Journal {
         Ok(end.head.sequence)
     }
 
-    /// After a failed write, sees whether the disk takes data again, so that recovery needs no traffic.
+    /// After a failed write, sees whether the disk takes data again.
     pub fn probe(&self) {
         let mut tail = self.tail.lock();
         if let Some(Fault::Write(_)) = tail.fault {
@@ -229,10 +230,8 @@ impl Tail {
     }
 
     fn append(&mut self, chain: &str, events: &[Unsealed]) -> io::Result<()> {
-        match &self.fault {
-            Some(Fault::Sync(why)) => return Err(io::Error::other(why.clone())),
-            Some(Fault::Write(_)) => self.file.set_len(self.end.offset)?,
-            None => {}
+        if let Some(Fault::Write(why) | Fault::Sync(why)) = &self.fault {
+            return Err(io::Error::other(why.clone()));
         }
         let head = self.end.head.seal(chain, clock::now(), events, &mut self.buffer)?;
         let written = self.file.write_all_at(&self.buffer, self.end.offset);

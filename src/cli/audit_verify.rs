@@ -3,7 +3,10 @@
 use anyhow::Context;
 use serde_json::json;
 
-use super::{Exit, Refusal, display::{GOOD, output, paint}};
+use super::{
+    Exit, Refusal,
+    display::{GOOD, output, paint},
+};
 use crate::{
     audit::{self, JournalError},
     state_dir::StateDirArg,

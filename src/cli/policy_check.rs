@@ -4,7 +4,10 @@ use std::path::PathBuf;
 
 use serde_json::json;
 
-use super::{Exit, Refusal, display::{GOOD, output, paint}};
+use super::{
+    Exit, Refusal,
+    display::{GOOD, output, paint},
+};
 use crate::{
     call::Level,
     policy::{Policy, Sources},

@@ -76,3 +76,12 @@ pub fn assert_unbroken(events: &[AuditEvent]) {
         );
     }
 }
+
+/// Asserts that a check was refused for want of storage: by its status, where even the denial could not be recorded.
+#[track_caller]
+pub fn assert_unavailable(result: Result<CheckToolResponse, Status>) {
+    match result {
+        Ok(answer) => drop(answer.denied(Reason::StoreUnavailable)),
+        Err(status) => assert_eq!(status.code(), Code::Unavailable, "{}", status.message()),
+    }
+}

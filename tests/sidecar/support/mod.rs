@@ -2,6 +2,7 @@
 
 mod answers;
 mod client;
+mod health;
 mod process;
 mod requests;
 
@@ -17,7 +18,7 @@ pub use requests::*;
 pub use serde_json::json;
 pub use tonic::Code;
 
-#[allow(dead_code, reason = "generated for the whole API, servers included")]
+#[allow(dead_code, clippy::allow_attributes_without_reason, reason = "generated for the whole API")]
 mod pb {
     tonic::include_proto!("sayso.v1");
 }

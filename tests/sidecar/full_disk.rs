@@ -1,0 +1,82 @@
+//! A state folder on a file system that really fills up.
+
+use std::fs;
+use std::io::{self, ErrorKind};
+use std::process::Command;
+
+use tempfile::TempDir;
+
+use crate::support::*;
+
+struct SmallDisk(TempDir);
+
+impl SmallDisk {
+    fn mount() -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        let (code, output) =
+            run(Command::new("mount").args(["-t", "tmpfs", "-o", "size=16m", "tmpfs"]).arg(folder.path()));
+        assert_eq!(code, 0, "this test must be able to mount a tmpfs: {output}");
+        Self(folder)
+    }
+
+    fn fill(&self) {
+        let mut ballast = fs::File::create(self.0.path().join("ballast")).unwrap();
+        let error = io::copy(&mut io::Read::take(io::repeat(1), 32 * MIB as u64), &mut ballast).unwrap_err();
+        assert_eq!(error.kind(), ErrorKind::StorageFull);
+    }
+
+    fn clear(&self) {
+        fs::remove_file(self.0.path().join("ballast")).unwrap();
+    }
+}
+
+impl Drop for SmallDisk {
+    fn drop(&mut self) {
+        let _ = Command::new("umount").arg(self.0.path()).status();
+    }
+}
+
+/// Fills the disk, has `first` be the call that finds out, and follows the sidecar through to recovery.
+fn survives_a_full_disk(first: CheckToolRequest) {
+    let disk = SmallDisk::mount();
+    let mut sidecar = Sidecar::prepare(POLICY);
+    sidecar.flag("--state-dir", disk.0.path().join("state")).launch();
+    let (pending, approved) = (sidecar.raise(&scale(1).saving("snapshot")), sidecar.raise_and_approve(&scale(2)));
+    let agent = sidecar.client("agent");
+
+    disk.fill();
+    // Too large for the room left in a file's last page.
+    let bulky = |call: CheckToolRequest| call.args(json!({"text": "x".repeat(32 * KIB)}));
+    assert_unavailable(agent.check(&bulky(first)));
+    assert_unavailable(agent.check(&bulky(read())));
+    sidecar.wait_until_unready("No space left");
+    assert_unavailable(agent.check(&read()));
+    assert_unavailable(agent.check(&scale(2)));
+    fails(Code::Unavailable, sidecar.client("approver").record(approve(ALICE, &pending)));
+    fails(Code::Unavailable, agent.cancel(&pending));
+
+    disk.clear();
+    sidecar.wait_until_ready();
+    sidecar.check(&read()).allowed();
+    assert_eq!(sidecar.open_ids(), [pending.as_str(), approved.as_str()]);
+    sidecar.check(&scale(2)).spends(&approved);
+    let later = sidecar.raise_and_approve(&delete());
+
+    sidecar.crash_and_restart();
+    assert_eq!(sidecar.client("agent").get(&pending).unwrap().resume_state, b"snapshot");
+    sidecar.check(&delete()).spends(&later);
+    assert_unbroken(&sidecar.events(&[]));
+    sidecar.assert_audit_verifies();
+}
+
+#[test]
+#[ignore = "needs root, to mount a tmpfs"]
+fn a_disk_that_fills_under_a_read_refuses_calls_until_it_clears() {
+    survives_a_full_disk(read());
+}
+
+#[test]
+#[ignore = "needs root, to mount a tmpfs"]
+fn a_disk_that_fills_under_a_new_approval_refuses_calls_until_it_clears() {
+    survives_a_full_disk(delete());
+}
