@@ -9,9 +9,11 @@ mod audit;
 mod call;
 mod cli;
 mod clock;
+mod crypto;
 mod digest;
 mod gate;
 mod identity;
+mod jwt;
 mod parsed;
 mod policy;
 mod proto;
@@ -20,5 +22,6 @@ mod state_dir;
 mod store;
 #[cfg(test)]
 mod testing;
+mod threads;
 
 pub use cli::run;

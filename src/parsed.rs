@@ -48,3 +48,9 @@ pub fn likely_fix(word: &str, choices: &[&str]) -> String {
         None => format!("use one of: {}", choices.join(", ")),
     }
 }
+
+/// Whether a URL's host is this machine.
+pub fn is_loopback(host: &str) -> bool {
+    let address = host.trim_start_matches('[').trim_end_matches(']').parse::<std::net::IpAddr>();
+    host.eq_ignore_ascii_case("localhost") || address.is_ok_and(|address| address.is_loopback())
+}

@@ -34,6 +34,10 @@ impl StateDir {
         self.0.join("tokens")
     }
 
+    pub fn signing_key(&self) -> PathBuf {
+        self.0.join("signing.key")
+    }
+
     pub fn socket(&self) -> PathBuf {
         self.0.join("sayso.sock")
     }

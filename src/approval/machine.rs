@@ -50,7 +50,7 @@ pub struct Vote {
     pub time: Time,
 }
 
-#[derive(Clone)]
+#[derive(Clone, PartialEq, Eq)]
 pub struct Voter {
     pub subject: Subject,
     pub role: Role,

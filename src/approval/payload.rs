@@ -22,6 +22,9 @@ pub struct Payload {
     /// The secrets are gone, and with them the whole call.
     #[prost(bool, tag = "7")]
     pub abridged: bool,
+    /// The reason is the request's, since the policy gives none.
+    #[prost(bool, tag = "8")]
+    pub reason_declared: bool,
 }
 
 impl Payload {

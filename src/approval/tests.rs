@@ -36,7 +36,7 @@ pub fn raised(quorum: Quorum) -> Approval {
         proposal: false,
     };
     let (pending_for, valid_for) = (Span::seconds(PENDING_FOR), Span::seconds(VALID_FOR));
-    let terms = Approvals { pending_for, valid_for, rejected_for: Span::zero(), max_pending: 1 };
+    let terms = Approvals { pending_for, valid_for, rejected_for: Span::zero(), grant_for: valid_for, max_pending: 1 };
     Approval::raise(key, &Person::named(subject("alice")), Code::random(0), None, terms, at(0))
 }
 
@@ -60,7 +60,7 @@ fn each_refused_voter_hears_why() {
 
 #[test]
 fn every_part_of_the_key_tells_calls_apart() {
-    let key = raised(Quorum::requester_alone(Role::Admin)).key;
+    let key = raised(Quorum { requester: true, others: 0, role: Role::Admin }).key;
     type Edit = fn(&mut Key);
     let edits: [(&str, Edit); 9] = [
         ("agent", |key| key.agent.push('x')),
@@ -83,7 +83,7 @@ fn every_part_of_the_key_tells_calls_apart() {
 
 #[test]
 fn a_reply_from_a_fast_clock_still_finds_its_approval_when_delivered_again() {
-    let mut approval = raised(Quorum::requester_alone(Role::Admin));
+    let mut approval = raised(Quorum { requester: true, others: 0, role: Role::Admin });
     approval.approve(Ballot { send_time: Some(at(20)), ..ballot(&voter(0), at(1)) }).unwrap();
     assert!(approval.spend(at(2)));
     assert_eq!([0, 20, 21].map(|second| approval.was_pending_at(at(second))), [false, true, false]);

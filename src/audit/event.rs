@@ -6,6 +6,7 @@ use serde_json::value::RawValue;
 use crate::{
     call::Level,
     clock::Time,
+    policy::Freeze,
     proto::{CallContext, EventKind, Preview, Reason, Verdict},
 };
 
@@ -73,6 +74,13 @@ pub struct Event {
     pub preview: Option<Preview>,
     #[serde(skip_serializing_if = "unset")]
     pub context: Option<CallContext>,
+    #[serde(skip_serializing_if = "unset")]
+    pub succeeded: Option<bool>,
+    #[serde(skip_serializing_if = "unset")]
+    pub freeze: Option<Box<Freeze>>,
+    /// Of a signed checkpoint: a JWT over the chain before it.
+    #[serde(skip_serializing_if = "unset")]
+    pub signature: String,
     /// The state that this event leaves behind, from which the store is rebuilt.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub records: Vec<Box<RawValue>>,

@@ -17,12 +17,14 @@ use tokio::sync::watch;
 use super::{
     Event, FORMAT, JournalError,
     chain::{Head, Link, Unsealed},
+    checkpoint::Checkpoint,
     retention,
     segment::Segment,
 };
 use crate::{
     clock::{self, Time},
     digest::new_secret,
+    identity::SigningKey,
     policy::Retention,
     proto::EventKind,
 };
@@ -40,6 +42,8 @@ struct Tail {
     file: Arc<File>,
     /// The current segment's first event.
     first: (u64, Time),
+    /// The size of its first line, which restates live state and so could fill a segment by itself.
+    header_size: u64,
     end: Mark,
     buffer: Vec<u8>,
     fault: Option<Fault>,
@@ -89,7 +93,9 @@ impl Journal {
     fn resume(dir: &Path, segment: &Segment, header: Event) -> Result<Self, JournalError> {
         let mut lines = segment.open()?;
         let mut end = Mark { offset: 0, head: Head::EMPTY };
+        let mut header_size = None;
         while let Some(link) = lines.next()? {
+            header_size.get_or_insert(lines.offset);
             if let (false, Some(head)) = (link.more, lines.head) {
                 end = Mark { offset: lines.offset, head };
             }
@@ -101,7 +107,8 @@ impl Journal {
             file.set_len(end.offset)?;
         }
         let first = (header.sequence, header.time);
-        let tail = Tail { file: Arc::new(file), first, end, buffer: Vec::new(), fault: None };
+        let header_size = header_size.unwrap_or(0);
+        let tail = Tail { file: Arc::new(file), first, header_size, end, buffer: Vec::new(), fault: None };
         Ok(Self::assemble(dir, header.chain, tail)?)
     }
 
@@ -136,6 +143,18 @@ impl Journal {
     pub fn append(&self, events: &[Event]) -> io::Result<()> {
         let events = events.iter().map(Unsealed::new).collect::<io::Result<Vec<_>>>()?;
         self.tail.lock().append(&self.chain, &events)
+    }
+
+    /// Appends a signature over all that came before, and returns the new end of the chain.
+    pub fn checkpoint(&self, key: &SigningKey) -> io::Result<Head> {
+        let mut tail = self.tail.lock();
+        let signature = key.sign(&Checkpoint::of(&self.chain, &tail.end.head))?;
+        tail.append(&self.chain, &[Unsealed::new(&Event { signature, ..Event::new(EventKind::Checkpoint) })?])?;
+        Ok(tail.end.head)
+    }
+
+    pub(super) fn head(&self) -> Head {
+        self.tail.lock().end.head
     }
 
     /// Puts all that was appended on the disk, and returns the last event's sequence.
@@ -178,7 +197,7 @@ impl Journal {
         let tail = self.tail.lock();
         let (first, since) = tail.first;
         let aged = tail.end.head.sequence > first && clock::now() - since >= retention::segment_age(retention);
-        aged || tail.end.offset >= retention::segment_size(retention)
+        aged || tail.end.offset - tail.header_size >= retention::segment_size(retention)
     }
 
     /// Starts a new segment with `header`, which restates whatever must outlive the older ones.
@@ -224,8 +243,9 @@ impl Tail {
         let path = Segment::new(dir, head.sequence + 1, false).path;
         let file = Arc::new(File::options().read(true).write(true).create_new(true).open(&path)?);
         let (first, end) = ((head.sequence + 1, clock::now()), Mark { offset: 0, head });
-        let mut tail = Self { file, first, end, buffer: Vec::new(), fault: None };
+        let mut tail = Self { file, first, header_size: 0, end, buffer: Vec::new(), fault: None };
         tail.append(chain, &[header]).inspect_err(|_| drop(fs::remove_file(&path)))?;
+        tail.header_size = tail.end.offset;
         Ok(tail)
     }
 

@@ -1,6 +1,7 @@
 //! The journal: the audit log, and a lone sidecar's commit point. `docs/audit.md` has the format.
 
 mod chain;
+mod checkpoint;
 mod event;
 mod journal;
 mod reader;
@@ -11,11 +12,12 @@ mod verify;
 
 use std::{io, path::PathBuf};
 
+pub use checkpoint::Checkpointer;
 pub use event::Event;
 pub use journal::Journal;
 pub use reader::Reader;
 pub use stream::{Filter, JournalStream, StreamError};
-pub use verify::verify;
+pub use verify::{Report, Trust, verify};
 
 /// The journal's format. Each segment's first line states it.
 const FORMAT: u32 = 1;
@@ -26,6 +28,8 @@ pub enum JournalError {
     Io(#[from] io::Error),
     #[error("{}:{line}: {problem}", file.display())]
     Damaged { file: PathBuf, line: u64, problem: String },
+    #[error("{0}")]
+    Untrusted(String),
     #[error("the journal has format {0}, and this Sayso reads up to {FORMAT}: run a newer Sayso")]
     Newer(u32),
     #[error("retention removed events before they were read")]

@@ -5,6 +5,10 @@ use crate::{clock::Span, policy::Retention, proto::EventKind};
 
 const SMALL: Retention = Retention { keep_for: Span::days(1), max_size: 4096 };
 
+fn verify(dir: &Path) -> Result<Report, JournalError> {
+    super::verify(dir, None, crate::clock::now())
+}
+
 fn check() -> Event {
     Event { args_json: "x".repeat(500), ..Event::new(EventKind::Checked) }
 }

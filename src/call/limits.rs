@@ -9,6 +9,7 @@ pub const RESUME_STATE: Limit = Limit(MIB, "1 MiB");
 pub const PREVIEW: Limit = Limit(MIB, "1 MiB");
 pub const NAME: Limit = Limit(KIB, "1 KiB");
 pub const TEXT: Limit = Limit(16 * KIB, "16 KiB");
+pub const GRANT: Limit = Limit(512 * KIB, "512 KiB");
 pub const AGENT_PATH: Limit = Limit(64, "64 entries");
 pub const LIST: Limit = Limit(1000, "1000 entries");
 
@@ -18,7 +19,7 @@ pub const APPROVAL: Limit = Limit(3 * MIB, "3 MiB");
 pub const RESPONSE: usize = 4 * MIB - 64 * KIB;
 /// Every field of a request at its limit, with room to spare.
 pub const REQUEST: Limit = Limit(8 * MIB, "8 MiB");
-/// What the audit keeps of a read or a denied call.
+/// What the audit keeps of a check that allows no write.
 pub const AUDITED: usize = 64 * KIB;
 
 /// A bound, and how to say it.

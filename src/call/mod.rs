@@ -3,6 +3,7 @@
 mod json;
 pub mod limits;
 mod redact;
+mod redact_text;
 mod subject;
 mod words;
 
@@ -26,6 +27,13 @@ pub struct Call {
     pub preview: Option<Preview>,
     pub resume_state: Vec<u8>,
     pub autonomy_cap: Option<Autonomy>,
+}
+
+/// Who the agent says that it acts for.
+pub enum Requester {
+    Named(Subject),
+    /// That person's JWT, not verified yet.
+    Token(String),
 }
 
 /// What the tool's decorator says.

@@ -1,21 +1,23 @@
 //! Keeps secrets out of the audit. A secret is a value under a key that names one.
 
-use aho_corasick::{AhoCorasick, MatchKind};
+use super::{Json, redact_text};
 
-use super::Json;
-
-const MASK: &str = "[REDACTED]";
+pub(super) const MASK: &str = "[REDACTED]";
 
 /// A key that ends in one of these is a secret: `db_password` and `apiKey`, but not `secret_name`.
-const ENDINGS: [&str; 17] = [
+const ENDINGS: [&str; 22] = [
     "password",
     "passwords",
+    "passwordconfirmation",
     "passwd",
     "passphrase",
     "secret",
     "secrets",
+    "secretstring",
+    "secretvalue",
     "token",
     "apikey",
+    "apikeys",
     "accesskey",
     "secretkey",
     "privatekey",
@@ -25,12 +27,12 @@ const ENDINGS: [&str; 17] = [
     "credentials",
     "authorization",
     "cookie",
+    "cookies",
 ];
 
+const LONGEST_ENDING: usize = 20;
 /// Shorter secrets would match ordinary text.
 const SHORTEST_SOUGHT: usize = 4;
-/// Past this many bytes of secrets, a search would cost more than the call: the text goes whole.
-const MOST_SOUGHT: usize = 64 * 1024;
 
 #[derive(Default)]
 pub struct Redactor {
@@ -66,13 +68,19 @@ fn letters(key: &str) -> impl Iterator<Item = u8> {
     key.bytes().rev().filter(|b| b.is_ascii_alphanumeric() || !b.is_ascii()).map(|b| b.to_ascii_lowercase())
 }
 
+pub(super) fn is_pair_name(key: &str) -> bool {
+    key.eq_ignore_ascii_case("name") || key.eq_ignore_ascii_case("key")
+}
+
 impl Redactor {
     pub fn new(keys: &[String]) -> Self {
         Self { keys: keys.iter().map(|key| letters(key).collect()).collect() }
     }
 
-    fn names_a_secret(&self, key: &str) -> bool {
-        ENDINGS.iter().any(|ending| letters(key).take(ending.len()).eq(ending.bytes().rev()))
+    pub(super) fn names_a_secret(&self, key: &str) -> bool {
+        let mut end = [0; LONGEST_ENDING];
+        end.iter_mut().rev().zip(letters(key)).for_each(|(place, letter)| *place = letter);
+        ENDINGS.iter().any(|ending| end.ends_with(ending.as_bytes()))
             || self.keys.iter().any(|own| letters(key).eq(own.iter().copied()))
     }
 
@@ -89,11 +97,13 @@ impl Redactor {
             Json::Object(members) => {
                 // As in a container's environment: {"name": "DB_PASSWORD", "value": "..."}.
                 let secret_pair = members.iter().any(|(key, name)| {
-                    matches!((key.as_ref(), name), ("name" | "key", Json::String(name)) if self.names_a_secret(name))
+                    is_pair_name(key) && matches!(name, Json::String(name) if self.names_a_secret(name))
                 });
                 for (key, value) in members {
                     let hides_nothing = matches!(value, Json::Null | Json::Bool(_));
-                    if !hides_nothing && (self.names_a_secret(key) || (secret_pair && key == "value")) {
+                    if !hides_nothing
+                        && (self.names_a_secret(key) || (secret_pair && key.eq_ignore_ascii_case("value")))
+                    {
                         secrets.add(std::mem::replace(value, Json::String(MASK.into())));
                     } else {
                         self.mask_into(value, secrets);
@@ -106,43 +116,8 @@ impl Redactor {
 
     /// Free text without the call's `secrets`, and without what follows `password:` and the like.
     pub fn text(&self, text: &str, secrets: &Secrets) -> String {
-        if text.is_empty() || secrets.values.is_empty() {
-            return self.mask_assignments(text);
-        }
-        let sought = secrets.values.iter().filter(|value| value.len() <= text.len());
-        let finder = (sought.clone().map(String::len).sum::<usize>() <= MOST_SOUGHT)
-            .then(|| AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(sought));
-        let Some(Ok(finder)) = finder else { return MASK.into() };
-        self.mask_assignments(&finder.replace_all(text, &vec![MASK; finder.patterns_len()]))
+        redact_text::mask(self, text, &secrets.values)
     }
-
-    fn mask_assignments(&self, text: &str) -> String {
-        let mut masked = String::with_capacity(text.len());
-        let mut rest = text;
-        while let Some(sign) = rest.find([':', '=']) {
-            let (before, after) = rest.split_at(sign + 1);
-            let key = before[..sign].trim_end_matches([' ', '\t', '"', '\'']);
-            let key = key.rsplit(|c: char| !c.is_alphanumeric() && !"_-.".contains(c)).next().unwrap_or(key);
-            let value = after.trim_start_matches([' ', '\t']);
-            let length = if self.names_a_secret(key) { value_length(value) } else { 0 };
-            masked.extend([before, &after[..after.len() - value.len()], if length > 0 { MASK } else { "" }]);
-            rest = &value[length..];
-        }
-        masked + rest
-    }
-}
-
-/// How much of `text` is the value that it opens with: a quoted string, or else the whole line.
-fn value_length(text: &str) -> usize {
-    let mut escaped = false;
-    for (at, c) in text.char_indices() {
-        match c {
-            '\r' | '\n' => return at,
-            '"' if at > 0 && !escaped && text.starts_with('"') => return at + 1,
-            _ => escaped = c == '\\' && !escaped,
-        }
-    }
-    text.len()
 }
 
 #[cfg(test)]
@@ -167,6 +142,21 @@ mod tests {
     }
 
     #[test]
+    fn one_secret_does_not_uncover_another() {
+        let text = |args, text| Redactor::default().text(text, &masked(args).1);
+        assert_eq!(text(r#"{"credentials":{"type":"password"}}"#, "password: old"), "[REDACTED]: [REDACTED]");
+        assert_eq!(text(r#"{"token":"abcd","secret":"abcdefgh"}"#, "1 abcdefgh 2"), "1 [REDACTED] 2");
+        assert_eq!(text(r#"{"token":"one\ntwo"}"#, r#"was "one\ntwo""#), r#"was "[REDACTED]""#);
+        assert_eq!(masked(r#"{"Name":"DB_PASSWORD","Value":"x"}"#).0, r#"{"Name":"DB_PASSWORD","Value":"[REDACTED]"}"#);
+    }
+
+    #[test]
+    fn a_text_with_more_matches_than_bytes_goes_whole() {
+        let (_, secrets) = masked(r#"{"secrets":["aaaa","aaaaa","aaaaaa"]}"#);
+        assert_eq!(Redactor::default().text(&format!("b{}", "a".repeat(100)), &secrets), MASK);
+    }
+
+    #[test]
     fn ordinary_keys_stay() {
         let args = r#"{"max_tokens":5,"name":"LOG_LEVEL","secret_name":"db","use_token":true,"value":"debug"}"#;
         let (text, secrets) = masked(args);
@@ -182,6 +172,14 @@ mod tests {
             (r#"{"api_key":"a\"b","port":1}"#, r#"{"api_key":[REDACTED],"port":1}"#),
             ("DB_PASSWORD=old", "DB_PASSWORD=[REDACTED]"),
             ("replicas: 3", "replicas: 3"),
+            (
+                "- name: DB_PASSWORD\n  value: old\n- name: PORT\n  value: 80",
+                "- name: DB_PASSWORD\n  value: [REDACTED]\n- name: PORT\n  value: 80",
+            ),
+            (r#"{"Name":"API_KEY","Value":"old"}"#, r#"{"Name":"API_KEY","Value":[REDACTED]}"#),
+            ("a:\n  private_key: |\n    one\n\n    two\n  port: 1", "a:\n  private_key: [REDACTED]\n  port: 1"),
+            ("{\"password\":\n \"old\"}", "{\"password\":[REDACTED]"),
+            ("password:\nport: 1", "password:\nport: 1"),
         ] {
             assert_eq!(Redactor::default().text(given, &secrets), expected);
         }

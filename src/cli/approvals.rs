@@ -129,8 +129,7 @@ fn table(approvals: &[Approval]) -> String {
 
 async fn show(args: Show, json: bool) -> Result<()> {
     let client = args.connection.open(Credential::Approver).await?;
-    let states: Vec<_> = words::values::<ApprovalState>().collect();
-    for found in lookup::find(&client, &[args.name], args.conversation.as_deref(), &states).await? {
+    for found in lookup::find(&client, &[args.name], args.conversation.as_deref()).await? {
         if json {
             output::print(&json::line(&GetApprovalResponse { approval: Some(found) })?)?;
         } else {

@@ -17,9 +17,9 @@ pub struct Args {
     /// The approvals. Several are approved together or not at all
     #[arg(value_name = "ID_OR_CODE", required = true, value_parser = Name::parse)]
     names: Vec<Name>,
-    /// Who approves
-    #[arg(long, env = "SAYSO_SUBJECT")]
-    subject: String,
+    /// Who approves. A person's own --token-file already says
+    #[arg(long, env = "SAYSO_SUBJECT", required_unless_present = "token_file")]
+    subject: Option<String>,
     /// Look in this conversation alone
     #[arg(long)]
     conversation: Option<String>,
@@ -32,14 +32,15 @@ pub struct Args {
 
 pub async fn run(args: Args, json: bool) -> Result<Exit> {
     let client = args.connection.open(Credential::Approver).await?;
-    let approvals = lookup::find(&client, &args.names, args.conversation.as_deref(), &[]).await?;
+    let approvals = lookup::find(&client, &args.names, args.conversation.as_deref()).await?;
     approvals.iter().try_for_each(approvable)?;
 
     let cards = || approvals.iter().map(|each| approval::card(each, Utc::now()) + "\n").collect::<Vec<_>>().join("\n");
     if !args.yes && output::can_ask() {
         // The cards go where the question does, so that redirecting stdout cannot hide them.
         let calls = if approvals.len() == 1 { "this call".into() } else { format!("these {} calls", approvals.len()) };
-        let answer = output::ask(&format!("{}\nApprove {calls} as {}? [y/N] ", cards(), escape::word(&args.subject)))?;
+        let who = args.subject.as_ref().map(|subject| format!(" as {}", escape::word(subject))).unwrap_or_default();
+        let answer = output::ask(&format!("{}\nApprove {calls}{who}? [y/N] ", cards()))?;
         if !answer.is_some_and(|answer| ["y", "yes"].contains(&answer.to_ascii_lowercase().as_str())) {
             return Err(Refusal::new("nothing was approved; to tell the agent no, use `sayso reject`").into());
         }

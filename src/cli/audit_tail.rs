@@ -94,14 +94,14 @@ fn parse_since(text: &str, now: DateTime<Utc>) -> Result<DateTime<Utc>, &'static
 
 fn render(event: &AuditEvent) -> String {
     let style = match (event.kind(), event.verdict()) {
-        (EventKind::Checked, Verdict::Allow) | (EventKind::ApprovalGiven | EventKind::ApprovalUsed, _) => GOOD,
+        (_, Verdict::Allow) | (EventKind::ApprovalGiven | EventKind::ApprovalUsed, _) => GOOD,
         (EventKind::Checked, Verdict::ApprovalRequired) | (EventKind::ApprovalRequested, _) => WAITING,
         (EventKind::Checked, Verdict::Deny)
         | (EventKind::ApprovalRejected | EventKind::DecisionRefused | EventKind::GrantRefused, _)
-        | (EventKind::PolicyRefused | EventKind::AccessRefused, _) => BAD,
+        | (EventKind::PolicyRefused | EventKind::AccessRefused | EventKind::FreezeCreated, _) => BAD,
         _ => STRONG,
     };
-    let is_check = event.kind() == EventKind::Checked;
+    let is_check = event.verdict() != Verdict::Unspecified;
     let fields = [
         ("verdict", word::<Verdict>(event.verdict)),
         ("tool", event.tool.clone()),
@@ -111,6 +111,7 @@ fn render(event: &AuditEvent) -> String {
         ("actor", event.actor.clone()),
         ("conversation", event.conversation.clone()),
         ("approval", event.approval_id.clone()),
+        ("freeze", event.freeze.as_ref().map(|freeze| freeze.id.clone()).unwrap_or_default()),
         ("succeeded", event.succeeded.map(|succeeded| succeeded.to_string()).unwrap_or_default()),
         ("policy", if event.kind() == EventKind::PolicyLoaded { event.policy_version.clone() } else { String::new() }),
         // A check's message is written for the model, and only restates the reason.

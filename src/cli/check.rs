@@ -2,6 +2,7 @@
 
 use std::{
     io::{self, IsTerminal, Read},
+    path::PathBuf,
     time::Duration,
 };
 
@@ -10,7 +11,7 @@ use tonic::Code;
 
 use super::{
     Exit,
-    connection::{Client, Connection, Credential, Failure},
+    connection::{Client, Connection, Credential, Failure, read_token},
     display::{
         BAD, Fields, GOOD, STRONG, WAITING, escape, json, output, paint,
         words::{parser, word},
@@ -36,6 +37,9 @@ pub struct Args {
     /// Who the call is made for
     #[arg(long, env = "SAYSO_SUBJECT")]
     subject: Option<String>,
+    /// A file with that person's JWT, which the sidecar verifies. It replaces --subject
+    #[arg(long, env = "SAYSO_REQUESTER_TOKEN_FILE", value_name = "FILE")]
+    requester_token_file: Option<PathBuf>,
     /// The conversation that the person is in
     #[arg(long, default_value = "cli")]
     conversation: String,
@@ -106,10 +110,14 @@ impl Args {
             advisory: false,
         };
         let preview = Preview { before: text(&self.before), after: text(&self.after) };
+        let requester = match &self.requester_token_file {
+            Some(path) => Some(Requester::Token(read_token(path).context("cannot read --requester-token-file")?)),
+            None => self.subject.clone().filter(|subject| !subject.is_empty()).map(Requester::Subject),
+        };
         Ok(CheckToolRequest {
             tool: self.tool.clone(),
-            args_json: if self.args_json == "-" { read_stdin()? } else { self.args_json.clone() },
-            requester: self.subject.clone().filter(|subject| !subject.is_empty()).map(Requester::Subject),
+            args_json: arguments(&self.args_json)?,
+            requester,
             conversation: self.conversation.clone(),
             declared: (declared != ToolMetadata::default()).then_some(declared),
             approval_id: text(&self.approval_id),
@@ -125,7 +133,11 @@ impl Args {
     }
 }
 
-fn read_stdin() -> Result<String> {
+/// The arguments as they were typed, or from stdin for `-`.
+pub fn arguments(typed: &str) -> Result<String> {
+    if typed != "-" {
+        return Ok(typed.to_owned());
+    }
     let mut bytes = Vec::new();
     io::stdin().take(MAX_STDIN_BYTES + 1).read_to_end(&mut bytes).context("cannot read the arguments from stdin")?;
     ensure!(bytes.len() as u64 <= MAX_STDIN_BYTES, "the arguments on stdin are over the limit of 4 MiB");
@@ -141,7 +153,9 @@ fn awaited(response: &CheckToolResponse) -> Option<&Approval> {
 /// Only at a terminal: captured output may go to a model, which is never told how to approve.
 fn tell_how_to_approve(approval: &Approval, connection: &Connection) {
     if io::stderr().is_terminal() {
-        let (id, subject) = (escape::shell(&approval.id), escape::shell(&approval.requester));
+        let is_own = approval.quorum.is_some_and(|quorum| quorum.requester);
+        let subject = if is_own { escape::shell(&approval.requester) } else { "APPROVER".into() };
+        let id = escape::shell(&approval.id);
         let command = format!("sayso approve {id} --subject {subject}{}", connection.approver_flags());
         output::note(&format!("To approve it:\n  {}", paint(STRONG, command)));
     }
@@ -174,7 +188,7 @@ async fn watch(client: &Client, id: &str) -> Result<bool, Failure> {
     Ok(false)
 }
 
-fn exit(verdict: i32) -> Result<Exit> {
+pub fn exit(verdict: i32) -> Result<Exit> {
     Ok(match Verdict::try_from(verdict) {
         Ok(Verdict::Allow) => Exit::Ok,
         Ok(Verdict::Deny) => Exit::Refused,
@@ -185,14 +199,14 @@ fn exit(verdict: i32) -> Result<Exit> {
 }
 
 /// The verdict and its reason, such as `deny (role_too_low)`.
-pub fn headline(response: &CheckToolResponse) -> String {
-    let verdict = match response.verdict() {
+pub fn headline(verdict: Verdict, reason: i32) -> String {
+    let verdict = match verdict {
         Verdict::Allow => paint(GOOD, "allow"),
         Verdict::ApprovalRequired => paint(WAITING, "held"),
         Verdict::WouldAllow => paint(STRONG, "would allow"),
         Verdict::Deny | Verdict::Unspecified => paint(BAD, "deny"),
     };
-    format!("{verdict} ({})", word::<Reason>(response.reason))
+    format!("{verdict} ({})", word::<Reason>(reason))
 }
 
 fn render(response: &CheckToolResponse) -> String {
@@ -201,7 +215,13 @@ fn render(response: &CheckToolResponse) -> String {
     if let Some(approval) = &response.approval {
         fields.prose("approval", &format!("{} (code {})", escape::word(&approval.id), escape::word(&approval.code)));
     }
-    format!("{}\n{}", headline(response), fields.render()).trim_end().to_owned()
+    if let Some(wait) = response.retry_after {
+        fields.prose(
+            "retry in",
+            &humantime::format_duration(Duration::from_secs(wait.seconds.unsigned_abs() + 1)).to_string(),
+        );
+    }
+    format!("{}\n{}", headline(response.verdict(), response.reason), fields.render()).trim_end().to_owned()
 }
 
 #[cfg(test)]

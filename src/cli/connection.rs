@@ -1,7 +1,7 @@
 //! Finds the sidecar and the credential, and words what goes wrong between here and there.
 
 use std::{
-    env, fmt, fs,
+    env, fmt,
     io::{self, ErrorKind},
     path::{Path, PathBuf},
     time::Duration,
@@ -12,11 +12,12 @@ use tonic::{
     Code, Request, Response, Status,
     metadata::AsciiMetadataValue,
     service::{Interceptor, interceptor::InterceptedService},
-    transport::{Channel, Endpoint},
+    transport::{Certificate, Channel, ClientTlsConfig, Endpoint},
 };
 
 use super::display::escape;
 use crate::{
+    parsed::{is_loopback, read_text},
     proto::{
         admin_service_client::AdminServiceClient, approval_service_client::ApprovalServiceClient,
         gate_service_client::GateServiceClient,
@@ -36,6 +37,15 @@ pub struct Connection {
     /// A file that holds the token to send [default: on a socket, the right one from the state folder]
     #[arg(long, env = "SAYSO_TOKEN_FILE", value_name = "FILE")]
     token_file: Option<PathBuf>,
+    /// Use TLS, trusting the system's certificates. An address beyond loopback does so by default
+    #[arg(long, env = "SAYSO_TLS")]
+    tls: bool,
+    /// Use TLS, trusting the certificates in this PEM file alone
+    #[arg(long, env = "SAYSO_TLS_CA", value_name = "FILE")]
+    tls_ca: Option<PathBuf>,
+    /// Send the token beyond loopback without TLS, where something else encrypts the network
+    #[arg(long, env = "SAYSO_ALLOW_PLAINTEXT")]
+    allow_plaintext: bool,
     #[command(flatten)]
     state_dir: StateDirArg,
 }
@@ -45,6 +55,7 @@ pub struct Connection {
 pub enum Credential {
     Agent,
     Approver,
+    Executor,
     Admin,
 }
 
@@ -53,6 +64,7 @@ impl Credential {
         match self {
             Self::Agent => "agent.token",
             Self::Approver => "approver.token",
+            Self::Executor => "executor.token",
             Self::Admin => "admin.token",
         }
     }
@@ -73,7 +85,22 @@ impl Connection {
             (None, Address::Socket(_)) if credential == Credential::Agent => None,
             (None, Address::Socket(_)) => Some(self.state_dir.resolve()?.tokens().join(name)),
         };
-        Client::connect(address, token_file.as_deref(), credential).await
+        let channel = address.connect(self.tls_for(&address)?).await?;
+        Client::over(channel, address, token_file.as_deref(), credential)
+    }
+
+    fn tls_for(&self, address: &Address) -> Result<Option<ClientTlsConfig>> {
+        let Address::Tcp(authority) = address else { return Ok(None) };
+        let host = authority.rsplit_once(':').map_or("", |(host, _)| host);
+        let config = ClientTlsConfig::new().domain_name(host.trim_matches(['[', ']']));
+        Ok(match &self.tls_ca {
+            Some(path) => {
+                let pem = read_text(path, 1 << 20).with_context(|| format!("cannot read {}", path.display()))?;
+                Some(config.ca_certificate(Certificate::from_pem(pem)))
+            }
+            None if self.tls || !(is_loopback(host) || self.allow_plaintext) => Some(config.with_native_roots()),
+            None => None,
+        })
     }
 
     /// The flags with which an approver's command reaches the same sidecar, each after a space.
@@ -84,7 +111,10 @@ impl Connection {
             Some(Address::Tcp(_)) => Some(flag("token-file", &"APPROVER_TOKEN_FILE")),
             _ => self.state_dir.state_dir.as_ref().map(|path| flag("state-dir", &path.display())),
         };
-        address.into_iter().chain(token).collect()
+        let ca = self.tls_ca.as_ref().map(|path| flag("tls-ca", &path.display()));
+        let switches = [(self.tls, " --tls"), (self.allow_plaintext, " --allow-plaintext")];
+        let switches = switches.into_iter().filter(|(given, _)| *given).map(|(_, name)| name.to_owned());
+        address.into_iter().chain(ca).chain(switches).chain(token).collect()
     }
 }
 
@@ -104,12 +134,16 @@ impl Address {
         }
     }
 
-    async fn connect(&self) -> Result<Channel> {
+    async fn connect(&self, tls: Option<ClientTlsConfig>) -> Result<Channel> {
         let uri = match self {
             Self::Socket(path) => format!("unix://{}", path.to_str().context("the socket's path is not UTF-8")?),
-            Self::Tcp(authority) => format!("http://{authority}"),
+            Self::Tcp(authority) => format!("{}://{authority}", if tls.is_some() { "https" } else { "http" }),
         };
-        let endpoint = Endpoint::from_shared(uri)?.connect_timeout(DEADLINE).tcp_keepalive(Some(DEADLINE));
+        let mut endpoint = Endpoint::from_shared(uri)?.connect_timeout(DEADLINE).tcp_keepalive(Some(DEADLINE));
+        let hint = if tls.is_some() { " over TLS (see --tls-ca and --allow-plaintext)" } else { "" };
+        if let Some(tls) = tls {
+            endpoint = endpoint.tls_config(tls.timeout(DEADLINE)).context("cannot set up TLS; see --tls-ca")?;
+        }
         endpoint.connect().await.map_err(|error| {
             let error = anyhow::Error::from(error);
             match error.chain().find_map(|cause| cause.downcast_ref::<io::Error>()).map(io::Error::kind) {
@@ -119,7 +153,7 @@ impl Address {
                 Some(ErrorKind::PermissionDenied) => anyhow!(
                     "this user may not open {self}: run as the sidecar's user, or see --socket-mode in `sayso serve`"
                 ),
-                _ => anyhow!("cannot connect to {self}: {}", error.root_cause()),
+                _ => anyhow!("cannot connect to {self}{hint}: {}", error.root_cause()),
             }
         })
     }
@@ -134,17 +168,21 @@ impl fmt::Display for Address {
     }
 }
 
+pub fn read_token(path: &Path) -> Result<String> {
+    let text = read_text(path, 1 << 20)?;
+    let token = text.trim();
+    if token.is_empty() || !token.bytes().all(|byte| byte.is_ascii_graphic()) {
+        bail!("it should hold one token and nothing else");
+    }
+    Ok(token.to_owned())
+}
+
 #[derive(Clone)]
 pub struct Bearer(Option<AsciiMetadataValue>);
 
 impl Bearer {
     fn read(path: &Path) -> Result<Self> {
-        let text = fs::read_to_string(path)?;
-        let token = text.trim_start_matches('\u{feff}').trim();
-        if token.is_empty() || !token.bytes().all(|byte| byte.is_ascii_graphic()) {
-            bail!("it should hold one token and nothing else");
-        }
-        let mut header: AsciiMetadataValue = format!("Bearer {token}").parse()?;
+        let mut header: AsciiMetadataValue = format!("Bearer {}", read_token(path)?).parse()?;
         header.set_sensitive(true);
         Ok(Self(Some(header)))
     }
@@ -169,8 +207,11 @@ pub struct Client {
 
 impl Client {
     pub async fn connect(address: Address, token_file: Option<&Path>, credential: Credential) -> Result<Self> {
-        // Connect first: where no sidecar ever ran there are no tokens either, and the sidecar is the cause.
-        let channel = address.connect().await?;
+        Self::over(address.connect(None).await?, address, token_file, credential)
+    }
+
+    /// It is connected first: where no sidecar ever ran there are no tokens either, and the sidecar is the cause.
+    fn over(channel: Channel, address: Address, token_file: Option<&Path>, credential: Credential) -> Result<Self> {
         let bearer = match token_file {
             None => Bearer(None),
             Some(path) => Bearer::read(path).map_err(|cause| {
@@ -207,7 +248,13 @@ impl Client {
             Code::Unauthenticated | Code::PermissionDenied => {
                 format!("{cause}; pass --token-file with the sidecar's {}", self.credential.file_name())
             }
-            _ => format!("the call to {} failed: {cause}; see that the sidecar is running, and its log", self.address),
+            _ => {
+                let tls = if matches!(self.address, Address::Tcp(_)) { ", and whether it needs --tls" } else { "" };
+                format!(
+                    "the call to {} failed: {cause}; see that the sidecar is running, and its log{tls}",
+                    self.address
+                )
+            }
         };
         Failure { code, message }
     }

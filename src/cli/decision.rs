@@ -21,8 +21,9 @@ pub fn for_each(approvals: &[Approval], choice: Choice, message: &str) -> Answer
     Answer::Decisions(Decisions { items: approvals.iter().map(decision).collect() })
 }
 
-pub async fn record(client: &Client, subject: String, answer: Answer, json: bool) -> Result<Exit> {
-    let request = RecordApprovalRequest { subject, answer: Some(answer), groups: Vec::new() };
+pub async fn record(client: &Client, subject: Option<String>, answer: Answer, json: bool) -> Result<Exit> {
+    let request =
+        RecordApprovalRequest { subject: subject.unwrap_or_default(), answer: Some(answer), groups: Vec::new() };
     let response = client.call(client.approvals().record_approval(request)).await?;
     if json {
         output::print(&json::line(&response)?)?;

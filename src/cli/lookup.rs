@@ -7,9 +7,9 @@ use tonic::Code;
 use super::{
     Refusal,
     connection::Client,
-    display::{approval, escape},
+    display::{approval, escape, words},
 };
-use crate::proto::{Approval, ApprovalFilter, GetApprovalRequest, ListApprovalsRequest};
+use crate::proto::{Approval, ApprovalFilter, ApprovalState, GetApprovalRequest, ListApprovalsRequest};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Name {
@@ -36,17 +36,17 @@ impl Name {
     }
 }
 
-/// The named approvals, each once. A code is looked for in `states`, where none means the open ones.
-pub async fn find(
-    client: &Client,
-    names: &[Name],
-    conversation: Option<&str>,
-    states: &[i32],
-) -> Result<Vec<Approval>> {
+/// The named approvals, each once. A code is looked for among the open ones first.
+pub async fn find(client: &Client, names: &[Name], conversation: Option<&str>) -> Result<Vec<Approval>> {
     let mut candidates = Vec::new();
     if names.iter().any(|name| matches!(name, Name::Code(_))) {
         let filter = ApprovalFilter { conversation: conversation.unwrap_or_default().into(), ..Default::default() };
-        candidates = list(client, filter, states).await?;
+        candidates = list(client, filter.clone(), &[]).await?;
+        let is_found =
+            |name: &Name| !matches!(name, Name::Code(code) if candidates.iter().all(|one| one.code != *code));
+        if !names.iter().all(is_found) {
+            candidates = list(client, filter, &words::values::<ApprovalState>().collect::<Vec<_>>()).await?;
+        }
     }
     let mut found: Vec<Approval> = Vec::new();
     for name in names {

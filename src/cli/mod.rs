@@ -9,6 +9,9 @@ mod connection;
 mod decision;
 mod demo;
 mod display;
+mod freeze;
+mod grants;
+mod keys;
 mod lookup;
 mod policy_check;
 mod reject;
@@ -47,12 +50,25 @@ enum Command {
     Approve(approve::Args),
     /// Reject held calls
     Reject(reject::Args),
+    /// Spend a grant, as an executor does just before it runs the call
+    Redeem(grants::Redeem),
+    /// Record how an allowed call ended
+    Report(grants::Report),
+    /// Stop matching calls, whatever has been approved
+    Freeze(freeze::Freeze),
+    /// End a freeze
+    Thaw(freeze::Thaw),
+    /// List the freezes in force
+    Freezes(connection::Connection),
     /// Read or verify the audit log
     #[command(subcommand)]
     Audit(Audit),
     /// Work on a policy, offline
     #[command(subcommand)]
     Policy(Policy),
+    /// Show or rotate the key that signs grants and checkpoints
+    #[command(subcommand)]
+    Keys(keys::Command),
     /// Show whether the sidecar's policy and store are in order
     Status(status::Args),
 }
@@ -61,7 +77,7 @@ enum Command {
 enum Audit {
     /// Print recent events, one a line
     Tail(Box<audit_tail::Args>),
-    /// Check a journal's hash chain, offline
+    /// Check a journal's hash chain and signatures, offline
     Verify(audit_verify::Args),
 }
 
@@ -98,6 +114,7 @@ impl Refusal {
 
 pub fn run() -> ExitCode {
     let Cli { json, command } = Cli::parse();
+    crate::crypto::install();
     let result = match command {
         Command::Demo => block_on(demo::run(json)),
         Command::Serve(args) => serve::run(*args, json),
@@ -108,6 +125,12 @@ pub fn run() -> ExitCode {
         Command::Audit(Audit::Tail(args)) => block_on(audit_tail::run(*args, json)),
         Command::Audit(Audit::Verify(args)) => audit_verify::run(args, json),
         Command::Policy(Policy::Check(args)) => policy_check::run(args, json),
+        Command::Redeem(args) => block_on(grants::redeem(args, json)),
+        Command::Report(args) => block_on(grants::report(args, json)),
+        Command::Freeze(args) => block_on(freeze::freeze(args, json)),
+        Command::Thaw(args) => block_on(freeze::thaw(args, json)),
+        Command::Freezes(connection) => block_on(freeze::list(connection, json)),
+        Command::Keys(command) => keys::run(command),
         Command::Status(args) => block_on(status::run(args, json)),
     };
     ExitCode::from(result.unwrap_or_else(|error| report(&error)) as u8)

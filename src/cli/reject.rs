@@ -15,9 +15,9 @@ pub struct Args {
     /// The approvals. Several are rejected together or not at all
     #[arg(value_name = "ID_OR_CODE", required_unless_present = "all", value_parser = Name::parse)]
     names: Vec<Name>,
-    /// Who rejects
-    #[arg(long, env = "SAYSO_SUBJECT")]
-    subject: String,
+    /// Who rejects. A person's own --token-file already says
+    #[arg(long, env = "SAYSO_SUBJECT", required_unless_present = "token_file")]
+    subject: Option<String>,
     /// What to tell the agent
     #[arg(long, value_name = "TEXT")]
     message: Option<String>,
@@ -39,7 +39,7 @@ pub async fn run(args: Args, json: bool) -> Result<Exit> {
             Answer::RejectAll(RejectAll { conversation, agent_path: Vec::new(), message })
         }
         conversation => {
-            let approvals = lookup::find(&client, &args.names, conversation.as_deref(), &[]).await?;
+            let approvals = lookup::find(&client, &args.names, conversation.as_deref()).await?;
             decision::for_each(&approvals, Choice::Reject, &message)
         }
     };

@@ -8,7 +8,7 @@ use tracing_subscriber::{filter::Targets, layer::SubscriberExt, util::Subscriber
 use super::Exit;
 use crate::{
     call::limits,
-    server::{self, Config},
+    server::{self, Config, TlsFiles},
     state_dir::StateDirArg,
 };
 
@@ -25,7 +25,7 @@ pub struct Args {
     /// Where to serve gRPC
     #[arg(long, env = "SAYSO_LISTEN", value_name = "ADDR", default_value = "127.0.0.1:7420", value_parser = address)]
     listen: SocketAddr,
-    /// Where to serve /healthz, /readyz and /metrics
+    /// Where to serve /healthz, /readyz, /metrics and /.well-known/jwks.json
     #[arg(long, env = "SAYSO_HTTP", value_name = "ADDR", default_value = "127.0.0.1:7421", value_parser = address)]
     http: SocketAddr,
     /// The Unix socket for gRPC. A caller there with no token is the agent [default: sayso.sock in the state folder]
@@ -37,6 +37,21 @@ pub struct Args {
     /// The folder of token files [default: tokens/ in the state folder, generated]
     #[arg(long, env = "SAYSO_TOKENS_DIR", value_name = "DIR")]
     tokens_dir: Option<PathBuf>,
+    /// The Ed25519 key that signs grants and checkpoints [default: signing.key in the state folder, generated]
+    #[arg(long, env = "SAYSO_SIGNING_KEY", value_name = "FILE")]
+    signing_key: Option<PathBuf>,
+    /// The certificate chain for --listen and --http, in PEM. It is read again when it changes
+    #[arg(long, env = "SAYSO_TLS_CERT", value_name = "FILE", requires = "tls_key")]
+    tls_cert: Option<PathBuf>,
+    /// That certificate's private key, in PEM
+    #[arg(long, env = "SAYSO_TLS_KEY", value_name = "FILE", requires = "tls_cert")]
+    tls_key: Option<PathBuf>,
+    /// Listen beyond loopback without TLS, where something else encrypts the network
+    #[arg(long, env = "SAYSO_ALLOW_PLAINTEXT")]
+    allow_plaintext: bool,
+    /// Also serve /healthz and /readyz here, and nothing else, without TLS
+    #[arg(long, env = "SAYSO_PROBES", value_name = "ADDR", value_parser = address)]
+    probes: Option<SocketAddr>,
     /// The least to log: error, warn, info or debug
     #[arg(long, env = "SAYSO_LOG_LEVEL", value_name = "LEVEL", default_value = "info")]
     log_level: LevelFilter,
@@ -57,11 +72,22 @@ fn mode(octal: &str) -> Result<u32, &'static str> {
 }
 
 pub fn run(args: Args, json: bool) -> anyhow::Result<Exit> {
-    let Args { policy, state, agent, listen, http, socket, socket_mode, tokens_dir, log_level } = args;
-    start_logging(log_level, json);
-    let state = state.resolve()?;
-    let socket = socket.unwrap_or_else(|| state.socket());
-    server::run(&Config { policy, state, agent, listen, http, socket, socket_mode, tokens_dir })?;
+    start_logging(args.log_level, json);
+    let state = args.state.resolve()?;
+    server::run(&Config {
+        policy: args.policy,
+        agent: args.agent,
+        listen: args.listen,
+        http: args.http,
+        socket: args.socket.unwrap_or_else(|| state.socket()),
+        socket_mode: args.socket_mode,
+        tokens_dir: args.tokens_dir,
+        signing_key: args.signing_key,
+        tls: args.tls_cert.zip(args.tls_key).map(|(certificate, key)| TlsFiles { certificate, key }),
+        allow_plaintext: args.allow_plaintext,
+        probes: args.probes,
+        state,
+    })?;
     Ok(Exit::Ok)
 }
 

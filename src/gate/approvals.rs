@@ -9,8 +9,8 @@ use tokio::sync::broadcast;
 
 use super::{Error, Gate, events};
 use crate::{
-    approval::{Approval, Payload},
-    call::{Subject, limits},
+    approval::{Approval, Payload, Voter},
+    call::{Role, Subject, limits},
     identity::{Caller, Kind},
     proto::{ApprovalState, EventKind},
     store::{StoreError, Txn, View},
@@ -56,16 +56,19 @@ impl Shown {
 }
 
 /// Whose approvals a caller sees. To it, any other id is unknown.
-#[derive(Clone)]
+#[derive(Clone, PartialEq, Eq)]
 pub enum Viewer {
     Agent(String),
+    /// Those that they raised or may approve.
+    Person(Voter),
     Everyone,
 }
 
 impl Viewer {
-    fn sees(&self, approval: &Approval) -> bool {
+    pub(super) fn sees(&self, approval: &Approval) -> bool {
         match self {
             Self::Agent(name) => approval.key.agent == *name,
+            Self::Person(voter) => approval.concerns(voter),
             Self::Everyone => true,
         }
     }
@@ -94,9 +97,13 @@ impl ApprovalFilter {
 
 impl Gate {
     pub fn viewer(&self, caller: &Caller) -> Viewer {
-        match caller.kind {
+        match &caller.kind {
             Kind::Agent | Kind::Executor => Viewer::Agent(self.agent.clone()),
             Kind::Approver | Kind::Admin => Viewer::Everyone,
+            Kind::Person(person) => match self.policy.load().roles.of(Some(person)) {
+                Role::Admin => Viewer::Everyone,
+                role => Viewer::Person(Voter { subject: person.subject.clone(), role }),
+            },
         }
     }
 

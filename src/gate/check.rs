@@ -1,6 +1,6 @@
 //! CheckTool, as far as the policy alone can answer it.
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
 
 use super::{
     Error, Gate, Shown, events,
@@ -10,15 +10,12 @@ use super::{
 use crate::{
     approval::{Hashes, Key, Payload},
     audit::Event,
-    call::{Call, Json, Level, Mode, Person, Subject, limits},
-    clock,
+    call::{Call, Json, Level, Mode, Person, Requester, limits},
+    clock::{self, Span},
     digest::{new_id, sha256, sha256_of_parts},
-    policy::{Decision, Denial, Guard, Policy, Question},
+    policy::{Course, Decision, Denial, Guard, Policy, Purpose, Question},
     proto::{CallContext, EventKind, Preview, Reason, Verdict},
 };
-
-/// How long a check waits for its turn among the slow ones.
-const SLOW_WAIT: Duration = Duration::from_secs(10);
 
 /// The answer to a check.
 pub struct Checked {
@@ -30,6 +27,8 @@ pub struct Checked {
     pub level: Option<Level>,
     pub policy_version: String,
     pub approval: Option<Shown>,
+    pub grant: String,
+    pub retry_after: Option<Span>,
 }
 
 /// What the policy made of a call.
@@ -44,16 +43,25 @@ impl Checked {
     /// Completes a check's event with its verdict, and makes the answer that says the same.
     pub(super) fn conclude(mut event: Event, verdict: Verdict, reason: Reason, message: String) -> (Self, Event) {
         (event.verdict, event.reason) = (verdict, reason);
-        if verdict == Verdict::Deny {
-            event.message.clone_from(&message);
-        }
-        if verdict == Verdict::Deny || reason == Reason::ReadOnly {
+        event.message = if verdict == Verdict::Deny { message.clone() } else { String::new() };
+        if verdict != Verdict::Allow || reason == Reason::ReadOnly {
             events::shorten(&mut event);
         }
         let (rule, decision_id, policy_version) =
             (event.rule.clone(), event.decision_id.clone(), event.policy_version.clone());
         (
-            Self { verdict, reason, message, rule, decision_id, level: event.level, policy_version, approval: None },
+            Self {
+                verdict,
+                reason,
+                message,
+                rule,
+                decision_id,
+                level: event.level,
+                policy_version,
+                approval: None,
+                grant: String::new(),
+                retry_after: None,
+            },
             event,
         )
     }
@@ -65,20 +73,32 @@ impl Checked {
 }
 
 impl Gate {
-    pub async fn check(self: &Arc<Self>, call: Call, subject: Option<Subject>) -> Result<Checked, Error> {
-        let requester = match (subject, &call.approval_id) {
-            (Some(subject), _) => Ok(Some(Person::named(subject))),
-            (None, Some(id)) => self.requester_of(id.clone()).await.map(Some),
+    pub async fn check(self: &Arc<Self>, call: Call, requester: Option<Requester>) -> Result<Checked, Error> {
+        let requester = match (requester, &call.approval_id) {
+            (Some(Requester::Named(subject)), _) => Ok(Some(Arc::new(Person::named(subject)))),
+            (Some(Requester::Token(token)), _) => {
+                let verified = self.verifier.verify(&self.policy.load_full(), &token, Purpose::Requester).await;
+                verified.map(Some).map_err(|cause| Denial::new(Reason::InvalidToken, cause))
+            }
+            (None, Some(id)) => self.requester_of(id.clone()).await.map(Arc::new).map(Some),
             (None, None) => Ok(None),
         };
-        let (answer, event) = match self.examine_where_it_fits(call, requester).await? {
+        let preview = call.preview.as_ref().map_or(0, |preview| preview.before.len() + preview.after.len());
+        let is_slow =
+            self.policy.load().rules.may_be_slow(&call.tool, call.args_json.len()) || preview > limits::TEXT.0;
+        let examined = self.where_it_fits(is_slow, move |gate, policy| gate.examine(policy, call, &requester));
+        let (answer, event) = match examined.await? {
             Examined::Decided(answer, event) => (answer, event),
             Examined::Guarded(guarded) => {
                 let guarded = Arc::<Guarded>::from(guarded);
                 let shared = guarded.clone();
                 match self.store.transact(move |txn| handshake::settle(txn, &shared)).await {
                     Ok(answer) => return Ok(answer),
-                    Err(_) => Checked::deny(guarded.event.clone(), wording::store_unavailable()),
+                    // The commit may have landed all the same, with an event under the first id.
+                    Err(_) => Checked::deny(
+                        Event { decision_id: new_id("dc"), ..guarded.event.clone() },
+                        wording::store_unavailable(),
+                    ),
                 }
             }
         };
@@ -93,34 +113,14 @@ impl Gate {
         own.map(|approval| approval.requester()).ok_or_else(wording::approval_not_found)
     }
 
-    /// Small calls are examined here and now. Others go to a bounded pool, so as to hold nobody up.
-    async fn examine_where_it_fits(
-        self: &Arc<Self>,
-        call: Call,
-        requester: Result<Option<Person>, Denial>,
-    ) -> Result<Examined, Error> {
-        let preview = call.preview.as_ref().map_or(0, |preview| preview.before.len() + preview.after.len());
-        let policy = self.policy.load_full();
-        if !policy.rules.may_be_slow(call.args_json.len()) && preview <= limits::TEXT.0 {
-            return self.examine(&policy, call, &requester);
-        }
-        let turn = tokio::time::timeout(SLOW_WAIT, self.slow_checks.clone().acquire_owned()).await;
-        let (Ok(Ok(turn)), gate) = (turn, self.clone()) else { return Err(Error::Busy) };
-        let examined = tokio::task::spawn_blocking(move || {
-            let _turn = turn;
-            gate.examine(&gate.policy.load_full(), call, &requester)
-        });
-        examined.await.map_err(|_| Error::Busy)?
-    }
-
     fn examine(
         &self,
         policy: &Policy,
         call: Call,
-        requester: &Result<Option<Person>, Denial>,
+        requester: &Result<Option<Arc<Person>>, Denial>,
     ) -> Result<Examined, Error> {
         let mut args = Json::parse_args(&call.args_json)?;
-        let requester = requester.as_ref().map(Option::as_ref);
+        let requester = requester.as_ref().map(Option::as_deref);
         let ruling = policy.decide(&Question {
             agent: &self.agent,
             tool: &call.tool,
@@ -129,6 +129,7 @@ impl Gate {
             autonomy_cap: call.autonomy_cap,
             requester,
             resumes: call.approval_id.is_some(),
+            freezes: &self.store.freezes(),
             now: clock::now(),
         });
 
@@ -158,6 +159,7 @@ impl Gate {
         let (answer, event) = match ruling.decision {
             Decision::Guard(guard) => {
                 event.args_json = masked.as_ref().unwrap_or(&canonical).clone();
+                event.message = redact(if guard.reason.is_empty() { &call.declared.reason } else { &guard.reason });
                 return self.guard(policy, call, guard, (canonical, masked), event).map(Examined::Guarded);
             }
             Decision::Deny(denial) => Checked::deny(Event { args_json: masked.unwrap_or(canonical), ..event }, denial),
@@ -174,7 +176,7 @@ impl Gate {
         &self,
         policy: &Policy,
         call: Call,
-        guard: Guard,
+        guard: Box<Guard>,
         (args_json, masked): (String, Option<String>),
         event: Event,
     ) -> Result<Box<Guarded>, Error> {
@@ -188,12 +190,14 @@ impl Gate {
             level: guard.level,
             hashes: Some(Hashes { args: sha256(&args_json), preview: sha256_of_parts(preview) }),
             quorum: guard.quorum,
-            proposal: false,
+            proposal: matches!(guard.course, Course::Proposal(_)),
         };
+        let declared_reason = call.declared.reason;
         let payload = Payload {
             args_json,
             masked_args_json: masked.unwrap_or_default(),
-            reason: guard.reason,
+            reason_declared: guard.reason.is_empty() && !declared_reason.is_empty(),
+            reason: if guard.reason.is_empty() { declared_reason } else { guard.reason.clone() },
             preview: call.preview,
             context: call.context,
             resume_state: call.resume_state,
@@ -202,7 +206,8 @@ impl Gate {
         limits::APPROVAL.check("this call's approval, which holds its arguments twice,", payload.wire_size(&key))?;
         let redacted = event.args_json.len() + event.preview.as_ref().map_or(0, prost::Message::encoded_len);
         limits::APPROVAL.check("this call, once redacted,", redacted)?;
-        let (approval_id, mode, requester, terms) = (call.approval_id, call.mode, guard.requester, policy.approvals);
-        Ok(Box::new(Guarded { key, payload, holds_secret, requester, approval_id, mode, terms, event }))
+        let (approval_id, mode, terms) = (call.approval_id, call.mode, policy.approvals);
+        let signing_key = self.signing_key.load_full();
+        Ok(Box::new(Guarded { guard, key, payload, holds_secret, approval_id, mode, terms, signing_key, event }))
     }
 }

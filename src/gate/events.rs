@@ -4,6 +4,7 @@ use crate::{
     approval::Approval,
     audit::Event,
     call::limits::AUDITED,
+    identity::{Caller, Grant},
     proto::{EventKind, Preview},
 };
 
@@ -23,7 +24,26 @@ pub fn about(approval: &Approval, kind: EventKind) -> Event {
     }
 }
 
-/// Cuts the event of a read or a denied call down to size.
+/// An event about an allowed call. Its arguments are in the event of its check.
+pub fn about_grant(grant: &Grant, kind: EventKind) -> Event {
+    Event {
+        agent: grant.agent.clone(),
+        requester: grant.requester.to_string(),
+        conversation: grant.conversation.clone(),
+        tool: grant.tool.clone(),
+        level: Some(grant.level),
+        decision_id: grant.decision_id.clone(),
+        approval_id: grant.approval_id.clone().unwrap_or_default(),
+        ..Event::new(kind)
+    }
+}
+
+/// The event, as this caller's doing.
+pub fn by(caller: &Caller, event: Event) -> Event {
+    Event { actor: caller.actor().to_owned(), credential: caller.credential.clone(), ..event }
+}
+
+/// Cuts the event of a check that allows no write down to size.
 pub fn shorten(event: &mut Event) {
     let cut = |text: &mut String| text.truncate(text.floor_char_boundary(AUDITED));
     event.args_truncated = event.args_json.len() > AUDITED;

@@ -1,59 +1,104 @@
-//! The rest of a check: raise an approval, wait for it, or spend it.
+//! The rest of a check: raise an approval, wait for it or spend it, within the limits.
 
-use super::{Checked, Shown, events, wording};
+use std::sync::Arc;
+
+use super::{Checked, Shown, events, grants, wording};
 use crate::{
     approval::{Approval, Code, Key, Payload, Standing},
     audit::Event,
-    call::{Mode, Person},
-    policy::{Approvals, Denial},
+    call::Mode,
+    clock::Span,
+    identity::SigningKey,
+    policy::{Approvals, Course, Denial, Guard, Target},
     proto::{EventKind, Reason, Verdict},
-    store::{StoreError, Txn},
+    store::{Record, StoreError, Txn},
 };
 
-/// A call that has passed every step but approval.
+/// A call that has passed every step that needs no store.
 pub struct Guarded {
+    pub guard: Box<Guard>,
     pub key: Key,
     pub payload: Payload,
     pub holds_secret: bool,
-    pub requester: Person,
     pub approval_id: Option<String>,
     pub mode: Mode,
     pub terms: Approvals,
-    /// The check's event, without its verdict.
+    pub signing_key: Arc<SigningKey>,
+    /// The check's event, without its verdict. Its message is the reason that people are shown.
     pub event: Event,
 }
 
 enum Outcome {
     Held,
-    Approved,
+    Allowed(Reason),
     Denied(Denial),
+    /// With the time until there is room.
+    Limited(Denial, Span),
 }
 
 type Settled = Result<(Outcome, Option<Shown>), StoreError>;
 
 pub fn settle(txn: &mut Txn, call: &Guarded) -> Result<Checked, StoreError> {
-    let (outcome, approval) = match &call.approval_id {
-        Some(id) => resume(txn, call, id)?,
-        None => find_or_raise(txn, call)?,
-    };
-    let mut event = call.event.clone();
+    let (outcome, approval) = outcome(txn, call)?;
+    let mut event = Event { rule: call.guard.rule.clone(), ..call.event.clone() };
     if let Some(shown) = &approval {
         event.approval_id.clone_from(&shown.approval.id);
     }
-    let tool = &call.key.tool;
+    let (tool, mut records) = (&call.key.tool, Vec::new());
     let (answer, event) = match outcome {
         Outcome::Denied(denial) => Checked::deny(event, denial),
+        Outcome::Limited(denial, wait) => {
+            let (answer, event) = Checked::deny(event, denial);
+            (Checked { retry_after: Some(wait), ..answer }, event)
+        }
         Outcome::Held => {
             let message = wording::held(tool, approval.is_some());
             Checked::conclude(event, Verdict::ApprovalRequired, Reason::AwaitingApproval, message)
         }
-        Outcome::Approved => {
-            let verdict = if call.mode == Mode::Run { Verdict::Allow } else { Verdict::WouldAllow };
-            Checked::conclude(event, verdict, Reason::Approved, wording::approved(tool, verdict))
+        Outcome::Allowed(reason) if call.mode != Mode::Run => {
+            Checked::conclude(event, Verdict::WouldAllow, reason, wording::allowed(tool, Verdict::WouldAllow))
+        }
+        Outcome::Allowed(reason) => {
+            let (grant, record) = grants::issue(txn, call, approval.as_ref().map(|shown| &shown.approval))?;
+            records.push(record);
+            records
+                .extend(call.guard.limits.iter().map(|limit| Record::Tally(limit.tally(&event.decision_id, txn.now))));
+            let (answer, event) =
+                Checked::conclude(event, Verdict::Allow, reason, wording::allowed(tool, Verdict::Allow));
+            (Checked { grant, ..answer }, event)
         }
     };
-    txn.record(event);
+    txn.put(records, event)?;
     Ok(Checked { approval, ..answer })
+}
+
+fn outcome(txn: &mut Txn, call: &Guarded) -> Settled {
+    // The freezes in memory, which the policy saw, may lag behind the authority's.
+    let Key { agent, requester, tool, level, .. } = &call.key;
+    if let Err(denial) =
+        (Target { agent, requester: Some(requester), tool, level: *level }).passes(txn.freezes(), txn.now)
+    {
+        return Ok((Outcome::Denied(denial), None));
+    }
+    let (outcome, approval) = match (&call.approval_id, &call.guard.course) {
+        (Some(id), _) => resume(txn, call, id)?,
+        (None, Course::Unattended) => (limited(txn, call)?.unwrap_or(Outcome::Allowed(Reason::Unattended)), None),
+        (None, _) => find_or_raise(txn, call)?,
+    };
+    Ok(match &call.guard.course {
+        Course::Proposal(denial) => (Outcome::Denied(denial.clone()), approval),
+        _ => (outcome, approval),
+    })
+}
+
+/// The limit that has no room for the longest, if any has none.
+fn limited(txn: &Txn, call: &Guarded) -> Result<Option<Outcome>, StoreError> {
+    let mut full = Vec::new();
+    for limit in &call.guard.limits {
+        let times = txn.tallies(&limit.window, txn.now - limit.per)?;
+        full.extend(limit.wait(&times, txn.now).map(|wait| (limit, wait)));
+    }
+    Ok(full.into_iter().max_by_key(|(_, wait)| *wait).map(|(limit, wait)| Outcome::Limited(limit.denial.clone(), wait)))
 }
 
 /// With an `approval_id`: that approval alone.
@@ -80,6 +125,7 @@ fn find_or_raise(txn: &mut Txn, call: &Guarded) -> Settled {
     };
     match txn.latest(&call.key)? {
         Some(latest) if still_decides(&latest) => use_approval(txn, call, latest),
+        _ if let Some(limited) = limited(txn, call)? => Ok((limited, None)),
         _ if txn.pending_count(&call.key)? >= call.terms.max_pending => {
             Ok((Outcome::Denied(wording::too_many_pending(call.terms.max_pending)), None))
         }
@@ -95,10 +141,15 @@ fn raise(txn: &mut Txn, call: &Guarded, previous: Option<&Approval>) -> Settled 
         attempt += 1;
         code = Code::random(attempt);
     }
-    let mut approval = Approval::raise(call.key.clone(), &call.requester, code, previous, call.terms, txn.now);
+    let mut approval = Approval::raise(call.key.clone(), &call.guard.requester, code, previous, call.terms, txn.now);
     approval.holds_secret = call.holds_secret;
     txn.save_payload(&approval.id, &call.payload)?;
-    let event = Event { kind: EventKind::ApprovalRequested, approval_id: approval.id.clone(), ..call.event.clone() };
+    let event = Event {
+        kind: EventKind::ApprovalRequested,
+        approval_id: approval.id.clone(),
+        rule: call.guard.rule.clone(),
+        ..call.event.clone()
+    };
     txn.save(&approval, event)?;
     Ok((Outcome::Held, Some(Shown { approval, payload: call.payload.clone() })))
 }
@@ -109,11 +160,12 @@ fn use_approval(txn: &mut Txn, call: &Guarded, approval: Approval) -> Settled {
     let outcome = match approval.standing(txn.now) {
         Standing::Waiting => Outcome::Held,
         Standing::Closed(reason) => Outcome::Denied(wording::closed(reason, approval.rejection())),
-        Standing::Spendable if call.mode != Mode::Run => Outcome::Approved,
+        Standing::Spendable if let Some(limited) = limited(txn, call)? => limited,
+        Standing::Spendable if call.mode != Mode::Run => Outcome::Allowed(Reason::Approved),
         Standing::Spendable if approval.spend(txn.now) => {
             let decision_id = call.event.decision_id.clone();
             txn.save(approval, Event { decision_id, ..events::about(approval, EventKind::ApprovalUsed) })?;
-            Outcome::Approved
+            Outcome::Allowed(Reason::Approved)
         }
         Standing::Spendable => Outcome::Denied(wording::closed(Reason::ApprovalExpired, None)),
     };

@@ -3,33 +3,39 @@
 mod approvals;
 mod check;
 mod events;
+mod freezes;
+mod grants;
 mod handshake;
+mod keys;
 mod record;
 mod reload;
 mod wording;
 
-use std::sync::Arc;
+use std::{io, sync::Arc, time::Duration};
 
 use arc_swap::ArcSwap;
 use tokio::sync::Semaphore;
 
 pub use self::{
-    approvals::{ApprovalFilter, Shown, expire_due},
+    approvals::{ApprovalFilter, Shown, Viewer},
     check::Checked,
+    grants::{Redeemed, Report},
     record::{Answer, Decision, Recorded},
     reload::Reloader,
 };
 use crate::{
     audit::{Event, Journal},
     call::{ArgsError, limits::OverLimit},
-    identity::Caller,
+    identity::{Caller, SigningKey, Verifier},
     policy::Policy,
     proto::EventKind,
-    store::{Store, StoreError},
+    store::{Authority, Replica, Store, StoreError, Txn},
 };
 
 /// How many checks may be running slow rules, or parsing large arguments, at once.
 const SLOW_CHECKS: usize = 2;
+/// How long one waits for its turn.
+const SLOW_WAIT: Duration = Duration::from_secs(10);
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -41,6 +47,8 @@ pub enum Error {
     BadPageToken,
     #[error("no such {0}")]
     NotFound(&'static str),
+    #[error("{0}")]
+    Precondition(&'static str),
     #[error("{0}")]
     Unavailable(#[from] StoreError),
     #[error("too many checks with large arguments are waiting; try again")]
@@ -54,15 +62,37 @@ pub struct Gate {
     pub policy: Arc<ArcSwap<Policy>>,
     pub journal: Arc<Journal>,
     pub store: Store,
+    pub verifier: Verifier,
+    pub signing_key: Arc<ArcSwap<SigningKey>>,
     /// Why the policy on disk is not the one in force; empty if it is.
     pub policy_error: ArcSwap<String>,
     slow_checks: Arc<Semaphore>,
 }
 
 impl Gate {
-    pub fn new(agent: String, policy: Arc<ArcSwap<Policy>>, journal: Arc<Journal>, store: Store) -> Self {
-        let slow_checks = Arc::new(Semaphore::new(SLOW_CHECKS));
-        Self { agent, policy, journal, store, policy_error: ArcSwap::default(), slow_checks }
+    pub fn start(
+        agent: String,
+        policy: Arc<ArcSwap<Policy>>,
+        signing_key: SigningKey,
+        journal: Arc<Journal>,
+        (replica, authority): (Arc<Replica>, Box<dyn Authority>),
+    ) -> io::Result<Self> {
+        let signing_key = Arc::new(ArcSwap::from_pointee(signing_key));
+        let (name, key) = (agent.clone(), signing_key.clone());
+        let upkeep = move |txn: &mut Txn| {
+            keys::publish(txn, &name, &key.load())?;
+            approvals::expire_due(txn)
+        };
+        Ok(Self {
+            agent,
+            policy,
+            journal,
+            store: Store::start(replica, authority, Box::new(upkeep))?,
+            verifier: Verifier::new(),
+            signing_key,
+            policy_error: ArcSwap::default(),
+            slow_checks: Arc::new(Semaphore::new(SLOW_CHECKS)),
+        })
     }
 
     /// Why calls are being refused for want of storage, if they are.
@@ -73,8 +103,25 @@ impl Gate {
 
     /// Audits a credential's try at an RPC that is not its to call.
     pub fn refuse_access(&self, caller: &Caller, rpc: &str) -> Result<(), StoreError> {
-        let (actor, credential) = (caller.credential.clone(), caller.credential.clone());
-        self.audit(Event { actor, credential, message: format!("{rpc:.200}"), ..self.event(EventKind::AccessRefused) })
+        self.audit(Event { message: format!("{rpc:.200}"), ..events::by(caller, self.event(EventKind::AccessRefused)) })
+    }
+
+    /// Does small work here and now. Slow work goes to a bounded pool, so as to hold nobody up.
+    async fn where_it_fits<T: Send + 'static>(
+        self: &Arc<Self>,
+        is_slow: bool,
+        work: impl FnOnce(&Self, &Policy) -> Result<T, Error> + Send + 'static,
+    ) -> Result<T, Error> {
+        if !is_slow {
+            return work(self, &self.policy.load());
+        }
+        let turn = tokio::time::timeout(SLOW_WAIT, self.slow_checks.clone().acquire_owned()).await;
+        let (Ok(Ok(turn)), gate) = (turn, self.clone()) else { return Err(Error::Busy) };
+        let done = tokio::task::spawn_blocking(move || {
+            let _turn = turn;
+            work(&gate, &gate.policy.load_full())
+        });
+        done.await.map_err(|_| Error::Busy)?
     }
 
     fn event(&self, kind: EventKind) -> Event {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Error, Gate, Shown, events, wording};
+use super::{Error, Gate, Shown, Viewer, events, wording};
 use crate::{
     approval::{Approval, Ballot, Code, Meaning, Standing, Voter},
     audit::Event,
@@ -46,6 +46,7 @@ enum Intent<'a> {
 struct Request {
     answer: Answer,
     voter: Voter,
+    viewer: Viewer,
     credential: String,
     agent: String,
     policy: Arc<Policy>,
@@ -59,8 +60,14 @@ impl Gate {
         }
         let policy = self.policy.load_full();
         let voter = Voter { role: policy.roles.of(Some(&person)), subject: person.subject };
-        let request =
-            Request { answer, voter, credential: caller.credential.clone(), agent: self.agent.clone(), policy };
+        let request = Request {
+            answer,
+            voter,
+            viewer: self.viewer(caller),
+            credential: caller.credential.clone(),
+            agent: self.agent.clone(),
+            policy,
+        };
         Ok(self.store.transact(move |txn| request.apply(txn)).await?)
     }
 }
@@ -86,7 +93,7 @@ impl Request {
             Answer::Decisions(decisions) => {
                 let mut votes = Vec::new();
                 for Decision { approval_id, approves, message } in decisions {
-                    let Some(approval) = txn.approval(approval_id)? else {
+                    let Some(approval) = txn.approval(approval_id)?.filter(|one| self.viewer.sees(one)) else {
                         return Ok(Intent::Refused(Reason::ApprovalNotFound, Vec::new()));
                     };
                     votes.push((approval, *approves, message.as_str()));
@@ -140,6 +147,7 @@ impl Request {
             recent.into_iter().partition(|approval| approval.may_approve(&self.voter).is_ok());
         match &candidates[..] {
             [] => {
+                others.retain(|approval| self.viewer.sees(approval));
                 others.truncate(1);
                 let why_not = others.first().and_then(|approval| approval.may_approve(&self.voter).err());
                 Intent::Refused(why_not.unwrap_or(Reason::NothingPending), others)

@@ -23,7 +23,7 @@ pub struct Reloader {
 impl Reloader {
     /// Audits the policy that the gate starts with, which was read from `sources`.
     pub fn start(gate: Arc<Gate>, path: PathBuf, sources: Sources) -> Result<Self, StoreError> {
-        audit_loaded(&gate, &gate.policy.load())?;
+        admit(&gate, &gate.policy.load())?;
         Ok(Self { gate, path, last_seen: sources.clone(), handled: sources })
     }
 
@@ -47,7 +47,7 @@ impl Reloader {
         }
         match loaded {
             Ok(policy) => {
-                audit_loaded(gate, &policy)?;
+                admit(gate, &policy)?;
                 gate.policy.store(Arc::new(policy));
                 gate.policy_error.store(Arc::default());
             }
@@ -63,8 +63,9 @@ impl Reloader {
     }
 }
 
-fn audit_loaded(gate: &Gate, policy: &Policy) -> Result<(), StoreError> {
+fn admit(gate: &Gate, policy: &Policy) -> Result<(), StoreError> {
     gate.audit(Event { policy_version: policy.version.clone(), ..gate.event(EventKind::PolicyLoaded) })?;
+    gate.verifier.follow(policy)?;
     tracing::info!(version = policy.version, "policy loaded");
     Ok(())
 }

@@ -23,7 +23,7 @@ pub fn held(tool: &str, asked: bool) -> String {
     }
 }
 
-pub fn approved(tool: &str, verdict: Verdict) -> String {
+pub fn allowed(tool: &str, verdict: Verdict) -> String {
     match verdict {
         Verdict::Allow => format!("`{tool}` may run now, once."),
         _ => format!("`{tool}` would be allowed. This answer does not permit running it."),
@@ -41,6 +41,15 @@ pub fn approval_not_found() -> Denial {
 pub fn mismatch(differences: &[&str]) -> Denial {
     let why = format!("that approval is for another call, which differs in its {}", differences.join(" and "));
     Denial::new(Reason::ApprovalMismatch, why)
+}
+
+pub fn grant_invalid() -> Denial {
+    Denial::new(Reason::GrantInvalid, "its grant is not one that this sidecar or its fleet issued")
+}
+
+pub fn grant_mismatch(differences: &[&str]) -> Denial {
+    let why = format!("its grant is for another call, which differs in its {}", differences.join(" and "));
+    Denial::new(Reason::GrantMismatch, why)
 }
 
 pub fn too_many_pending(most: u64) -> Denial {
@@ -89,6 +98,9 @@ pub fn recorded(approvals: &[Approval]) -> String {
     let [one] = approvals else { return format!("Recorded your answer on {} calls.", approvals.len()) };
     let call = format!("{} ({})", one.key.tool, one.code.as_str());
     match one.state {
+        ApprovalState::Approved if one.key.proposal => {
+            format!("Recorded your approval of {call}. It is a proposal, and will not run.")
+        }
         ApprovalState::Approved => format!("Approved {call}."),
         ApprovalState::Pending => format!("Recorded your approval of {call}. It needs more people."),
         _ => format!("Rejected {call}."),

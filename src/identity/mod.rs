@@ -1,16 +1,29 @@
-//! Who is calling.
+//! Who is calling, and what the sidecar signs.
 
+mod grant;
+mod jwks;
+mod signing;
 mod tokens;
+mod verifier;
 
+use std::sync::Arc;
+
+pub use grant::{Claims, Grant};
+pub use signing::{PublicKey, SigningKey};
 pub use tokens::Tokens;
+pub use verifier::Verifier;
+
+use crate::call::Person;
 
 /// What a credential is for. The proto says which may call what.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Kind {
     Agent,
     Approver,
     Executor,
     Admin,
+    /// Speaks for this person alone.
+    Person(Arc<Person>),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -24,5 +37,17 @@ impl Caller {
     /// Whoever reaches the Unix socket with no token.
     pub fn on_socket() -> Self {
         Self { kind: Kind::Agent, credential: "socket".into() }
+    }
+
+    pub fn with_jwt(person: Arc<Person>) -> Self {
+        Self { kind: Kind::Person(person), credential: "jwt".into() }
+    }
+
+    /// Who the audit says acted.
+    pub fn actor(&self) -> &str {
+        match &self.kind {
+            Kind::Person(person) => person.subject.as_str(),
+            _ => &self.credential,
+        }
     }
 }

@@ -8,10 +8,15 @@ use std::{
     sync::Arc,
 };
 
+use rustix::io::Errno;
 use sha2::{Digest, Sha256};
 
 use super::{Caller, Kind};
-use crate::{digest::new_secret, parsed::read_text};
+use crate::{
+    call::{Person, Subject},
+    digest::new_secret,
+    parsed::read_text,
+};
 
 const KINDS: [(&str, Kind); 4] =
     [("agent", Kind::Agent), ("approver", Kind::Approver), ("executor", Kind::Executor), ("admin", Kind::Admin)];
@@ -42,12 +47,17 @@ impl Tokens {
         fs::rename(draft, dir)
     }
 
-    pub fn read(dir: &Path) -> Self {
+    /// An error says nothing about the files: the process is short of memory or file descriptors.
+    pub fn read(dir: &Path) -> io::Result<Self> {
         let names = fs::read_dir(dir).and_then(|entries| entries.map(|entry| Ok(entry?.file_name())).collect());
         let mut names: Vec<_> = match names {
             Ok(names) => names,
+            Err(error) if is_shortage(&error) => return Err(error),
             Err(error) => {
-                return Self { problems: vec![format!("cannot read {}: {error}", dir.display())], ..Self::default() };
+                return Ok(Self {
+                    problems: vec![format!("cannot read {}: {error}", dir.display())],
+                    ..Self::default()
+                });
             }
         };
         names.sort();
@@ -56,7 +66,11 @@ impl Tokens {
         for name in names.iter().filter_map(|name| name.to_str()) {
             let Some(credential) = name.strip_suffix(".token").filter(|_| !name.starts_with('.')) else { continue };
             let path = dir.join(name);
-            match read_one(&path, credential) {
+            let text = match read_text(&path, 4096) {
+                Err(error) if is_shortage(&error) => return Err(error),
+                text => text.map_err(|error| error.to_string()),
+            };
+            match text.and_then(|text| parse(&text, credential)) {
                 Err(problem) => tokens.problems.push(format!("{}: {problem}", path.display())),
                 Ok((hash, caller)) => match seen.insert(hash, name) {
                     None => drop(tokens.callers.insert(hash, Arc::new(caller))),
@@ -69,7 +83,7 @@ impl Tokens {
                 },
             }
         }
-        tokens
+        Ok(tokens)
     }
 
     pub fn caller(&self, token: &str) -> Option<Arc<Caller>> {
@@ -77,14 +91,22 @@ impl Tokens {
     }
 }
 
-fn read_one(path: &Path, credential: &str) -> Result<([u8; 32], Caller), String> {
-    let kind = credential.split('.').next().and_then(|word| KINDS.iter().find(|(name, _)| *name == word));
-    let (_, kind) =
-        kind.ok_or("name the file KIND.token or KIND.NAME.token, for agent, approver, executor or admin")?;
-    let text = read_text(path, 4096).map_err(|error| error.to_string())?;
+fn is_shortage(error: &io::Error) -> bool {
+    matches!(Errno::from_io_error(error), Some(Errno::MFILE | Errno::NFILE | Errno::NOMEM))
+}
+
+fn parse(text: &str, credential: &str) -> Result<([u8; 32], Caller), String> {
+    let kind = match credential.split_once('.').unwrap_or((credential, "")) {
+        ("person", name) => Subject::new(name)
+            .map(|subject| Kind::Person(Arc::new(Person { verified: true, ..Person::named(subject) }))),
+        (word, _) => KINDS.into_iter().find(|(name, _)| *name == word).map(|(_, kind)| kind),
+    };
+    let kind = kind.ok_or(
+        "name the file KIND.token or KIND.NAME.token, for agent, approver, executor or admin; or person.SUBJECT.token",
+    )?;
     let token = text.trim();
     if token.len() < SHORTEST || !token.bytes().all(|byte| byte.is_ascii_graphic()) {
         return Err(format!("a token is one word of at least {SHORTEST} bytes; make one with `openssl rand -hex 32`"));
     }
-    Ok((Sha256::digest(token).into(), Caller { kind: *kind, credential: credential.to_owned() }))
+    Ok((Sha256::digest(token).into(), Caller { kind, credential: credential.to_owned() }))
 }

@@ -63,9 +63,6 @@ impl Catalog {
             tool.autonomy = tool.autonomy.max(level.autonomy());
         }
         tool.role = tool.role.max(declared.role.unwrap_or(Role::None));
-        if tool.reason.is_empty() {
-            tool.reason.clone_from(&declared.reason);
-        }
         Some(tool)
     }
 }

@@ -9,7 +9,7 @@ use std::{
 use cel::{
     Context, Env, ExecutionError, IdedExpr, Program, Value,
     common::{
-        ast::{CallExpr, EntryExpr, Expr},
+        ast::{CallExpr, EntryExpr, Expr, LiteralValue},
         types::{CelBool, CelDouble, CelInt, CelList, CelMap, CelMapKey, CelNull, CelString, CelTimestamp, CelUInt},
         value::{CowVal, Val},
     },
@@ -24,6 +24,13 @@ use crate::{
 
 const VARIABLES: [&str; 7] = ["args", "tool", "level", "agent", "requester", "role", "now"];
 
+/// Evaluation recurses once for each level, on whichever thread has the check.
+const MOST_DEPTH: usize = 32;
+/// Parsing takes about 100 KiB of stack for each bracket when unoptimised. Only what it touches is memory.
+pub const PARSER_STACK: usize = 64 << 20;
+/// `cel` cannot be stopped once it has begun, so loops that could take more turns than this never begin.
+const MOST_TURNS: usize = 1 << 22;
+
 /// Building an `Env` costs ten times what a rule does, so there is one.
 static ENV: LazyLock<Arc<Env>> = LazyLock::new(|| Arc::new(Env::stdlib()));
 
@@ -37,6 +44,8 @@ pub struct Condition {
 /// What a condition sees.
 pub struct Facts<'a> {
     args: Box<dyn Val + 'a>,
+    /// The length of the longest list or object in them.
+    widest: usize,
     tool: &'a str,
     pub level: Level,
     agent: &'a str,
@@ -49,7 +58,7 @@ impl<'a> Facts<'a> {
     pub fn new(question: &super::Question<'a>, level: Level, role: Role) -> Self {
         let requester = question.requester.ok().flatten().map_or("", |person| person.subject.as_str());
         let (tool, agent, now) = (question.tool, question.agent, question.now);
-        Self { args: to_cel(question.args), tool, level, agent, requester, role, now }
+        Self { args: to_cel(question.args), widest: widest(question.args), tool, level, agent, requester, role, now }
     }
 }
 
@@ -66,6 +75,14 @@ impl VariableResolver for Facts<'_> {
             "now" => CowVal::owned(CelTimestamp::from(self.now.fixed_offset())),
             _ => return None,
         })
+    }
+}
+
+fn widest(value: &Json<'_>) -> usize {
+    match value {
+        Json::Array(items) => items.iter().map(widest).fold(items.len(), usize::max),
+        Json::Object(members) => members.iter().map(|(_, value)| widest(value)).fold(members.len(), usize::max),
+        _ => 0,
     }
 }
 
@@ -96,12 +113,15 @@ impl Condition {
             Some(first) => format!("not valid CEL, at column {}: {}", first.pos.1, first.msg),
             None => "not valid CEL".into(),
         })?;
-        let loops = inspect(program.expression(), &mut VARIABLES.to_vec())?;
+        let loops = inspect(program.expression(), &mut VARIABLES.to_vec(), 0)?;
         Ok(Self { source: source.to_owned(), program, loops })
     }
 
     /// The error says what went wrong, and quotes no value: it goes to the model and the audit.
     pub fn holds(&self, facts: &Facts<'_>) -> Result<bool, String> {
+        if facts.widest.saturating_pow(self.loops) > MOST_TURNS {
+            return Err(format!("a list of {} is too long for its nested loops", facts.widest));
+        }
         let mut context = Context::with_env(ENV.clone());
         context.set_variable_resolver(facts);
         match catch_unwind(AssertUnwindSafe(|| self.program.execute(&context))) {
@@ -120,7 +140,11 @@ impl Condition {
 }
 
 /// Checks every name in `expression`, and returns how deeply its loops nest.
-fn inspect<'a>(expression: &'a IdedExpr, scope: &mut Vec<&'a str>) -> Result<u32, String> {
+fn inspect<'a>(expression: &'a IdedExpr, scope: &mut Vec<&'a str>, depth: usize) -> Result<u32, String> {
+    if depth == MOST_DEPTH {
+        return Err(format!("the condition is over the limit of {MOST_DEPTH} levels deep; split it into rules"));
+    }
+    let depth = depth + 1;
     let parts: Vec<&IdedExpr> = match &expression.expr {
         Expr::Literal(_) => Vec::new(),
         Expr::Ident(name) if scope.contains(&name.as_str()) || ENV.types().find_type(name).is_some() => Vec::new(),
@@ -128,23 +152,26 @@ fn inspect<'a>(expression: &'a IdedExpr, scope: &mut Vec<&'a str>) -> Result<u32
         Expr::Select(select) => vec![&select.operand],
         Expr::List(list) => list.elements.iter().collect(),
         Expr::Map(map) => map.entries.iter().flat_map(|entry| entry_parts(&entry.expr)).collect(),
+        Expr::Call(call) if has_bad_pattern(call) => {
+            return Err("the pattern of `matches` is no regular expression".into());
+        }
         Expr::Call(call) if is_known(call) => call.target.as_deref().into_iter().chain(&call.args).collect(),
         Expr::Call(call) => return Err(format!("unknown function `{}`; use CEL's standard ones", call.func_name)),
         Expr::Comprehension(each) => {
-            let outside = inspect(&each.iter_range, scope)?.max(inspect(&each.accu_init, scope)?);
+            let outside = deepest(vec![&each.iter_range, &each.accu_init], scope, depth)?;
             let outer_names = scope.len();
             scope.extend([&each.iter_var, &each.accu_var].into_iter().chain(&each.iter_var2).map(String::as_str));
-            let inside = deepest(vec![&each.loop_cond, &each.loop_step, &each.result], scope)?;
+            let inside = deepest(vec![&each.loop_cond, &each.loop_step, &each.result], scope, depth)?;
             scope.truncate(outer_names);
             return Ok(outside.max(inside + 1));
         }
         Expr::Struct(_) | Expr::Unspecified => return Err("a condition cannot build a message".into()),
     };
-    deepest(parts, scope)
+    deepest(parts, scope, depth)
 }
 
-fn deepest<'a>(parts: Vec<&'a IdedExpr>, scope: &mut Vec<&'a str>) -> Result<u32, String> {
-    parts.into_iter().try_fold(0, |most, part| Ok(most.max(inspect(part, scope)?)))
+fn deepest<'a>(parts: Vec<&'a IdedExpr>, scope: &mut Vec<&'a str>, depth: usize) -> Result<u32, String> {
+    parts.into_iter().try_fold(0, |most, part| Ok(most.max(inspect(part, scope, depth)?)))
 }
 
 fn entry_parts(entry: &EntryExpr) -> Vec<&IdedExpr> {
@@ -154,9 +181,14 @@ fn entry_parts(entry: &EntryExpr) -> Vec<&IdedExpr> {
     }
 }
 
+fn has_bad_pattern(call: &CallExpr) -> bool {
+    let last = call.args.last().filter(|_| call.func_name == "matches").map(|last| &last.expr);
+    matches!(last, Some(Expr::Literal(LiteralValue::String(pattern))) if regex::Regex::new(pattern.inner()).is_err())
+}
+
 /// `cel` lists no functions, so this calls the function on nulls and sees whether it is found.
 fn is_known(call: &CallExpr) -> bool {
-    let null = || IdedExpr { id: 0, expr: Expr::Literal(cel::common::ast::LiteralValue::Null) };
+    let null = || IdedExpr { id: 0, expr: Expr::Literal(LiteralValue::Null) };
     let probe = CallExpr {
         func_name: call.func_name.clone(),
         target: call.target.as_ref().map(|_| Box::new(null())),

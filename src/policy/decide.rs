@@ -1,11 +1,6 @@
 //! The decision: a plain function of the policy, the call and the time.
 
-use super::{
-    Policy, Quorum,
-    catalog::Tool,
-    condition::Facts,
-    rules::{Effect, Rule},
-};
+use super::{Freeze, Limit, Policy, Quorum, Target, catalog::Tool, matching::Matcher, rules::Effect};
 use crate::{
     call::{Autonomy, Declared, Json, Level, Person, Role},
     clock::Time,
@@ -22,6 +17,7 @@ pub struct Question<'a> {
     pub requester: Result<Option<&'a Person>, &'a Denial>,
     /// The call is tied to an approval, so even a read goes on to that approval.
     pub resumes: bool,
+    pub freezes: &'a [Freeze],
     pub now: Time,
 }
 
@@ -34,8 +30,8 @@ pub struct Ruling {
 pub enum Decision {
     Deny(Denial),
     Read,
-    /// The call goes on to approval.
-    Guard(Guard),
+    /// The store has the last word.
+    Guard(Box<Guard>),
 }
 
 #[derive(Clone)]
@@ -51,7 +47,19 @@ pub struct Guard {
     pub level: Level,
     /// Completes "This action ...".
     pub reason: String,
+    pub role: Role,
     pub quorum: Quorum,
+    pub course: Course,
+    /// The rule that set the course, if one did.
+    pub rule: String,
+    pub limits: Vec<Limit>,
+}
+
+pub enum Course {
+    Approval,
+    /// People are asked, and the call is denied whatever they say.
+    Proposal(Denial),
+    Unattended,
 }
 
 impl Denial {
@@ -61,87 +69,123 @@ impl Denial {
 }
 
 impl Policy {
-    /// The first step that applies decides: unknown tool, identity, role, autonomy, deny rules.
+    /// The first step that applies decides: unknown tool, identity, freeze, role, autonomy, rules.
     pub fn decide(&self, question: &Question<'_>) -> Ruling {
-        let Some(tool) = self.catalog.resolve(question.tool, question.declared) else {
+        match self.tool(question) {
+            Ok(tool) => {
+                let level = Some(tool.level);
+                Ruling { level, decision: self.decide_known(question, tool).unwrap_or_else(Decision::Deny) }
+            }
+            Err(denial) => Ruling { level: None, decision: Decision::Deny(denial) },
+        }
+    }
+
+    /// Whether a call that was allowed to someone with this `role` may still run. An executor's
+    /// sidecar need not know who holds which role, so roles and quorums are not judged again.
+    pub fn review(&self, question: &Question<'_>, role: Role) -> Result<(), Denial> {
+        let tool = self.tool(question)?;
+        question.passes_freezes(&tool)?;
+        self.has_autonomy(question, &tool)?;
+        let mut matcher = Matcher::new(self, question, tool.level, role);
+        matcher.deny_rules()?;
+        matcher.proposal()?.map_or(Ok(()), Err)
+    }
+
+    fn tool(&self, question: &Question<'_>) -> Result<Tool, Denial> {
+        self.catalog.resolve(question.tool, question.declared).ok_or_else(|| {
             let why = match self.catalog.trusts_declared {
                 true => "the policy does not list this tool, and the call declares no level for it",
                 false => "the policy does not list this tool",
             };
-            return Ruling { level: None, decision: Decision::Deny(Denial::new(Reason::UnknownTool, why)) };
-        };
-        Ruling { level: Some(tool.level), decision: self.decide_known(question, tool).unwrap_or_else(Decision::Deny) }
+            Denial::new(Reason::UnknownTool, why)
+        })
     }
 
     fn decide_known(&self, question: &Question<'_>, tool: Tool) -> Result<Decision, Denial> {
-        let requester = question.requester.map_err(Denial::clone)?;
-        let nobody = || Denial::new(Reason::UnknownRequester, "the call does not say who it is made for");
-        if requester.is_none() && tool.level > Level::Read {
-            return Err(nobody());
-        }
-        let role = self.roles.of(requester);
-        if role < tool.role {
-            let who = requester.map_or("a call with no requester", |person| person.subject.as_str());
-            let has = if role == Role::None { "no role".into() } else { format!("the {role} role") };
-            return Err(Denial::new(
-                Reason::RoleTooLow,
-                format!("it needs the {} role, and {who} has {has}", tool.role),
-            ));
-        }
-        let autonomy = self.autonomy.min(question.autonomy_cap.unwrap_or(Autonomy::L4));
-        if autonomy < tool.autonomy {
-            let why = format!("it needs autonomy {}, and this agent runs at {autonomy}", tool.autonomy);
-            return Err(Denial::new(Reason::AutonomyTooLow, why));
-        }
-        self.matching_rules(question, tool.level, role)?;
-        if tool.level == Level::Read && !question.resumes {
+        let requester = self.requester(question, &tool)?;
+        question.passes_freezes(&tool)?;
+        let role = self.role(requester, &tool)?;
+        self.has_autonomy(question, &tool)?;
+
+        let mut matcher = Matcher::new(self, question, tool.level, role);
+        matcher.deny_rules()?;
+        let proposal = matcher.proposal()?;
+        let holds = matcher.find(|effect| matches!(effect, Effect::RequireApproval(_))).or_deny()?;
+        let is_held = proposal.is_some() || !holds.is_empty() || question.resumes;
+        if tool.level == Level::Read && !is_held {
             return Ok(Decision::Read);
         }
+
         let requester = requester.ok_or_else(nobody)?.clone();
-        let quorum = Quorum::requester_alone(tool.role);
+        let mut limits = Vec::new();
+        for rule in matcher.find(|effect| matches!(effect, Effect::Limit(_))).or_deny()? {
+            if let (Effect::Limit(limit), None) = (rule.effect, &proposal) {
+                limits.push(Limit::new(rule, limit, question.agent, &requester.subject));
+            }
+        }
+        let quorums = holds.iter().filter_map(|rule| match rule.effect {
+            Effect::RequireApproval(quorum) => Some(quorum),
+            _ => None,
+        });
+        let quorum = Quorum::merge(quorums, tool.role);
         let quorum = if requester.subject.is_service() { quorum.for_a_service() } else { quorum };
-        Ok(Decision::Guard(Guard { requester, level: tool.level, reason: tool.reason, quorum }))
+
+        // What an agent declares about an unlisted tool must not be enough to run it alone.
+        let is_listed_confirm =
+            tool.level == Level::Confirm && self.catalog.listed_level(question.tool) == Some(tool.level);
+        let (course, rule) = match proposal {
+            Some(denial) => (Course::Proposal(denial.clone()), denial.rule),
+            None if is_listed_confirm
+                && !is_held
+                && let Some(rule) = matcher.find(|effect| matches!(effect, Effect::Unattended)).rules.first() =>
+            {
+                (Course::Unattended, rule.name.clone())
+            }
+            None => (Course::Approval, holds.first().map(|rule| rule.name.clone()).unwrap_or_default()),
+        };
+        let Tool { level, reason, .. } = tool;
+        Ok(Decision::Guard(Box::new(Guard { requester, level, reason, role, quorum, course, rule, limits })))
     }
 
-    /// A deny rule that matches is reported before a rule that fails.
-    fn matching_rules(&self, question: &Question<'_>, level: Level, role: Role) -> Result<(), Denial> {
-        // Declaring a higher level must not slip a call past the rules for its listed one.
-        let listed = self.catalog.listed_level(question.tool).unwrap_or(level);
-        let mut rules = self.rules.concerning(question.tool);
-        rules.retain(|rule| rule.covers(level) || rule.covers(listed));
-        if rules.is_empty() {
+    fn requester<'a>(&self, question: &Question<'a>, tool: &Tool) -> Result<Option<&'a Person>, Denial> {
+        let is_named_service = |person: &Person| person.subject.is_service() && self.roles.names(&person.subject);
+        match question.requester.map_err(Denial::clone)? {
+            None if self.require_verified || tool.level > Level::Read => Err(nobody()),
+            Some(person) if self.require_verified && !person.verified && !is_named_service(person) => {
+                let why = "the policy needs the requester's own token, or a service that its roles name";
+                Err(Denial::new(Reason::UnknownRequester, why))
+            }
+            requester => Ok(requester),
+        }
+    }
+
+    fn role(&self, requester: Option<&Person>, tool: &Tool) -> Result<Role, Denial> {
+        let role = self.roles.of(requester);
+        if role >= tool.role {
+            return Ok(role);
+        }
+        let who = requester.map_or("a call with no requester", |person| person.subject.as_str());
+        let has = if role == Role::None { "no role".into() } else { format!("the {role} role") };
+        Err(Denial::new(Reason::RoleTooLow, format!("it needs the {} role, and {who} has {has}", tool.role)))
+    }
+
+    fn has_autonomy(&self, question: &Question<'_>, tool: &Tool) -> Result<(), Denial> {
+        let autonomy = self.autonomy.min(question.autonomy_cap.unwrap_or(Autonomy::L4));
+        if autonomy >= tool.autonomy {
             return Ok(());
         }
-        let mut facts = Facts::new(question, level, role);
-        let mut failure = None;
-        for rule in rules {
-            facts.level = level;
-            let mut outcome = rule.matches(&facts);
-            if listed != level && outcome == Ok(false) {
-                facts.level = listed;
-                outcome = rule.matches(&facts);
-            }
-            match (outcome, &rule.effect) {
-                (Ok(false), _) => {}
-                (Ok(true), Effect::Deny) => return Err(rule.denial()),
-                (Err(problem), _) => failure = failure.or_else(|| Some(rule.failure(&problem))),
-            }
-        }
-        failure.map_or(Ok(()), Err)
+        let why = format!("it needs autonomy {}, and this agent runs at {autonomy}", tool.autonomy);
+        Err(Denial::new(Reason::AutonomyTooLow, why))
     }
 }
 
-impl Rule {
-    fn denial(&self) -> Denial {
-        let why = match self.message.as_str() {
-            "" => format!("the rule `{}` forbids it", self.name),
-            message => message.to_owned(),
-        };
-        Denial { reason: Reason::RuleDenied, rule: self.name.clone(), why }
+impl Question<'_> {
+    fn passes_freezes(&self, tool: &Tool) -> Result<(), Denial> {
+        let requester = self.requester.ok().flatten().map(|person| &person.subject);
+        Target { agent: self.agent, requester, tool: self.tool, level: tool.level }.passes(self.freezes, self.now)
     }
+}
 
-    fn failure(&self, problem: &str) -> Denial {
-        let why = format!("the rule `{}` could not be applied, because {problem}", self.name);
-        Denial { reason: Reason::RuleError, rule: self.name.clone(), why }
-    }
+fn nobody() -> Denial {
+    Denial::new(Reason::UnknownRequester, "the call does not say who it is made for")
 }

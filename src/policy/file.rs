@@ -32,6 +32,8 @@ pub struct File {
     pub rules: Vec<Spanned<Rule>>,
     #[serde(default)]
     pub audit: Audit,
+    #[serde(default)]
+    pub identity: Identity,
 }
 
 impl File {
@@ -126,6 +128,7 @@ pub struct Approvals {
     pub valid_for: Lasting,
     #[serde(deserialize_with = "duration")]
     pub rejected_for: Span,
+    pub grant_for: Lasting,
     pub max_pending: std::num::NonZeroU64,
 }
 
@@ -135,6 +138,7 @@ impl Default for Approvals {
             pending_for: Lasting(Span::seconds(300)),
             valid_for: Lasting(Span::seconds(120)),
             rejected_for: Span::seconds(60),
+            grant_for: Lasting(Span::seconds(60)),
             max_pending: std::num::NonZeroU64::MIN.saturating_add(99),
         }
     }
@@ -155,10 +159,75 @@ pub struct Rule {
     pub effect: Effect,
     #[serde(default)]
     pub message: String,
+    #[serde(default, deserialize_with = "written")]
+    pub quorum: Option<Spanned<Quorum>>,
+    #[serde(default, deserialize_with = "written")]
+    pub limit: Option<Spanned<Limit>>,
 }
 
 fixed_words! {
-    Effect { Deny = "deny" }
+    Effect {
+        Deny = "deny",
+        Propose = "propose",
+        RequireApproval = "require_approval",
+        Unattended = "unattended",
+        Limit = "limit",
+    }
+}
+
+#[derive(Clone, Copy, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Quorum {
+    #[serde(deserialize_with = "written")]
+    pub requester: Option<bool>,
+    pub others: u32,
+    #[serde(deserialize_with = "written")]
+    pub role: Option<Role>,
+}
+
+#[derive(Clone, Copy, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Limit {
+    pub calls: u32,
+    pub per: Lasting,
+    #[serde(default, deserialize_with = "written")]
+    pub by: Option<By>,
+}
+
+fixed_words! {
+    By { Agent = "agent", Requester = "requester" }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Identity {
+    #[serde(deserialize_with = "written")]
+    pub require_verified: Option<bool>,
+    pub issuers: Vec<Spanned<Issuer>>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Issuer {
+    pub issuer: String,
+    #[serde(default, deserialize_with = "written")]
+    pub jwks_url: Option<String>,
+    #[serde(default, deserialize_with = "written")]
+    pub jwks_file: Option<PathBuf>,
+    #[serde(default, deserialize_with = "written")]
+    pub hmac_secret_file: Option<PathBuf>,
+    #[serde(default, deserialize_with = "written")]
+    pub requester_audience: Option<String>,
+    #[serde(default, deserialize_with = "written")]
+    pub approver_audience: Option<String>,
+    #[serde(default, deserialize_with = "written")]
+    pub subject_claim: Option<String>,
+    #[serde(default)]
+    pub subject_prefix: String,
+    #[serde(default, deserialize_with = "written")]
+    pub groups_claim: Option<String>,
+    #[serde(default)]
+    pub groups_prefix: String,
 }
 
 #[derive(Deserialize)]

@@ -6,7 +6,7 @@ use std::{
 };
 
 use super::{
-    Approvals, Policy, PolicyError, Retention,
+    Approvals, Issuer, Policy, PolicyError, Retention,
     catalog::{Catalog, Tool},
     error::Mistake,
     file::{File, Unlisted},
@@ -36,7 +36,7 @@ struct Source {
 }
 
 impl Sources {
-    fn read(&mut self, path: &Path, limit: u64) -> std::io::Result<String> {
+    pub(super) fn read(&mut self, path: &Path, limit: u64) -> std::io::Result<String> {
         let text = read_text(path, limit);
         self.0.push(Source { path: path.to_owned(), limit, digest: text.as_ref().ok().map(sha256) });
         text
@@ -62,8 +62,12 @@ impl Policy {
         let text = sources.read(path, POLICY_LIMIT).map_err(Mistake::whole).map_err(here)?;
         let file = File::parse(&text).map_err(here)?;
         let catalog = catalog(&file, path, sources)?;
+        // Taken before any key is read: the version is public, and a new key is no new policy.
+        let version = sha256_of_parts(sources.0.iter().filter_map(|source| source.digest.as_ref()))[..12].to_owned();
         Ok(Self {
-            version: sha256_of_parts(sources.0.iter().filter_map(|source| source.digest.as_ref()))[..12].to_owned(),
+            version,
+            require_verified: file.identity.require_verified.unwrap_or(false),
+            issuers: Issuer::all(&file.identity, path, sources).map_err(here)?,
             autonomy: file.autonomy.unwrap_or(Autonomy::L4),
             roles: Roles::new(&file.roles).map_err(here)?,
             catalog,
@@ -72,6 +76,7 @@ impl Policy {
                 pending_for: file.approvals.pending_for.0,
                 valid_for: file.approvals.valid_for.0,
                 rejected_for: file.approvals.rejected_for,
+                grant_for: file.approvals.grant_for.0,
                 max_pending: file.approvals.max_pending.get(),
             },
             redactor: Redactor::new(&file.audit.redact),

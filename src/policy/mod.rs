@@ -5,14 +5,21 @@ mod condition;
 mod decide;
 mod error;
 mod file;
+mod freeze;
+mod issuer;
+mod limit;
 mod load;
 mod manifest;
+mod matching;
 mod quorum;
 mod roles;
 mod rules;
 
-pub use decide::{Decision, Denial, Guard, Question};
+pub use decide::{Course, Decision, Denial, Guard, Question};
 pub use error::PolicyError;
+pub use freeze::{Freeze, Target};
+pub use issuer::{Cause, Issuer, KeySource, Purpose, Token};
+pub use limit::{Limit, Tally};
 pub use load::Sources;
 pub use quorum::Quorum;
 
@@ -28,6 +35,8 @@ pub struct Policy {
     pub roles: roles::Roles,
     pub catalog: catalog::Catalog,
     pub rules: rules::Rules,
+    pub require_verified: bool,
+    pub issuers: Vec<Issuer>,
     pub approvals: Approvals,
     pub redactor: Redactor,
     pub retention: Retention,
@@ -38,6 +47,7 @@ pub struct Approvals {
     pub pending_for: Span,
     pub valid_for: Span,
     pub rejected_for: Span,
+    pub grant_for: Span,
     pub max_pending: u64,
 }
 

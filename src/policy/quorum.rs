@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::file;
 use crate::call::Role;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -13,9 +14,23 @@ pub struct Quorum {
     pub role: Role,
 }
 
+/// Every vote must fit an approval, with room for some that were not needed.
+pub(super) const MOST_OTHERS: u32 = 20;
+
 impl Quorum {
-    pub fn requester_alone(role: Role) -> Self {
-        Self { requester: true, others: 0, role }
+    /// The strictest of each field. With no quorums at all, the requester alone approves.
+    pub(super) fn merge(written: impl Iterator<Item = file::Quorum>, tool_role: Role) -> Self {
+        let whole = |quorum: file::Quorum| Self {
+            requester: quorum.requester.unwrap_or(true),
+            others: quorum.others,
+            role: quorum.role.unwrap_or(tool_role),
+        };
+        let strictest = |a: Self, b: Self| Self {
+            requester: a.requester || b.requester,
+            others: a.others.max(b.others),
+            role: a.role.max(b.role),
+        };
+        written.map(whole).reduce(strictest).unwrap_or(whole(file::Quorum::default()))
     }
 
     /// A machine cannot vote, so its place goes to one more other person.

@@ -32,6 +32,10 @@ impl Roles {
         Ok(roles)
     }
 
+    pub(super) fn names(&self, subject: &Subject) -> bool {
+        self.subjects.contains_key(subject)
+    }
+
     /// The highest role that `person` holds. Nobody at all has the default role.
     pub fn of(&self, person: Option<&Person>) -> Role {
         let Some(person) = person else { return self.default };

@@ -1,16 +1,22 @@
 //! The policy's rules, and which of them concern a tool.
 
-use std::collections::HashSet;
+use std::{collections::HashSet, thread};
 
 use globset::{Glob, GlobSet, GlobSetBuilder};
 use serde_saphyr::Spanned;
 
 use super::{
-    condition::{Condition, Facts},
+    Denial,
+    condition::{Condition, Facts, PARSER_STACK},
     error::Mistake,
     file,
+    limit::MOST_CALLS,
+    quorum::MOST_OTHERS,
 };
-use crate::call::{Level, limits};
+use crate::{
+    call::{Level, Role, limits},
+    proto::Reason,
+};
 
 /// Roughly the steps of CEL that may run on the runtime's own thread.
 const INLINE_STEPS: usize = 2048;
@@ -21,11 +27,47 @@ pub struct Rule {
     when: Option<Condition>,
     unless: Option<Condition>,
     pub effect: Effect,
-    pub message: String,
+    message: String,
 }
 
+#[derive(Clone, Copy)]
 pub enum Effect {
     Deny,
+    Propose,
+    RequireApproval(file::Quorum),
+    Unattended,
+    Limit(file::Limit),
+}
+
+impl Effect {
+    /// An error is the key at fault, and the problem.
+    fn new(rule: &file::Rule) -> Result<Self, (&'static str, String)> {
+        let (quorum, limit) = (rule.quorum.as_ref().map(|q| q.value), rule.limit.as_ref().map(|l| l.value));
+        match (rule.effect, quorum, limit) {
+            (file::Effect::Deny, None, None) => Ok(Self::Deny),
+            (file::Effect::Propose, None, None) => Ok(Self::Propose),
+            (file::Effect::Unattended, None, None) => Ok(Self::Unattended),
+            (file::Effect::RequireApproval, quorum, None) => match quorum.unwrap_or_default() {
+                file::Quorum { requester: Some(false), others: 0, .. } => {
+                    Err(("quorum", "nobody would approve; set `others` to 1 or more".into()))
+                }
+                file::Quorum { role: Some(Role::None), .. } => {
+                    Err(("quorum", "a quorum's role is viewer, operator or admin".into()))
+                }
+                quorum if quorum.others > MOST_OTHERS => Err(("quorum", format!("`others` is at most {MOST_OTHERS}"))),
+                quorum => Ok(Self::RequireApproval(quorum)),
+            },
+            (file::Effect::Limit, None, Some(limit)) if (1..=MOST_CALLS).contains(&limit.calls) => {
+                Ok(Self::Limit(limit))
+            }
+            (file::Effect::Limit, None, Some(_)) => Err(("limit", format!("`calls` is from 1 to {MOST_CALLS}"))),
+            (file::Effect::Limit, None, None) => Err(("limit", "add it, as in `limit: {calls: 5, per: 10m}`".into())),
+            (effect, Some(_), _) if effect != file::Effect::RequireApproval => {
+                Err(("quorum", "only `effect: require_approval` takes a quorum".into()))
+            }
+            _ => Err(("limit", "only `effect: limit` takes a limit".into())),
+        }
+    }
 }
 
 pub struct Rules {
@@ -58,11 +100,20 @@ impl Rule {
             levels: not_empty(&rule.levels, key, "levels")?.map(|levels| levels.value.clone()),
             when: compile("when", &rule.when)?,
             unless: compile("unless", &rule.unless)?,
-            effect: match rule.effect {
-                file::Effect::Deny => Effect::Deny,
-            },
+            effect: Effect::new(rule).map_err(|(field, problem)| mistake(field, problem))?,
             message: rule.message.clone(),
         })
+    }
+
+    /// The rule's own message, or else one that says what it `does`.
+    pub(super) fn denial(&self, reason: Reason, does: &str) -> Denial {
+        let why =
+            if self.message.is_empty() { format!("the rule `{}` {does}", self.name) } else { self.message.clone() };
+        Denial { reason, rule: self.name.clone(), why }
+    }
+
+    fn loops(&self) -> u32 {
+        self.when.iter().chain(&self.unless).map(|condition| condition.loops).max().unwrap_or(0)
     }
 
     pub fn covers(&self, level: Level) -> bool {
@@ -93,6 +144,14 @@ fn not_empty<'a, T>(
 
 impl Rules {
     pub(super) fn new(written: &[Spanned<file::Rule>]) -> Result<Self, Mistake> {
+        thread::scope(|scope| {
+            let compiler =
+                thread::Builder::new().stack_size(PARSER_STACK).spawn_scoped(scope, || Self::compile(written));
+            compiler.map_err(Mistake::whole)?.join().map_err(|_| Mistake::whole("the rules could not be compiled"))?
+        })
+    }
+
+    fn compile(written: &[Spanned<file::Rule>]) -> Result<Self, Mistake> {
         let mut by_name: Vec<_> = written.iter().enumerate().collect();
         by_name.sort_by_key(|(_, rule)| &rule.value.name);
         let (mut rules, mut owners, mut general) = (Vec::new(), Vec::new(), Vec::new());
@@ -117,8 +176,7 @@ impl Rules {
             }
             rules.push(Rule::new(rule, &key)?);
         }
-        let conditions = rules.iter().flat_map(|rule| rule.when.iter().chain(&rule.unless));
-        let loops = conditions.map(|condition| condition.loops).max().unwrap_or(0);
+        let loops = rules.iter().map(Rule::loops).max().unwrap_or(0);
         Ok(Self { rules, globs: globs.build().map_err(Mistake::whole)?, owners, general, loops })
     }
 
@@ -126,9 +184,10 @@ impl Rules {
         self.rules.len()
     }
 
-    /// Whether the rules could take long over arguments of `size` bytes: `cel` has no cost limit.
-    pub fn may_be_slow(&self, size: usize) -> bool {
-        size > 16 * 1024 || (size / 2).saturating_pow(self.loops) > INLINE_STEPS
+    /// Whether a tool's rules could take long over arguments of `size` bytes: `cel` has no cost limit.
+    pub fn may_be_slow(&self, tool: &str, size: usize) -> bool {
+        let is_slow = |loops| (size / 2).saturating_pow(loops) > INLINE_STEPS;
+        size > 16 * 1024 || (is_slow(self.loops) && self.concerning(tool).iter().any(|rule| is_slow(rule.loops())))
     }
 
     /// The rules whose `tools` cover this one, by name.

@@ -31,6 +31,7 @@ fn decide(policy: &Policy, args: &str, declared: &Declared) -> Decision {
         autonomy_cap: None,
         requester,
         resumes: false,
+        freezes: &[],
         now: at(0),
     };
     policy.decide(&question).decision
@@ -69,6 +70,30 @@ fn a_mistake_names_the_file_the_line_the_key_and_the_fix() {
         ("manifests:\n- {file: x, prefx: y}".into(), "policy.yaml:3: manifests[0].prefx: unknown key `prefx`; did you"),
         (rule("tools: []"), "policy.yaml:5: rules[0].tools: the list is empty"),
         (rule("tools: ['[a']"), "policy.yaml:5: rules[0].tools: error parsing glob"),
+        (rule("when: tool.matches('(')"), "policy.yaml:5: rules[0].when: the pattern of `matches` is no"),
+        (
+            rule(&format!("when: {}true{}", "(".repeat(5000), ")".repeat(5000))),
+            "policy.yaml:5: rules[0].when: not valid CEL",
+        ),
+        (
+            rule(&format!("when: 1{} > 0", "+1".repeat(40))),
+            "policy.yaml:5: rules[0].when: the condition is over the limit",
+        ),
+        (rule("quorum: {others: 1}"), "policy.yaml:3: rules[0].quorum: only `effect: require_approval`"),
+        (rule("limit: {calls: 1, per: 1s}"), "policy.yaml:3: rules[0].limit: only `effect: limit`"),
+        ("rules: [{name: r, effect: limit}]".into(), "policy.yaml:2: rules[0].limit: add it"),
+        (
+            "rules: [{name: r, effect: limit, limit: {calls: 0, per: 1s}}]".into(),
+            "policy.yaml:2: rules[0].limit: `calls` is from 1",
+        ),
+        (
+            "rules: [{name: r, effect: require_approval, quorum: {requester: false}}]".into(),
+            "policy.yaml:2: rules[0].quorum: nobody",
+        ),
+        (
+            "rules: [{name: r, effect: require_approval, quorum: {others: 21}}]".into(),
+            "policy.yaml:2: rules[0].quorum: `others` is at most",
+        ),
         (rule("when:"), "policy.yaml:5: rules[0].when: the key has no value"),
         (rule("when: args.a = 1"), "policy.yaml:5: rules[0].when: not valid CEL, at column 8"),
         (rule("when: arg.a == 1"), "policy.yaml:5: rules[0].when: unknown variable `arg`; did you mean `args`?"),
@@ -179,9 +204,25 @@ fn the_order_of_rules_decides_nothing() {
 fn nested_loops_leave_the_runtime_sooner() {
     let slow_from = |when: &str| {
         let rules = load(&format!("rules: [{{name: r, effect: deny, when: '{when}'}}]")).unwrap().rules;
-        (0..).find(|size| rules.may_be_slow(*size)).unwrap()
+        (0..).find(|size| rules.may_be_slow("t", *size)).unwrap()
     };
     assert_eq!(slow_from("args.a == 1"), 16 * 1024 + 1);
+    assert_eq!(slow_from("args.l.all(x, args.l.all(y, x > y))', tools: ['other'], message: '"), 16 * 1024 + 1);
     assert_eq!(slow_from("args.l.all(x, x > 1)"), 4098);
     assert_eq!(slow_from("args.l.all(x, args.l.all(y, x > y))"), 92);
+}
+
+#[test]
+fn the_deepest_condition_fits_a_plain_thread() {
+    assert_eq!(holds(&format!("{}1{} > 0{}", "(".repeat(80), "+1".repeat(30), ")".repeat(80)), "{}"), Ok(true));
+    assert!(holds(&format!("1{} > 0", "+1".repeat(30)), "{}").unwrap());
+    assert!(load(&format!("rules: [{{name: r, effect: deny, when: 1{} > 0}}]", "+1".repeat(8000))).is_err());
+}
+
+#[test]
+fn nested_loops_over_a_long_list_never_begin() {
+    let list = |length: usize| format!(r#"{{"l": [{}0]}}"#, "0,".repeat(length - 1));
+    let condition = "args.l.exists(x, args.l.exists(y, x == y))";
+    assert_eq!(holds(condition, &list(2048)), Ok(true));
+    assert!(holds(condition, &list(2049)).unwrap_err().contains("a list of 2049 is too long"));
 }

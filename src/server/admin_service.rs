@@ -29,23 +29,30 @@ impl AdminService for Sidecar {
 
     async fn create_freeze(
         &self,
-        _: Request<pb::CreateFreezeRequest>,
+        request: Request<pb::CreateFreezeRequest>,
     ) -> Result<Response<pb::CreateFreezeResponse>, Status> {
-        Err(Status::unimplemented("this Sayso has no freezes"))
+        let caller = Access::of(&request)?.caller;
+        let (freeze, ttl) = from_wire::freeze(request.into_inner())?;
+        let freeze = self.gate.freeze(&caller, freeze, ttl).await?;
+        Ok(Response::new(pb::CreateFreezeResponse { freeze: Some(freeze.into()) }))
     }
 
     async fn delete_freeze(
         &self,
-        _: Request<pb::DeleteFreezeRequest>,
+        request: Request<pb::DeleteFreezeRequest>,
     ) -> Result<Response<pb::DeleteFreezeResponse>, Status> {
-        Err(Status::unimplemented("this Sayso has no freezes"))
+        let caller = Access::of(&request)?.caller;
+        self.gate.thaw(&caller, from_wire::required("freeze_id", request.into_inner().freeze_id)?).await?;
+        Ok(Response::new(pb::DeleteFreezeResponse {}))
     }
 
     async fn list_freezes(
         &self,
         _: Request<pb::ListFreezesRequest>,
     ) -> Result<Response<pb::ListFreezesResponse>, Status> {
-        Err(Status::unimplemented("this Sayso has no freezes"))
+        Ok(Response::new(pb::ListFreezesResponse {
+            freezes: self.gate.freezes().into_iter().map(Into::into).collect(),
+        }))
     }
 
     async fn get_status(&self, _: Request<pb::GetStatusRequest>) -> Result<Response<pb::GetStatusResponse>, Status> {

@@ -2,7 +2,7 @@ use tonic::{Request, Response, Status};
 
 use super::{Sidecar, auth::Access, from_wire, streams::Stream, to_wire};
 use crate::{
-    call::limits,
+    call::{Person, limits},
     identity::Kind,
     proto::{self as pb, approval_service_server::ApprovalService},
 };
@@ -16,7 +16,14 @@ impl ApprovalService for Sidecar {
         request: Request<pb::RecordApprovalRequest>,
     ) -> Result<Response<pb::RecordApprovalResponse>, Status> {
         let caller = Access::of(&request)?.caller;
-        let (person, answer) = from_wire::record(request.into_inner())?;
+        let (named, answer) = from_wire::record(request.into_inner())?;
+        let person = match (&caller.kind, named) {
+            (Kind::Person(own), Some(named)) if named.subject != own.subject => {
+                return Err(self.refuse(&caller, "RecordApproval for someone else"));
+            }
+            (Kind::Person(own), _) => Person::clone(own),
+            (_, named) => named.ok_or_else(|| from_wire::missing("subject"))?,
+        };
         let recorded = self.gate.record(&caller, person, answer).await?;
         self.metrics.answered(recorded.outcome, recorded.reason);
         Ok(Response::new(recorded.into()))

@@ -8,33 +8,68 @@ use std::{
 
 use http::{HeaderValue, Request, Response, header::AUTHORIZATION};
 use tonic::{Status, body::Body};
+use tower::ServiceExt;
 
 use super::{Sidecar, from_wire};
-use crate::identity::{
-    Caller,
-    Kind::{self, Admin, Agent, Approver, Executor},
+use crate::{
+    gate::Viewer,
+    identity::{
+        Caller,
+        Kind::{Admin, Agent, Approver, Executor, Person},
+    },
+    policy::Purpose,
 };
 
 /// Health and reflection need no token.
 const PUBLIC: [&str; 3] =
     ["/grpc.health.v1.Health/", "/grpc.reflection.v1.ServerReflection/", "/grpc.reflection.v1alpha.ServerReflection/"];
 
-/// An RPC that is not named here is refused.
-fn may_call(rpc: &str) -> &'static [Kind] {
-    match rpc.strip_prefix("/sayso.v1.").unwrap_or_default() {
-        "GateService/CheckTool" | "ApprovalService/CancelApproval" => &[Agent],
-        "GateService/RedeemGrant" => &[Executor],
-        "GateService/ReportResult" => &[Agent, Executor],
-        "ApprovalService/RecordApproval" => &[Approver],
-        "ApprovalService/GetApproval" | "ApprovalService/ListApprovals" | "ApprovalService/WatchApprovals" => {
-            &[Agent, Approver, Admin]
+impl Sidecar {
+    /// An RPC that is not named here is refused.
+    fn may_call(&self, caller: &Caller, rpc: &str) -> bool {
+        let kind = &caller.kind;
+        match rpc.strip_prefix("/sayso.v1.").unwrap_or_default() {
+            "GateService/CheckTool" | "ApprovalService/CancelApproval" => matches!(kind, Agent),
+            "GateService/RedeemGrant" => matches!(kind, Executor),
+            "GateService/ReportResult" => matches!(kind, Agent | Executor),
+            "ApprovalService/RecordApproval" => matches!(kind, Approver | Person(_)),
+            "ApprovalService/GetApproval" | "ApprovalService/ListApprovals" | "ApprovalService/WatchApprovals" => {
+                matches!(kind, Agent | Approver | Admin | Person(_))
+            }
+            "AdminService/StreamAudit"
+            | "AdminService/CreateFreeze"
+            | "AdminService/DeleteFreeze"
+            | "AdminService/ListFreezes"
+            | "AdminService/GetStatus" => {
+                matches!(kind, Admin | Person(_)) && self.gate.viewer(caller) == Viewer::Everyone
+            }
+            _ => false,
         }
-        "AdminService/StreamAudit"
-        | "AdminService/CreateFreeze"
-        | "AdminService/DeleteFreeze"
-        | "AdminService/ListFreezes"
-        | "AdminService/GetStatus" => &[Admin],
-        _ => &[],
+    }
+
+    async fn identify(&self, header: &HeaderValue) -> Result<Arc<Caller>, Status> {
+        let parts = header.to_str().ok().and_then(|text| text.split_once(' '));
+        let Some((_, token)) = parts.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")) else {
+            return Err(Status::unauthenticated("the authorization header must be `Bearer TOKEN`"));
+        };
+        let token = token.trim();
+        if let Some(caller) = self.tokens.load().caller(token) {
+            return Ok(caller);
+        }
+        if !token.contains('.') {
+            return Err(Status::unauthenticated("the token is not one of this sidecar's"));
+        }
+        let person = self.gate.verifier.verify(&self.gate.policy.load_full(), token, Purpose::Person).await;
+        person.map(|person| Arc::new(Caller::with_jwt(person))).map_err(Status::unauthenticated)
+    }
+
+    /// The refusal stands whether or not it could be recorded.
+    pub(super) fn refuse(&self, caller: &Caller, what: &str) -> Status {
+        self.gate.refuse_access(caller, what).ok();
+        Status::permission_denied(match &caller.kind {
+            Person(person) => format!("{} may not call {what:.200}", person.subject),
+            _ => format!("the `{}` credential may not call {what:.200}", caller.credential),
+        })
     }
 }
 
@@ -50,22 +85,14 @@ impl Access {
         request.extensions().get().cloned().ok_or_else(|| Status::unauthenticated("the call was not authenticated"))
     }
 
-    /// A stream lasts only as long as its credential does.
-    pub fn still_holds(&self, sidecar: &Sidecar) -> bool {
-        self.header.as_ref().is_none_or(|header| identify(sidecar, header).is_ok_and(|caller| caller == self.caller))
+    /// A stream lasts only as long as its credential does, and lets its holder see the same.
+    pub async fn still_holds(&self, sidecar: &Sidecar, viewer: &Viewer) -> bool {
+        let Some(header) = &self.header else { return true };
+        sidecar
+            .identify(header)
+            .await
+            .is_ok_and(|caller| caller == self.caller && sidecar.gate.viewer(&caller) == *viewer)
     }
-}
-
-fn identify(sidecar: &Sidecar, header: &HeaderValue) -> Result<Arc<Caller>, Status> {
-    let parts = header.to_str().ok().and_then(|text| text.split_once(' '));
-    let Some((_, token)) = parts.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")) else {
-        return Err(Status::unauthenticated("the authorization header must be `Bearer TOKEN`"));
-    };
-    sidecar
-        .tokens
-        .load()
-        .caller(token.trim())
-        .ok_or_else(|| Status::unauthenticated("the token is not one of this sidecar's"))
 }
 
 #[derive(Clone)]
@@ -79,27 +106,21 @@ impl AuthLayer {
         Self { sidecar, on_socket: on_socket.then(|| Arc::new(Caller::on_socket())) }
     }
 
-    fn admit(&self, request: &mut Request<Body>) -> Result<(), Status> {
-        let rpc = request.uri().path();
-        if PUBLIC.iter().any(|service| rpc.starts_with(service)) {
-            return Ok(());
+    async fn admit(&self, mut request: Request<Body>) -> Result<Request<Body>, Status> {
+        if PUBLIC.iter().any(|service| request.uri().path().starts_with(service)) {
+            return Ok(request);
         }
         let header = request.headers().get(AUTHORIZATION).cloned();
         let caller = match (&header, &self.on_socket) {
-            (Some(header), _) => identify(&self.sidecar, header)?,
+            (Some(header), _) => self.sidecar.identify(header).await?,
             (None, Some(agent)) => agent.clone(),
             (None, None) => return Err(Status::unauthenticated("send the header `authorization: Bearer TOKEN`")),
         };
-        if !may_call(rpc).contains(&caller.kind) {
-            // The refusal stands whether or not it could be recorded.
-            self.sidecar.gate.refuse_access(&caller, rpc).ok();
-            return Err(Status::permission_denied(format!(
-                "the `{}` credential may not call {rpc:.200}",
-                caller.credential
-            )));
+        if !self.sidecar.may_call(&caller, request.uri().path()) {
+            return Err(self.sidecar.refuse(&caller, request.uri().path()));
         }
         request.extensions_mut().insert(Access { caller, header });
-        Ok(())
+        Ok(request)
     }
 }
 
@@ -119,28 +140,27 @@ pub struct Auth<S> {
 
 impl<S> tower::Service<Request<Body>> for Auth<S>
 where
-    S: tower::Service<Request<Body>, Response = Response<Body>, Future: Send + 'static>,
+    S: tower::Service<Request<Body>, Response = Response<Body>, Future: Send> + Clone + Send + 'static,
 {
     type Response = Response<Body>;
     type Error = S::Error;
     type Future = Pin<Box<dyn Future<Output = Result<Response<Body>, S::Error>> + Send>>;
 
-    fn poll_ready(&mut self, context: &mut Context<'_>) -> Poll<Result<(), S::Error>> {
-        self.inner.poll_ready(context)
+    fn poll_ready(&mut self, _: &mut Context<'_>) -> Poll<Result<(), S::Error>> {
+        Poll::Ready(Ok(()))
     }
 
-    fn call(&mut self, mut request: Request<Body>) -> Self::Future {
-        let admitted = self.layer.admit(&mut request).map(|()| self.inner.call(request));
-        let sidecar = self.layer.sidecar.clone();
+    fn call(&mut self, request: Request<Body>) -> Self::Future {
+        let Self { layer, inner } = self.clone();
         Box::pin(async move {
-            let response = match admitted {
-                Ok(answer) => answer.await?,
+            let response = match layer.admit(request).await {
+                Ok(request) => inner.oneshot(request).await?,
                 Err(refusal) => refusal.into_http(),
             };
             // A call that fails at once has its status among the headers.
             let Some(failure) = Status::from_header_map(response.headers()) else { return Ok(response) };
             let failure = from_wire::undecodable(&failure).unwrap_or(failure);
-            sidecar.metrics.failed(failure.code());
+            layer.sidecar.metrics.failed(failure.code());
             Ok(Status::new(failure.code(), failure.message()).into_http())
         })
     }

@@ -8,12 +8,16 @@ use tonic::{Code, Status};
 use crate::{
     audit::Filter,
     call::{
-        Autonomy, Call, Declared, Level, Mode, Person, Role, Subject,
+        Autonomy, Call, Declared, Level, Mode, Person, Requester, Role, Subject,
         limits::{self, Limit, OverLimit},
     },
     clock::{self, Span, Time},
-    gate::{Answer, ApprovalFilter, Decision},
-    proto::{self as pb, check_tool_request::Requester, record_approval_request::Answer as WireAnswer},
+    digest::new_id,
+    gate::{Answer, ApprovalFilter, Decision, Report},
+    policy::Freeze,
+    proto::{
+        self as pb, check_tool_request::Requester as WireRequester, record_approval_request::Answer as WireAnswer,
+    },
 };
 
 impl From<OverLimit> for Status {
@@ -56,7 +60,7 @@ pub fn required(field: &'static str, text: String) -> Result<String, Status> {
     if text.trim().is_empty() { Err(missing(field)) } else { name(field, text) }
 }
 
-fn missing(field: &str) -> Status {
+pub fn missing(field: &str) -> Status {
     Status::invalid_argument(format!("{field} is required"))
 }
 
@@ -120,7 +124,7 @@ fn context(context: pb::CallContext) -> Result<pb::CallContext, Status> {
     })
 }
 
-pub fn check(request: pb::CheckToolRequest) -> Result<(Call, Option<Subject>), Status> {
+pub fn check(request: pb::CheckToolRequest) -> Result<(Call, Option<Requester>), Status> {
     let pb::CheckToolRequest {
         tool,
         args_json,
@@ -160,18 +164,60 @@ pub fn check(request: pb::CheckToolRequest) -> Result<(Call, Option<Subject>), S
     };
     let requester = match requester {
         None => None,
-        Some(Requester::Subject(named)) => subject("subject", named)?,
-        Some(Requester::Token(_)) => {
-            return Err(Status::unimplemented("this Sayso verifies no tokens; send a subject"));
-        }
+        Some(WireRequester::Subject(named)) => subject("subject", named)?.map(Requester::Named),
+        Some(WireRequester::Token(token)) => Some(Requester::Token(text("token", token)?)),
     };
     Ok((call, requester))
 }
 
-pub fn record(request: pb::RecordApprovalRequest) -> Result<(Person, Answer), Status> {
+/// The grant, then the tool and its arguments.
+pub fn redeem(request: pb::RedeemGrantRequest) -> Result<(String, (String, String)), Status> {
+    let pb::RedeemGrantRequest { grant, tool, args_json } = request;
+    let call = (required("tool", tool)?, within(limits::ARGS, "args_json", args_json)?);
+    Ok((within(limits::GRANT, "grant", grant)?, call))
+}
+
+pub fn report(request: pb::ReportResultRequest) -> Result<Report, Status> {
+    let pb::ReportResultRequest { decision_id, succeeded, summary } = request;
+    Ok(Report { decision_id: required("decision_id", decision_id)?, succeeded, summary: text("summary", summary)? })
+}
+
+/// The freeze, and how long it lasts.
+pub fn freeze(request: pb::CreateFreezeRequest) -> Result<(Freeze, Option<Span>), Status> {
+    let pb::CreateFreezeRequest { freeze, ttl } = request;
+    let pb::Freeze { id: _, agent, requester, tool, from_level, note, expire_time } = freeze.unwrap_or_default();
+    if note.trim().is_empty() {
+        return Err(missing("freeze.note"));
+    }
+    if expire_time.is_some() {
+        return Err(Status::invalid_argument("freeze.expire_time is the sidecar's to set; send a ttl"));
+    }
+    let given =
+        |field, text| name(field, text).map(|text| Some(text.trim().to_owned()).filter(|text| !text.is_empty()));
+    let tool = given("freeze.tool", tool)?.map(TryInto::try_into).transpose();
+    let freeze = Freeze {
+        id: new_id("fz"),
+        agent: given("freeze.agent", agent)?,
+        requester: subject("freeze.requester", requester)?,
+        tool: tool.map_err(|error| Status::invalid_argument(format!("freeze.tool: {error}")))?,
+        from_level: level("freeze.from_level", from_level)?.unwrap_or(Level::Confirm),
+        note: text("freeze.note", note)?,
+        expire_time: None,
+        thawed: false,
+    };
+    let span = |ttl: prost_types::Duration| {
+        let span = std::time::Duration::try_from(ttl).ok().and_then(|ttl| Span::from_std(ttl).ok());
+        let span = span.filter(|span| !span.is_zero() && span.num_days() <= 36_525);
+        span.ok_or_else(|| Status::invalid_argument("ttl must be above zero and at most 100 years, or absent"))
+    };
+    Ok((freeze, ttl.map(span).transpose()?))
+}
+
+/// The person whom the request names, if it names one, and their answer.
+pub fn record(request: pb::RecordApprovalRequest) -> Result<(Option<Person>, Answer), Status> {
     let pb::RecordApprovalRequest { subject: named, answer, groups } = request;
     let groups = names(limits::LIST, "groups", groups)?.iter().filter_map(|group| Subject::new(group)).collect();
-    let person = Person { groups, ..Person::named(subject("subject", named)?.ok_or_else(|| missing("subject"))?) };
+    let person = subject("subject", named)?.map(|subject| Person { groups, ..Person::named(subject) });
     let answer = match answer.ok_or_else(|| missing("an answer (decisions, reply or reject_all)"))? {
         WireAnswer::Decisions(pb::Decisions { items }) => Answer::Decisions(decisions(items)?),
         WireAnswer::Reply(pb::Reply { conversation, text: message, send_time, shown }) => {

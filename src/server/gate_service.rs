@@ -2,7 +2,7 @@ use std::time::Instant;
 
 use tonic::{Request, Response, Status};
 
-use super::{Sidecar, from_wire};
+use super::{Sidecar, auth::Access, from_wire};
 use crate::proto::{self as pb, gate_service_server::GateService};
 
 #[tonic::async_trait]
@@ -20,15 +20,21 @@ impl GateService for Sidecar {
 
     async fn redeem_grant(
         &self,
-        _: Request<pb::RedeemGrantRequest>,
+        request: Request<pb::RedeemGrantRequest>,
     ) -> Result<Response<pb::RedeemGrantResponse>, Status> {
-        Err(Status::unimplemented("this Sayso issues no grants"))
+        let caller = Access::of(&request)?.caller;
+        let (grant, call) = from_wire::redeem(request.into_inner())?;
+        let answer = self.gate.redeem(&caller, grant, call).await?;
+        self.metrics.redeemed(answer.verdict, answer.reason);
+        Ok(Response::new(answer.into()))
     }
 
     async fn report_result(
         &self,
-        _: Request<pb::ReportResultRequest>,
+        request: Request<pb::ReportResultRequest>,
     ) -> Result<Response<pb::ReportResultResponse>, Status> {
-        Err(Status::unimplemented("this Sayso issues no grants"))
+        let caller = Access::of(&request)?.caller;
+        self.gate.report(&caller, from_wire::report(request.into_inner())?).await?;
+        Ok(Response::new(pb::ReportResultResponse {}))
     }
 }

@@ -1,4 +1,4 @@
-//! The HTTP listener: probes and metrics.
+//! The HTTP listeners: probes, metrics and public keys.
 
 use std::sync::Arc;
 
@@ -6,13 +6,20 @@ use axum::{Router, extract::State, response::IntoResponse, routing::get};
 use http::{StatusCode, header::CONTENT_TYPE};
 
 use super::Sidecar;
+use crate::identity::PublicKey;
 
-pub fn router(sidecar: Arc<Sidecar>) -> Router {
-    Router::new()
-        .route("/healthz", get(async || "ok\n"))
-        .route("/readyz", get(ready))
-        .route("/metrics", get(metrics))
-        .with_state(sidecar)
+/// All that is served without TLS beyond loopback.
+pub fn probes() -> Router<Arc<Sidecar>> {
+    Router::new().route("/healthz", get(async || "ok\n")).route("/readyz", get(ready))
+}
+
+pub fn everything() -> Router<Arc<Sidecar>> {
+    probes().route("/metrics", get(metrics)).route("/.well-known/jwks.json", get(jwks))
+}
+
+async fn jwks(State(sidecar): State<Arc<Sidecar>>) -> impl IntoResponse {
+    let keys = sidecar.gate.public_keys().await.map_err(|_| StatusCode::SERVICE_UNAVAILABLE);
+    keys.map(|keys| ([(CONTENT_TYPE, "application/json")], PublicKey::jwks(&keys).to_string()))
 }
 
 /// This listener takes no credential, so the cause is left to `sayso status` and the log.

@@ -2,23 +2,26 @@
 
 use std::{
     fs::{self, Permissions},
-    io::ErrorKind,
+    io::{self, ErrorKind},
     net::SocketAddr,
     os::unix::{
         fs::{FileTypeExt, MetadataExt, PermissionsExt, chown},
         net::{SocketAddr as UnixAddr, UnixStream},
     },
     path::{Path, PathBuf},
+    time::Duration,
 };
 
 use anyhow::{Context, bail, ensure};
 use tokio::net::{TcpListener, UnixListener};
+use tokio_stream::{Stream, StreamExt};
 
 use super::Config;
 
 pub struct Listeners {
     pub grpc: TcpListener,
     pub http: TcpListener,
+    pub probes: Option<TcpListener>,
     pub socket: UnixListener,
     pub socket_file: SocketFile,
 }
@@ -34,6 +37,14 @@ impl Drop for SocketFile {
 
 impl Listeners {
     pub async fn bind(config: &Config) -> anyhow::Result<Self> {
+        for (address, flag) in [(config.listen, "--listen"), (config.http, "--http")] {
+            ensure!(
+                address.ip().is_loopback() || config.tls.is_some() || config.allow_plaintext,
+                "{flag} {address} reaches beyond this machine without TLS; pass --tls-cert and --tls-key, \
+                 or --allow-plaintext if something else encrypts the network"
+            );
+        }
+        let probes = if let Some(address) = config.probes { Some(port(address, "--probes").await?) } else { None };
         let (grpc, http) = (port(config.listen, "--listen").await?, port(config.http, "--http").await?);
         let path = &config.socket;
         make_way(path)?;
@@ -44,8 +55,18 @@ impl Listeners {
         share(path, config.socket_mode).with_context(|| {
             format!("cannot open {} to its folder's group; run the sidecar as a member of that group", path.display())
         })?;
-        Ok(Self { grpc, http, socket, socket_file })
+        Ok(Self { grpc, http, probes, socket, socket_file })
     }
+}
+
+/// With no file descriptors left, accepting fails at once, and trying again at once would spin.
+pub fn patiently<T>(incoming: impl Stream<Item = io::Result<T>>) -> impl Stream<Item = io::Result<T>> {
+    incoming.then(|accepted| async {
+        if accepted.is_err() {
+            tokio::time::sleep(Duration::from_millis(100)).await;
+        }
+        accepted
+    })
 }
 
 async fn port(address: SocketAddr, flag: &str) -> anyhow::Result<TcpListener> {
@@ -75,7 +96,7 @@ fn make_way(path: &Path) -> anyhow::Result<()> {
 }
 
 /// The socket was created for its owner alone, and is opened up only once its group is right.
-fn share(path: &Path, mode: u32) -> std::io::Result<()> {
+fn share(path: &Path, mode: u32) -> io::Result<()> {
     let folder = fs::metadata(path.with_file_name("."))?;
     if mode & 0o060 != 0 && folder.gid() != fs::metadata(path)?.gid() {
         chown(path, None, Some(folder.gid()))?;

@@ -31,11 +31,17 @@ impl prometheus_client::encoding::EncodeLabelValue for Label {
     }
 }
 
+fn labels(verdict: Verdict, reason: Reason) -> [(&'static str, Label); 2] {
+    [("verdict", Label(verdict.as_str_name())), ("reason", Label(reason.as_str_name()))]
+}
+
 pub struct Metrics {
     registry: Registry,
     checks: Counters<2>,
     check_seconds: Histogram,
     answers: Counters<2>,
+    redemptions: Counters<2>,
+    freezes: Gauge,
     failures: Family<[(&'static str, String); 1], Counter>,
     open_approvals: Gauge,
     policy_error: Gauge,
@@ -60,6 +66,8 @@ impl Metrics {
                 Histogram::new(exponential_buckets(0.000_025, 4.0, 10))
             ),
             answers: metric!("answers", "People's answers", Counters::default()),
+            redemptions: metric!("redemptions", "Grants that executors presented", Counters::default()),
+            freezes: metric!("freezes", "Freezes in force", Gauge::default()),
             failures: metric!("rpc_errors", "Calls that ended in a gRPC error", Family::default()),
             open_approvals: metric!("open_approvals", "Approvals that are pending or approved", Gauge::default()),
             policy_error: metric!("policy_error", "1 while the policy on disk is refused", Gauge::default()),
@@ -69,14 +77,17 @@ impl Metrics {
     }
 
     pub fn checked(&self, verdict: Verdict, reason: Reason, took: Duration) {
-        let labels = [("verdict", Label(verdict.as_str_name())), ("reason", Label(reason.as_str_name()))];
-        self.checks.get_or_create(&labels).inc();
+        self.checks.get_or_create(&labels(verdict, reason)).inc();
         self.check_seconds.observe(took.as_secs_f64());
     }
 
     pub fn answered(&self, outcome: Outcome, reason: Reason) {
         let labels = [("outcome", Label(outcome.as_str_name())), ("reason", Label(reason.as_str_name()))];
         self.answers.get_or_create(&labels).inc();
+    }
+
+    pub fn redeemed(&self, verdict: Verdict, reason: Reason) {
+        self.redemptions.get_or_create(&labels(verdict, reason)).inc();
     }
 
     pub fn failed(&self, code: Code) {
@@ -87,6 +98,7 @@ impl Metrics {
         if let Ok(count) = gate.store.read(|view| Ok(view.open_count())).await {
             self.open_approvals.set(count as i64);
         }
+        self.freezes.set(gate.freezes().len() as i64);
         self.policy_error.set(i64::from(!gate.policy_error.load().is_empty()));
         self.store_ok.set(i64::from(gate.fault().is_none()));
         let mut page = String::new();

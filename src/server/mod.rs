@@ -3,6 +3,7 @@
 mod admin_service;
 mod approval_service;
 mod auth;
+mod background;
 mod from_wire;
 mod gate_service;
 mod http;
@@ -10,6 +11,7 @@ mod listeners;
 mod metrics;
 mod start;
 mod streams;
+mod tls;
 mod to_wire;
 
 use std::{net::SocketAddr, path::PathBuf, sync::Arc, time::Duration};
@@ -19,7 +21,10 @@ use tokio::{
     signal::unix::{SignalKind, signal},
     task::JoinSet,
 };
-use tokio_stream::wrappers::UnixListenerStream;
+use tokio_stream::{
+    StreamExt,
+    wrappers::{ReceiverStream, UnixListenerStream},
+};
 use tokio_util::sync::CancellationToken;
 use tonic::{
     service::Routes,
@@ -27,7 +32,12 @@ use tonic::{
 };
 use tonic_health::{ServingStatus, server::HealthReporter};
 
-use self::{auth::AuthLayer, listeners::Listeners, metrics::Metrics};
+pub use self::tls::TlsFiles;
+use self::{
+    auth::AuthLayer,
+    listeners::{Listeners, patiently},
+    metrics::Metrics,
+};
 use crate::{
     call::limits,
     gate::Gate,
@@ -43,6 +53,7 @@ use crate::{
 const DRAIN: Duration = Duration::from_secs(4);
 const SERVICES: [&str; 4] = ["", "sayso.v1.GateService", "sayso.v1.ApprovalService", "sayso.v1.AdminService"];
 
+#[derive(Clone)]
 pub struct Config {
     pub policy: PathBuf,
     pub state: StateDir,
@@ -53,6 +64,11 @@ pub struct Config {
     pub socket_mode: u32,
     /// `None` for the state folder's own, which is generated.
     pub tokens_dir: Option<PathBuf>,
+    /// Likewise.
+    pub signing_key: Option<PathBuf>,
+    pub tls: Option<TlsFiles>,
+    pub allow_plaintext: bool,
+    pub probes: Option<SocketAddr>,
 }
 
 /// What every handler shares.
@@ -83,26 +99,54 @@ pub fn run(config: &Config) -> anyhow::Result<()> {
 
 async fn serve(config: &Config) -> anyhow::Result<()> {
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let mut stop = std::pin::pin!(async {
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+    });
     let prepared = start::prepare(config)?;
-    let Listeners { grpc, http, socket, socket_file } = Listeners::bind(config).await?;
-    let (sidecar, _lock) = prepared.open(config)?;
+    let Listeners { grpc, http, probes, socket, socket_file } = Listeners::bind(config).await?;
+    let certificate = prepared.certificate.clone();
+    // Rebuilding a lost store can take a while, and is safe to stop at any point.
+    let own = config.clone();
+    let (sidecar, _lock) = tokio::select! {
+        opened = tokio::task::spawn_blocking(move || prepared.open(&own)) => opened??,
+        () = &mut stop => return Ok(()),
+    };
+    // The first batch publishes the key and expires what is due. A failure shows in readiness.
+    sidecar.gate.store.transact(|_| Ok(())).await.ok();
     let (grpc_address, http_address) = (grpc.local_addr()?, http.local_addr()?);
 
     let (health, routes) = routes(&sidecar).await?;
     let server = |on_socket| Server::builder().layer(AuthLayer::new(sidecar.clone(), on_socket));
     let drained = || sidecar.draining.clone().cancelled_owned();
     let mut servers = JoinSet::new();
-    let grpc = TcpIncoming::from(grpc).with_nodelay(Some(true));
-    servers.spawn(server(false).serve_with_incoming_shutdown(routes.clone(), grpc, drained()));
-    servers.spawn(server(true).serve_with_incoming_shutdown(routes, UnixListenerStream::new(socket), drained()));
-    tokio::spawn(axum::serve(http, http::router(sidecar.clone())).into_future());
+    let pages = http::everything().with_state(sidecar.clone());
+    if let Some(certificate) = certificate {
+        let grpc = ReceiverStream::new(certificate.secure(grpc, b"h2")?.0).map(Ok::<_, std::io::Error>);
+        servers.spawn(server(false).serve_with_incoming_shutdown(routes.clone(), grpc, drained()));
+        tokio::spawn(axum::serve(certificate.secure(http, b"http/1.1")?, pages).into_future());
+    } else {
+        let grpc = patiently(TcpIncoming::from(grpc).with_nodelay(Some(true)));
+        servers.spawn(server(false).serve_with_incoming_shutdown(routes.clone(), grpc, drained()));
+        tokio::spawn(axum::serve(http, pages).into_future());
+    }
+    servers.spawn(server(true).serve_with_incoming_shutdown(
+        routes,
+        patiently(UnixListenerStream::new(socket)),
+        drained(),
+    ));
+    let probes_address = probes.as_ref().map(|probes| probes.local_addr().map(tracing::field::display)).transpose()?;
+    if let Some(probes) = probes {
+        tokio::spawn(axum::serve(probes, http::probes().with_state(sidecar.clone())).into_future());
+    }
     tokio::spawn(report_health(sidecar.clone(), health));
     let socket = config.socket.display();
-    tracing::info!(grpc = %grpc_address, http = %http_address, %socket, agent = config.agent, "ready");
+    tracing::info!(grpc = %grpc_address, http = %http_address, probes = probes_address, %socket, agent = config.agent, "ready");
 
     tokio::select! {
-        _ = terminate.recv() => {}
-        _ = interrupt.recv() => {}
+        () = stop => {}
         ended = servers.join_next() => anyhow::bail!("a listener stopped: {ended:?}"),
     }
     tracing::info!("draining");
@@ -110,7 +154,9 @@ async fn serve(config: &Config) -> anyhow::Result<()> {
     drop(socket_file);
     tokio::time::timeout(DRAIN, servers.join_all()).await.ok();
     tokio::time::timeout(DRAIN, sidecar.gate.store.close()).await.ok();
-    sidecar.gate.journal.sync().context("the journal's last events may not be on the disk")?;
+    let journal = &sidecar.gate.journal;
+    journal.checkpoint(&sidecar.gate.signing_key.load()).ok();
+    journal.sync().context("the journal's last events may not be on the disk")?;
     tracing::info!("stopped");
     Ok(())
 }

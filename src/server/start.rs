@@ -3,25 +3,26 @@
 use std::{
     fs::{self, File, TryLockError},
     os::unix::fs::PermissionsExt,
-    path::PathBuf,
-    sync::{
-        Arc,
-        atomic::{AtomicU64, Ordering},
-    },
-    thread,
-    time::{Duration, Instant},
+    path::{Path, PathBuf},
+    sync::{Arc, atomic::AtomicU64},
+    time::Duration,
 };
 
 use anyhow::{Context, bail, ensure};
 use arc_swap::ArcSwap;
 
-use super::{Config, Sidecar, metrics::Metrics};
+use super::{
+    Config, Sidecar, TlsFiles,
+    background::{apply_retention, every, reload, rotate_tokens, sync_journal},
+    metrics::Metrics,
+    tls::Certificate,
+};
 use crate::{
-    audit::{Journal, JournalError},
-    gate::{Gate, Reloader, expire_due},
-    identity::Tokens,
+    audit::{Checkpointer, Journal, JournalError},
+    gate::{Gate, Reloader},
+    identity::{SigningKey, Tokens},
     policy::{Policy, Sources},
-    store::{Embedded, Replica, Store},
+    store::{Embedded, Replica},
 };
 
 const SYNC_EVERY: Duration = Duration::from_millis(200);
@@ -33,6 +34,9 @@ pub struct Prepared {
     sources: Sources,
     tokens: Tokens,
     tokens_dir: PathBuf,
+    signing_key: SigningKey,
+    key_file: PathBuf,
+    pub certificate: Option<Certificate>,
     lock: File,
 }
 
@@ -44,9 +48,20 @@ pub fn prepare(config: &Config) -> anyhow::Result<Prepared> {
     if config.tokens_dir.is_none() {
         Tokens::generate(&tokens_dir).with_context(|| format!("cannot create {}", tokens_dir.display()))?;
     }
-    let tokens = Tokens::read(&tokens_dir);
+    let tokens = Tokens::read(&tokens_dir).with_context(|| format!("cannot read {}", tokens_dir.display()))?;
     ensure!(tokens.problems.is_empty(), "{}", tokens.problems.join("; "));
-    Ok(Prepared { policy, sources, tokens, tokens_dir, lock })
+    let key_file = config.signing_key.clone().unwrap_or_else(|| config.state.signing_key());
+    if config.signing_key.is_none() && !key_file.try_exists()? {
+        SigningKey::generate(&key_file).with_context(|| format!("cannot create {}", key_file.display()))?;
+    }
+    let signing_key = read_signing_key(&key_file)?;
+    let certificate = config.tls.as_ref().map(TlsFiles::read).transpose()?;
+    let certificate = certificate.map(|first| Certificate(Arc::new(ArcSwap::from_pointee(first))));
+    Ok(Prepared { policy, sources, tokens, tokens_dir, signing_key, key_file, certificate, lock })
+}
+
+fn read_signing_key(path: &Path) -> anyhow::Result<SigningKey> {
+    SigningKey::read(path).with_context(|| format!("cannot use the signing key {}", path.display()))
 }
 
 fn lock_state(config: &Config) -> anyhow::Result<File> {
@@ -79,75 +94,30 @@ impl Prepared {
         let replica = Arc::new(Replica::open(&config.state.store())?);
         let applied = Arc::new(AtomicU64::new(0));
         let authority = Embedded::open(journal.clone(), &replica, policy.clone(), applied.clone())?;
-        let store = Store::start(replica, Box::new(authority), expire_due)?;
-        let gate = Arc::new(Gate::new(config.agent.clone(), policy, journal.clone(), store));
+        let store = (replica, Box::new(authority) as _);
+        let gate = Arc::new(Gate::start(config.agent.clone(), policy, self.signing_key, journal.clone(), store)?);
 
         let mut reloader = Reloader::start(gate.clone(), config.policy.clone(), self.sources)?;
         let tokens = Arc::new(ArcSwap::from_pointee(self.tokens));
         every("policy", POLL_EVERY, move || reloader.poll())?;
         every("tokens", POLL_EVERY, rotate_tokens(tokens.clone(), self.tokens_dir))?;
+        let read = move || read_signing_key(&self.key_file);
+        let key = gate.signing_key.clone();
+        every("key", POLL_EVERY, reload("the signing key", read, |a, b| a.public == b.public, key.clone()))?;
+        if let (Some(files), Some(Certificate(current))) = (config.tls.clone(), self.certificate) {
+            every(
+                "tls",
+                POLL_EVERY,
+                reload("the certificate", move || files.read(), |a, b| a.cert == b.cert, current),
+            )?;
+        }
+        let (mut checkpointer, signed) = (Checkpointer::start(&journal, &key.load())?, journal.clone());
+        every("checkpoints", POLL_EVERY, move || checkpointer.poll(&signed, &key.load()))?;
         every("journal", SYNC_EVERY, sync_journal(journal))?;
         every("retention", SYNC_EVERY, apply_retention(gate.clone(), applied))?;
         Ok((
             Arc::new(Sidecar { gate, tokens, metrics: Arc::new(Metrics::new()), draining: Default::default() }),
             self.lock,
         ))
-    }
-}
-
-/// Each of these is safe to stop at any point, so they simply end with the process.
-fn every(name: &str, period: Duration, mut work: impl FnMut() + Send + 'static) -> std::io::Result<()> {
-    let repeat = move || {
-        loop {
-            thread::sleep(period);
-            work();
-        }
-    };
-    thread::Builder::new().name(name.into()).spawn(repeat).map(drop)
-}
-
-/// A bad file disables its own token and no other.
-fn rotate_tokens(tokens: Arc<ArcSwap<Tokens>>, dir: PathBuf) -> impl FnMut() {
-    move || {
-        let now = Tokens::read(&dir);
-        if now != **tokens.load() {
-            tracing::info!("tokens changed");
-            now.problems.iter().for_each(|problem| tracing::error!(problem, "a token is disabled"));
-            tokens.store(Arc::new(now));
-        }
-    }
-}
-
-fn sync_journal(journal: Arc<Journal>) -> impl FnMut() {
-    let mut was_failing = false;
-    move || {
-        // A failure of either shows as the journal's fault.
-        journal.sync().ok();
-        journal.probe();
-        let fault = journal.fault();
-        match (&fault, was_failing) {
-            (Some(error), false) => {
-                tracing::error!(error, "the journal is failing; all calls are refused until it recovers")
-            }
-            (None, true) => tracing::info!("the journal works again"),
-            _ => {}
-        }
-        was_failing = fault.is_some();
-    }
-}
-
-/// Runs when a segment has closed or the settings have changed, and otherwise as time passes.
-fn apply_retention(gate: Arc<Gate>, applied: Arc<AtomicU64>) -> impl FnMut() {
-    let (mut last_inputs, mut last_run) = (None, Instant::now());
-    move || {
-        let (retention, needed_after) = (gate.policy.load().retention, applied.load(Ordering::Relaxed));
-        let inputs = Some((retention, needed_after, gate.journal.segment_start()));
-        let period = (retention.keep_for / 8).to_std().unwrap_or_default().min(Duration::from_secs(60));
-        if inputs != last_inputs || last_run.elapsed() >= period {
-            (last_inputs, last_run) = (inputs, Instant::now());
-            if let Err(error) = gate.journal.prune(retention, needed_after) {
-                tracing::error!(%error, "retention failed; the journal will grow until it works");
-            }
-        }
     }
 }

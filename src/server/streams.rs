@@ -27,9 +27,10 @@ impl Sidecar {
     {
         let (sender, receiver) = mpsc::channel(1);
         let (producing, sidecar) = (produce(Outlet(sender.clone())), self.clone());
+        let viewer = self.gate.viewer(&access.caller);
         tokio::spawn(async move {
             let revoked = async {
-                while access.still_holds(&sidecar) {
+                while access.still_holds(&sidecar, &viewer).await {
                     tokio::time::sleep(Duration::from_millis(500)).await;
                 }
             };
@@ -37,7 +38,7 @@ impl Sidecar {
                 ended = producing => ended,
                 () = sender.closed() => Ok(()),
                 () = sidecar.draining.cancelled() => Err(Status::unavailable("the sidecar is stopping")),
-                () = revoked => Err(Status::unauthenticated("the credential has expired or changed")),
+                () = revoked => Err(Status::unauthenticated("the credential has expired, or it or its role has changed")),
             };
             if let Err(status) = ended {
                 sender.send(Err(status)).await.ok();

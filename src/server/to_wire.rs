@@ -5,7 +5,8 @@ use tonic::Status;
 use crate::{
     audit::{Event, StreamError},
     call::{Level, Role},
-    gate::{Checked, Error, Recorded, Shown},
+    gate::{Checked, Error, Recorded, Redeemed, Shown},
+    policy::Freeze,
     proto::{self as pb, timestamp},
 };
 
@@ -15,6 +16,7 @@ impl From<Error> for Status {
         match error {
             Error::Args(_) | Error::OverLimit(_) | Error::BadPageToken => Self::invalid_argument(message),
             Error::NotFound(_) => Self::not_found(message),
+            Error::Precondition(_) => Self::failed_precondition(message),
             Error::Unavailable(_) | Error::Busy => Self::unavailable(message),
             Error::Behind => Self::aborted(message),
         }
@@ -88,6 +90,7 @@ pub fn approval(Shown { approval, payload }: Shown, for_agent: bool) -> pb::Appr
         repeats_id: approval.repeats_id.unwrap_or_default(),
         masked_args_json: payload.masked_args_json,
         abridged: payload.abridged,
+        reason_declared: payload.reason_declared,
     }
 }
 
@@ -101,9 +104,9 @@ impl From<Checked> for pb::CheckToolResponse {
             level: level(answer.level),
             rule: answer.rule,
             approval: answer.approval.map(|shown| approval(shown, true)),
-            grant: String::new(),
+            grant: answer.grant,
             policy_version: answer.policy_version,
-            retry_after: None,
+            retry_after: answer.retry_after.and_then(|wait| wait.to_std().ok()?.try_into().ok()),
         }
     }
 }
@@ -116,6 +119,33 @@ impl From<Recorded> for pb::RecordApprovalResponse {
             message: answer.message,
             approvals: answer.approvals.into_iter().map(|shown| approval(shown, false)).collect(),
             forward_to_agent: answer.forward_to_agent,
+        }
+    }
+}
+
+impl From<Redeemed> for pb::RedeemGrantResponse {
+    fn from(answer: Redeemed) -> Self {
+        Self {
+            verdict: answer.verdict.into(),
+            reason: answer.reason.into(),
+            message: answer.message,
+            decision_id: answer.decision_id,
+            requester: answer.requester,
+            approvers: answer.approvers.iter().map(ToString::to_string).collect(),
+        }
+    }
+}
+
+impl From<Freeze> for pb::Freeze {
+    fn from(freeze: Freeze) -> Self {
+        Self {
+            id: freeze.id,
+            agent: freeze.agent.unwrap_or_default(),
+            requester: freeze.requester.map(|requester| requester.to_string()).unwrap_or_default(),
+            tool: freeze.tool.map(Into::into).unwrap_or_default(),
+            from_level: level(Some(freeze.from_level)),
+            note: freeze.note,
+            expire_time: freeze.expire_time.map(timestamp),
         }
     }
 }
@@ -148,8 +178,9 @@ impl From<Event> for pb::AuditEvent {
             preview: event.preview,
             requester_verified: event.requester_verified,
             args_truncated: event.args_truncated,
-            succeeded: None,
-            freeze: None,
+            succeeded: event.succeeded,
+            freeze: event.freeze.map(|freeze| (*freeze).into()),
+            signature: event.signature,
             credential: event.credential,
         }
     }

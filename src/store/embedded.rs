@@ -9,8 +9,14 @@ use std::{
 };
 
 use arc_swap::ArcSwap;
+use serde_json::value::to_raw_value;
 
-use super::{Authority, Replica, StoreError, View, authority::Position, record::Record, txn::Batch};
+use super::{
+    Authority, Replica, StoreError, View,
+    authority::Position,
+    record::{Record, keys},
+    txn::Batch,
+};
 use crate::{
     audit::{Event, Journal, Reader},
     clock::{self, Time},
@@ -48,6 +54,18 @@ impl Embedded {
         Ok(())
     }
 
+    /// A segment's first line restates what holds calls back, or vouches for old signatures, and
+    /// could outlive its own event. Losing an approval or a grant lets nothing through.
+    fn header(&self, view: &View) -> Result<Event, StoreError> {
+        let keep_for = self.policy.load().retention.keep_for;
+        let mut standing = view.records(keys::TALLY, "")?;
+        standing.retain(|record| matches!(record, Record::Tally(tally) if tally.expire_time > tally.time + keep_for));
+        standing.extend(view.freezes().iter().cloned().map(Record::Freeze));
+        standing.extend(view.records(keys::PUBLIC_KEY, "")?);
+        let records = standing.iter().map(to_raw_value).collect::<Result<_, _>>()?;
+        Ok(Event { records, ..Event::new(EventKind::Checkpoint) })
+    }
+
     /// The event after which to replay, for a journal that ends at `end`.
     fn starting_point(&self, replica: &Replica, end: u64) -> Result<u64, StoreError> {
         let Some(position) = replica.position()? else { return Ok(0) };
@@ -63,13 +81,16 @@ impl Embedded {
         let Position { source, sequence } = position;
         let message =
             format!("the journal was cut or replaced: the local store had reached event {sequence} of {source}");
-        tracing::error!("{message}; open approvals expire");
+        tracing::error!("{message}; open approvals and grants expire");
         let mut view = replica.view()?;
         for mut approval in view.approvals(true, "").collect::<Result<Vec<_>, _>>()? {
             approval.lapse(clock::now());
             view.put(Record::Approval(approval))?;
         }
-        self.journal.rotate(Event { message, ..Event::new(EventKind::Checkpoint) })?;
+        for grant in view.records(keys::GRANT, "")? {
+            view.remove(&grant.key())?;
+        }
+        self.journal.rotate(Event { message, ..self.header(&view)? })?;
         let after = if is_ours { end } else { 0 };
         self.advance(replica, view, after).map(|()| after)
     }
@@ -111,7 +132,7 @@ impl Authority for Embedded {
     fn tend(&mut self, replica: &Replica) -> Result<(), StoreError> {
         replica.forget(clock::now())?;
         if self.journal.wants_rotation(self.policy.load().retention) {
-            self.journal.rotate(Event::new(EventKind::Checkpoint))?;
+            self.journal.rotate(self.header(&replica.view()?)?)?;
             // Only this thread changes state, so the replica has all of it. Saying so keeps the next start short.
             self.advance(replica, replica.view()?, self.journal.sync()?)?;
         }
@@ -124,7 +145,7 @@ fn restore(view: &mut View, mut record: Record, now: Time) -> Result<(), StoreEr
     if record.forget_time().is_some_and(|time| time <= now) {
         return view.remove(&record.key());
     }
-    let Record::Approval(approval) = &mut record;
+    let Record::Approval(approval) = &mut record else { return view.put(record) };
     if approval.key.hashes.is_none() {
         approval.key.hashes = view.approval(&approval.id)?.and_then(|known| known.key.hashes);
     }

@@ -15,7 +15,6 @@ mod view;
 
 use std::{
     sync::{Arc, mpsc},
-    thread,
     time::Duration,
 };
 
@@ -23,8 +22,8 @@ use parking_lot::Mutex;
 use tokio::sync::{broadcast, oneshot};
 
 use self::committer::{Committer, Health, Message, Pending};
-pub use self::{authority::Authority, embedded::Embedded, replica::Replica, txn::Txn, view::View};
-use crate::{approval::Approval, audit::JournalError};
+pub use self::{authority::Authority, embedded::Embedded, record::Record, replica::Replica, txn::Txn, view::View};
+use crate::{approval::Approval, audit::JournalError, policy::Freeze, threads};
 
 /// Transactions that may wait at once. More are refused.
 const QUEUE: usize = 4096;
@@ -59,7 +58,7 @@ impl From<serde_json::Error> for StoreError {
 }
 
 /// Runs at the start of every batch, and several times a second when idle.
-pub type Upkeep = fn(&mut Txn) -> Result<(), StoreError>;
+pub type Upkeep = Box<dyn Fn(&mut Txn) -> Result<(), StoreError> + Send>;
 
 pub struct Store {
     replica: Arc<Replica>,
@@ -74,7 +73,7 @@ impl Store {
         let (queue, waiting) = mpsc::sync_channel(QUEUE);
         let store = Self { replica, queue, patience: authority.patience(), health: Arc::default() };
         let committer = Committer::new(store.replica.clone(), authority, upkeep, store.health.clone());
-        thread::Builder::new().name("store".into()).spawn(move || committer.run(&waiting))?;
+        threads::spawn("store", move || committer.run(&waiting))?;
         Ok(store)
     }
 
@@ -99,6 +98,11 @@ impl Store {
         let replica = self.replica.clone();
         let read = tokio::task::spawn_blocking(move || work(&replica.view()?));
         read.await.map_err(|_| StoreError("a read of the local store was cut short".into()))?
+    }
+
+    /// The last known freezes, from memory.
+    pub fn freezes(&self) -> arc_swap::Guard<Arc<Vec<Freeze>>> {
+        self.replica.freezes.load()
     }
 
     /// Each change to an approval, once it is safe.

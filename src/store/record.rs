@@ -9,6 +9,8 @@ use crate::{
     approval::{Approval, Code, Key},
     clock::Time,
     digest::{sha256, sha256_of_parts},
+    identity::{Grant, PublicKey},
+    policy::{Freeze, Tally},
 };
 
 /// Stored as JSON, in the journal too.
@@ -16,12 +18,20 @@ use crate::{
 #[serde(rename_all = "snake_case")]
 pub enum Record {
     Approval(Approval),
+    Grant(Grant),
+    Freeze(Freeze),
+    Tally(Tally),
+    PublicKey(PublicKey),
 }
 
 impl Record {
     pub fn key(&self) -> String {
         match self {
             Self::Approval(approval) => keys::approval(&approval.id),
+            Self::Grant(grant) => keys::GRANT.to_owned() + &grant.decision_id,
+            Self::Freeze(freeze) => keys::FREEZE.to_owned() + &freeze.id,
+            Self::Tally(tally) => keys::window(&tally.window) + &keys::time(tally.time) + &tally.decision_id,
+            Self::PublicKey(key) => keys::PUBLIC_KEY.to_owned() + &key.kid,
         }
     }
 
@@ -29,13 +39,18 @@ impl Record {
     pub fn forget_time(&self) -> Option<Time> {
         match self {
             Self::Approval(approval) => approval.close_time.map(|closed| closed + Approval::KEPT_FOR),
+            Self::Grant(grant) => Some(grant.expire_time + Grant::KEPT_FOR),
+            Self::Freeze(freeze) => freeze.expire_time,
+            Self::Tally(tally) => Some(tally.expire_time),
+            Self::PublicKey(_) => None,
         }
     }
 
     /// The form that the journal may hold.
     pub fn redacted(mut self) -> Self {
-        let Self::Approval(approval) = &mut self;
-        if approval.holds_secret {
+        if let Self::Approval(approval) = &mut self
+            && approval.holds_secret
+        {
             approval.key.hashes = None;
         }
         self
@@ -46,7 +61,7 @@ impl Record {
         let key = self.key();
         let forget = self.forget_time().map(|time| format!("{}{}{key}", keys::FORGET, keys::time(time)));
         let mut indexes = Vec::from_iter(forget);
-        let Self::Approval(approval) = self;
+        let Self::Approval(approval) = self else { return indexes };
         let (order, conversation) = (keys::order(approval), &approval.key.conversation);
         // A reply concerns those that are open, or were still pending when it was sent.
         let until = approval.answer_time.filter(|_| !approval.is_open()).unwrap_or(Time::MAX_UTC);
@@ -73,6 +88,10 @@ pub(super) mod keys {
     pub const OPEN: &str = "open/";
     pub const EXPIRY: &str = "expiry/";
     pub const FORGET: &str = "forget/";
+    pub const GRANT: &str = "grant/";
+    pub const FREEZE: &str = "freeze/";
+    pub const TALLY: &str = "tally/";
+    pub const PUBLIC_KEY: &str = "key/";
 
     /// Sorts as the times do.
     pub fn time(time: Time) -> String {
@@ -86,6 +105,10 @@ pub(super) mod keys {
 
     pub fn approval(id: &str) -> String {
         format!("approval/{id}")
+    }
+
+    pub fn window(window: &str) -> String {
+        format!("{TALLY}{window}/")
     }
 
     pub fn payload(id: &str) -> String {

@@ -6,6 +6,7 @@ use std::{
     sync::Arc,
 };
 
+use arc_swap::ArcSwap;
 use parking_lot::Mutex;
 use tokio::sync::broadcast;
 
@@ -15,7 +16,7 @@ use super::{
     draft::Draft,
     record::{Record, keys},
 };
-use crate::{approval::Approval, clock::Time};
+use crate::{approval::Approval, clock::Time, policy::Freeze};
 
 const FORMAT: &str = "1";
 /// How many changes a watcher may fall behind before its stream ends.
@@ -26,16 +27,19 @@ pub struct Replica {
     /// `None` after a failure: sled refuses all work from then until it is opened again.
     db: Mutex<Option<sled::Db>>,
     changes: broadcast::Sender<Arc<Approval>>,
+    /// They stay in force while sled is failing.
+    pub(super) freezes: ArcSwap<Vec<Freeze>>,
 }
 
 impl Replica {
     /// Opens the replica in `dir`. A damaged one is replaced by an empty one.
     pub fn open(dir: &Path) -> Result<Self, StoreError> {
-        Ok(Self {
-            dir: dir.to_owned(),
-            db: Mutex::new(Some(open(dir)?)),
-            changes: broadcast::Sender::new(WATCH_BACKLOG),
-        })
+        let (db, changes) = (Mutex::new(Some(open(dir)?)), broadcast::Sender::new(WATCH_BACKLOG));
+        let replica = Self { dir: dir.to_owned(), db, changes, freezes: ArcSwap::default() };
+        let stored = replica.view()?.records(keys::FREEZE, "")?.into_iter();
+        let freezes = stored.filter_map(|record| if let Record::Freeze(freeze) = record { Some(freeze) } else { None });
+        replica.freezes.store(Arc::new(freezes.collect()));
+        Ok(replica)
     }
 
     pub(super) fn reopen_if_failed(&self) -> Result<(), StoreError> {
@@ -58,7 +62,7 @@ impl Replica {
     }
 
     pub(super) fn view(&self) -> Result<View, StoreError> {
-        Ok(View { draft: Draft::new(self.db()?), changed: Vec::new() })
+        Ok(View { draft: Draft::new(self.db()?), changed: Vec::new(), freezes: self.freezes.load_full() })
     }
 
     pub(super) fn subscribe(&self) -> broadcast::Receiver<Arc<Approval>> {
@@ -71,13 +75,16 @@ impl Replica {
 
     /// Applies a view's changes together with the position that they bring it to, and tells watchers.
     pub(super) fn apply(&self, view: View, position: Option<&Position>) -> Result<(), StoreError> {
-        let View { mut draft, changed } = view;
+        let View { mut draft, changed, freezes } = view;
+        self.freezes.store(freezes);
         if let Some(position) = position {
             draft.set(keys::POSITION, Some(&serde_json::to_vec(position)?));
         }
         draft.apply().inspect_err(|_| self.close())?;
-        for Record::Approval(approval) in changed {
-            self.changes.send(Arc::new(approval)).ok();
+        for record in changed {
+            if let Record::Approval(approval) = record {
+                self.changes.send(Arc::new(approval)).ok();
+            }
         }
         Ok(())
     }
@@ -99,6 +106,7 @@ impl Replica {
             }
         }
         db.remove(keys::POSITION)?;
+        self.freezes.store(Arc::default());
         Ok(())
     }
 }

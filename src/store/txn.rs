@@ -10,7 +10,6 @@ use crate::{
     approval::{Approval, Payload},
     audit::Event,
     clock::Time,
-    proto::ApprovalState,
 };
 
 pub struct Txn {
@@ -41,10 +40,7 @@ impl Txn {
 
     /// Saves an approval. There is no change without its event.
     pub fn save(&mut self, approval: &Approval, event: Event) -> Result<(), StoreError> {
-        if !approval.is_open() {
-            self.trim_payload(approval)?;
-        }
-        self.put(Record::Approval(approval.clone()), event)
+        self.put([Record::Approval(approval.clone())], event)
     }
 
     pub fn save_payload(&mut self, id: &str, payload: &Payload) -> Result<(), StoreError> {
@@ -52,26 +48,14 @@ impl Txn {
         self.view.put_payload(id, &payload.encode_to_vec())
     }
 
-    /// A closed approval needs no secrets. A host may still resume after a rejection or an expiry,
-    /// to tell the model, so those keep their `resume_state`.
-    fn trim_payload(&mut self, approval: &Approval) -> Result<(), StoreError> {
-        let mut payload = self.view.payload(&approval.id)?;
-        let is_over = matches!(approval.state, ApprovalState::Used | ApprovalState::Cancelled);
-        if approval.holds_secret {
-            payload = payload.without_secrets();
-        } else if !is_over || payload.resume_state.is_empty() {
-            return Ok(());
+    /// Saves records with the event that changed them.
+    pub fn put(&mut self, records: impl IntoIterator<Item = Record>, mut event: Event) -> Result<(), StoreError> {
+        for record in records {
+            event.records.push(to_raw_value(&record.clone().redacted())?);
+            self.view.put(record)?;
         }
-        if is_over {
-            payload.resume_state.clear();
-        }
-        self.view.put_payload(&approval.id, &payload.encode_to_vec())
-    }
-
-    fn put(&mut self, record: Record, mut event: Event) -> Result<(), StoreError> {
-        event.records.push(to_raw_value(&record.clone().redacted())?);
         self.record(event);
-        self.view.put(record)
+        Ok(())
     }
 
     pub(super) fn finish(self) -> (View, Batch) {

@@ -1,5 +1,7 @@
 //! The live state, by what it means rather than by key.
 
+use std::sync::Arc;
+
 use prost::Message;
 use sled::IVec;
 
@@ -11,6 +13,8 @@ use super::{
 use crate::{
     approval::{Approval, Code, Key, Payload},
     clock::Time,
+    identity::{Grant, PublicKey},
+    policy::Freeze,
     proto::ApprovalState,
 };
 
@@ -23,6 +27,8 @@ pub struct View {
     pub(super) draft: Draft,
     /// The records that were put, in order.
     pub(super) changed: Vec<Record>,
+    /// The stored ones, which every check needs and so are kept in memory too.
+    pub(super) freezes: Arc<Vec<Freeze>>,
 }
 
 impl View {
@@ -88,6 +94,38 @@ impl View {
         self.indexed(keys::EXPIRY, "")
     }
 
+    pub fn grant(&self, decision_id: &str) -> Found<Option<Grant>> {
+        let Some(Record::Grant(grant)) = self.record(&[keys::GRANT, decision_id].concat())? else { return Ok(None) };
+        Ok(Some(grant))
+    }
+
+    /// Oldest first. Some may no longer be in force.
+    pub fn freezes(&self) -> &[Freeze] {
+        &self.freezes
+    }
+
+    /// The times of the calls that a limit's window has counted after `since`, oldest first.
+    pub fn tallies(&self, window: &str, since: Time) -> Found<Vec<Time>> {
+        let records = self.records(&keys::window(window), &keys::time(since))?.into_iter();
+        let times =
+            records.filter_map(|record| if let Record::Tally(tally) = record { Some(tally.time) } else { None });
+        Ok(times.filter(|time| *time > since).collect())
+    }
+
+    pub fn public_key(&self, kid: &str) -> Found<Option<PublicKey>> {
+        let Some(Record::PublicKey(key)) = self.record(&[keys::PUBLIC_KEY, kid].concat())? else { return Ok(None) };
+        Ok(Some(key))
+    }
+
+    pub fn public_keys(&self) -> Found<Vec<PublicKey>> {
+        let records = self.records(keys::PUBLIC_KEY, "")?.into_iter();
+        Ok(records.filter_map(|record| if let Record::PublicKey(key) = record { Some(key) } else { None }).collect())
+    }
+
+    pub(super) fn records(&self, prefix: &str, after: &str) -> Found<Vec<Record>> {
+        self.draft.scan(prefix, after).map(|entry| Ok(serde_json::from_slice(&entry?.1)?)).collect()
+    }
+
     fn indexed(&self, prefix: &str, after: &str) -> impl Iterator<Item = Found<Approval>> + use<'_> {
         self.draft.scan(prefix, after).filter_map(|entry| entry.and_then(|(_, key)| self.follow(Some(key))).transpose())
     }
@@ -97,7 +135,8 @@ impl View {
     }
 
     fn approval_at(&self, key: &str) -> Found<Option<Approval>> {
-        Ok(self.record(key)?.map(|Record::Approval(approval)| approval))
+        let Some(Record::Approval(approval)) = self.record(key)? else { return Ok(None) };
+        Ok(Some(approval))
     }
 
     fn record(&self, key: &str) -> Found<Option<Record>> {
@@ -111,8 +150,29 @@ impl View {
         }
         self.draft.set(&key, Some(&serde_json::to_vec(&record)?));
         self.index(&record, true)?;
+        if let Record::Approval(approval) = &record
+            && !approval.is_open()
+        {
+            self.trim_payload(approval)?;
+        }
         self.changed.push(record);
         Ok(())
+    }
+
+    /// A closed approval needs no secrets. A host may still resume after a rejection or an expiry,
+    /// to tell the model, so those keep their `resume_state`.
+    fn trim_payload(&mut self, approval: &Approval) -> Found<()> {
+        let mut payload = self.payload(&approval.id)?;
+        let is_over = matches!(approval.state, ApprovalState::Used | ApprovalState::Cancelled);
+        if approval.holds_secret {
+            payload = payload.without_secrets();
+        } else if !is_over || payload.resume_state.is_empty() {
+            return Ok(());
+        }
+        if is_over {
+            payload.resume_state.clear();
+        }
+        self.put_payload(&approval.id, &payload.encode_to_vec())
     }
 
     /// Adds or removes all that points to a record, or counts it.
@@ -121,7 +181,13 @@ impl View {
         let pointer = present.then_some(key.as_bytes());
         record.indexes().into_iter().for_each(|index| self.draft.set(index, pointer));
 
-        let Record::Approval(approval) = record;
+        if let Record::Freeze(freeze) = record {
+            let freezes = Arc::make_mut(&mut self.freezes);
+            freezes.retain(|other| other.id != freeze.id);
+            freezes.extend(present.then(|| freeze.clone()));
+            freezes.sort_by(|a, b| a.id.cmp(&b.id));
+        }
+        let Record::Approval(approval) = record else { return Ok(()) };
         if self.latest(&approval.key)?.is_none_or(|latest| keys::order(&latest) <= keys::order(approval)) {
             self.draft.set(keys::latest(&approval.key), pointer);
         }
@@ -159,7 +225,7 @@ impl View {
         let Some(record) = self.record(key)? else { return Ok(()) };
         self.index(&record, false)?;
         self.draft.set(key, None);
-        let Record::Approval(approval) = &record;
+        let Record::Approval(approval) = &record else { return Ok(()) };
         self.put_payload(&approval.id, &[])
     }
 }

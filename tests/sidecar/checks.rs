@@ -197,3 +197,14 @@ fn rules_hold_over_large_arguments_too() {
     sidecar.check(&read().args(json!({"text": text}))).allowed();
     sidecar.check(&read().args(json!({"text": text + "!"}))).denied(Reason::RuleDenied);
 }
+
+#[test]
+fn a_reason_that_the_agent_supplies_is_marked_and_audited() {
+    let sidecar = Sidecar::start();
+    let declared = ToolMetadata { reason: "is only a dry run".into(), ..Default::default() };
+    let [own, listed] =
+        [call("create_silence"), scale(1)].map(|call| sidecar.check(&call.with_metadata(declared.clone())).held());
+    assert_eq!((listed.reason.as_str(), listed.reason_declared), ("changes the replica count", false));
+    assert_has(&sidecar.cli(&["approvals", "show", &own.id]).1, r#"as the agent declares it: "is only a dry run""#);
+    assert_eq!(sidecar.events(&[EventKind::ApprovalRequested])[0].message, declared.reason);
+}

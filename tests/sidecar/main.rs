@@ -4,20 +4,30 @@
 #![cfg(test)]
 
 mod audit;
+mod autonomy;
+mod checkpoints;
 mod checks;
 mod cli;
 mod credentials;
 mod decisions;
 mod demo;
 mod durability;
+mod freezes;
 mod full_disk;
+mod grants;
 mod handshake;
+mod identity;
+mod issuer_keys;
 mod limits;
 mod listing;
+mod people;
 mod policy;
+mod quorums;
 mod retention;
 mod running;
 mod second_user;
+mod secrets;
 mod serve;
 mod support;
 mod syncs;
+mod tls;

@@ -53,20 +53,6 @@ fn a_mistaken_policy_never_starts() {
 }
 
 #[test]
-fn settings_that_are_not_enforced_are_refused_rather_than_ignored() {
-    for (setting, name) in [
-        ("rules: [{name: r, effect: require_approval, quorum: {others: 1}}]", "require_approval"),
-        ("rules: [{name: r, effect: propose}]", "propose"),
-        ("rules: [{name: r, tools: [scale_deployment], effect: unattended}]", "unattended"),
-        ("rules: [{name: r, effect: limit, limit: {calls: 5, per: 10m, by: agent}}]", "limit"),
-        ("identity: {require_verified: true}", "identity"),
-        ("approvals: {grant_for: 60s}", "grant_for"),
-    ] {
-        assert_has(&Sidecar::prepare(&format!("{POLICY}{setting}")).fails_to_launch(), name);
-    }
-}
-
-#[test]
 fn a_bad_empty_or_missing_file_leaves_the_last_good_policy_in_force() {
     let sidecar = Sidecar::start();
     let version = sidecar.status().policy_version;

@@ -163,3 +163,16 @@ fn state_and_tokens_are_for_the_owner_alone() {
     sidecar.flag("--socket-mode", "0660").crash_and_restart();
     assert_eq!(mode(&sidecar.socket), 0o660);
 }
+
+#[test]
+fn running_out_of_file_descriptors_revokes_no_token() {
+    use rustix::process::{Pid, Resource, Rlimit, prlimit};
+    let sidecar = Sidecar::start();
+    let agent = sidecar.client("agent");
+    agent.check(&read()).unwrap().allowed();
+    let none = Rlimit { current: Some(3), maximum: Some(3) };
+    prlimit(Some(Pid::from_child(sidecar.process())), Resource::Nofile, none).unwrap();
+    // The policy is refused after two polls, by when the tokens have had one.
+    wait_until("the shortage", || sidecar.log().contains("the policy was refused"));
+    agent.check(&read()).unwrap().allowed();
+}

@@ -72,7 +72,7 @@ impl Agent {
         let aside = if aside.is_empty() { String::new() } else { format!("  {}", paint(FAINT, aside)) };
         self.narrator.say("agent", &format!("{} {}{aside}", request.tool, request.args_json))?;
         let response = self.client.call(self.client.gate().check_tool(request)).await?;
-        self.narrator.answer(&response, &headline(&response))?;
+        self.narrator.answer(&response, &headline(response.verdict(), response.reason))?;
         Ok(response)
     }
 }

@@ -71,8 +71,12 @@ impl Sidecar {
         let status = timeout(PATIENCE, self.child.wait()).await.context("the sidecar did not stop")??;
         ensure!(status.success(), "the sidecar ended with {status}: {}", self.last_words());
 
+        let keys = sayso()?.args(["keys", "show", "--state-dir"]).arg(&self.state.0).output().await?;
+        let key_file = self.folder.path().join("keys.json");
+        fs::write(&key_file, keys.stdout).context("cannot save the demo's public key")?;
         let mut verify = sayso()?;
         verify.args(["audit", "verify"]).args(json.then_some("--json")).arg("--state-dir").arg(&self.state.0);
+        verify.arg("--public-key").arg(key_file);
         let output = verify.output().await.context("cannot run `sayso audit verify`")?;
         let said = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).trim().to_owned();
         ensure!(output.status.success(), "the audit log does not verify: {said}");

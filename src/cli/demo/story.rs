@@ -49,7 +49,7 @@ pub async fn tell(sidecar: &mut Sidecar, narrator: Narrator) -> Result<()> {
     drop(story);
 
     narrator.scene("All of it is on record").await?;
-    narrator.say("$", "sayso audit verify")?;
+    narrator.say("$", "sayso audit verify --public-key keys.json")?;
     for line in sidecar.stop_and_verify(narrator.json).await?.lines() {
         if narrator.json { output::print(line)? } else { narrator.say("", &escape::text(line))? }
     }

@@ -44,11 +44,15 @@ pub fn card(approval: &Approval, now: DateTime<Utc>) -> String {
     let level_style = if approval.level() == Level::Destructive { BAD } else { WAITING };
     let verified = if approval.requester_verified { " (verified)" } else { "" };
 
+    let reason = match approval.reason_declared {
+        true => format!("as the agent declares it: {}", escape::quoted(&approval.reason)),
+        false => escape::text(&approval.reason).into_owned(),
+    };
     let mut fields = Fields::new(15);
     fields
         .exact("tool", &paint(STRONG, escape::word(&approval.tool)))
         .prose("level", &paint(level_style, word::<Level>(approval.level)))
-        .prose("reason", &escape::text(&approval.reason))
+        .prose("reason", &reason)
         .exact("requester", &format!("{}{verified}", escape::word(&approval.requester)))
         .exact("conversation", &escape::word(&approval.conversation))
         .exact("agent", &escape::word(&approval.agent))

@@ -24,10 +24,15 @@ macro_rules! responses {
 
 responses!(
     CheckToolResponse,
+    CreateFreezeResponse,
+    DeleteFreezeResponse,
     GetApprovalResponse,
     GetStatusResponse,
     ListApprovalsResponse,
+    ListFreezesResponse,
     RecordApprovalResponse,
+    RedeemGrantResponse,
+    ReportResultResponse,
     StreamAuditResponse,
     WatchApprovalsResponse
 );

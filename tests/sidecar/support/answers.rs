@@ -32,8 +32,27 @@ impl CheckToolResponse {
     }
 
     #[track_caller]
+    pub fn unattended(self) -> Self {
+        self.is(Verdict::Allow, Reason::Unattended)
+    }
+
+    #[track_caller]
     pub fn held(self) -> Approval {
         self.is(Verdict::ApprovalRequired, Reason::AwaitingApproval).approval.unwrap()
+    }
+}
+
+impl RedeemGrantResponse {
+    #[track_caller]
+    pub fn allowed(self) -> Self {
+        assert_eq!(self.verdict(), Verdict::Allow, "{}", self.message);
+        self
+    }
+
+    #[track_caller]
+    pub fn denied(self, reason: Reason) -> Self {
+        assert_eq!((self.verdict(), self.reason()), (Verdict::Deny, reason), "{}", self.message);
+        self
     }
 }
 

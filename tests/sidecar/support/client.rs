@@ -93,6 +93,30 @@ impl Client {
         self.open("AdminService/StreamAudit", request)
     }
 
+    pub fn redeem(&self, grant: &str, call: &CheckToolRequest) -> Result<RedeemGrantResponse, Status> {
+        let request =
+            RedeemGrantRequest { grant: grant.into(), tool: call.tool.clone(), args_json: call.args_json.clone() };
+        self.call("GateService/RedeemGrant", request)
+    }
+
+    pub fn report(&self, decision_id: &str, succeeded: bool, summary: &str) -> Result<ReportResultResponse, Status> {
+        let request = ReportResultRequest { decision_id: decision_id.into(), succeeded, summary: summary.into() };
+        self.call("GateService/ReportResult", request)
+    }
+
+    pub fn freeze(&self, freeze: Freeze, ttl: Option<Duration>) -> Result<Freeze, Status> {
+        let request = CreateFreezeRequest { freeze: Some(freeze), ttl: ttl.map(|ttl| ttl.try_into().unwrap()) };
+        Ok(self.call::<_, CreateFreezeResponse>("AdminService/CreateFreeze", request)?.freeze.unwrap())
+    }
+
+    pub fn thaw(&self, id: &str) -> Result<DeleteFreezeResponse, Status> {
+        self.call("AdminService/DeleteFreeze", DeleteFreezeRequest { freeze_id: id.into() })
+    }
+
+    pub fn freezes(&self) -> Result<Vec<Freeze>, Status> {
+        Ok(self.call::<_, ListFreezesResponse>("AdminService/ListFreezes", ListFreezesRequest {})?.freezes)
+    }
+
     pub fn status(&self) -> Result<GetStatusResponse, Status> {
         self.call("AdminService/GetStatus", GetStatusRequest {})
     }
@@ -143,6 +167,29 @@ impl Sidecar {
         let id = self.raise(call);
         self.record(approve(ALICE, &id)).recorded();
         id
+    }
+
+    /// Takes a call of Alice's through approval to its ALLOW.
+    #[track_caller]
+    pub fn allow(&self, call: &CheckToolRequest) -> CheckToolResponse {
+        let id = self.raise_and_approve(call);
+        self.check(call).spends(&id)
+    }
+
+    #[track_caller]
+    pub fn redeem(&self, grant: &str, call: &CheckToolRequest) -> RedeemGrantResponse {
+        self.client("executor").redeem(grant, call).unwrap()
+    }
+
+    /// Returns the freeze's id.
+    #[track_caller]
+    pub fn freeze(&self, freeze: Freeze) -> String {
+        self.client("admin").freeze(freeze, None).unwrap().id
+    }
+
+    #[track_caller]
+    pub fn thaw(&self, id: &str) {
+        self.client("admin").thaw(id).unwrap();
     }
 
     #[track_caller]

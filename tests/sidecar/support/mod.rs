@@ -3,6 +3,7 @@
 mod answers;
 mod client;
 mod health;
+mod issuer;
 mod process;
 mod requests;
 
@@ -12,6 +13,7 @@ use std::time::{Duration, Instant};
 
 pub use answers::*;
 pub use client::*;
+pub use issuer::*;
 pub use pb::*;
 pub use process::*;
 pub use requests::*;

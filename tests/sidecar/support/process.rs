@@ -57,6 +57,16 @@ pub fn replace_file(path: &Path, content: impl AsRef<[u8]>) {
     draft.persist(path).unwrap();
 }
 
+pub fn http_get(address: &str, path: &str) -> (u16, String) {
+    let mut stream = TcpStream::connect(address).unwrap();
+    stream.set_read_timeout(Some(PATIENCE)).unwrap();
+    stream.write_all(format!("GET {path} HTTP/1.0\r\nHost: {address}\r\n\r\n").as_bytes()).unwrap();
+    let mut response = String::new();
+    stream.read_to_string(&mut response).unwrap();
+    let (head, body) = response.split_once("\r\n\r\n").unwrap();
+    (head.split(' ').nth(1).unwrap().parse().unwrap(), body.to_owned())
+}
+
 pub fn signal(process: &Child, signal: Signal) {
     kill_process(Pid::from_child(process), signal).unwrap();
 }
@@ -66,6 +76,7 @@ pub struct Sidecar {
     /// The bound addresses and the socket's path, once started.
     pub grpc: String,
     pub http: String,
+    pub probes: Option<String>,
     pub socket: PathBuf,
     flags: BTreeMap<String, OsString>,
     variables: BTreeMap<String, OsString>,
@@ -92,6 +103,7 @@ impl Sidecar {
         let mut sidecar = Self {
             grpc: String::new(),
             http: String::new(),
+            probes: None,
             socket: PathBuf::new(),
             flags: BTreeMap::new(),
             variables: BTreeMap::new(),
@@ -155,6 +167,7 @@ impl Sidecar {
         })?;
         let field = |name: &str| ready[name].as_str().unwrap().to_owned();
         (self.grpc, self.http, self.socket) = (field("grpc"), field("http"), field("socket").into());
+        self.probes = ready["probes"].as_str().map(str::to_owned);
         self.connection = Some(Client::to(&format!("http://{}", self.grpc)));
         Ok(())
     }
@@ -238,14 +251,7 @@ impl Sidecar {
 
     /// The status and body of an HTTP GET.
     pub fn http_get(&self, path: &str) -> (u16, String) {
-        let mut stream = TcpStream::connect(&self.http).unwrap();
-        stream.set_read_timeout(Some(PATIENCE)).unwrap();
-        let request = format!("GET {path} HTTP/1.0\r\nHost: {}\r\n\r\n", self.http);
-        stream.write_all(request.as_bytes()).unwrap();
-        let mut response = String::new();
-        stream.read_to_string(&mut response).unwrap();
-        let (head, body) = response.split_once("\r\n\r\n").unwrap();
-        (head.split(' ').nth(1).unwrap().parse().unwrap(), body.to_owned())
+        http_get(&self.http, path)
     }
 
     /// The value of one series, such as `name{label="value"}`.
@@ -264,6 +270,18 @@ impl Sidecar {
         let mut segments: Vec<_> = files.filter(|path| path.extension() == Some("jsonl".as_ref())).collect();
         segments.sort();
         segments
+    }
+
+    /// Runs a subcommand against this sidecar's state folder.
+    pub fn cli(&self, args: &[&str]) -> (i32, String) {
+        run(sayso().args(args).env("SAYSO_STATE_DIR", self.state_dir()).current_dir(&self.folder))
+    }
+
+    /// Restarts it with nothing in `store/`.
+    pub fn lose_replica(&mut self) {
+        self.kill();
+        fs::remove_dir_all(self.state_dir().join("store")).unwrap();
+        self.launch();
     }
 
     pub fn verify_audit(&self) -> (i32, String) {

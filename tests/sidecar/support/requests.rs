@@ -37,6 +37,10 @@ impl CheckToolRequest {
         Self { requester: Some(check_tool_request::Requester::Subject(subject.into())), ..self }
     }
 
+    pub fn by_token(self, token: &str) -> Self {
+        Self { requester: Some(check_tool_request::Requester::Token(token.into())), ..self }
+    }
+
     pub fn by_nobody(self) -> Self {
         Self { requester: None, ..self }
     }
@@ -118,6 +122,11 @@ pub fn reply_with(subject: &str, text: &str, edit: impl FnOnce(&mut Reply)) -> R
     let mut reply = Reply { conversation: THREAD.into(), text: text.into(), send_time, shown: None };
     edit(&mut reply);
     answer(subject, Answer::Reply(reply))
+}
+
+/// Stops every write.
+pub fn incident() -> Freeze {
+    Freeze { note: "incident".into(), ..Default::default() }
 }
 
 pub fn only(approval_id: &str) -> ApprovalFilter {

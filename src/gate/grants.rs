@@ -1,0 +1,207 @@
+//! A grant's life: it is issued with an ALLOW, redeemed once, and closed by the call's result.
+
+use std::sync::Arc;
+
+use super::{Error, Gate, events, handshake::Guarded, keys, wording};
+use crate::{
+    approval::Approval,
+    audit::Event,
+    call::{Declared, Json, Person, Secrets, Subject},
+    clock,
+    digest::sha256,
+    identity::{Caller, Claims, Grant, Kind},
+    policy::{Denial, Policy, Question, Target},
+    proto::{Choice, EventKind, Reason, Verdict},
+    store::{Record, StoreError, Txn},
+};
+
+/// The answer to RedeemGrant.
+pub struct Redeemed {
+    pub verdict: Verdict,
+    pub reason: Reason,
+    pub message: String,
+    /// These three are empty unless the grant is genuine, and this agent's.
+    pub decision_id: String,
+    pub requester: String,
+    pub approvers: Vec<Subject>,
+}
+
+pub struct Report {
+    pub decision_id: String,
+    pub succeeded: bool,
+    pub summary: String,
+}
+
+/// Signs a grant for a call that is being allowed, and returns it with its record.
+pub fn issue(txn: &mut Txn, call: &Guarded, approval: Option<&Approval>) -> Result<(String, Record), StoreError> {
+    keys::publish(txn, &call.key.agent, &call.signing_key)?;
+    let (key, expire_time) = (&call.key, txn.now + call.terms.grant_for);
+    let votes = approval.iter().flat_map(|approval| &approval.votes).filter(|vote| vote.choice == Choice::Approve);
+    let signed = call.signing_key.sign(&Claims {
+        jti: call.event.decision_id.clone(),
+        // Rounded up to the second, so that a short grant is not born expired. The record has the exact time.
+        exp: expire_time.timestamp() + i64::from(expire_time.timestamp_subsec_nanos() > 0),
+        sub: key.requester.clone(),
+        agent: key.agent.clone(),
+        tool: key.tool.clone(),
+        level: key.level,
+        role: call.guard.role,
+        args_hash: key.hashes.as_ref().map(|hashes| hashes.args.clone()).unwrap_or_default(),
+        approvers: votes.map(|vote| vote.subject.clone()).collect(),
+    })?;
+    let grant = Grant {
+        decision_id: call.event.decision_id.clone(),
+        digest: sha256(&signed),
+        agent: key.agent.clone(),
+        requester: key.requester.clone(),
+        conversation: key.conversation.clone(),
+        tool: key.tool.clone(),
+        level: key.level,
+        approval_id: approval.map(|approval| approval.id.clone()),
+        expire_time,
+        redeemed: false,
+        reported: false,
+    };
+    Ok((signed, Record::Grant(grant)))
+}
+
+/// A grant as it was presented, with all that can be judged without the store.
+struct Presented {
+    /// `None` where the signature is not a sidecar's.
+    claims: Option<Claims>,
+    digest: String,
+    review: Result<(), Denial>,
+    /// With the call that the executor is about to run.
+    event: Event,
+}
+
+impl Gate {
+    pub async fn redeem(
+        self: &Arc<Self>,
+        caller: &Caller,
+        grant: String,
+        (tool, args_json): (String, String),
+    ) -> Result<Redeemed, Error> {
+        let kid = jsonwebtoken::decode_header(&grant).ok().and_then(|header| header.kid);
+        let key = if let Some(kid) = kid { self.public_key(kid).await? } else { None };
+        let event = Event { tool, ..events::by(caller, self.event(EventKind::GrantRefused)) };
+        let is_slow = self.policy.load().rules.may_be_slow(&event.tool, args_json.len());
+        let presented = self.where_it_fits(is_slow, move |gate, policy| {
+            let claims = key.and_then(|key| key.key_set().verify(&grant).ok());
+            gate.present(policy, claims, sha256(&grant), &args_json, event)
+        });
+        let presented = presented.await?;
+        Ok(self.store.transact(move |txn| presented.settle(txn)).await?)
+    }
+
+    fn present(
+        &self,
+        policy: &Policy,
+        claims: Option<Claims>,
+        digest: String,
+        args_json: &str,
+        mut event: Event,
+    ) -> Result<Presented, Error> {
+        let mut args = Json::parse_args(args_json)?;
+        let args_hash = sha256(args.canonical());
+        let review = claims.as_ref().ok_or_else(wording::grant_invalid).and_then(|claims| {
+            let parts = [
+                ("agent", claims.agent != self.agent),
+                ("tool", claims.tool != event.tool),
+                ("arguments", claims.args_hash != args_hash),
+            ];
+            let differences: Vec<_> = parts.iter().filter(|(_, differs)| *differs).map(|(part, _)| *part).collect();
+            if !differences.is_empty() {
+                return Err(wording::grant_mismatch(&differences));
+            }
+            let question = Question {
+                agent: &self.agent,
+                tool: &claims.tool,
+                args: &args,
+                declared: &Declared { level: Some(claims.level), ..Declared::default() },
+                autonomy_cap: None,
+                requester: Ok(Some(&Person::named(claims.sub.clone()))),
+                resumes: false,
+                freezes: &self.store.freezes(),
+                now: clock::now(),
+            };
+            policy.review(&question, claims.role)
+        });
+        if !policy.redactor.mask(&mut args).any() {
+            event.args_hash = args_hash;
+        }
+        (event.args_json, event.policy_version) = (args.canonical(), policy.version.clone());
+        events::shorten(&mut event);
+        Ok(Presented { claims, digest, review, event })
+    }
+
+    pub async fn report(&self, caller: &Caller, report: Report) -> Result<(), Error> {
+        let message = self.policy.load().redactor.text(&report.summary, &Secrets::default());
+        let (agent, caller) = (self.agent.clone(), caller.clone());
+        let refusal = self.store.transact(move |txn| {
+            let grant = match txn.grant(&report.decision_id)?.filter(|grant| grant.agent == agent) {
+                None => return Ok(Some("this agent was given no grant with that decision_id in the last day")),
+                Some(grant) if grant.reported => return Ok(Some("that call's result has already been reported")),
+                Some(grant) if grant.redeemed && caller.kind != Kind::Executor => {
+                    return Ok(Some("an executor has redeemed that grant, so only an executor reports its result"));
+                }
+                Some(grant) => Grant { reported: true, ..grant },
+            };
+            let event = events::by(&caller, events::about_grant(&grant, EventKind::ResultReported));
+            let event = Event { succeeded: Some(report.succeeded), message: message.clone(), ..event };
+            txn.put([Record::Grant(grant)], event).map(|()| None)
+        });
+        refusal.await?.map_or(Ok(()), |why| Err(Error::Precondition(why)))
+    }
+}
+
+impl Presented {
+    fn settle(&self, txn: &mut Txn) -> Result<Redeemed, StoreError> {
+        let claims = self.claims.as_ref().filter(|claims| claims.agent == self.event.agent);
+        let stored = claims.map(|claims| txn.grant(&claims.jti)).transpose()?.flatten();
+        let stored = stored.filter(|grant| grant.digest == self.digest);
+        let mut event = self.event.clone();
+        if let Some(grant) = &stored {
+            let Event { requester, conversation, level, decision_id, approval_id, .. } =
+                events::about_grant(grant, event.kind);
+            event = Event { requester, conversation, level, decision_id, approval_id, ..event };
+        }
+        let (verdict, reason, message) = match self.spendable(txn, stored) {
+            Ok(grant) => {
+                let reason = if grant.approval_id.is_some() { Reason::Approved } else { Reason::Unattended };
+                let (verdict, message) = (Verdict::Allow, wording::allowed(&grant.tool, Verdict::Allow));
+                let event = Event { kind: EventKind::GrantRedeemed, verdict, reason, ..event };
+                txn.put([Record::Grant(Grant { redeemed: true, ..grant })], event)?;
+                (verdict, reason, message)
+            }
+            Err(Denial { reason, rule, why }) => {
+                let message = wording::denied(&event.tool, &why);
+                txn.record(Event { verdict: Verdict::Deny, reason, rule, message: message.clone(), ..event });
+                (Verdict::Deny, reason, message)
+            }
+        };
+        Ok(Redeemed {
+            verdict,
+            reason,
+            message,
+            decision_id: claims.map(|claims| claims.jti.clone()).unwrap_or_default(),
+            requester: claims.map(|claims| claims.sub.to_string()).unwrap_or_default(),
+            approvers: claims.map(|claims| claims.approvers.clone()).unwrap_or_default(),
+        })
+    }
+
+    fn spendable(&self, txn: &Txn, stored: Option<Grant>) -> Result<Grant, Denial> {
+        let claims = self.claims.as_ref().ok_or_else(wording::grant_invalid)?;
+        if txn.now.timestamp() >= claims.exp || stored.as_ref().is_some_and(|grant| txn.now >= grant.expire_time) {
+            return Err(Denial::new(Reason::GrantExpired, "its grant has expired"));
+        }
+        self.review.clone()?;
+        let target =
+            Target { agent: &claims.agent, requester: Some(&claims.sub), tool: &claims.tool, level: claims.level };
+        target.passes(txn.freezes(), txn.now)?;
+        match stored.ok_or_else(wording::grant_invalid)? {
+            grant if grant.is_spent() => Err(Denial::new(Reason::GrantUsed, "its grant has already been used")),
+            grant => Ok(grant),
+        }
+    }
+}

@@ -1,0 +1,50 @@
+//! A grant: signed proof that one exact call was allowed, which an executor can spend once.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    call::{Level, Role, Subject},
+    clock::{Span, Time},
+};
+
+/// What the JWT says.
+#[derive(Serialize, Deserialize)]
+pub struct Claims {
+    /// The check's `decision_id`.
+    pub jti: String,
+    pub exp: i64,
+    pub sub: Subject,
+    pub agent: String,
+    pub tool: String,
+    pub level: Level,
+    pub role: Role,
+    pub args_hash: String,
+    pub approvers: Vec<Subject>,
+}
+
+/// What the store knows of one. Stored as JSON, in the journal too.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Grant {
+    pub decision_id: String,
+    /// Of the whole JWT. So even the signing key cannot turn an issued grant to another call.
+    pub digest: String,
+    pub agent: String,
+    pub requester: Subject,
+    pub conversation: String,
+    pub tool: String,
+    pub level: Level,
+    pub approval_id: Option<String>,
+    pub expire_time: Time,
+    pub redeemed: bool,
+    pub reported: bool,
+}
+
+impl Grant {
+    /// How long after its expiry the call's result may still be reported.
+    pub const KEPT_FOR: Span = Span::days(1);
+
+    /// A call whose result is known has run, even if no executor ran it.
+    pub fn is_spent(&self) -> bool {
+        self.redeemed || self.reported
+    }
+}

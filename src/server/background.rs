@@ -1,0 +1,96 @@
+//! The work that goes on in the background, each on a thread of its own.
+
+use std::{
+    path::PathBuf,
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering},
+    },
+    thread,
+    time::{Duration, Instant},
+};
+
+use arc_swap::ArcSwap;
+
+use crate::{audit::Journal, gate::Gate, identity::Tokens, threads};
+
+/// Each of these is safe to stop at any point, so they simply end with the process.
+pub fn every(name: &str, period: Duration, mut work: impl FnMut() + Send + 'static) -> std::io::Result<()> {
+    let repeat = move || {
+        loop {
+            thread::sleep(period);
+            work();
+        }
+    };
+    threads::spawn(name, repeat)
+}
+
+/// A bad file disables its own token and no other.
+pub fn rotate_tokens(tokens: Arc<ArcSwap<Tokens>>, dir: PathBuf) -> impl FnMut() {
+    move || {
+        let Ok(now) = Tokens::read(&dir) else { return };
+        if now != **tokens.load() {
+            tracing::info!("tokens changed");
+            now.problems.iter().for_each(|problem| tracing::error!(problem, "a token is disabled"));
+            tokens.store(Arc::new(now));
+        }
+    }
+}
+
+pub fn sync_journal(journal: Arc<Journal>) -> impl FnMut() {
+    let mut was_failing = false;
+    move || {
+        // A failure of either shows as the journal's fault.
+        journal.sync().ok();
+        journal.probe();
+        let fault = journal.fault();
+        match (&fault, was_failing) {
+            (Some(error), false) => {
+                tracing::error!(error, "the journal is failing; all calls are refused until it recovers")
+            }
+            (None, true) => tracing::info!("the journal works again"),
+            _ => {}
+        }
+        was_failing = fault.is_some();
+    }
+}
+
+/// Runs when a segment has closed or the settings have changed, and otherwise as time passes.
+pub fn apply_retention(gate: Arc<Gate>, applied: Arc<AtomicU64>) -> impl FnMut() {
+    let (mut last_inputs, mut last_run) = (None, Instant::now());
+    move || {
+        let (retention, needed_after) = (gate.policy.load().retention, applied.load(Ordering::Relaxed));
+        let inputs = Some((retention, needed_after, gate.journal.segment_start()));
+        let period = (retention.keep_for / 8).to_std().unwrap_or_default().min(Duration::from_secs(60));
+        if inputs != last_inputs || last_run.elapsed() >= period {
+            (last_inputs, last_run) = (inputs, Instant::now());
+            if let Err(error) = gate.journal.prune(retention, needed_after) {
+                tracing::error!(%error, "retention failed; the journal will grow until it works");
+            }
+        }
+    }
+}
+
+/// Keeps `current` as `read` last found it. A bad file, or half of a change, leaves the old one in use.
+pub fn reload<T>(
+    what: &'static str,
+    read: impl Fn() -> anyhow::Result<T>,
+    is_same: fn(&T, &T) -> bool,
+    current: Arc<ArcSwap<T>>,
+) -> impl FnMut() {
+    let mut last_error = String::new();
+    move || match read() {
+        Ok(new) => {
+            last_error.clear();
+            if !is_same(&new, &current.load()) {
+                current.store(Arc::new(new));
+                tracing::info!("{what} changed");
+            }
+        }
+        Err(error) if format!("{error:#}") != last_error => {
+            last_error = format!("{error:#}");
+            tracing::error!(error = last_error, "{what} was refused; the last good one stays in use");
+        }
+        Err(_) => {}
+    }
+}

@@ -1,0 +1,98 @@
+//! TLS on the TCP listeners, with a certificate that is read again when its files change.
+
+use std::{
+    io,
+    net::SocketAddr,
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Duration,
+};
+
+use anyhow::{Context, anyhow};
+use arc_swap::ArcSwap;
+use axum::serve::Listener;
+use rustls::{
+    ServerConfig,
+    pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject},
+    server::{ClientHello, ResolvesServerCert},
+    sign::CertifiedKey,
+};
+use tokio::{
+    net::{TcpListener, TcpStream},
+    sync::mpsc,
+};
+use tokio_rustls::{TlsAcceptor, server::TlsStream};
+
+use crate::{crypto, parsed::read_text};
+
+const HANDSHAKE: Duration = Duration::from_secs(10);
+
+#[derive(Clone, Debug)]
+pub struct TlsFiles {
+    pub certificate: PathBuf,
+    pub key: PathBuf,
+}
+
+impl TlsFiles {
+    /// No error quotes a file, since either may hold the key.
+    pub fn read(&self) -> anyhow::Result<CertifiedKey> {
+        let read = |path: &Path| read_text(path, 1 << 20).with_context(|| format!("cannot read {}", path.display()));
+        let (chain, key) = (read(&self.certificate)?, read(&self.key)?);
+        let chain = CertificateDer::pem_slice_iter(chain.as_bytes()).collect::<Result<Vec<_>, _>>().ok();
+        let chain = chain.filter(|chain| !chain.is_empty()).context("--tls-cert holds no certificate in PEM")?;
+        let key =
+            PrivateKeyDer::from_pem_slice(key.as_bytes()).ok().context("--tls-key holds no private key in PEM")?;
+        CertifiedKey::from_der(chain, key, &crypto::provider())
+            .map_err(|error| anyhow!("--tls-key is not a usable key for --tls-cert: {error}"))
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Certificate(pub Arc<ArcSwap<CertifiedKey>>);
+
+impl ResolvesServerCert for Certificate {
+    fn resolve(&self, _: ClientHello<'_>) -> Option<Arc<CertifiedKey>> {
+        Some(self.0.load_full())
+    }
+}
+
+/// Connections whose handshake is done. Each has its own task, so a silent client holds nobody up.
+pub struct Handshaken(pub mpsc::Receiver<TlsStream<TcpStream>>);
+
+impl Certificate {
+    pub fn secure(&self, mut port: TcpListener, protocol: &[u8]) -> Result<Handshaken, rustls::Error> {
+        let config = ServerConfig::builder_with_provider(crypto::provider()).with_safe_default_protocol_versions()?;
+        let mut config = config.with_no_client_auth().with_cert_resolver(Arc::new(self.clone()));
+        config.alpn_protocols = vec![protocol.to_vec()];
+        let (acceptor, (done, handshaken)) = (TlsAcceptor::from(Arc::new(config)), mpsc::channel(64));
+        tokio::spawn(async move {
+            while !done.is_closed() {
+                let (stream, _) = Listener::accept(&mut port).await;
+                stream.set_nodelay(true).ok();
+                let (handshake, done) = (acceptor.accept(stream), done.clone());
+                tokio::spawn(async move {
+                    if let Ok(Ok(stream)) = tokio::time::timeout(HANDSHAKE, handshake).await {
+                        done.send(stream).await.ok();
+                    }
+                });
+            }
+        });
+        Ok(Handshaken(handshaken))
+    }
+}
+
+impl Listener for Handshaken {
+    type Io = TlsStream<TcpStream>;
+    type Addr = Option<SocketAddr>;
+
+    async fn accept(&mut self) -> (Self::Io, Self::Addr) {
+        match self.0.recv().await {
+            Some(stream) => (stream, None),
+            None => std::future::pending().await,
+        }
+    }
+
+    fn local_addr(&self) -> io::Result<Self::Addr> {
+        Ok(None)
+    }
+}

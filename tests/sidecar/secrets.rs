@@ -1,0 +1,80 @@
+//! Plants secrets in every place that takes one, then searches all that the sidecar says or keeps for long.
+
+use std::fs;
+
+use crate::support::*;
+
+#[test]
+fn no_secret_reaches_an_answer_the_log_the_journal_or_the_metrics() {
+    const HMAC: &str = "canary-hmac-0123456789abcdef0123456789";
+    const PERSONAL: &str = "canary-personal-0123456789abcdef012345";
+    let mut sidecar = Sidecar::prepare(&policy_trusting("hmac_secret_file: secret"));
+    sidecar.write("secret", HMAC);
+    sidecar.flag("--log-level", "trace").launch();
+    replace_file(&sidecar.token_file("person.alice@example.com"), PERSONAL);
+    replace_file(&sidecar.token_file("person.bob@example.com"), "canary-too-short");
+    wait_until("the token", || sidecar.bearer(PERSONAL).status().is_ok());
+
+    let mut said = String::new();
+    let mut secrets = strings(&["canary"]);
+    let mut tokens = vec![PERSONAL.to_owned(), "canary.canary.canary".into(), "canary".into()];
+    for changes in
+        [json!({}), json!({"iss": "canary"}), json!({"aud": "canary"}), json!({"exp": "canary"}), json!({"exp": 1})]
+    {
+        tokens.extend([HMAC, PERSONAL].map(|secret| hmac(secret.as_bytes(), &claims("agent", changes.clone()))));
+    }
+    for token in &tokens {
+        said += &format!("{:?}{:?}", sidecar.check(&read().by_token(token)), sidecar.bearer(token).get("ap_1"));
+        said += &format!("{:?}", sidecar.redeem(token, &scale(1)));
+        sidecar.write("token", token);
+        said += &sidecar.cli(&["check", "list_pods", "--requester-token-file", "token"]).1;
+        said += &sidecar.cli(&["approvals", "list", "--token-file", "token"]).1;
+        secrets.extend(token.split('.').skip(1).map(str::to_owned));
+    }
+
+    let call = scale(1).args(json!({"password": "canary-argument"}));
+    let allowed = sidecar.allow(&call);
+    said +=
+        &format!("{:?}{:?}", sidecar.redeem(&allowed.grant, &call).allowed(), sidecar.redeem(&allowed.grant, &call));
+    sidecar.client("executor").report(&allowed.decision_id, true, "set password=canary-argument").unwrap();
+    secrets.extend(
+        [allowed.grant.rsplit('.').next().unwrap(), claims_of(&allowed.grant)["args_hash"].as_str().unwrap()]
+            .map(str::to_owned),
+    );
+
+    let signing_key = fs::read_to_string(sidecar.state_dir().join("signing.key")).unwrap();
+    secrets.extend(signing_key.lines().nth(1).map(str::to_owned));
+    secrets.extend(["agent", "approver", "executor", "admin"].map(|kind| sidecar.token(kind)));
+    sidecar.write("secret", "canary-weak");
+    wait_until("the refusal", || sidecar.status().policy_error.contains("32 bytes"));
+
+    said += &format!("{:?}{:?}", sidecar.status(), sidecar.events(&[]));
+    said += &(sidecar.http_get("/metrics").1 + &sidecar.http_get("/.well-known/jwks.json").1);
+    sidecar.drain();
+    said += &(sidecar.log() + &fs::read_to_string(&sidecar.segments()[0]).unwrap());
+    // The search does look at all of these.
+    for sign in
+        ["[REDACTED]", "the token has expired", "a token is disabled", "sayso_checks_total", r#""kid""#, r#""records""#]
+    {
+        assert_has(&said, sign);
+    }
+    secrets.iter().for_each(|secret| assert_lacks(&said, secret));
+}
+
+#[test]
+fn a_replica_that_is_brought_forward_drops_a_closed_approvals_secrets() {
+    let mut sidecar = Sidecar::start();
+    let call = scale(1).args(json!({"password": "canary"})).saving("state");
+    let id = sidecar.raise_and_approve(&call);
+    sidecar.drain();
+    let (store, old) = (sidecar.state_dir().join("store"), sidecar.path("old"));
+    assert_eq!(run(std::process::Command::new("cp").arg("-r").args([&store, &old])).0, 0);
+    sidecar.launch();
+    sidecar.check(&call).spends(&id);
+    sidecar.kill();
+    fs::remove_dir_all(&store).unwrap();
+    fs::rename(old, store).unwrap();
+    sidecar.launch();
+    let used = sidecar.client("agent").get(&id).unwrap();
+    assert_eq!((used.args_json.as_str(), used.resume_state.len()), (r#"{"password":"[REDACTED]"}"#, 0));
+}
