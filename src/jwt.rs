@@ -31,13 +31,18 @@ pub enum Unverified {
 
 impl KeySet {
     /// A set may also hold keys for encryption, or of kinds not known here. Those are passed over.
-    pub fn from_jwks(text: &str) -> Result<Self, &'static str> {
+    pub fn from_any_jwks(text: &str) -> Result<Self, &'static str> {
         #[derive(Deserialize)]
         struct Set {
             keys: Vec<serde_json::Value>,
         }
         let set: Set = serde_json::from_str(text).map_err(|_| r#"this is not a JWKS: expected {"keys": [...]}"#)?;
-        let keys: Self = set.keys.into_iter().filter_map(|key| serde_json::from_value(key).ok()).collect();
+        Ok(set.keys.into_iter().filter_map(|key| serde_json::from_value(key).ok()).collect())
+    }
+
+    /// From a file, where a set with no usable key is a mistake rather than a withdrawal.
+    pub fn from_jwks(text: &str) -> Result<Self, &'static str> {
+        let keys = Self::from_any_jwks(text)?;
         if keys.0.is_empty() {
             return Err("the JWKS has no public signing key of RSA (2,048 bits or more), P-256, P-384 or Ed25519");
         }

@@ -174,10 +174,8 @@ impl Approval {
             return Ok(false);
         }
         let (now, heard) = self.cast(ballot, Choice::Approve);
-        let others = self.votes.iter().filter(|vote| vote.subject != self.key.requester).count();
-        let has_requester = others < self.votes.len();
-        let quorum = self.key.quorum;
-        if self.state == State::Pending && others >= quorum.others as usize && (has_requester || !quorum.requester) {
+        let approvers = self.votes.iter().map(|vote| &vote.subject);
+        if self.state == State::Pending && self.key.quorum.is_met(&self.key.requester, approvers) {
             self.state = State::Approved;
             self.answer_time = Some(heard);
             self.expire_time = now + Span::milliseconds(self.valid_for_ms);

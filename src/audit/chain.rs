@@ -62,6 +62,15 @@ fn hash_of(bytes: &[u8]) -> Hash {
 impl Head {
     pub const EMPTY: Self = Self { sequence: 0, hash: [b'0'; 64], lasting: [b'0'; 64] };
 
+    pub fn from_text(sequence: u64, hash: &str, lasting: &str) -> Option<Self> {
+        Some(Self { sequence, hash: hash.as_bytes().try_into().ok()?, lasting: lasting.as_bytes().try_into().ok()? })
+    }
+
+    /// Its `hash` and its `lasting`.
+    pub fn text(&self) -> [&str; 2] {
+        [&self.hash, &self.lasting].map(|hash| str::from_utf8(hash).unwrap_or_default())
+    }
+
     /// Appends the events to `out` as lines that count together, and returns the new head.
     pub fn seal(mut self, chain: &str, time: Time, events: &[Unsealed], out: &mut Vec<u8>) -> io::Result<Self> {
         let time = time.to_rfc3339_opts(SecondsFormat::Micros, true);
@@ -100,7 +109,8 @@ impl Head {
     /// The head after `link`. Where the journal is `thinned`, checks may be missing before it.
     pub fn follow(self, link: &Link, thinned: bool) -> Result<Self, String> {
         let (expected, found) = (self.sequence + 1, link.sequence);
-        let skips_checks = thinned && found > expected && link.previous_lasting.is_some();
+        // Nothing would vouch for a check just before a gap, so both its sides must be lasting.
+        let skips_checks = thinned && found > expected && link.previous_lasting.is_some() && self.hash == self.lasting;
         if found != expected && !skips_checks {
             return Err(format!("expected event {expected} but found event {found}: lines were removed or moved"));
         }
@@ -123,6 +133,11 @@ impl Link {
             return Err(format!("event {} does not match its hash: the line was changed", link.sequence));
         }
         Ok(link)
+    }
+
+    /// Of a line that has been checked before.
+    pub fn is_lasting(line: &[u8]) -> bool {
+        Self::fields(line).is_some_and(|(link, _)| link.previous_lasting.is_some())
     }
 
     fn fields(line: &[u8]) -> Option<(Self, &[u8])> {

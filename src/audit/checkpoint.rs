@@ -19,15 +19,15 @@ pub const AFTER_A_READ: Duration = Duration::from_secs(60);
 pub struct Checkpoint {
     pub chain: String,
     pub sequence: u64,
-    hash: String,
+    pub hash: String,
     /// What vouches for the events that remain once checks have been thinned.
     lasting: String,
 }
 
 impl Checkpoint {
     pub fn of(chain: &str, head: &Head) -> Self {
-        let text = |hash| String::from_utf8_lossy(hash).into_owned();
-        Self { chain: chain.to_owned(), sequence: head.sequence, hash: text(&head.hash), lasting: text(&head.lasting) }
+        let [hash, lasting] = head.text().map(str::to_owned);
+        Self { chain: chain.to_owned(), sequence: head.sequence, hash, lasting }
     }
 }
 

@@ -1,5 +1,6 @@
 //! The journal: the audit log, and a lone sidecar's commit point. `docs/audit.md` has the format.
 
+mod bundle;
 mod chain;
 mod checkpoint;
 mod event;
@@ -9,15 +10,19 @@ mod retention;
 mod segment;
 mod stream;
 mod verify;
+mod verify_bundles;
 
 use std::{io, path::PathBuf};
 
+pub use bundle::Bundle;
+pub use chain::Head;
 pub use checkpoint::Checkpointer;
 pub use event::Event;
 pub use journal::Journal;
 pub use reader::Reader;
-pub use stream::{Filter, JournalStream, StreamError};
+pub use stream::{Filter, JournalStream, Page, StreamError};
 pub use verify::{Report, Trust, verify};
+pub use verify_bundles::{FleetExaminer, FleetReport};
 
 /// The journal's format. Each segment's first line states it.
 const FORMAT: u32 = 1;

@@ -96,6 +96,14 @@ impl Reader {
         self.lines.as_ref().ok_or(JournalError::Overtaken)?.event()
     }
 
+    pub(super) fn after(&self) -> u64 {
+        self.after
+    }
+
+    pub(super) fn head(&self) -> Option<Head> {
+        self.head.map(|(head, _)| head)
+    }
+
     pub(super) fn in_thinned_segment(&self) -> bool {
         self.head.is_some_and(|(_, thinned)| thinned)
     }

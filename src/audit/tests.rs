@@ -100,6 +100,24 @@ fn thinning_keeps_writes_and_shows_if_one_goes() {
 }
 
 #[test]
+fn a_line_slipped_into_a_thinned_gap_is_found() {
+    let dir = tempfile::tempdir().unwrap();
+    let journal = Journal::open(dir.path()).unwrap();
+    let (header, mut forged) = (journal.head(), Vec::new());
+    journal.append(&[check(), check(), write()]).unwrap();
+    header.seal(journal.chain(), crate::clock::now(), &[chain::Unsealed::new(&check()).unwrap()], &mut forged).unwrap();
+
+    let whole = Segment::new(dir.path(), 1, false).path;
+    let text = fs::read(&whole).unwrap();
+    let lines: Vec<_> = text.split_inclusive(|byte| *byte == b'\n').collect();
+    fs::remove_file(whole).unwrap();
+    for (between, verifies) in [(&b""[..], true), (&forged, false)] {
+        fs::write(Segment::new(dir.path(), 1, true).path, [lines[0], between, lines[3]].concat()).unwrap();
+        assert_eq!(verify(dir.path()).is_ok(), verifies);
+    }
+}
+
+#[test]
 fn a_reader_is_told_of_a_gap_unless_it_began_among_them() {
     let dir = tempfile::tempdir().unwrap();
     let journal = journal_of(dir.path(), 4);

@@ -19,7 +19,7 @@ use crate::{
 pub struct Trust {
     keys: KeySet,
     /// By chain and sequence.
-    kept: BTreeMap<(String, u64), Checkpoint>,
+    pub(super) kept: BTreeMap<(String, u64), Checkpoint>,
 }
 
 /// What an unbroken chain held.
@@ -29,6 +29,7 @@ pub struct Report {
     pub events: u64,
     /// Above 1 where retention has removed older events.
     pub first_sequence: u64,
+    pub first_time: Time,
     pub last_sequence: u64,
     pub last_hash: String,
     /// Checks that retention has taken from between the events that remain.
@@ -53,9 +54,9 @@ impl Trust {
         Ok(())
     }
 
-    fn open(&self, signature: &str) -> Result<Checkpoint, &'static str> {
+    pub(super) fn open(&self, signature: &str) -> Result<Checkpoint, &'static str> {
         self.keys.verify(signature).map_err(|failure| match failure {
-            Unverified::UnknownKey => "is signed by a key that was not given; after a rotation, give the new key too",
+            Unverified::UnknownKey => "is signed by a key that was not given; give every key that has been in use, as /.well-known/jwks.json lists them",
             _ => "has a bad signature",
         })
     }
@@ -79,7 +80,8 @@ impl Examiner<'_> {
         let event =
             || serde_json::from_slice::<Event>(line).map_err(|_| format!("event {} is unreadable", link.sequence));
         if self.report.events == 0 {
-            (self.report.chain, self.report.first_sequence) = (event()?.chain, link.sequence);
+            let Event { chain, time, .. } = event()?;
+            (self.report.chain, self.report.first_time, self.report.first_sequence) = (chain, time, link.sequence);
         }
         self.report.events += 1;
         self.report.last_sequence = link.sequence;

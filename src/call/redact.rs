@@ -179,6 +179,10 @@ mod tests {
             (r#"{"Name":"API_KEY","Value":"old"}"#, r#"{"Name":"API_KEY","Value":[REDACTED]}"#),
             ("a:\n  private_key: |\n    one\n\n    two\n  port: 1", "a:\n  private_key: [REDACTED]\n  port: 1"),
             ("{\"password\":\n \"old\"}", "{\"password\":[REDACTED]"),
+            ("PRIVATE_KEY=\"one\ntwo\"\nPORT=1", "PRIVATE_KEY=[REDACTED]\nPORT=1"),
+            ("\"secrets\": [\n  \"old\"\n]", "\"secrets\": [REDACTED]\n]"),
+            ("passwords:\n- old\nport: 1", "passwords:[REDACTED]\nport: 1"),
+            ("+ private_key: !!binary |\n+   old\n+ port: 1", "+ private_key: [REDACTED]\n+ port: 1"),
             ("password:\nport: 1", "password:\nport: 1"),
         ] {
             assert_eq!(Redactor::default().text(given, &secrets), expected);

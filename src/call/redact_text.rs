@@ -65,24 +65,21 @@ fn assigned(redactor: &Redactor, text: &str) -> Vec<Range<usize>> {
     spans
 }
 
-/// How much of `text` is the value that it opens with: a quoted string, the rest of the line, or
-/// the lines after it that are indented more than the key's.
+/// How much of `text` is the value that it opens with: a quoted string, or else the rest of the
+/// line and the lines after it that are indented more than the key's.
 fn value_length(before: &str, text: &str) -> usize {
-    let (mut escaped, mut end) = (false, text.len());
-    for (at, c) in text.char_indices() {
-        match c {
-            '\r' | '\n' => {
-                end = at;
-                break;
-            }
-            '"' if at > 0 && !escaped && text.starts_with('"') => return at + 1,
-            _ => escaped = c == '\\' && !escaped,
-        }
+    let mut escaped = false;
+    let closes = |c| {
+        let was_escaped = escaped;
+        escaped = c == '\\' && !was_escaped;
+        c == '"' && !was_escaped
+    };
+    if let Some(length) = text.strip_prefix('"').and_then(|quoted| quoted.find(closes)) {
+        return length + 2;
     }
-    if !text[..end].chars().all(|c| "|>+- ".contains(c)) {
-        return end;
-    }
-    let indent = |line: &str| line.len() - line.trim_start_matches([' ', '\t']).len();
+    let mut end = text.find(['\r', '\n']).unwrap_or(text.len());
+    // The marks of a list and of a diff count as indentation.
+    let indent = |line: &str| line.len() - line.trim_start_matches([' ', '\t', '+', '-']).len();
     let key_indent = indent(before.rsplit('\n').next().unwrap_or(""));
     let mut at = end;
     for line in text[end..].split_inclusive('\n') {

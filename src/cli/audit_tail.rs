@@ -102,6 +102,9 @@ fn render(event: &AuditEvent) -> String {
         _ => STRONG,
     };
     let is_check = event.verdict() != Verdict::Unspecified;
+    // With no approval, this is all that joins an allowed call to its result.
+    let tells_of_a_grant =
+        event.approval_id.is_empty() && (event.reason() == Reason::Unattended || event.succeeded.is_some());
     let fields = [
         ("verdict", word::<Verdict>(event.verdict)),
         ("tool", event.tool.clone()),
@@ -111,6 +114,7 @@ fn render(event: &AuditEvent) -> String {
         ("actor", event.actor.clone()),
         ("conversation", event.conversation.clone()),
         ("approval", event.approval_id.clone()),
+        ("decision", if tells_of_a_grant { event.decision_id.clone() } else { String::new() }),
         ("freeze", event.freeze.as_ref().map(|freeze| freeze.id.clone()).unwrap_or_default()),
         ("succeeded", event.succeeded.map(|succeeded| succeeded.to_string()).unwrap_or_default()),
         ("policy", if event.kind() == EventKind::PolicyLoaded { event.policy_version.clone() } else { String::new() }),

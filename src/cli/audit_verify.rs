@@ -8,14 +8,17 @@ use serde_json::json;
 
 use super::{
     Exit, Refusal,
-    display::{GOOD, output, paint},
+    display::{self, GOOD, output, paint},
+    store_arg::StoreArg,
 };
 use crate::{
-    audit::{self, JournalError, Report, Trust},
+    audit::{self, FleetExaminer, FleetReport, JournalError, Report, Trust},
     clock,
     jwt::{JWKS_LIMIT, KeySet},
     parsed::read_text,
+    proto::timestamp,
     state_dir::StateDirArg,
+    store::postgres::{Target, read_bundles},
 };
 
 const CHECKPOINTS_LIMIT: u64 = 256 << 20;
@@ -30,25 +33,52 @@ pub struct Args {
     checkpoint: Option<PathBuf>,
     #[command(flatten)]
     state: StateDirArg,
+    #[command(flatten)]
+    store: StoreArg,
 }
 
 pub fn run(args: Args, json: bool) -> Result<Exit> {
-    let (dir, trust) = (args.state.resolve()?.audit(), args.trust()?);
-    let report = match audit::verify(&dir, trust.as_ref(), clock::now()) {
-        Err(damage @ (JournalError::Damaged { .. } | JournalError::Untrusted(_))) => {
-            if !json {
-                return Err(Refusal::new(damage.to_string()).into());
-            }
-            return output::print_json(&json!({"ok": false, "problem": damage.to_string()})).map(|()| Exit::Refused);
+    let trust = args.trust()?;
+    let outcome = match args.store.target()? {
+        Some(target) => database(target, trust.as_ref()).map(|report| (json!(report), describe_fleet(&report))),
+        None => {
+            journal(&args.state.resolve()?.audit(), trust.as_ref()).map(|report| (json!(report), describe(&report)))
         }
-        other => other.with_context(|| format!("cannot verify {}", dir.display()))?,
     };
-    if json {
-        let mut found = json!(report);
-        found["ok"] = true.into();
-        return output::print_json(&found).map(|()| Exit::Ok);
+    match outcome {
+        Ok((mut found, _)) if json => {
+            found["ok"] = true.into();
+            output::print_json(&found).map(|()| Exit::Ok)
+        }
+        Ok((_, text)) => output::print(&text).map(|()| Exit::Ok),
+        Err(damage) if json && damage.is::<Refusal>() => {
+            output::print_json(&json!({"ok": false, "problem": damage.to_string()})).map(|()| Exit::Refused)
+        }
+        Err(error) => Err(error),
     }
-    output::print(&describe(&report)).map(|()| Exit::Ok)
+}
+
+fn journal(dir: &Path, trust: Option<&Trust>) -> Result<Report> {
+    match audit::verify(dir, trust, clock::now()) {
+        Err(damage @ (JournalError::Damaged { .. } | JournalError::Untrusted(_))) => {
+            Err(Refusal::new(damage.to_string()).into())
+        }
+        other => other.with_context(|| format!("cannot verify {}", dir.display())),
+    }
+}
+
+fn database(target: Target, trust: Option<&Trust>) -> Result<FleetReport> {
+    let mut examiner = FleetExaminer::new(trust);
+    read_bundles::<anyhow::Error>(target, |shelf| {
+        for (place, bundle) in &shelf.bundles {
+            examiner.bundle(*place, bundle, shelf.trimmed).map_err(Refusal::new)?;
+        }
+        if shelf.bundles.is_empty() {
+            examiner.reach(shelf.last + 1, shelf.trimmed).map_err(Refusal::new)?;
+        }
+        Ok(())
+    })?;
+    Ok(examiner.finish().map_err(Refusal::new)?)
 }
 
 impl Args {
@@ -86,7 +116,10 @@ fn describe(report: &Report) -> String {
         gaps.push(format!("events {} to {last}, which are not signed yet", signed + 1));
     }
     if report.first_sequence > 1 {
-        gaps.push(format!("the events before {}, which are no longer kept", report.first_sequence));
+        let (first, time) = (report.first_sequence, display::time(Some(timestamp(report.first_time))));
+        gaps.push(format!(
+            "the events before {first} ({time}), which are no longer kept: see that audit.keep_for explains it"
+        ));
     }
     if report.thinned_checks > 0 {
         gaps.push(format!("{} checks that changed nothing, which are no longer kept", report.thinned_checks));
@@ -96,4 +129,25 @@ fn describe(report: &Report) -> String {
     }
     lines.extend(gaps.iter().map(|gap| format!("not covered: {gap}")));
     lines.join("\n")
+}
+
+fn describe_fleet(report: &FleetReport) -> String {
+    let FleetReport { chains, events, expired, thinned_checks, signed, kept_found, kept_absent } = *report;
+    let gaps = [
+        (!signed, "an audit that was rewritten and chained again: pass --public-key".into()),
+        (signed && kept_found == 0, "a cut end: pass --checkpoint".into()),
+        (kept_found > 0, "a cut after each chain's newest kept checkpoint".into()),
+        (kept_absent > 0, format!("{kept_absent} kept checkpoints, whose whole chains have expired or were removed")),
+        (expired > 0, format!("{expired} older events, which are no longer kept")),
+        (thinned_checks > 0, format!("{thinned_checks} checks that changed nothing, which are no longer kept")),
+        (true, "whatever the sidecars have not shipped".into()),
+    ];
+    let headline = format!(
+        "{} {events} events in {chains} unbroken chains{}",
+        paint(GOOD, "ok:"),
+        if signed { ", all signed" } else { "" }
+    );
+    let gaps =
+        gaps.into_iter().filter(|(applies, _)| *applies).map(|(_, gap): (_, String)| format!("not covered: {gap}"));
+    [headline].into_iter().chain(gaps).collect::<Vec<_>>().join("\n")
 }

@@ -4,7 +4,10 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 
-use super::{Exit, display::output};
+use super::{
+    Exit,
+    display::{escape, output},
+};
 use crate::{
     identity::{PublicKey, SigningKey},
     state_dir::StateDirArg,
@@ -33,10 +36,13 @@ pub fn run(command: Command) -> Result<Exit> {
     let read = || SigningKey::read(&path).with_context(|| format!("cannot use the signing key {}", path.display()));
     if let Command::Rotate(_) = command {
         // A mistyped path must not cost some other file.
-        if path.exists() {
+        let existed = path.exists();
+        if existed {
             read().context("will not replace a file that is no signing key; remove it first")?;
         }
         SigningKey::generate(&path).with_context(|| format!("cannot write {}", path.display()))?;
+        let did = if existed { "Replaced the key in" } else { "There was no key to replace. Created" };
+        output::note(&format!("{did} {}", escape::text(&path.to_string_lossy())));
     }
     output::print_json(&PublicKey::jwks(&[read()?.public])).map(|()| Exit::Ok)
 }

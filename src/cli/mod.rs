@@ -17,6 +17,7 @@ mod policy_check;
 mod reject;
 mod serve;
 mod status;
+mod store_arg;
 
 use std::process::ExitCode;
 

@@ -5,7 +5,7 @@ use std::{io::IsTerminal, net::SocketAddr, path::PathBuf};
 use tracing::level_filters::LevelFilter;
 use tracing_subscriber::{filter::Targets, layer::SubscriberExt, util::SubscriberInitExt};
 
-use super::Exit;
+use super::{Exit, store_arg::StoreArg};
 use crate::{
     call::limits,
     server::{self, Config, TlsFiles},
@@ -37,6 +37,8 @@ pub struct Args {
     /// The folder of token files [default: tokens/ in the state folder, generated]
     #[arg(long, env = "SAYSO_TOKENS_DIR", value_name = "DIR")]
     tokens_dir: Option<PathBuf>,
+    #[command(flatten)]
+    store: StoreArg,
     /// The Ed25519 key that signs grants and checkpoints [default: signing.key in the state folder, generated]
     #[arg(long, env = "SAYSO_SIGNING_KEY", value_name = "FILE")]
     signing_key: Option<PathBuf>,
@@ -86,6 +88,7 @@ pub fn run(args: Args, json: bool) -> anyhow::Result<Exit> {
         tls: args.tls_cert.zip(args.tls_key).map(|(certificate, key)| TlsFiles { certificate, key }),
         allow_plaintext: args.allow_plaintext,
         probes: args.probes,
+        store: args.store.target()?,
         state,
     })?;
     Ok(Exit::Ok)

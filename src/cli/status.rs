@@ -28,6 +28,11 @@ fn is_healthy(status: &GetStatusResponse) -> bool {
 
 fn render(status: &GetStatusResponse) -> String {
     let headline = if is_healthy(status) { paint(GOOD, "ok") } else { paint(BAD, "needs attention") };
+    let age = status
+        .replica_age
+        .filter(|_| !status.store_reachable)
+        .map(|age| format!("{} s", age.seconds))
+        .unwrap_or_default();
     let mut fields = Fields::new(14);
     fields
         .prose("version", &escape::text(&status.version))
@@ -36,6 +41,7 @@ fn render(status: &GetStatusResponse) -> String {
         .prose("policy", &escape::text(&status.policy_version))
         .prose("policy error", &escape::text(&status.policy_error))
         .prose("store", if status.store_reachable { "reachable" } else { "unreachable" })
+        .prose("replica age", &age)
         .prose("store error", &escape::text(&status.store_error));
     format!("{headline}\n{}", fields.render())
 }

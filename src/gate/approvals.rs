@@ -159,7 +159,17 @@ impl Gate {
         let changes = self.store.subscribe();
         let (backlog, scan_from) = match filter.approval_id.as_str() {
             "" => (VecDeque::new(), Some(String::new())),
-            id => (VecDeque::from([self.get(viewer.clone(), id.to_owned()).await?.approval]), None),
+            id => {
+                // The authority is asked only about one so new that the replica has not heard of it.
+                let own = id.to_owned();
+                let known = self.store.read(move |view| view.approval(&own)).await?.filter(|one| viewer.sees(one));
+                let approval = if let Some(known) = known {
+                    known
+                } else {
+                    self.get(viewer.clone(), id.to_owned()).await?.approval
+                };
+                (VecDeque::from([approval]), None)
+            }
         };
         Ok(Watch { gate: self.clone(), viewer, filter, changes, backlog, scan_from, sent: HashMap::new() })
     }

@@ -1,6 +1,9 @@
 //! CheckTool, as far as the policy alone can answer it.
 
-use std::sync::Arc;
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use super::{
     Error, Gate, Shown, events,
@@ -74,13 +77,19 @@ impl Checked {
 
 impl Gate {
     pub async fn check(self: &Arc<Self>, call: Call, requester: Option<Requester>) -> Result<Checked, Error> {
+        let mut waited = Duration::ZERO;
         let requester = match (requester, &call.approval_id) {
+            _ if !self.store.has_been_current() => Err(wording::store_unavailable()),
             (Some(Requester::Named(subject)), _) => Ok(Some(Arc::new(Person::named(subject)))),
             (Some(Requester::Token(token)), _) => {
                 let verified = self.verifier.verify(&self.policy.load_full(), &token, Purpose::Requester).await;
                 verified.map(Some).map_err(|cause| Denial::new(Reason::InvalidToken, cause))
             }
-            (None, Some(id)) => self.requester_of(id.clone()).await.map(Arc::new).map(Some),
+            (None, Some(id)) => {
+                let (began, requester) = (Instant::now(), self.requester_of(id.clone()).await);
+                waited = began.elapsed();
+                requester.map(Arc::new).map(Some)
+            }
             (None, None) => Ok(None),
         };
         let preview = call.preview.as_ref().map_or(0, |preview| preview.before.len() + preview.after.len());
@@ -92,7 +101,7 @@ impl Gate {
             Examined::Guarded(guarded) => {
                 let guarded = Arc::<Guarded>::from(guarded);
                 let shared = guarded.clone();
-                match self.store.transact(move |txn| handshake::settle(txn, &shared)).await {
+                match self.store.transact_after(waited, move |txn| handshake::settle(txn, &shared)).await {
                     Ok(answer) => return Ok(answer),
                     // The commit may have landed all the same, with an event under the first id.
                     Err(_) => Checked::deny(

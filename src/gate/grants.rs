@@ -1,6 +1,6 @@
 //! A grant's life: it is issued with an ALLOW, redeemed once, and closed by the call's result.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Instant};
 
 use super::{Error, Gate, events, handshake::Guarded, keys, wording};
 use crate::{
@@ -82,8 +82,10 @@ impl Gate {
         grant: String,
         (tool, args_json): (String, String),
     ) -> Result<Redeemed, Error> {
+        let began = Instant::now();
         let kid = jsonwebtoken::decode_header(&grant).ok().and_then(|header| header.kid);
         let key = if let Some(kid) = kid { self.public_key(kid).await? } else { None };
+        let waited = began.elapsed();
         let event = Event { tool, ..events::by(caller, self.event(EventKind::GrantRefused)) };
         let is_slow = self.policy.load().rules.may_be_slow(&event.tool, args_json.len());
         let presented = self.where_it_fits(is_slow, move |gate, policy| {
@@ -91,7 +93,7 @@ impl Gate {
             gate.present(policy, claims, sha256(&grant), &args_json, event)
         });
         let presented = presented.await?;
-        Ok(self.store.transact(move |txn| presented.settle(txn)).await?)
+        Ok(self.store.transact_after(waited, move |txn| presented.settle(txn)).await?)
     }
 
     fn present(
@@ -125,7 +127,7 @@ impl Gate {
                 freezes: &self.store.freezes(),
                 now: clock::now(),
             };
-            policy.review(&question, claims.role)
+            policy.review(&question, claims.role, &claims.approvers)
         });
         if !policy.redactor.mask(&mut args).any() {
             event.args_hash = args_hash;

@@ -5,7 +5,7 @@ use crate::{
     audit::Event,
     identity::{PublicKey, SigningKey},
     proto::EventKind,
-    store::{Record, StoreError, Txn},
+    store::{Record, StoreError, Txn, View},
 };
 
 pub fn publish(txn: &mut Txn, agent: &str, key: &SigningKey) -> Result<(), StoreError> {
@@ -32,6 +32,10 @@ impl Gate {
         if own.kid == kid {
             return Ok(Some(own));
         }
-        Ok(self.store.transact(move |txn| txn.public_key(&kid)).await?)
+        let find = move |view: &View| view.public_key(&kid);
+        match self.store.read(find.clone()).await {
+            Ok(Some(key)) => Ok(Some(key)),
+            _ => Ok(self.store.transact(move |txn| find(txn)).await?),
+        }
     }
 }

@@ -73,11 +73,10 @@ impl Gate {
     pub fn start(
         agent: String,
         policy: Arc<ArcSwap<Policy>>,
-        signing_key: SigningKey,
+        signing_key: Arc<ArcSwap<SigningKey>>,
         journal: Arc<Journal>,
         (replica, authority): (Arc<Replica>, Box<dyn Authority>),
     ) -> io::Result<Self> {
-        let signing_key = Arc::new(ArcSwap::from_pointee(signing_key));
         let (name, key) = (agent.clone(), signing_key.clone());
         let upkeep = move |txn: &mut Txn| {
             keys::publish(txn, &name, &key.load())?;

@@ -48,7 +48,7 @@ impl RemoteKeys {
             loop {
                 let fetched = runtime.block_on(fetch(&url)).and_then(|text| {
                     if text != last_text || shared.borrow().keys.is_none() {
-                        let keys = KeySet::from_jwks(&text).map_err(anyhow::Error::msg)?;
+                        let keys = KeySet::from_any_jwks(&text).map_err(anyhow::Error::msg)?;
                         shared.send_modify(|known| known.keys = Some(Arc::new(keys)));
                         tracing::info!(issuer, "fetched the issuer's keys");
                         last_text = text;

@@ -2,7 +2,7 @@
 
 use super::{Freeze, Limit, Policy, Quorum, Target, catalog::Tool, matching::Matcher, rules::Effect};
 use crate::{
-    call::{Autonomy, Declared, Json, Level, Person, Role},
+    call::{Autonomy, Declared, Json, Level, Person, Role, Subject},
     clock::Time,
     proto::Reason,
 };
@@ -80,15 +80,30 @@ impl Policy {
         }
     }
 
-    /// Whether a call that was allowed to someone with this `role` may still run. An executor's
-    /// sidecar need not know who holds which role, so roles and quorums are not judged again.
-    pub fn review(&self, question: &Question<'_>, role: Role) -> Result<(), Denial> {
+    /// Whether a call that was allowed, to someone with this `role` and with these `approvers`, may
+    /// still run. An executor's sidecar need not list people, so nobody's role is looked up again.
+    pub fn review(&self, question: &Question<'_>, role: Role, approvers: &[Subject]) -> Result<(), Denial> {
         let tool = self.tool(question)?;
         question.passes_freezes(&tool)?;
+        if role < tool.role && self.catalog.listed_level(question.tool).is_some() {
+            return Err(Denial::new(Reason::RoleTooLow, format!("it now needs the {} role", tool.role)));
+        }
         self.has_autonomy(question, &tool)?;
         let mut matcher = Matcher::new(self, question, tool.level, role);
         matcher.deny_rules()?;
-        matcher.proposal()?.map_or(Ok(()), Err)
+        matcher.proposal()?.map_or(Ok(()), Err)?;
+
+        let requester = &question.requester.ok().flatten().ok_or_else(nobody)?.subject;
+        let holds = matcher.find(|effect| matches!(effect, Effect::RequireApproval(_))).or_deny()?;
+        if Some(tool.level) != question.declared.level {
+            return Err(Denial::new(Reason::GrantMismatch, format!("the policy has since made it {}", tool.level)));
+        }
+        match holds.first() {
+            Some(rule) if !Quorum::of(&holds, tool.role, requester).is_met(requester, approvers) => {
+                Err(rule.denial(Reason::GrantMismatch, "now asks for approvals that its grant lacks"))
+            }
+            _ => Ok(()),
+        }
     }
 
     fn tool(&self, question: &Question<'_>) -> Result<Tool, Denial> {
@@ -123,12 +138,7 @@ impl Policy {
                 limits.push(Limit::new(rule, limit, question.agent, &requester.subject));
             }
         }
-        let quorums = holds.iter().filter_map(|rule| match rule.effect {
-            Effect::RequireApproval(quorum) => Some(quorum),
-            _ => None,
-        });
-        let quorum = Quorum::merge(quorums, tool.role);
-        let quorum = if requester.subject.is_service() { quorum.for_a_service() } else { quorum };
+        let quorum = Quorum::of(&holds, tool.role, &requester.subject);
 
         // What an agent declares about an unlisted tool must not be enough to run it alone.
         let is_listed_confirm =

@@ -226,8 +226,8 @@ pub struct Issuer {
     pub subject_prefix: String,
     #[serde(default, deserialize_with = "written")]
     pub groups_claim: Option<String>,
-    #[serde(default)]
-    pub groups_prefix: String,
+    #[serde(default, deserialize_with = "written")]
+    pub groups_prefix: Option<String>,
 }
 
 #[derive(Deserialize)]

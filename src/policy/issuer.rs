@@ -114,7 +114,7 @@ impl Issuer {
             subject_claim: written.subject_claim.clone().unwrap_or_else(|| "sub".into()),
             subject_prefix: written.subject_prefix.clone(),
             groups_claim: written.groups_claim.clone().unwrap_or_else(|| "groups".into()),
-            groups_prefix: written.groups_prefix.clone(),
+            groups_prefix: written.groups_prefix.clone().unwrap_or_else(|| written.subject_prefix.clone()),
         })
     }
 
@@ -127,7 +127,7 @@ impl Issuer {
 
         let name = claim(claims, &self.subject_claim).as_str().filter(|name| name.len() <= limits::NAME.0);
         let subject = name.and_then(|name| prefixed(&self.subject_prefix, name));
-        let subject = subject.ok_or("the token lacks the claim that subject_claim names")?;
+        let subject = subject.ok_or("the claim that subject_claim names is missing, is not text, or is over 1 KiB")?;
         // Some providers send the word in quotes.
         let is_false =
             |value: &Value| *value == false || value.as_str().is_some_and(|s| s.eq_ignore_ascii_case("false"));

@@ -2,8 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::file;
-use crate::call::Role;
+use super::{
+    file,
+    rules::{Effect, Rule},
+};
+use crate::call::{Role, Subject};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Quorum {
@@ -18,8 +21,11 @@ pub struct Quorum {
 pub(super) const MOST_OTHERS: u32 = 20;
 
 impl Quorum {
-    /// The strictest of each field. With no quorums at all, the requester alone approves.
-    pub(super) fn merge(written: impl Iterator<Item = file::Quorum>, tool_role: Role) -> Self {
+    /// The strictest of each field. With no rules at all, the requester alone approves.
+    pub(super) fn of(rules: &[&Rule], tool_role: Role, requester: &Subject) -> Self {
+        let written = rules
+            .iter()
+            .filter_map(|rule| if let Effect::RequireApproval(quorum) = rule.effect { Some(quorum) } else { None });
         let whole = |quorum: file::Quorum| Self {
             requester: quorum.requester.unwrap_or(true),
             others: quorum.others,
@@ -30,7 +36,14 @@ impl Quorum {
             others: a.others.max(b.others),
             role: a.role.max(b.role),
         };
-        written.map(whole).reduce(strictest).unwrap_or(whole(file::Quorum::default()))
+        let merged = written.map(whole).reduce(strictest).unwrap_or(whole(file::Quorum::default()));
+        if requester.is_service() { merged.for_a_service() } else { merged }
+    }
+
+    /// `approvers` are distinct, and each was entitled to vote.
+    pub fn is_met<'a>(self, requester: &Subject, approvers: impl IntoIterator<Item = &'a Subject>) -> bool {
+        let (own, others): (Vec<_>, Vec<_>) = approvers.into_iter().partition(|approver| *approver == requester);
+        others.len() >= self.others as usize && !(self.requester && own.is_empty())
     }
 
     /// A machine cannot vote, so its place goes to one more other person.

@@ -2,9 +2,24 @@ use tonic::{Request, Response, Status};
 
 use super::{Sidecar, auth::Access, from_wire, streams::Stream};
 use crate::{
-    audit::JournalStream,
+    audit::{JournalStream, Page, StreamError},
     proto::{self as pb, admin_service_server::AdminService},
+    store::postgres::FleetStream,
 };
+
+enum Events {
+    Own(Box<JournalStream>),
+    Fleet(Box<FleetStream>),
+}
+
+impl Events {
+    async fn next(&mut self) -> Result<Option<Page>, StreamError> {
+        match self {
+            Self::Own(stream) => stream.next().await,
+            Self::Fleet(stream) => stream.next().await,
+        }
+    }
+}
 
 #[tonic::async_trait]
 impl AdminService for Sidecar {
@@ -16,7 +31,10 @@ impl AdminService for Sidecar {
     ) -> Result<Response<Self::StreamAuditStream>, Status> {
         let access = Access::of(&request)?;
         let (filter, cursor, follow) = from_wire::audit(request.into_inner())?;
-        let mut events = JournalStream::open(self.gate.journal.clone(), cursor, filter, follow).await?;
+        let mut events = match self.shipper.clone() {
+            Some(shipper) => Events::Fleet(FleetStream::open(shipper, cursor, filter, follow).await?.into()),
+            None => Events::Own(JournalStream::open(self.gate.journal.clone(), cursor, filter, follow).await?.into()),
+        };
         Ok(self.stream(access, move |out| async move {
             while let Some(page) = events.next().await? {
                 for (event, cursor) in page {
@@ -63,7 +81,7 @@ impl AdminService for Sidecar {
             agent: gate.agent.clone(),
             policy_version: gate.policy.load().version.clone(),
             policy_error: gate.policy_error.load().to_string(),
-            store_reachable: fault.is_none(),
+            store_reachable: fault.is_none() && gate.store.has_been_current(),
             replica_age: gate.store.replica_age().try_into().ok(),
             store_error: fault.unwrap_or_default(),
         }))

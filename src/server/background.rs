@@ -12,7 +12,13 @@ use std::{
 
 use arc_swap::ArcSwap;
 
-use crate::{audit::Journal, gate::Gate, identity::Tokens, threads};
+use crate::{
+    audit::{Event, Journal},
+    gate::Gate,
+    identity::Tokens,
+    proto::EventKind,
+    threads,
+};
 
 /// Each of these is safe to stop at any point, so they simply end with the process.
 pub fn every(name: &str, period: Duration, mut work: impl FnMut() + Send + 'static) -> std::io::Result<()> {
@@ -52,6 +58,15 @@ pub fn sync_journal(journal: Arc<Journal>) -> impl FnMut() {
             _ => {}
         }
         was_failing = fault.is_some();
+    }
+}
+
+/// In a fleet the journal holds no state, so a new segment has nothing to restate, and need not wait for the store.
+pub fn rotate_journal(gate: Arc<Gate>) -> impl FnMut() {
+    move || {
+        if gate.journal.wants_rotation(gate.policy.load().retention) {
+            gate.journal.rotate(Event::new(EventKind::Checkpoint)).ok();
+        }
     }
 }
 

@@ -28,6 +28,10 @@ async fn ready(State(sidecar): State<Arc<Sidecar>>) -> impl IntoResponse {
 }
 
 async fn metrics(State(sidecar): State<Arc<Sidecar>>) -> impl IntoResponse {
-    let page = sidecar.metrics.render(&sidecar.gate).await.map_err(|_| StatusCode::INTERNAL_SERVER_ERROR);
+    let page = sidecar
+        .metrics
+        .render(&sidecar.gate, sidecar.shipper.as_deref())
+        .await
+        .map_err(|_| StatusCode::INTERNAL_SERVER_ERROR);
     page.map(|page| ([(CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")], page))
 }

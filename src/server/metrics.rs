@@ -1,6 +1,9 @@
 //! Prometheus metrics. No label holds text from an agent, so their number is fixed.
 
-use std::time::Duration;
+use std::{
+    sync::atomic::{AtomicU64, Ordering},
+    time::Duration,
+};
 
 use prometheus_client::{
     encoding::text,
@@ -17,6 +20,7 @@ use tonic::Code;
 use crate::{
     gate::Gate,
     proto::{Outcome, Reason, Verdict},
+    store::postgres::Shipper,
 };
 
 type Counters<const LABELS: usize> = Family<[(&'static str, Label); LABELS], Counter>;
@@ -46,6 +50,9 @@ pub struct Metrics {
     open_approvals: Gauge,
     policy_error: Gauge,
     store_ok: Gauge,
+    store_errors: Counter,
+    replica_age: Gauge<f64, AtomicU64>,
+    backlog: Gauge,
 }
 
 impl Metrics {
@@ -72,6 +79,17 @@ impl Metrics {
             open_approvals: metric!("open_approvals", "Approvals that are pending or approved", Gauge::default()),
             policy_error: metric!("policy_error", "1 while the policy on disk is refused", Gauge::default()),
             store_ok: metric!("store_ok", "0 while calls are refused for want of storage", Gauge::default()),
+            store_errors: metric!("store_errors", "Failed tries at the store, shipping included", Counter::default()),
+            replica_age: metric!(
+                "replica_age_seconds",
+                "Time since the replica was known to be current",
+                Gauge::default()
+            ),
+            backlog: metric!(
+                "shipping_backlog_events",
+                "Events that the database is not known to have",
+                Gauge::default()
+            ),
             registry,
         }
     }
@@ -94,13 +112,18 @@ impl Metrics {
         self.failures.get_or_create(&[("code", format!("{code:?}"))]).inc();
     }
 
-    pub async fn render(&self, gate: &Gate) -> Result<String, std::fmt::Error> {
+    pub async fn render(&self, gate: &Gate, shipper: Option<&Shipper>) -> Result<String, std::fmt::Error> {
         if let Ok(count) = gate.store.read(|view| Ok(view.open_count())).await {
             self.open_approvals.set(count as i64);
         }
         self.freezes.set(gate.freezes().len() as i64);
         self.policy_error.set(i64::from(!gate.policy_error.load().is_empty()));
         self.store_ok.set(i64::from(gate.fault().is_none()));
+        self.store_errors
+            .inner()
+            .store(gate.store.failures() + shipper.map_or(0, Shipper::failures), Ordering::Relaxed);
+        self.replica_age.set(gate.store.replica_age().as_secs_f64());
+        self.backlog.set(shipper.map_or(0, Shipper::backlog) as i64);
         let mut page = String::new();
         text::encode(&mut page, &self.registry).map(|()| page)
     }

@@ -47,10 +47,11 @@ use crate::{
         gate_service_server::GateServiceServer,
     },
     state_dir::StateDir,
+    store::postgres::{Shipper, Target},
 };
 
-/// How long requests in flight get to finish, and then the store. Together, under 10 s.
-const DRAIN: Duration = Duration::from_secs(4);
+/// How long requests in flight get to finish, then the store, then the shipper. Together, under 10 s.
+const DRAIN: Duration = Duration::from_secs(3);
 const SERVICES: [&str; 4] = ["", "sayso.v1.GateService", "sayso.v1.ApprovalService", "sayso.v1.AdminService"];
 
 #[derive(Clone)]
@@ -67,6 +68,8 @@ pub struct Config {
     /// Likewise.
     pub signing_key: Option<PathBuf>,
     pub tls: Option<TlsFiles>,
+    /// `None` for a lone sidecar.
+    pub store: Option<Target>,
     pub allow_plaintext: bool,
     pub probes: Option<SocketAddr>,
 }
@@ -75,6 +78,8 @@ pub struct Config {
 #[derive(Clone)]
 struct Sidecar {
     gate: Arc<Gate>,
+    /// In a fleet.
+    shipper: Option<Arc<Shipper>>,
     tokens: Arc<arc_swap::ArcSwap<Tokens>>,
     metrics: Arc<Metrics>,
     draining: CancellationToken,
@@ -82,7 +87,7 @@ struct Sidecar {
 
 impl Sidecar {
     fn is_ready(&self) -> bool {
-        !self.draining.is_cancelled() && self.gate.fault().is_none()
+        !self.draining.is_cancelled() && self.gate.journal.fault().is_none() && self.gate.store.is_ready()
     }
 }
 
@@ -157,13 +162,19 @@ async fn serve(config: &Config) -> anyhow::Result<()> {
     let journal = &sidecar.gate.journal;
     journal.checkpoint(&sidecar.gate.signing_key.load()).ok();
     journal.sync().context("the journal's last events may not be on the disk")?;
+    if let Some(shipper) = &sidecar.shipper {
+        shipper.flush(DRAIN).await;
+        if shipper.backlog() > 0 {
+            tracing::error!(events = shipper.backlog(), "some of the audit is only in the local journal");
+        }
+    }
     tracing::info!("stopped");
     Ok(())
 }
 
 async fn routes(sidecar: &Arc<Sidecar>) -> anyhow::Result<(HealthReporter, Routes)> {
     let (reporter, health) = tonic_health::server::health_reporter();
-    set_health(&reporter, true).await;
+    set_health(&reporter, sidecar.is_ready()).await;
     let reflection = || {
         tonic_reflection::server::Builder::configure()
             .register_encoded_file_descriptor_set(proto::DESCRIPTORS)
@@ -180,13 +191,13 @@ async fn routes(sidecar: &Arc<Sidecar>) -> anyhow::Result<(HealthReporter, Route
 }
 
 async fn report_health(sidecar: Arc<Sidecar>, reporter: HealthReporter) {
-    let mut was_ready = true;
+    let mut reported = None;
     loop {
-        tokio::time::sleep(Duration::from_millis(200)).await;
-        if was_ready != sidecar.is_ready() {
-            was_ready = !was_ready;
-            set_health(&reporter, was_ready).await;
+        let ready = sidecar.is_ready();
+        if reported.replace(ready) != Some(ready) {
+            set_health(&reporter, ready).await;
         }
+        tokio::time::sleep(Duration::from_millis(200)).await;
     }
 }
 

@@ -13,7 +13,7 @@ use arc_swap::ArcSwap;
 
 use super::{
     Config, Sidecar, TlsFiles,
-    background::{apply_retention, every, reload, rotate_tokens, sync_journal},
+    background::{apply_retention, every, reload, rotate_journal, rotate_tokens, sync_journal},
     metrics::Metrics,
     tls::Certificate,
 };
@@ -22,10 +22,15 @@ use crate::{
     gate::{Gate, Reloader},
     identity::{SigningKey, Tokens},
     policy::{Policy, Sources},
-    store::{Embedded, Replica},
+    store::{
+        Authority, Embedded, Replica,
+        postgres::{Postgres, Shipper},
+    },
 };
 
 const SYNC_EVERY: Duration = Duration::from_millis(200);
+/// Each shipment is a commit that the whole fleet takes turns at.
+const SHIP_EVERY: Duration = Duration::from_millis(500);
 const POLL_EVERY: Duration = Duration::from_millis(400);
 
 /// All that can be checked before a port is taken or the journal is touched.
@@ -91,18 +96,27 @@ impl Prepared {
             other => anyhow::anyhow!("cannot open the journal in {}: {other}", config.state.audit().display()),
         })?);
         let policy = Arc::new(ArcSwap::from_pointee(self.policy));
-        let replica = Arc::new(Replica::open(&config.state.store())?);
+        let key = Arc::new(ArcSwap::from_pointee(self.signing_key));
+        let replica = Arc::new(Replica::open(&config.state.store(), config.store.is_none())?);
         let applied = Arc::new(AtomicU64::new(0));
-        let authority = Embedded::open(journal.clone(), &replica, policy.clone(), applied.clone())?;
-        let store = (replica, Box::new(authority) as _);
-        let gate = Arc::new(Gate::start(config.agent.clone(), policy, self.signing_key, journal.clone(), store)?);
-
+        let (authority, shipper): (Box<dyn Authority>, _) = match config.store.clone() {
+            None => (Box::new(Embedded::open(journal.clone(), &replica, policy.clone(), applied.clone())?), None),
+            Some(target) => (
+                Box::new(Postgres::open(target.clone(), journal.clone(), &replica, policy.clone(), key.clone())?),
+                Some(Arc::new(Shipper::new(target, journal.clone(), policy.clone(), key.clone(), applied.clone())?)),
+            ),
+        };
+        let gate =
+            Arc::new(Gate::start(config.agent.clone(), policy, key.clone(), journal.clone(), (replica, authority))?);
+        if let Some(shipper) = shipper.clone() {
+            every("shipper", SHIP_EVERY, move || shipper.work())?;
+            every("rotation", SYNC_EVERY, rotate_journal(gate.clone()))?;
+        }
         let mut reloader = Reloader::start(gate.clone(), config.policy.clone(), self.sources)?;
         let tokens = Arc::new(ArcSwap::from_pointee(self.tokens));
         every("policy", POLL_EVERY, move || reloader.poll())?;
         every("tokens", POLL_EVERY, rotate_tokens(tokens.clone(), self.tokens_dir))?;
         let read = move || read_signing_key(&self.key_file);
-        let key = gate.signing_key.clone();
         every("key", POLL_EVERY, reload("the signing key", read, |a, b| a.public == b.public, key.clone()))?;
         if let (Some(files), Some(Certificate(current))) = (config.tls.clone(), self.certificate) {
             every(
@@ -116,7 +130,13 @@ impl Prepared {
         every("journal", SYNC_EVERY, sync_journal(journal))?;
         every("retention", SYNC_EVERY, apply_retention(gate.clone(), applied))?;
         Ok((
-            Arc::new(Sidecar { gate, tokens, metrics: Arc::new(Metrics::new()), draining: Default::default() }),
+            Arc::new(Sidecar {
+                gate,
+                shipper,
+                tokens,
+                metrics: Arc::new(Metrics::new()),
+                draining: Default::default(),
+            }),
             self.lock,
         ))
     }

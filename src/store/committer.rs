@@ -1,17 +1,24 @@
 //! The one thread that changes state.
 
 use std::{
-    sync::{Arc, mpsc},
+    sync::{
+        Arc,
+        atomic::{AtomicBool, AtomicU64, Ordering},
+        mpsc,
+    },
     time::{Duration, Instant},
 };
 
 use parking_lot::Mutex;
 use tokio::sync::oneshot;
 
-use super::{Authority, Replica, StoreError, Txn, Upkeep};
+use super::{Authority, Replica, StoreError, Txn, Upkeep, authority::Commit};
 
 const TICK: Duration = Duration::from_millis(200);
 const MOST_JOBS: usize = 64;
+/// Past this, the other waiting jobs get a commit of their own.
+const MOST_BYTES: usize = 4 << 20;
+const MOST_ATTEMPTS: u32 = 8;
 
 pub enum Message {
     Job(Box<dyn Job>),
@@ -50,13 +57,16 @@ impl<T: Send, F: FnMut(&mut Txn) -> Result<T, StoreError> + Send> Job for Pendin
 
 pub struct Health {
     /// While this is set, the replica may be behind the authority.
-    pub fault: Option<StoreError>,
-    pub current_at: Instant,
+    pub fault: Mutex<Option<StoreError>>,
+    pub failures: AtomicU64,
+    pub current_at: Mutex<Instant>,
+    pub has_been_current: AtomicBool,
 }
 
-impl Default for Health {
-    fn default() -> Self {
-        Self { fault: None, current_at: Instant::now() }
+impl Health {
+    pub fn new(has_been_current: bool) -> Self {
+        let (current_at, has_been_current) = (Mutex::new(Instant::now()), has_been_current.into());
+        Self { fault: Mutex::default(), failures: AtomicU64::new(0), current_at, has_been_current }
     }
 }
 
@@ -64,17 +74,13 @@ pub struct Committer {
     replica: Arc<Replica>,
     authority: Box<dyn Authority>,
     upkeep: Upkeep,
-    health: Arc<Mutex<Health>>,
+    health: Arc<Health>,
+    has_caught_up: bool,
 }
 
 impl Committer {
-    pub fn new(
-        replica: Arc<Replica>,
-        authority: Box<dyn Authority>,
-        upkeep: Upkeep,
-        health: Arc<Mutex<Health>>,
-    ) -> Self {
-        Self { replica, authority, upkeep, health }
+    pub fn new(replica: Arc<Replica>, authority: Box<dyn Authority>, upkeep: Upkeep, health: Arc<Health>) -> Self {
+        Self { replica, authority, upkeep, health, has_caught_up: false }
     }
 
     pub fn run(mut self, queue: &mpsc::Receiver<Message>) {
@@ -91,11 +97,17 @@ impl Committer {
                     Message::Close(done) => closing = Some(done),
                 }
             }
-            let committed = self.commit(&mut jobs).inspect_err(|error| self.fail(error));
-            jobs.into_iter().for_each(|job| job.finish(committed.clone()));
+            loop {
+                let committed = self.commit(&mut jobs).inspect_err(|error| self.fail(error));
+                let settled = committed.clone().unwrap_or(jobs.len());
+                jobs.drain(..settled).for_each(|job| job.finish(committed.clone().map(drop)));
+                if jobs.is_empty() {
+                    break;
+                }
+            }
 
             if closing.is_some() || Instant::now() >= next_tick {
-                if self.health.lock().fault.is_none() {
+                if self.health.fault.lock().is_none() {
                     self.authority.tend(&self.replica).unwrap_or_else(|error| self.fail(&error));
                 }
                 next_tick = Instant::now() + TICK;
@@ -106,35 +118,46 @@ impl Committer {
         }
     }
 
-    fn commit(&mut self, jobs: &mut Vec<Box<dyn Job>>) -> Result<(), StoreError> {
-        let recovering = self.health.lock().fault.is_some();
-        if recovering {
+    /// Commits the first of the jobs, and says how many.
+    fn commit(&mut self, jobs: &mut Vec<Box<dyn Job>>) -> Result<usize, StoreError> {
+        if !self.has_caught_up {
             self.replica.reopen_if_failed()?;
             self.authority.catch_up(&self.replica)?;
+            self.has_caught_up = true;
         }
-        jobs.retain(|job| !job.is_abandoned());
-        let mut txn = Txn::new(self.replica.view()?, self.authority.now());
-        (self.upkeep)(&mut txn)?;
-        jobs.iter_mut().try_for_each(|job| job.run(&mut txn))?;
-
-        let (view, batch) = txn.finish();
-        let position = if batch.events.is_empty() { None } else { self.authority.commit(&batch)? };
-        match self.replica.apply(view, position.as_ref()) {
-            // The authority has the change, so the answer stands, unless only the replica could keep part of it.
-            Err(error) if !batch.needs_replica => self.fail(&error),
-            Err(error) => return Err(error),
-            Ok(()) => {
-                *self.health.lock() = Health::default();
-                if recovering {
-                    tracing::info!("the store works again");
-                }
+        for attempt in 0..MOST_ATTEMPTS {
+            jobs.retain(|job| !job.is_abandoned());
+            let (mut txn, mut count) = (Txn::new(self.replica.view()?, self.authority.now()), 0);
+            (self.upkeep)(&mut txn)?;
+            while count < jobs.len() && txn.size < MOST_BYTES {
+                jobs[count].run(&mut txn)?;
+                count += 1;
             }
+            let Commit::Done(position) = self.authority.commit(&txn, &self.replica, attempt)? else { continue };
+            match self.replica.apply(txn.view, position.as_ref()) {
+                // The authority has the change, so the answer stands, unless only the replica could keep part of it.
+                Err(error) if !txn.has_payload || self.authority.terms().is_shared => self.fail(&error),
+                Err(error) => return Err(error),
+                Ok(()) => self.succeed(),
+            }
+            return Ok(count);
         }
-        Ok(())
+        Err(StoreError("the state kept changing under this transaction".into()))
     }
 
-    fn fail(&self, error: &StoreError) {
-        if self.health.lock().fault.replace(error.clone()).is_none() {
+    fn succeed(&self) {
+        *self.health.current_at.lock() = Instant::now();
+        self.health.has_been_current.store(true, Ordering::Relaxed);
+        if self.health.fault.lock().take().is_some() {
+            tracing::info!("the store works again");
+        }
+    }
+
+    fn fail(&mut self, error: &StoreError) {
+        self.authority.abandon();
+        self.has_caught_up = false;
+        self.health.failures.fetch_add(1, Ordering::Relaxed);
+        if self.health.fault.lock().replace(error.clone()).is_none() {
             tracing::error!(%error, "the store is failing; guarded calls are refused until it recovers");
         }
     }

@@ -46,8 +46,8 @@ impl Draft {
         })
     }
 
-    /// Applies the changes, all or none, and hands them to the operating system.
-    pub fn apply(self) -> sled::Result<()> {
+    /// Applies the changes, all or none. `flush` hands them to the operating system too.
+    pub fn apply(self, flush: bool) -> sled::Result<()> {
         if self.writes.is_empty() {
             return Ok(());
         }
@@ -59,7 +59,7 @@ impl Draft {
             }
         }
         self.db.apply_batch(batch)?;
-        self.db.flush().map(drop)
+        if flush { self.db.flush().map(drop) } else { Ok(()) }
     }
 }
 

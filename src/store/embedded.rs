@@ -12,10 +12,9 @@ use arc_swap::ArcSwap;
 use serde_json::value::to_raw_value;
 
 use super::{
-    Authority, Replica, StoreError, View,
-    authority::Position,
+    Authority, Replica, StoreError, Txn, View,
+    authority::{Commit, Position, Terms},
     record::{Record, keys},
-    txn::Batch,
 };
 use crate::{
     audit::{Event, Journal, Reader},
@@ -101,8 +100,8 @@ impl Authority for Embedded {
         clock::now()
     }
 
-    fn patience(&self) -> Duration {
-        Duration::from_secs(15)
+    fn terms(&self) -> Terms {
+        Terms { patience: Duration::from_secs(15), is_shared: false, has_been_current: true }
     }
 
     fn catch_up(&mut self, replica: &Replica) -> Result<(), StoreError> {
@@ -123,10 +122,11 @@ impl Authority for Embedded {
         self.advance(replica, view, end)
     }
 
-    fn commit(&mut self, batch: &Batch) -> Result<Option<Position>, StoreError> {
-        self.journal.append(&batch.events)?;
-        let changes_state = batch.needs_replica || batch.events.iter().any(|event| !event.records.is_empty());
-        changes_state.then(|| Ok(self.position(self.journal.sync()?))).transpose()
+    fn commit(&mut self, txn: &Txn, _: &Replica, _: u32) -> Result<Commit, StoreError> {
+        if !txn.events.is_empty() {
+            self.journal.append(&txn.events)?;
+        }
+        txn.changes_state().then(|| Ok(self.position(self.journal.sync()?))).transpose().map(Commit::Done)
     }
 
     fn tend(&mut self, replica: &Replica) -> Result<(), StoreError> {

@@ -8,21 +8,24 @@ mod authority;
 mod committer;
 mod draft;
 mod embedded;
+pub mod postgres;
 mod record;
 mod replica;
 mod txn;
 mod view;
 
 use std::{
-    sync::{Arc, mpsc},
+    sync::{Arc, atomic::Ordering, mpsc},
     time::Duration,
 };
 
-use parking_lot::Mutex;
 use tokio::sync::{broadcast, oneshot};
 
-use self::committer::{Committer, Health, Message, Pending};
 pub use self::{authority::Authority, embedded::Embedded, record::Record, replica::Replica, txn::Txn, view::View};
+use self::{
+    authority::Terms,
+    committer::{Committer, Health, Message, Pending},
+};
 use crate::{approval::Approval, audit::JournalError, policy::Freeze, threads};
 
 /// Transactions that may wait at once. More are refused.
@@ -63,15 +66,16 @@ pub type Upkeep = Box<dyn Fn(&mut Txn) -> Result<(), StoreError> + Send>;
 pub struct Store {
     replica: Arc<Replica>,
     queue: mpsc::SyncSender<Message>,
-    patience: Duration,
-    health: Arc<Mutex<Health>>,
+    terms: Terms,
+    health: Arc<Health>,
 }
 
 impl Store {
-    /// Starts the committing thread. `authority` has brought the replica forward, if it could.
+    /// Starts the committing thread.
     pub fn start(replica: Arc<Replica>, authority: Box<dyn Authority>, upkeep: Upkeep) -> std::io::Result<Self> {
         let (queue, waiting) = mpsc::sync_channel(QUEUE);
-        let store = Self { replica, queue, patience: authority.patience(), health: Arc::default() };
+        let terms = authority.terms();
+        let store = Self { replica, queue, terms, health: Arc::new(Health::new(terms.has_been_current)) };
         let committer = Committer::new(store.replica.clone(), authority, upkeep, store.health.clone());
         threads::spawn("store", move || committer.run(&waiting))?;
         Ok(store)
@@ -83,10 +87,19 @@ impl Store {
         &self,
         work: impl FnMut(&mut Txn) -> Result<T, StoreError> + Send + 'static,
     ) -> Result<T, StoreError> {
+        self.transact_after(Duration::ZERO, work).await
+    }
+
+    /// The same, for a caller that has already `waited` for the store.
+    pub async fn transact_after<T: Send + 'static>(
+        &self,
+        waited: Duration,
+        work: impl FnMut(&mut Txn) -> Result<T, StoreError> + Send + 'static,
+    ) -> Result<T, StoreError> {
         let (reply, answer) = oneshot::channel();
         let job = Message::Job(Box::new(Pending { work, outcome: None, reply }));
         self.queue.try_send(job).map_err(|_| StoreError("the store is too busy, or stopping".into()))?;
-        let answer = tokio::time::timeout(self.patience, answer).await;
+        let answer = tokio::time::timeout(self.terms.patience.saturating_sub(waited), answer).await;
         answer.ok().and_then(Result::ok).unwrap_or_else(|| Err(StoreError("the store did not answer in time".into())))
     }
 
@@ -112,12 +125,26 @@ impl Store {
 
     /// Why transactions are failing, if they are.
     pub fn fault(&self) -> Option<StoreError> {
-        self.health.lock().fault.clone()
+        self.health.fault.lock().clone()
+    }
+
+    pub fn failures(&self) -> u64 {
+        self.health.failures.load(Ordering::Relaxed)
+    }
+
+    /// Until it has, it knows of no freezes, and so cannot allow even a read.
+    pub fn has_been_current(&self) -> bool {
+        self.health.has_been_current.load(Ordering::Relaxed)
+    }
+
+    /// An outage of a shared authority hits every replica alike, so taking them out of service would only stop reads.
+    pub fn is_ready(&self) -> bool {
+        self.has_been_current() && (self.terms.is_shared || self.fault().is_none())
     }
 
     /// The time since the replica was last known to be current.
     pub fn replica_age(&self) -> Duration {
-        self.health.lock().current_at.elapsed()
+        self.health.current_at.lock().elapsed()
     }
 
     /// Finishes the transactions that are waiting, and takes no more.

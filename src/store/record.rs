@@ -78,7 +78,7 @@ impl Record {
     }
 }
 
-/// Changing any of these changes the replica's format.
+/// Changing any of these changes the replica's format. Those of whole records are in the database too.
 pub(super) mod keys {
     use super::*;
 
@@ -88,10 +88,12 @@ pub(super) mod keys {
     pub const OPEN: &str = "open/";
     pub const EXPIRY: &str = "expiry/";
     pub const FORGET: &str = "forget/";
+    pub const APPROVAL: &str = "approval/";
     pub const GRANT: &str = "grant/";
     pub const FREEZE: &str = "freeze/";
     pub const TALLY: &str = "tally/";
     pub const PUBLIC_KEY: &str = "key/";
+    pub const RECORDS: [&str; 5] = [APPROVAL, GRANT, FREEZE, TALLY, PUBLIC_KEY];
 
     /// Sorts as the times do.
     pub fn time(time: Time) -> String {
@@ -104,7 +106,7 @@ pub(super) mod keys {
     }
 
     pub fn approval(id: &str) -> String {
-        format!("approval/{id}")
+        format!("{APPROVAL}{id}")
     }
 
     pub fn window(window: &str) -> String {

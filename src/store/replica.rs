@@ -1,6 +1,7 @@
 //! The local copy of the live state, in sled. It is never ahead of its authority, and can be lost.
 
 use std::{
+    collections::BTreeMap,
     fs,
     path::{Path, PathBuf},
     sync::Arc,
@@ -24,6 +25,8 @@ const WATCH_BACKLOG: usize = 4096;
 
 pub struct Replica {
     dir: PathBuf,
+    /// Whether it holds what its authority lacks, and so must be flushed before each answer.
+    is_only_copy: bool,
     /// `None` after a failure: sled refuses all work from then until it is opened again.
     db: Mutex<Option<sled::Db>>,
     changes: broadcast::Sender<Arc<Approval>>,
@@ -33,9 +36,9 @@ pub struct Replica {
 
 impl Replica {
     /// Opens the replica in `dir`. A damaged one is replaced by an empty one.
-    pub fn open(dir: &Path) -> Result<Self, StoreError> {
+    pub fn open(dir: &Path, is_only_copy: bool) -> Result<Self, StoreError> {
         let (db, changes) = (Mutex::new(Some(open(dir)?)), broadcast::Sender::new(WATCH_BACKLOG));
-        let replica = Self { dir: dir.to_owned(), db, changes, freezes: ArcSwap::default() };
+        let replica = Self { dir: dir.to_owned(), is_only_copy, db, changes, freezes: ArcSwap::default() };
         let stored = replica.view()?.records(keys::FREEZE, "")?.into_iter();
         let freezes = stored.filter_map(|record| if let Record::Freeze(freeze) = record { Some(freeze) } else { None });
         replica.freezes.store(Arc::new(freezes.collect()));
@@ -62,7 +65,12 @@ impl Replica {
     }
 
     pub(super) fn view(&self) -> Result<View, StoreError> {
-        Ok(View { draft: Draft::new(self.db()?), changed: Vec::new(), freezes: self.freezes.load_full() })
+        Ok(View {
+            draft: Draft::new(self.db()?),
+            changed: Vec::new(),
+            payloads: BTreeMap::new(),
+            freezes: self.freezes.load_full(),
+        })
     }
 
     pub(super) fn subscribe(&self) -> broadcast::Receiver<Arc<Approval>> {
@@ -75,18 +83,23 @@ impl Replica {
 
     /// Applies a view's changes together with the position that they bring it to, and tells watchers.
     pub(super) fn apply(&self, view: View, position: Option<&Position>) -> Result<(), StoreError> {
-        let View { mut draft, changed, freezes } = view;
-        self.freezes.store(freezes);
+        let View { mut draft, changed, freezes, .. } = view;
+        // A freeze must outlast a restart during an outage.
+        let flush = !Arc::ptr_eq(&self.freezes.swap(freezes.clone()), &freezes) || self.is_only_copy;
         if let Some(position) = position {
             draft.set(keys::POSITION, Some(&serde_json::to_vec(position)?));
         }
-        draft.apply().inspect_err(|_| self.close())?;
+        draft.apply(flush).inspect_err(|_| self.close())?;
         for record in changed {
             if let Record::Approval(approval) = record {
                 self.changes.send(Arc::new(approval)).ok();
             }
         }
         Ok(())
+    }
+
+    pub(super) fn flush(&self) -> Result<(), StoreError> {
+        Ok(self.db()?.flush().map(drop).inspect_err(|_| self.close())?)
     }
 
     pub(super) fn forget(&self, now: Time) -> Result<(), StoreError> {

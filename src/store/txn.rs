@@ -15,27 +15,28 @@ use crate::{
 pub struct Txn {
     /// The authority's time.
     pub now: Time,
-    view: View,
-    batch: Batch,
-}
-
-/// What an authority commits.
-#[derive(Default)]
-pub struct Batch {
+    pub(super) view: View,
     /// Each carries the records that it changed, redacted.
-    pub events: Vec<Event>,
+    pub(super) events: Vec<Event>,
     /// It holds a new payload, which no event carries.
-    pub needs_replica: bool,
+    pub(super) has_payload: bool,
+    /// Roughly the bytes to commit.
+    pub(super) size: usize,
 }
 
 impl Txn {
     pub(super) fn new(view: View, now: Time) -> Self {
-        Self { now, view, batch: Batch::default() }
+        Self { now, view, events: Vec::new(), has_payload: false, size: 0 }
+    }
+
+    pub(super) fn changes_state(&self) -> bool {
+        self.has_payload || !self.view.changed.is_empty()
     }
 
     /// Audits something that changes no record.
     pub fn record(&mut self, event: Event) {
-        self.batch.events.push(event);
+        self.size += event.args_json.len() + event.preview.as_ref().map_or(0, Message::encoded_len);
+        self.events.push(event);
     }
 
     /// Saves an approval. There is no change without its event.
@@ -44,7 +45,7 @@ impl Txn {
     }
 
     pub fn save_payload(&mut self, id: &str, payload: &Payload) -> Result<(), StoreError> {
-        self.batch.needs_replica = true;
+        (self.has_payload, self.size) = (true, self.size + payload.encoded_len());
         self.view.put_payload(id, &payload.encode_to_vec())
     }
 
@@ -56,10 +57,6 @@ impl Txn {
         }
         self.record(event);
         Ok(())
-    }
-
-    pub(super) fn finish(self) -> (View, Batch) {
-        (self.view, self.batch)
     }
 }
 

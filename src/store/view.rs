@@ -1,6 +1,9 @@
 //! The live state, by what it means rather than by key.
 
-use std::sync::Arc;
+use std::{
+    collections::{BTreeMap, HashSet},
+    sync::Arc,
+};
 
 use prost::Message;
 use sled::IVec;
@@ -27,6 +30,8 @@ pub struct View {
     pub(super) draft: Draft,
     /// The records that were put, in order.
     pub(super) changed: Vec<Record>,
+    /// The payloads that were put, by approval.
+    pub(super) payloads: BTreeMap<String, Vec<u8>>,
     /// The stored ones, which every check needs and so are kept in memory too.
     pub(super) freezes: Arc<Vec<Freeze>>,
 }
@@ -200,6 +205,7 @@ impl View {
 
     /// Replaces an approval's encoded payload. No bytes remove it.
     pub(super) fn put_payload(&mut self, id: &str, encoded: &[u8]) -> Found<()> {
+        self.payloads.insert(id.to_owned(), encoded.to_vec());
         let prefix = keys::payload(id);
         for (old, _) in self.draft.scan(&prefix, "").collect::<Found<Vec<_>>>()? {
             self.draft.set(old, None);
@@ -217,6 +223,28 @@ impl View {
         let due = entries.take_while(|entry| !entry.as_ref().is_ok_and(|(index, _)| **index > *horizon.as_bytes()));
         for (_, key) in due.collect::<Found<Vec<_>>>()? {
             self.remove(&String::from_utf8_lossy(&key))?;
+        }
+        Ok(())
+    }
+
+    /// Drops the records that are not `live`. Watchers hear that the open approvals among them have expired.
+    pub(super) fn keep_only(&mut self, live: &HashSet<String>, now: Time) -> Found<()> {
+        for prefix in keys::RECORDS {
+            let keys = self.draft.scan(prefix, "").map(|entry| Ok(String::from_utf8_lossy(&entry?.0).into_owned()));
+            for key in
+                keys.filter(|key| !key.as_ref().is_ok_and(|key| live.contains(key))).collect::<Found<Vec<_>>>()?
+            {
+                if let Some(mut approval) = self.approval_at(&key)? {
+                    approval.lapse(now);
+                    self.changed.extend(approval.expire(now).then_some(Record::Approval(approval)));
+                }
+                self.remove(&key)?;
+            }
+        }
+        // One that went may have been the latest of its key, in the place of one that is still open.
+        for approval in self.approvals(true, "").collect::<Found<Vec<_>>>()?.into_iter().map(Record::Approval) {
+            self.index(&approval, false)?;
+            self.index(&approval, true)?;
         }
         Ok(())
     }

@@ -92,7 +92,7 @@ fn a_journal_that_was_rewritten_cut_or_replaced_is_found() {
 fn old_checkpoints_verify_after_a_rotation_but_only_by_the_keys_given() {
     let mut sidecar = Sidecar::start();
     sidecar.write("old", sidecar.cli(&["keys", "show"]).1);
-    sidecar.write("new", sidecar.cli(&["keys", "rotate"]).1);
+    sidecar.write("new", sidecar.cli(&["keys", "rotate"]).1.lines().next().unwrap());
     sidecar.crash_and_restart();
     sidecar.write("served", sidecar.http_get("/.well-known/jwks.json").1);
     sidecar.drain();

@@ -116,18 +116,25 @@ fn a_grant_expires_and_is_for_one_agent() {
 fn a_tightened_policy_stops_a_good_grant_without_spending_it() {
     let sidecar = Sidecar::start();
     let grant = sidecar.allow(&scale(1)).grant;
+    sidecar.record(approve(BOB, &sidecar.raise(&scale(2).by(BOB)))).recorded();
+    let operators = sidecar.check(&scale(2).by(BOB)).grant;
     for (policy, reason) in [
         ("rules: [{name: r, effect: deny, when: role == 'admin' && args.replicas == 1}]", Reason::RuleDenied),
         ("rules: [{name: r, effect: deny, when: args.gone}]", Reason::RuleError),
         ("rules: [{name: r, effect: propose}]", Reason::ProposeOnly),
+        ("rules: [{name: r, effect: require_approval, quorum: {others: 1}}]", Reason::GrantMismatch),
+        ("tools: {scale_deployment: {level: destructive}}", Reason::GrantMismatch),
         ("autonomy: L2", Reason::AutonomyTooLow),
         ("unlisted_tools: deny", Reason::UnknownTool),
     ] {
         sidecar.reload(&format!("version: 1\n{policy}"));
         sidecar.redeem(&grant, &scale(1)).denied(reason);
     }
-    sidecar.reload("version: 1");
+    sidecar.reload("version: 1\ntools: {scale_deployment: {level: confirm, role: admin}}\nrules: [{name: r, effect: require_approval}]");
+    sidecar.redeem(&operators, &scale(2)).denied(Reason::RoleTooLow);
     sidecar.redeem(&grant, &scale(1)).allowed();
+    sidecar.reload("version: 1");
+    sidecar.redeem(&operators, &scale(2)).allowed();
 }
 
 #[test]

@@ -98,9 +98,11 @@ fn a_second_issuer_has_its_own_keys_and_prefixes() {
     sidecar.check(&read().by_token(&hmac(SECRET.as_bytes(), &claims("agent", json!({}))))).denied(Reason::InvalidToken);
     sidecar.check(&read().by_token(&key.for_agent(json!({"iss": "partner"})))).denied(Reason::InvalidToken);
 
-    let prefixes = "subject_prefix: 'p:', groups_prefix: 'p:'";
+    let prefixes = "subject_prefix: 'p:'";
     sidecar.reload(&format!("{}{partner}, {prefixes}}}", policy_trusting("jwks_file: jwks.json")));
     assert_has(&sidecar.check(&as_alice).denied(Reason::RoleTooLow).message, "p:alice@example.com");
+    sidecar.reload(&format!("{}{partner}, {prefixes}, groups_prefix: ''}}", policy_trusting("jwks_file: jwks.json")));
+    sidecar.check(&as_alice).held();
 }
 
 #[test]

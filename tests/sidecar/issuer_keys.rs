@@ -67,6 +67,16 @@ fn a_new_key_is_fetched_and_a_withdrawn_one_stops_working() {
 }
 
 #[test]
+fn an_issuer_may_withdraw_all_its_keys() {
+    let key = Key::new("one");
+    let (provider, sidecar) = Provider::with_sidecar(200, jwks(&[&key]));
+    wait_until("the first keys", || accepts(&sidecar, &key.for_agent(json!({}))));
+    provider.answer(Some((200, jwks(&[]))));
+    assert!(!accepts(&sidecar, &Key::new("two").for_agent(json!({}))));
+    wait_until("the withdrawal", || !accepts(&sidecar, &key.for_agent(json!({}))));
+}
+
+#[test]
 fn a_flood_of_unknown_keys_causes_one_fetch_and_known_keys_outlast_the_provider() {
     for outage in [None, Some((500, String::new())), Some((200, "<html>".into())), Some((200, " ".repeat(2 * MIB)))] {
         let key = Key::new("known");

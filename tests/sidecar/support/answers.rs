@@ -82,18 +82,17 @@ pub fn ids(approvals: &[Approval]) -> Vec<String> {
     approvals.iter().map(|approval| approval.id.clone()).collect()
 }
 
-/// Asserts that these events are a whole chain: numbered from 1, each naming the hash of the one before.
+/// Asserts that these events are whole chains: each numbered from 1, and each event naming the hash of the one before.
 #[track_caller]
 pub fn assert_unbroken(events: &[AuditEvent]) {
-    assert_eq!(events[0].sequence, 1);
-    for pair in events.windows(2) {
-        let (earlier, later) = (&pair[0], &pair[1]);
-        assert_eq!(earlier.hash.len(), 64);
-        assert_eq!(
-            (&later.chain, later.sequence, &later.previous_hash),
-            (&earlier.chain, earlier.sequence + 1, &earlier.hash)
-        );
+    let mut ends = std::collections::HashMap::new();
+    for event in events {
+        let (sequence, hash) =
+            ends.insert(&event.chain, (event.sequence, event.hash.clone())).unwrap_or((0, "0".repeat(64)));
+        assert_eq!((event.sequence, &event.previous_hash, event.hash.len()), (sequence + 1, &hash, 64));
     }
+    // A fleet's transactions have a chain of their own.
+    assert_eq!(ends.len(), if in_a_fleet() { 2 } else { 1 });
 }
 
 /// Asserts that a check was refused for want of storage: by its status, where even the denial could not be recorded.

@@ -2,6 +2,7 @@
 
 mod answers;
 mod client;
+mod database;
 mod health;
 mod issuer;
 mod process;
@@ -13,6 +14,7 @@ use std::time::{Duration, Instant};
 
 pub use answers::*;
 pub use client::*;
+pub use database::*;
 pub use issuer::*;
 pub use pb::*;
 pub use process::*;

@@ -115,6 +115,9 @@ impl Sidecar {
         let (policy, state) = (sidecar.path("policy.yaml"), sidecar.path("state"));
         sidecar.flag("--policy", policy).flag("--state-dir", state);
         sidecar.flag("--listen", "127.0.0.1:0").flag("--http", "127.0.0.1:0");
+        if let Some(url) = super::new_database() {
+            sidecar.flag("--store", url);
+        }
         sidecar
     }
 

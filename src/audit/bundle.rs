@@ -1,0 +1,77 @@
+//! A run of one chain's lines, signed, as a fleet's database keeps it.
+
+use std::io;
+
+use super::{
+    Event, JournalError, Reader,
+    chain::{Head, Link, Unsealed},
+    checkpoint::Checkpoint,
+};
+use crate::{clock::Time, identity::SigningKey};
+
+/// A bundle ends with the line that takes it past this size.
+const FULL: usize = 1 << 20;
+
+pub struct Bundle {
+    pub chain: String,
+    pub end: Head,
+    /// A checkpoint over `end`.
+    pub signature: String,
+    /// Of its last event.
+    pub time: Time,
+    pub lines: Vec<u8>,
+    /// Checks are missing from it, or from just before it.
+    pub thinned: bool,
+}
+
+impl Bundle {
+    /// New events, which go on from `head`.
+    pub fn seal(chain: &str, head: Head, time: Time, events: &[Event], key: &SigningKey) -> io::Result<Self> {
+        let (events, mut lines) = (events.iter().map(Unsealed::new).collect::<io::Result<Vec<_>>>()?, Vec::new());
+        let end = head.seal(chain, time, &events, &mut lines)?;
+        let signature = key.sign(&Checkpoint::of(chain, &end))?;
+        Ok(Self { chain: chain.to_owned(), end, signature, time, lines, thinned: false })
+    }
+
+    /// A journal's next lines up to `until`, if there are any.
+    pub fn read(reader: &mut Reader, until: u64, key: &SigningKey) -> Result<Option<Self>, JournalError> {
+        reader.refresh()?;
+        let (mut lines, mut last_line, mut thinned) = (Vec::new(), 0, false);
+        while lines.len() < FULL
+            && let expected = reader.after() + 1
+            && let Some(link) = reader.next(until)?
+        {
+            (last_line, thinned) = (lines.len(), thinned || link.sequence != expected);
+            lines.extend_from_slice(reader.line());
+        }
+        let Some(end) = reader.head().filter(|_| !lines.is_empty()) else { return Ok(None) };
+        let Event { chain, time, .. } = serde_json::from_slice(&lines[last_line..]).map_err(io::Error::from)?;
+        Ok(Some(Self { signature: key.sign(&Checkpoint::of(&chain, &end))?, chain, end, time, lines, thinned }))
+    }
+
+    /// Its lasting lines alone. `None` where those are all of them.
+    pub fn thinner(&self) -> Option<Vec<u8>> {
+        let kept: Vec<_> = self.each_line().filter(|line| Link::is_lasting(line)).collect();
+        Some(kept.concat()).filter(|kept| kept.len() < self.lines.len())
+    }
+
+    /// The last carries the bundle's signature, unless it has one of its own or thinning has taken the true last.
+    pub fn events(&self) -> Result<Vec<Event>, String> {
+        let event = |line| {
+            let link = Link::parse(line)?;
+            let mut event: Event =
+                serde_json::from_slice(line).map_err(|_| format!("event {} is unreadable", link.sequence))?;
+            if link.sequence == self.end.sequence && event.signature.is_empty() {
+                event.signature.clone_from(&self.signature);
+            }
+            Ok(event)
+        };
+        self.each_line().map(event).collect()
+    }
+
+    pub(super) fn each_line(&self) -> impl Iterator<Item = &[u8]> {
+        let mut start = 0;
+        let ends = memchr::memchr_iter(b'\n', &self.lines).map(|at| at + 1).chain([self.lines.len()]);
+        ends.map(move |end| &self.lines[std::mem::replace(&mut start, end)..end]).filter(|line| !line.is_empty())
+    }
+}

@@ -1,0 +1,110 @@
+//! Brings the replica forward from the database's changes, or from a snapshot of them.
+
+use std::collections::HashSet;
+
+use tokio_postgres::Row;
+
+use super::{head_of, link::Link};
+use crate::{
+    audit::Head,
+    clock::Time,
+    store::{Record, Replica, StoreError, View, authority::Position},
+};
+
+const PAGE_ROWS: usize = 1000;
+const PAGE_BYTES: usize = 2 << 20;
+const SOURCE: &str = "postgres/";
+
+const PAGE: &str = "select * from sayso.follow($1, $2, $3, $4, $5, $6, $7, $8)";
+
+/// A state of the database.
+#[derive(Clone)]
+pub struct Revision {
+    pub fleet: String,
+    pub head: Head,
+}
+
+impl Revision {
+    pub fn of(row: &Row) -> Result<Self, StoreError> {
+        Ok(Self { fleet: row.try_get("fleet")?, head: head_of(row)? })
+    }
+
+    pub fn position(&self) -> Position {
+        Position { source: format!("{SOURCE}{}/{}", self.fleet, self.head.text()[0]), sequence: self.head.sequence }
+    }
+}
+
+/// The fleet and the hash in a position. `None` until the replica has once been current with a database.
+pub fn origin(position: &Position) -> Option<(&str, &str)> {
+    position.source.strip_prefix(SOURCE)?.split_once('/')
+}
+
+pub fn follow(link: &mut Link, replica: &Replica, now: Time) -> Result<Revision, StoreError> {
+    let position = replica.position()?.filter(|position| origin(position).is_some());
+    if let Some(position) = &position {
+        if let Some(revision) = load(link, replica, Some(position), now)? {
+            return Ok(revision);
+        }
+        tracing::warn!("the database's changes do not go on from the local replica, so it is loaded afresh");
+    }
+    load(link, replica, None, now)?
+        .ok_or_else(|| StoreError("the database changed its history while it was read".into()))
+}
+
+/// Loads the changes after `from`, or else the live state. The replica is never emptied first, so its freezes stay in
+/// force meanwhile. `None` where the database does not continue what has been seen of it.
+fn load(
+    link: &mut Link,
+    replica: &Replica,
+    from: Option<&Position>,
+    now: Time,
+) -> Result<Option<Revision>, StoreError> {
+    let is_snapshot = from.is_none();
+    let mut after = from.map_or((-1, 0), |from| (from.sequence as i64, i32::MAX));
+    let (mut last_seen, mut floor, mut live) = (from.cloned(), from.map(|from| from.sequence), HashSet::new());
+    loop {
+        let (fleet, hash) = last_seen.as_ref().and_then(origin).unwrap_or_default();
+        let sequence = last_seen.as_ref().map_or(0, |seen| seen.sequence as i64);
+        let limits = [PAGE_ROWS as i64, PAGE_BYTES as i64];
+        let rows =
+            link.query(PAGE, &[&fleet, &sequence, &hash, &after.0, &after.1, &is_snapshot, &limits[0], &limits[1]])?;
+        let Some(first) = rows.first() else { return Ok(None) };
+        let revision = Revision::of(first)?;
+        let has_missed =
+            first.try_get::<_, i64>("pruned")?.unsigned_abs() > *floor.get_or_insert(revision.head.sequence);
+        if has_missed || (last_seen.is_some() && !first.try_get::<_, bool>("continues")?) {
+            return Ok(None);
+        }
+
+        let (mut view, mut bytes) = (replica.view()?, 0);
+        for row in &rows {
+            let Some(body) = row.try_get::<_, Option<&[u8]>>("body")? else { break };
+            (after, bytes) = ((row.try_get("at")?, row.try_get("ordinal")?), bytes + body.len());
+            let key: &str = row.try_get("key")?;
+            apply(&mut view, key, row.try_get("is_payload")?, body)?;
+            live.extend(is_snapshot.then(|| key.to_owned()));
+        }
+        if rows.len() < PAGE_ROWS && bytes < PAGE_BYTES {
+            if is_snapshot {
+                view.keep_only(&live, now)?;
+            }
+            return replica.apply(view, Some(&revision.position())).map(|()| Some(revision));
+        }
+        // Part of the way is no state that the database ever had. If the load stops here, the next is a snapshot.
+        let was_current = replica.position()?.is_some_and(|position| origin(&position).is_some());
+        let nowhere = Position { source: format!("{SOURCE}/"), sequence: 0 };
+        replica.apply(view, was_current.then_some(&nowhere))?;
+        last_seen = Some(revision.position());
+    }
+}
+
+fn apply(view: &mut View, key: &str, is_payload: bool, body: &[u8]) -> Result<(), StoreError> {
+    if is_payload {
+        return view.put_payload(key.rsplit('/').next().unwrap_or(key), body);
+    }
+    // Watchers are not told again what they have heard.
+    if view.draft.get(key)?.is_some_and(|stored| stored == body) {
+        return Ok(());
+    }
+    view.put(serde_json::from_slice::<Record>(body)?)
+}

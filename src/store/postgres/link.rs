@@ -1,0 +1,147 @@
+//! One connection, used by blocking calls that each have a deadline. Any failure drops it, and the
+//! next call connects again.
+
+use std::time::Duration;
+
+use tokio::{runtime::Runtime, task::JoinHandle, time::timeout};
+use tokio_postgres::{
+    Client, Row,
+    types::{ToSql, Type},
+};
+
+use super::Target;
+use crate::{clock::Time, store::StoreError};
+
+/// For one host to connect, or one statement to finish.
+const DEADLINE: Duration = Duration::from_secs(2);
+
+/// What the server, a pooler or the driver says where trying again will not help.
+const MISTAKES: [&str; 10] = [
+    "authentication failed",
+    "password missing",
+    "pg_hba.conf",
+    "does not exist",
+    "no such database",
+    "no such user",
+    "permission denied",
+    "certificate",
+    "does not support TLS",
+    "run a newer Sayso",
+];
+
+pub struct Link {
+    target: Target,
+    writes: bool,
+    host: usize,
+    connection: Option<(Client, JoinHandle<()>)>,
+    /// Driven only during a call, by the caller's own thread.
+    runtime: Runtime,
+}
+
+/// Statements are unnamed, for a pooler's sake, so each parameter brings its type.
+pub trait Param: ToSql + Sync {
+    fn kind(&self) -> Type;
+}
+
+macro_rules! params {
+    ($($rust:ty => $kind:ident),*) => {$(
+        impl Param for $rust {
+            fn kind(&self) -> Type {
+                Type::$kind
+            }
+        }
+    )*};
+}
+
+params!(
+    bool => BOOL, i32 => INT4, i64 => INT8, &str => TEXT, Time => TIMESTAMPTZ, &[u8] => BYTEA, Option<Vec<u8>> => BYTEA,
+    Vec<bool> => BOOL_ARRAY, Vec<String> => TEXT_ARRAY, Vec<Vec<u8>> => BYTEA_ARRAY, Vec<Option<Time>> => TIMESTAMPTZ_ARRAY
+);
+
+impl From<tokio_postgres::Error> for StoreError {
+    fn from(error: tokio_postgres::Error) -> Self {
+        Self(format!("the database failed: {}", describe(error)))
+    }
+}
+
+/// Without the server's details, which can quote a row.
+fn describe(error: tokio_postgres::Error) -> String {
+    match error.as_db_error() {
+        Some(said) => said.message().to_owned(),
+        None => format!("{:#}", anyhow::Error::from(error)),
+    }
+}
+
+pub fn is_mistake(error: &StoreError) -> bool {
+    MISTAKES.iter().any(|words| error.0.contains(words))
+}
+
+impl Link {
+    /// A link that `writes` passes over standbys.
+    pub fn new(target: Target, writes: bool) -> std::io::Result<Self> {
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().max_blocking_threads(2).build()?;
+        Ok(Self { target, writes, host: 0, connection: None, runtime })
+    }
+
+    pub fn query(&mut self, sql: &str, params: &[&dyn Param]) -> Result<Vec<Row>, StoreError> {
+        let params: Vec<_> = params.iter().map(|param| (*param as &(dyn ToSql + Sync), param.kind())).collect();
+        self.run(async |client| client.query_typed(sql, &params).await)
+    }
+
+    pub fn query_one(&mut self, sql: &str, params: &[&dyn Param]) -> Result<Row, StoreError> {
+        self.query(sql, params)?.pop().ok_or_else(|| StoreError("the database has lost its head row".into()))
+    }
+
+    /// Several statements at once.
+    pub fn execute(&mut self, sql: &str) -> Result<(), StoreError> {
+        self.run(async |client| client.batch_execute(sql).await)
+    }
+
+    /// For a link that may have been idle: notices that the server has closed it meanwhile.
+    pub fn freshen(&mut self) {
+        self.runtime.block_on(async {
+            tokio::task::yield_now().await;
+            tokio::task::yield_now().await;
+        });
+        if self.connection.as_ref().is_some_and(|(client, _)| client.is_closed()) {
+            self.close();
+        }
+    }
+
+    /// This also rolls back whatever is open.
+    pub fn close(&mut self) {
+        if let Some((_, driver)) = self.connection.take() {
+            driver.abort();
+            self.runtime.block_on(driver).ok();
+        }
+    }
+
+    fn run<T>(&mut self, work: impl AsyncFnOnce(&Client) -> Result<T, tokio_postgres::Error>) -> Result<T, StoreError> {
+        let connection = self.connection.take().map_or_else(|| self.connect(), Ok)?;
+        let (client, _) = self.connection.insert(connection);
+        let outcome = match self.runtime.block_on(async { timeout(DEADLINE, work(client)).await }) {
+            Ok(answer) => answer.map_err(StoreError::from),
+            Err(_) => Err(StoreError("the database did not answer in time".into())),
+        };
+        outcome.inspect_err(|_| self.close())
+    }
+
+    /// Begins with the host that last worked.
+    fn connect(&mut self) -> Result<(Client, JoinHandle<()>), StoreError> {
+        let mut failures = Vec::new();
+        for _ in 0..self.target.count() {
+            let settings = self.target.settings(self.host, self.writes);
+            let (config, tls) = settings.map_err(|error| StoreError(format!("{error:#}")))?;
+            let why = match self.runtime.block_on(async { timeout(DEADLINE, config.connect(tls)).await }) {
+                Ok(Ok((client, connection))) => {
+                    return Ok((client, self.runtime.spawn(async { drop(connection.await) })));
+                }
+                Ok(Err(error)) => describe(error),
+                Err(_) => "no answer in time".into(),
+            };
+            failures.push(format!("{}: {why}", self.target.name(self.host)));
+            self.host = (self.host + 1) % self.target.count();
+        }
+        Err(StoreError(format!("cannot connect to the database at {}", failures.join("; or at "))))
+    }
+}

@@ -1,0 +1,45 @@
+//! Creates and migrates the schema, safely when many sidecars start at once.
+
+use super::link::Link;
+use crate::store::StoreError;
+
+/// Each takes the schema from the version before it to its own, and sets `head.version`.
+const MIGRATIONS: [&str; 1] = [include_str!("schema/1.sql")];
+
+pub fn migrate(link: &mut Link) -> Result<(), StoreError> {
+    if version(link)? == MIGRATIONS.len() {
+        return Ok(());
+    }
+    // The number spells "sayso".
+    link.execute(
+        "begin; set local idle_in_transaction_session_timeout = '5s'; select pg_advisory_xact_lock(495639622511)",
+    )?;
+    let mut steps = || {
+        // Even with `if not exists`, creating it takes a right that the owner of a ready-made schema need not have.
+        if link.query("select from pg_namespace where nspname = 'sayso'", &[])?.is_empty() {
+            link.execute("create schema sayso")?;
+        }
+        for migration in &MIGRATIONS[version(link)?..] {
+            link.execute(migration)?;
+        }
+        link.execute("commit")
+    };
+    steps().inspect_err(|_| link.close())
+}
+
+/// Zero where there is no schema yet.
+pub fn version(link: &mut Link) -> Result<usize, StoreError> {
+    if link.query("select from pg_tables where schemaname = 'sayso' and tablename = 'head'", &[])?.is_empty() {
+        return Ok(0);
+    }
+    known(link.query_one("select version from sayso.head", &[])?.try_get(0)?)
+}
+
+pub fn known(version: i32) -> Result<usize, StoreError> {
+    usize::try_from(version).ok().filter(|version| *version <= MIGRATIONS.len()).ok_or_else(|| {
+        let newest = MIGRATIONS.len();
+        StoreError(format!(
+            "the database has schema version {version}, and this Sayso knows up to {newest}: run a newer Sayso"
+        ))
+    })
+}
