@@ -99,20 +99,20 @@ impl Server {
         Ok(client)
     }
 
-    /// User and system time, of all its threads.
-    pub fn cpu_seconds(&self) -> Result<f64> {
-        let stat = fs::read_to_string(format!("/proc/{}/stat", self.process.id()))?;
-        let after_name = stat.rsplit(") ").next().unwrap_or_default();
-        let ticks: Result<f64, _> = after_name.split(' ').skip(11).take(2).map(str::parse::<f64>).sum();
-        // USER_HZ, which Linux fixes at 100.
-        Ok(ticks? / 100.0)
-    }
-
     pub fn peak_mib(&self) -> Result<f64> {
         let status = fs::read_to_string(format!("/proc/{}/status", self.process.id()))?;
         let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).context("no VmHWM")?;
         Ok(peak.trim_end_matches("kB").trim().parse::<f64>()? / 1024.0)
     }
+}
+
+/// User and system time, of all its threads.
+pub fn cpu_seconds(pid: u32) -> Result<f64> {
+    let stat = fs::read_to_string(format!("/proc/{pid}/stat"))?;
+    let after_name = stat.rsplit(") ").next().unwrap_or_default();
+    let ticks: Result<f64, _> = after_name.split(' ').skip(11).take(2).map(str::parse::<f64>).sum();
+    // USER_HZ, which Linux fixes at 100.
+    Ok(ticks? / 100.0)
 }
 
 /// Sends one request `count` times in turn. Returns each answer's latency and gRPC frame.
@@ -160,10 +160,10 @@ pub async fn measure(
     let (client, message) = (server.connect().await?, request.encode_to_vec());
     let serial = tokio::spawn(send(client.clone(), message.clone(), SERIAL_REQUESTS)).await??;
 
-    let (cpu_before, began) = (server.cpu_seconds()?, Instant::now());
+    let (cpu_before, began) = (cpu_seconds(server.process.id())?, Instant::now());
     let senders: JoinSet<_> = (0..IN_FLIGHT).map(|_| send(client.clone(), message.clone(), REQUESTS_EACH)).collect();
     let parallel = senders.join_all().await.into_iter().collect::<Result<Vec<_>>>()?;
-    let (elapsed, cpu) = (began.elapsed(), server.cpu_seconds()? - cpu_before);
+    let (elapsed, cpu) = (began.elapsed(), cpu_seconds(server.process.id())? - cpu_before);
 
     serial.iter().chain(parallel.iter().flatten()).try_for_each(|(_, answer)| check(answer))?;
     let requests = (IN_FLIGHT * REQUESTS_EACH) as f64;

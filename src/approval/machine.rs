@@ -33,6 +33,8 @@ pub struct Approval {
     pub holds_secret: bool,
     pub repeats_id: Option<String>,
     pub votes: Vec<Vote>,
+    /// A host has acted on its answer.
+    pub resumed: bool,
     valid_for_ms: i64,
     pub create_time: Time,
     /// While pending, the end of the time to answer; once approved, of the time to run.
@@ -103,6 +105,7 @@ impl Approval {
             holds_secret: false,
             repeats_id,
             votes: Vec::new(),
+            resumed: false,
             valid_for_ms: terms.valid_for.num_milliseconds(),
             create_time,
             expire_time: now + terms.pending_for,
@@ -137,6 +140,16 @@ impl Approval {
                 Standing::Closed(Reason::ApprovalExpired)
             }
         }
+    }
+
+    /// Whether it has an answer that the agent has yet to hear. Nothing waits on a proposal.
+    pub fn awaits_host(&self) -> bool {
+        matches!(self.state, State::Approved | State::Rejected | State::Expired) && !self.resumed && !self.key.proposal
+    }
+
+    pub fn mark_resumed(&mut self) {
+        self.resumed = true;
+        self.revision += 1;
     }
 
     pub fn was_pending_at(&self, time: Time) -> bool {

@@ -49,7 +49,7 @@ impl Shown {
         Ok(all)
     }
 
-    fn wire_size(&self) -> usize {
+    pub(super) fn wire_size(&self) -> usize {
         let votes = self.approval.votes.iter().map(|vote| vote.subject.as_str().len() + vote.message.len() + 32);
         self.payload.wire_size(&self.approval.key) + votes.sum::<usize>()
     }

@@ -2,6 +2,7 @@
 
 mod approvals;
 mod check;
+mod claims;
 mod events;
 mod freezes;
 mod grants;
@@ -19,6 +20,7 @@ use tokio::sync::Semaphore;
 pub use self::{
     approvals::{ApprovalFilter, Shown, Viewer},
     check::Checked,
+    claims::Wanted,
     grants::{Redeemed, Report},
     record::{Answer, Decision, Recorded},
     reload::Reloader,

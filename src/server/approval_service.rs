@@ -79,4 +79,34 @@ impl ApprovalService for Sidecar {
         let shown = self.gate.cancel(from_wire::required("approval_id", request.into_inner().approval_id)?).await?;
         Ok(Response::new(pb::CancelApprovalResponse { approval: Some(to_wire::approval(shown, true)) }))
     }
+
+    async fn claim_answers(
+        &self,
+        request: Request<pb::ClaimAnswersRequest>,
+    ) -> Result<Response<pb::ClaimAnswersResponse>, Status> {
+        let claimed = self.gate.claim(from_wire::claim(request.into_inner())?).await?;
+        let response = claimed.map(|(claim, answers)| pb::ClaimAnswersResponse {
+            claim_id: claim.id,
+            conversation: claim.conversation,
+            approvals: answers.into_iter().map(|shown| to_wire::approval(shown, true)).collect(),
+        });
+        Ok(Response::new(response.unwrap_or_default()))
+    }
+
+    async fn renew_claim(
+        &self,
+        request: Request<pb::RenewClaimRequest>,
+    ) -> Result<Response<pb::RenewClaimResponse>, Status> {
+        let pb::RenewClaimRequest { claim_id, lease } = request.into_inner();
+        self.gate.renew_claim(from_wire::required("claim_id", claim_id)?, from_wire::lease(lease)?).await?;
+        Ok(Response::new(pb::RenewClaimResponse {}))
+    }
+
+    async fn finish_claim(
+        &self,
+        request: Request<pb::FinishClaimRequest>,
+    ) -> Result<Response<pb::FinishClaimResponse>, Status> {
+        self.gate.finish_claim(from_wire::required("claim_id", request.into_inner().claim_id)?).await?;
+        Ok(Response::new(pb::FinishClaimResponse {}))
+    }
 }

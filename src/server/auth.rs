@@ -29,7 +29,11 @@ impl Sidecar {
     fn may_call(&self, caller: &Caller, rpc: &str) -> bool {
         let kind = &caller.kind;
         match rpc.strip_prefix("/sayso.v1.").unwrap_or_default() {
-            "GateService/CheckTool" | "ApprovalService/CancelApproval" => matches!(kind, Agent),
+            "GateService/CheckTool"
+            | "ApprovalService/CancelApproval"
+            | "ApprovalService/ClaimAnswers"
+            | "ApprovalService/RenewClaim"
+            | "ApprovalService/FinishClaim" => matches!(kind, Agent),
             "GateService/RedeemGrant" => matches!(kind, Executor),
             "GateService/ReportResult" => matches!(kind, Agent | Executor),
             "ApprovalService/RecordApproval" => matches!(kind, Approver | Person(_)),

@@ -13,7 +13,7 @@ use crate::{
     },
     clock::{self, Span, Time},
     digest::new_id,
-    gate::{Answer, ApprovalFilter, Decision, Report},
+    gate::{Answer, ApprovalFilter, Decision, Report, Wanted},
     policy::Freeze,
     proto::{
         self as pb, check_tool_request::Requester as WireRequester, record_approval_request::Answer as WireAnswer,
@@ -170,6 +170,24 @@ pub fn check(request: pb::CheckToolRequest) -> Result<(Call, Option<Requester>),
     Ok((call, requester))
 }
 
+fn span(duration: prost_types::Duration) -> Option<Span> {
+    Span::from_std(duration.try_into().ok()?).ok()
+}
+
+pub fn lease(lease: Option<prost_types::Duration>) -> Result<Span, Status> {
+    let lease = lease.and_then(span).filter(|lease| (Span::seconds(1)..=Span::hours(1)).contains(lease));
+    lease.ok_or_else(|| Status::invalid_argument("lease is required, and is from a second to an hour"))
+}
+
+pub fn claim(request: pb::ClaimAnswersRequest) -> Result<Wanted, Status> {
+    let pb::ClaimAnswersRequest { conversation_prefix, lease: asked, all_answered } = request;
+    Ok(Wanted {
+        conversation_prefix: name("conversation_prefix", conversation_prefix)?,
+        lease: lease(asked)?,
+        all_answered,
+    })
+}
+
 /// The grant, then the tool and its arguments.
 pub fn redeem(request: pb::RedeemGrantRequest) -> Result<(String, (String, String)), Status> {
     let pb::RedeemGrantRequest { grant, tool, args_json } = request;
@@ -205,12 +223,11 @@ pub fn freeze(request: pb::CreateFreezeRequest) -> Result<(Freeze, Option<Span>)
         expire_time: None,
         thawed: false,
     };
-    let span = |ttl: prost_types::Duration| {
-        let span = std::time::Duration::try_from(ttl).ok().and_then(|ttl| Span::from_std(ttl).ok());
-        let span = span.filter(|span| !span.is_zero() && span.num_days() <= 36_525);
+    let in_range = |ttl| {
+        let span = span(ttl).filter(|span| !span.is_zero() && span.num_days() <= 36_525);
         span.ok_or_else(|| Status::invalid_argument("ttl must be above zero and at most 100 years, or absent"))
     };
-    Ok((freeze, ttl.map(span).transpose()?))
+    Ok((freeze, ttl.map(in_range).transpose()?))
 }
 
 /// The person whom the request names, if it names one, and their answer.

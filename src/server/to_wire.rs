@@ -89,6 +89,7 @@ pub fn approval(Shown { approval, payload }: Shown, for_agent: bool) -> pb::Appr
         requester_verified: approval.requester_verified,
         repeats_id: approval.repeats_id.unwrap_or_default(),
         masked_args_json: payload.masked_args_json,
+        resumed: approval.resumed,
         abridged: payload.abridged,
         reason_declared: payload.reason_declared,
     }

@@ -6,7 +6,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    approval::{Approval, Code, Key},
+    approval::{Approval, Claim, Code, Key},
     clock::Time,
     digest::{sha256, sha256_of_parts},
     identity::{Grant, PublicKey},
@@ -18,6 +18,7 @@ use crate::{
 #[serde(rename_all = "snake_case")]
 pub enum Record {
     Approval(Approval),
+    Claim(Claim),
     Grant(Grant),
     Freeze(Freeze),
     Tally(Tally),
@@ -28,6 +29,7 @@ impl Record {
     pub fn key(&self) -> String {
         match self {
             Self::Approval(approval) => keys::approval(&approval.id),
+            Self::Claim(claim) => keys::CLAIM.to_owned() + Claim::slot_of(&claim.id),
             Self::Grant(grant) => keys::GRANT.to_owned() + &grant.decision_id,
             Self::Freeze(freeze) => keys::FREEZE.to_owned() + &freeze.id,
             Self::Tally(tally) => keys::window(&tally.window) + &keys::time(tally.time) + &tally.decision_id,
@@ -39,6 +41,7 @@ impl Record {
     pub fn forget_time(&self) -> Option<Time> {
         match self {
             Self::Approval(approval) => approval.close_time.map(|closed| closed + Approval::KEPT_FOR),
+            Self::Claim(claim) => Some(claim.expire_time + Claim::KEPT_FOR),
             Self::Grant(grant) => Some(grant.expire_time + Grant::KEPT_FOR),
             Self::Freeze(freeze) => freeze.expire_time,
             Self::Tally(tally) => Some(tally.expire_time),
@@ -70,6 +73,7 @@ impl Record {
             format!("{}{}{order}", keys::conversation(conversation), keys::time(until)),
             keys::code(conversation, &approval.code),
         ]);
+        indexes.extend(approval.awaits_host().then(|| keys::answered(&approval.key.agent) + &order));
         if approval.is_open() {
             indexes.push(format!("{}{order}", keys::OPEN));
             indexes.push(format!("{}{}{key}", keys::EXPIRY, keys::time(approval.expire_time)));
@@ -89,11 +93,12 @@ pub(super) mod keys {
     pub const EXPIRY: &str = "expiry/";
     pub const FORGET: &str = "forget/";
     pub const APPROVAL: &str = "approval/";
+    pub const CLAIM: &str = "claim/";
     pub const GRANT: &str = "grant/";
     pub const FREEZE: &str = "freeze/";
     pub const TALLY: &str = "tally/";
     pub const PUBLIC_KEY: &str = "key/";
-    pub const RECORDS: [&str; 5] = [APPROVAL, GRANT, FREEZE, TALLY, PUBLIC_KEY];
+    pub const RECORDS: [&str; 6] = [APPROVAL, CLAIM, GRANT, FREEZE, TALLY, PUBLIC_KEY];
 
     /// Sorts as the times do.
     pub fn time(time: Time) -> String {
@@ -107,6 +112,10 @@ pub(super) mod keys {
 
     pub fn approval(id: &str) -> String {
         format!("{APPROVAL}{id}")
+    }
+
+    pub fn answered(agent: &str) -> String {
+        format!("answered/{}/", &sha256(agent)[..32])
     }
 
     pub fn window(window: &str) -> String {

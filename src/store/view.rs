@@ -14,7 +14,7 @@ use super::{
     record::{Record, keys},
 };
 use crate::{
-    approval::{Approval, Code, Key, Payload},
+    approval::{Approval, Claim, Code, Key, Payload},
     clock::Time,
     identity::{Grant, PublicKey},
     policy::Freeze,
@@ -97,6 +97,16 @@ impl View {
     /// The open approvals, soonest to expire first.
     pub fn by_expiry(&self) -> impl Iterator<Item = Found<Approval>> + use<'_> {
         self.indexed(keys::EXPIRY, "")
+    }
+
+    /// The agent's approvals whose answers no host has acted on, oldest first.
+    pub fn answered(&self, agent: &str) -> impl Iterator<Item = Found<Approval>> + use<'_> {
+        self.indexed(&keys::answered(agent), "")
+    }
+
+    pub fn claim(&self, slot: &str) -> Found<Option<Claim>> {
+        let Some(Record::Claim(claim)) = self.record(&[keys::CLAIM, slot].concat())? else { return Ok(None) };
+        Ok(Some(claim))
     }
 
     pub fn grant(&self, decision_id: &str) -> Found<Option<Grant>> {

@@ -12,7 +12,8 @@ const KINDS: [&str; 4] = ["agent", "approver", "executor", "admin"];
 /// As the proto's comments state it.
 fn may_call(rpc: &str) -> &'static [&'static str] {
     match rpc.split_once('/').unwrap() {
-        ("GateService", "CheckTool") | ("ApprovalService", "CancelApproval") => &["agent"],
+        ("GateService", "CheckTool")
+        | ("ApprovalService", "CancelApproval" | "ClaimAnswers" | "RenewClaim" | "FinishClaim") => &["agent"],
         ("GateService", "RedeemGrant") => &["executor"],
         ("GateService", "ReportResult") => &["agent", "executor"],
         ("ApprovalService", "RecordApproval") => &["approver"],

@@ -7,6 +7,7 @@ mod audit;
 mod autonomy;
 mod checkpoints;
 mod checks;
+mod claims;
 mod cli;
 mod credentials;
 mod decisions;

@@ -216,7 +216,12 @@ begin
 
     with gone as (
         delete from sayso.changes
-        where key = any(array(select key from sayso.changes where forget_time < now() - interval '1 hour' limit 500))
+        where key = any(array(
+            select key from sayso.changes c where forget_time < now() - interval '1 hour' and not exists (
+                select from sayso.changes later where later.key = c.key and not later.is_payload
+                    and (later.sequence, later.ordinal) > (c.sequence, c.ordinal)
+            ) limit 500
+        ))
         returning sequence
     )
     select greatest(was.pruned, max(sequence)) into done.pruned from gone;
