@@ -26,9 +26,11 @@ def environment(home, **variables):
     return {"PATH": os.environ["PATH"], "HOME": str(home)} | {key: str(value) for key, value in variables.items()}
 
 
-def run(argv, env, *, stdin="", check=True):
+def run(argv, env, *, stdin="", check=True, **options):
     argv = [str(word) for word in argv]
-    done = subprocess.run(argv, env=env, input=stdin, capture_output=True, text=True, timeout=PATIENCE_SECONDS)
+    done = subprocess.run(
+        argv, env=env, input=stdin, capture_output=True, text=True, timeout=PATIENCE_SECONDS, **options
+    )
     assert not check or done.returncode == 0, f"{argv} exited {done.returncode}:\n{done.stdout}{done.stderr}"
     return done
 
@@ -51,11 +53,11 @@ def free_ports(count):
 class Process:
     """A child whose output goes to a file. Leaving its `with` block ends it."""
 
-    def __init__(self, argv, env, log):
+    def __init__(self, argv, env, log, **options):
         self.log = log
         with log.open("wb") as output:
             self.child = subprocess.Popen(
-                [str(word) for word in argv], env=env, stdin=subprocess.DEVNULL, stdout=output, stderr=output
+                [str(word) for word in argv], env=env, stdin=subprocess.DEVNULL, stdout=output, stderr=output, **options
             )
 
     def __enter__(self):

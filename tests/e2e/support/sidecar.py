@@ -57,14 +57,14 @@ class Sidecar:
         self.process.until("the policy was loaded", lambda: len(self.process.logged("policy loaded")) > loads)
 
 
-@contextmanager
-def running_sidecar(folder, policy, people=()):
+def prepare(folder, policy, names):
+    """Writes the policy and a token for each name, and returns the command that serves them."""
     assert SAYSO.is_file(), f"{SAYSO} is missing: run `cargo build`, or set SAYSO_BIN"
     (folder / "policy.yaml").write_text(policy)
     (folder / "tokens").mkdir(mode=0o700)
-    for name in ["agent", "executor", "admin", *(f"person.{person}" for person in people)]:
+    for name in names:
         (folder / f"tokens/{name}.token").write_text(secrets.token_hex(32))
-    argv = [
+    return [
         SAYSO,
         "serve",
         f"--policy={folder}/policy.yaml",
@@ -73,5 +73,10 @@ def running_sidecar(folder, policy, people=()):
         "--listen=127.0.0.1:0",
         "--http=127.0.0.1:0",
     ]
+
+
+@contextmanager
+def running_sidecar(folder, policy, people=()):
+    argv = prepare(folder, policy, ["agent", "executor", "admin", *(f"person.{person}" for person in people)])
     with Process(argv, environment(folder), folder / "sayso.log") as process:
         yield Sidecar(folder, process)

@@ -1,0 +1,126 @@
+"""A sidecar of a fleet, which can be stopped and started again on the same state."""
+
+import json
+import signal
+from http.client import HTTPConnection
+
+from support.process import PATIENCE_SECONDS, Process, environment, run
+from support.rpc import Client
+from support.sidecar import ALICE, BOB, CAROL, SAYSO, prepare
+
+CREDENTIALS = ["agent", "approver", "executor", "admin"]
+
+
+def policy(*rules, approvals=None, **sections):
+    """`get` is a read, `scale` needs its requester, `drop` one more person, and `restart` nobody."""
+    standing = [
+        {"name": "two", "tools": ["drop"], "effect": "require_approval", "quorum": {"others": 1}},
+        {"name": "alone", "tools": ["restart"], "effect": "unattended"},
+    ]
+    levels = {"get": "read", "scale": "confirm", "restart": "confirm", "drop": "destructive"}
+    terms = {"pending_for": "1h", "valid_for": "1h", "grant_for": "1h", "max_pending": 5000}
+    document = {
+        "version": 1,
+        "roles": {"admin": [ALICE, BOB, CAROL]},
+        "tools": {tool: {"level": level} for tool, level in levels.items()},
+        "approvals": terms | (approvals or {}),
+        "rules": [*standing, *rules],
+    }
+    return json.dumps(document | sections)
+
+
+class Pod:
+    """It also has the methods of its `Client`."""
+
+    def __init__(self, folder, url, *flags, policy_text=None):
+        self.folder, self.url, self.process, self.client = folder, url, None, None
+        self.argv = [*prepare(folder, policy_text or policy(), CREDENTIALS), *flags]
+        self.tokens = {name: (folder / f"tokens/{name}.token").read_text() for name in CREDENTIALS}
+        self.starts = 0
+
+    def __getattr__(self, name):
+        return getattr(self.client, name)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        if self.process:
+            self.kill()
+        if self.client:
+            self.client.channel.close()
+
+    def launch(self):
+        self.starts += 1
+        argv = [*self.argv, *([f"--store={self.url}"] if self.url else [])]
+        self.process = Process(argv, environment(self.folder), self.folder / f"sayso-{self.starts}.log")
+        return self
+
+    def listening(self):
+        [self.addresses] = self.process.until("it listened", lambda: self.process.logged("ready"))
+        old, self.client = self.client, Client(self.addresses["grpc"], self.tokens)
+        if old:
+            old.channel.close()
+        return self
+
+    def ready(self):
+        self.process.until("it was ready", lambda: self.is_ready() and self.status().store_reachable)
+        return self
+
+    def start(self):
+        return self.launch().listening().ready()
+
+    def refusal(self):
+        """What it says when it will not start."""
+        process = self.launch().process
+        assert process.wait() != 0
+        assert not process.logged("ready")
+        return process.output()
+
+    def signal(self, number):
+        self.process.child.send_signal(number)
+
+    def kill(self):
+        self.signal(signal.SIGKILL)
+        self.process.wait()
+
+    def drain(self):
+        self.signal(signal.SIGTERM)
+        assert self.process.wait() == 0, self.process.output()
+
+    def http(self, path):
+        connection = HTTPConnection(self.addresses["http"], timeout=PATIENCE_SECONDS)
+        try:
+            connection.request("GET", path)
+            response = connection.getresponse()
+            return response.status, response.read().decode()
+        finally:
+            connection.close()
+
+    def is_ready(self):
+        return self.http("/readyz")[0] == 200
+
+    def metric(self, name):
+        [line] = [line for line in self.http("/metrics")[1].splitlines() if line.startswith(f"sayso_{name} ")]
+        return float(line.split()[1])
+
+    def command(self, *words, check=True):
+        env = environment(
+            self.folder, SAYSO_ADDRESS=self.addresses["grpc"], SAYSO_TOKEN_FILE=self.folder / "tokens/admin.token"
+        )
+        return run([SAYSO, "--json", *words], env, check=check)
+
+    def public_key_file(self):
+        path = self.folder / "public.json"
+        path.write_text(self.command("keys", "show", f"--state-dir={self.folder}/state").stdout)
+        return path
+
+
+def verify(url, pods, *flags):
+    """The report of `audit verify` on a database, trusting those pods' keys."""
+    keys = [f"--public-key={pod.public_key_file()}" for pod in pods]
+    done = run([SAYSO, "--json", "audit", "verify", f"--store={url}", *keys, *flags], environment("/"), check=False)
+    assert done.stdout, done.stderr
+    report = json.loads(done.stdout)
+    assert report["ok"] == (done.returncode == 0)
+    return report
