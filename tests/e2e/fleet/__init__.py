@@ -1,0 +1,1 @@
+"""Tests of several sidecars that share a PostgreSQL database."""
