@@ -1,0 +1,75 @@
+"""Spreads the faults over the operations, then gathers the history."""
+
+import random
+import time
+from collections import Counter
+from typing import NamedTuple
+
+from fleet.fault_run.history import History
+from fleet.fault_run.workload import QUORUMS, Workload, plain_event, standings
+from fleet.fault_run.world import FAULTS, running_world
+from support.pod import verify
+from support.process import eventually
+from support.rpc import pb
+
+
+class Outcome(NamedTuple):
+    history: History
+    # Of `audit verify`.
+    report: dict
+    summary: dict
+
+
+def schedule(rng, count):
+    """Every kind comes once before any comes again."""
+    rounds = range(-(-count // len(FAULTS)))
+    return [fault for _ in rounds for fault in rng.sample(FAULTS, len(FAULTS))][:count]
+
+
+def serve_until(workload, count):
+    """Fails only if the fleet stops making progress."""
+    while (served := workload.served()) < count:
+        eventually("the fleet to serve again", lambda served=served: workload.served() > served)
+
+
+def gather(world, answers):
+    for pod in world.pods:
+        pod.ready()
+    # Nothing may expire while the replicas are compared.
+    for approval in world.pods[0].approvals([pb.APPROVAL_STATE_PENDING]):
+        world.pods[0].call("CancelApproval", "agent", approval_id=approval.id)
+    for pod in world.pods:
+        # A guarded check brings the replica up to date, and opening a stream ships the journal.
+        eventually("a last check", lambda pod=pod: pod.check("restart").verdict == pb.VERDICT_ALLOW)
+        pod.audit(since={"seconds": int(time.time()) + 3600})
+        eventually("the journal to be shipped", lambda pod=pod: pod.metric("shipping_backlog_events") == 0)
+    replicas = [standings(pod) for pod in world.pods]
+    return History(answers, [plain_event(item.event) for item in world.pods[0].stream()], replicas, QUORUMS)
+
+
+def fault_run(folder, seed, operations, faults):
+    """The seed fixes the faults and each client's choices, but not how their threads interleave."""
+    rng, began = random.Random(seed), time.monotonic()
+    plan = schedule(rng, faults)
+    with running_world(folder) as world:
+        with Workload(world.pods, seed) as workload:
+            for done, fault in enumerate([*plan, None], start=1):
+                serve_until(workload, operations * done // (faults + 1))
+                # However long the last fault took, writes must be flowing again before the next.
+                spent = workload.redeemed()
+                eventually("a grant to be spent", lambda spent=spent: workload.redeemed() > spent)
+                if fault:
+                    getattr(world, fault)(rng)
+        history = gather(world, workload.answers)
+        report = verify(world.url, world.pods)
+    summary = {
+        "seed": seed,
+        "seconds": round(time.monotonic() - began),
+        "operations": workload.served(),
+        "refused_in_outages": len(workload.refusals),
+        "errors": workload.error_counts(),
+        "answers": dict(sorted(Counter(f"{a.operation} {a.result} {a.reason}" for a in history.answers).items())),
+        "faults": dict(sorted(Counter(plan).items())),
+        "events": len(history.events),
+    }
+    return Outcome(history, report, summary)

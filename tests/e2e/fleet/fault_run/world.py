@@ -1,0 +1,90 @@
+"""Three sidecars, a primary and its synchronous standby, and the faults that befall them."""
+
+import shutil
+import signal
+import time
+from contextlib import ExitStack, contextmanager
+
+from support.pod import Pod, policy
+from support.postgres import Cluster
+from support.process import PATIENCE_SECONDS, eventually
+from support.proxy import Proxy
+
+FAULTS = ["kill", "pause", "wipe", "cut_before", "cut_after", "silence", "crash", "failover"]
+
+
+class World:
+    """Each fault returns once it has been repaired. The sidecars recover in their own time."""
+
+    def __init__(self, stack, folder):
+        self.primary, self.standby = stack.enter_context(Cluster()), stack.enter_context(Cluster())
+        self.primary.create(synchronous_standby_names="*", wal_keep_size="256MB", wal_retrieve_retry_interval="50ms")
+        self.rebuild_standby()
+        self.proxies = [stack.enter_context(Proxy(server)) for server in [self.primary, self.standby]]
+        self.url = self.primary.new_database().url(*self.proxies)
+        self.pods = []
+        for name in "abc":
+            (folder / name).mkdir()
+            pod = Pod(
+                folder / name, self.url, policy_text=policy(approvals={"pending_for": "20s", "rejected_for": "1s"})
+            )
+            self.pods.append(stack.enter_context(pod).start())
+
+    def rebuild_standby(self):
+        self.standby.follow(self.primary)
+        self.await_standby()
+
+    def await_standby(self):
+        in_step = "select from pg_stat_replication where sync_state = 'sync' and state = 'streaming'"
+        eventually("the standby to be synchronous", lambda: self.primary.sql(f"select exists ({in_step})")[0][0])
+
+    def proxy(self):
+        return next(proxy for proxy in self.proxies if proxy.server is self.primary)
+
+    def kill(self, rng):
+        pod = rng.choice(self.pods)
+        pod.kill()
+        pod.launch().listening()
+
+    def wipe(self, rng):
+        pod = rng.choice(self.pods)
+        pod.kill()
+        shutil.rmtree(pod.folder / "state/store")
+        pod.launch().listening()
+
+    def pause(self, rng):
+        pod = rng.choice(self.pods)
+        pod.signal(signal.SIGSTOP)
+        try:
+            # The longest outlasts a commit's lease.
+            time.sleep(rng.choice([0.2, 0.5, 1.2, 3]))
+        finally:
+            pod.signal(signal.SIGCONT)
+
+    def cut_before(self, _):
+        assert self.proxy().cut_next_commit("before").wait(PATIENCE_SECONDS), "nothing was being committed"
+
+    def cut_after(self, _):
+        assert self.proxy().cut_next_commit("after").wait(PATIENCE_SECONDS), "nothing was being committed"
+
+    def silence(self, _):
+        self.proxy().mode = "silent"
+        time.sleep(0.05)
+        self.proxy().mode = "up"
+
+    def crash(self, _):
+        self.primary.crash()
+        self.primary.start()
+        self.await_standby()
+
+    def failover(self, _):
+        self.primary.crash()
+        self.standby.promote()
+        self.primary, self.standby = self.standby, self.primary
+        self.rebuild_standby()
+
+
+@contextmanager
+def running_world(folder):
+    with ExitStack() as stack:
+        yield World(stack, folder)
