@@ -3,7 +3,7 @@
 from fleet.moves import assert_handshake, assert_unbroken, at_once, checked, flush, read_until
 from support.pod import policy, verify
 from support.process import eventually
-from support.rpc import status_of
+from support.rpc import pb, status_of
 
 
 def test_every_pod_shows_the_whole_fleet_with_no_gap_or_repeat(pods):
