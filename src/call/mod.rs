@@ -16,6 +16,7 @@ pub use words::{Autonomy, Level, Role};
 use crate::proto::{CallContext, Preview};
 
 /// What an agent asks about, within the limits. The arguments are still as it wrote them.
+#[derive(Clone)]
 pub struct Call {
     pub tool: String,
     pub args_json: String,

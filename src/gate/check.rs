@@ -34,6 +34,9 @@ pub struct Checked {
     pub retry_after: Option<Span>,
 }
 
+/// Who the call is for, if anyone; or why that could not be established.
+type Identified = Result<Option<Arc<Person>>, Denial>;
+
 /// What the policy made of a call.
 #[expect(clippy::large_enum_variant, reason = "the large one is every read, which should not allocate")]
 enum Examined {
@@ -92,11 +95,20 @@ impl Gate {
             }
             (None, None) => Ok(None),
         };
-        let preview = call.preview.as_ref().map_or(0, |preview| preview.before.len() + preview.after.len());
-        let is_slow =
-            self.policy.load().rules.may_be_slow(&call.tool, call.args_json.len()) || preview > limits::TEXT.0;
-        let examined = self.where_it_fits(is_slow, move |gate, policy| gate.examine(policy, call, &requester));
-        let (answer, event) = match examined.await? {
+        // A freeze in memory may have been thawed on another replica, and a write has the authority's word.
+        let again = (!self.store.freezes().is_empty()).then(|| (call.clone(), requester.clone()));
+        let mut examined = self.examine_where_it_fits(call, requester).await?;
+        if let (Examined::Decided(answer, _), Some((call, requester))) = (&examined, again)
+            && answer.reason == Reason::Frozen
+            && answer.level > Some(Level::Read)
+            && self.store.fault().is_none()
+        {
+            let began = Instant::now();
+            self.store.transact_after(waited, |_| Ok(())).await.ok();
+            waited += began.elapsed();
+            examined = self.examine_where_it_fits(call, requester).await?;
+        }
+        let (answer, event) = match examined {
             Examined::Decided(answer, event) => (answer, event),
             Examined::Guarded(guarded) => {
                 let guarded = Arc::<Guarded>::from(guarded);
@@ -122,12 +134,14 @@ impl Gate {
         own.map(|approval| approval.requester()).ok_or_else(wording::approval_not_found)
     }
 
-    fn examine(
-        &self,
-        policy: &Policy,
-        call: Call,
-        requester: &Result<Option<Arc<Person>>, Denial>,
-    ) -> Result<Examined, Error> {
+    async fn examine_where_it_fits(self: &Arc<Self>, call: Call, requester: Identified) -> Result<Examined, Error> {
+        let preview = call.preview.as_ref().map_or(0, |preview| preview.before.len() + preview.after.len());
+        let is_slow =
+            self.policy.load().rules.may_be_slow(&call.tool, call.args_json.len()) || preview > limits::TEXT.0;
+        self.where_it_fits(is_slow, move |gate, policy| gate.examine(policy, call, &requester)).await
+    }
+
+    fn examine(&self, policy: &Policy, call: Call, requester: &Identified) -> Result<Examined, Error> {
         let mut args = Json::parse_args(&call.args_json)?;
         let requester = requester.as_ref().map(Option::as_deref);
         let ruling = policy.decide(&Question {

@@ -124,7 +124,7 @@ impl Gate {
                 autonomy_cap: None,
                 requester: Ok(Some(&Person::named(claims.sub.clone()))),
                 resumes: false,
-                freezes: &self.store.freezes(),
+                freezes: &[],
                 now: clock::now(),
             };
             policy.review(&question, claims.role, &claims.approvers)
@@ -197,10 +197,13 @@ impl Presented {
         if txn.now.timestamp() >= claims.exp || stored.as_ref().is_some_and(|grant| txn.now >= grant.expire_time) {
             return Err(Denial::new(Reason::GrantExpired, "its grant has expired"));
         }
-        self.review.clone()?;
+        self.review
+            .clone()
+            .or_else(|denial| if denial.reason == Reason::GrantMismatch { Err(denial) } else { Ok(()) })?;
         let target =
             Target { agent: &claims.agent, requester: Some(&claims.sub), tool: &claims.tool, level: claims.level };
         target.passes(txn.freezes(), txn.now)?;
+        self.review.clone()?;
         match stored.ok_or_else(wording::grant_invalid)? {
             grant if grant.is_spent() => Err(Denial::new(Reason::GrantUsed, "its grant has already been used")),
             grant => Ok(grant),

@@ -82,9 +82,9 @@ impl Policy {
 
     /// Whether a call that was allowed, to someone with this `role` and with these `approvers`, may
     /// still run. An executor's sidecar need not list people, so nobody's role is looked up again.
+    /// Freezes are left to the store.
     pub fn review(&self, question: &Question<'_>, role: Role, approvers: &[Subject]) -> Result<(), Denial> {
         let tool = self.tool(question)?;
-        question.passes_freezes(&tool)?;
         if role < tool.role && self.catalog.listed_level(question.tool).is_some() {
             return Err(Denial::new(Reason::RoleTooLow, format!("it now needs the {} role", tool.role)));
         }
