@@ -1,0 +1,115 @@
+"""Who a call acts for, and which call is running. Context variables hold both, out of the model's reach."""
+
+import json
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+from sayso._errors import IdentityError, SaysoError
+from sayso._types import Approval, Grant
+
+Value = TypeVar("Value")
+
+
+@dataclass(frozen=True)
+class Identity:
+    conversation: str
+    subject: str | None = None
+    token: str | None = field(default=None, repr=False)
+    answers: tuple[Approval, ...] = ()
+    """While resuming: a call that matches one of these is tied to it, and acts for its requester."""
+
+
+@dataclass(slots=True)
+class Permit:
+    """An ALLOW: leave to run one call, once."""
+
+    tool: str
+    args_json: str = field(default="{}", repr=False)
+    decision_id: str = ""
+    grant: str = field(default="", repr=False)
+    settled: bool = False
+    """The result has been reported, or is an executor's to report."""
+
+
+_identity: ContextVar[Identity | None] = ContextVar("sayso.identity", default=None)
+running: ContextVar[Permit | None] = ContextVar("sayso.running", default=None)
+agent_path: ContextVar[tuple[str, ...]] = ContextVar("sayso.agent_path", default=())
+
+
+@contextmanager
+def _holding(variable: ContextVar[Value], value: Value) -> Iterator[None]:
+    previous = variable.set(value)
+    try:
+        yield
+    finally:
+        variable.reset(previous)
+
+
+@contextmanager
+def assuming(identity: Identity) -> Iterator[None]:
+    """Acts for `identity`. Inside a tool, only the identity in force is accepted."""
+    if (permit := running.get()) and identity != _identity.get():
+        raise IdentityError(f"the tool `{permit.tool}` cannot change who calls act for")
+    with _holding(_identity, identity):
+        yield
+
+
+def acting_for(
+    subject: str | None = None, *, token: str | None = None, conversation: str
+) -> AbstractContextManager[None]:
+    """Makes the calls in a block for one person, named by `subject` or by their JWT, in their root conversation.
+
+    With neither, calls have the policy's default role and can only read.
+    """
+    if subject is not None and token is not None:
+        raise ValueError("acting_for takes a subject or a token, not both")
+    for name, value in (("subject", subject), ("token", token), ("conversation", conversation or "")):
+        if value is not None and not (isinstance(value, str) and value.strip() and value.isprintable()):
+            raise ValueError(f"the {name} must be printable text, and not empty")
+    return assuming(Identity(conversation, subject, token))
+
+
+def resuming(approvals: Sequence[Approval]) -> AbstractContextManager[None]:
+    """Acts for the requesters of one conversation's approvals.
+
+    Other calls act for their requester only if there is just one, and the agent had vouched for them: a name is no
+    substitute for a verified token, and one person's role must not serve another's request.
+    """
+    conversations = {approval.conversation for approval in approvals}
+    if len(conversations) != 1:
+        raise ValueError("resuming takes the approvals of one conversation")
+    vouched = {None if approval.requester_verified else approval.requester for approval in approvals}
+    subject = vouched.pop() if len(vouched) == 1 else None
+    return assuming(Identity(conversations.pop(), subject, answers=tuple(approvals)))
+
+
+def current_identity() -> Identity:
+    identity = _identity.get()
+    if identity is None:
+        raise IdentityError(
+            "this call acts for nobody: make it inside `with acting_for(...)`, "
+            "and start a thread of your own through `contextvars.copy_context().run`"
+        )
+    return identity
+
+
+def sealed(permit: Permit) -> AbstractContextManager[None]:
+    """Marks a block as a tool's own code, which can take the permit's grant and cannot change the identity."""
+    return _holding(running, permit)
+
+
+def inside_agent(name: str) -> AbstractContextManager[None]:
+    """Adds an agent to the path of the calls in a block."""
+    return _holding(agent_path, (*agent_path.get(), name))
+
+
+def take_grant() -> Grant:
+    """Gives the running tool its grant, to hand to an executor. The result is then the executor's to report."""
+    permit = running.get()
+    if permit is None or not permit.grant:
+        raise SaysoError("there is no grant here: only a guarded tool has one, and a plain read has none")
+    permit.settled = True
+    return Grant(token=permit.grant, tool=permit.tool, arguments=json.loads(permit.args_json))

@@ -1,0 +1,91 @@
+"""The decorators. They mark a tool and return it as it was, so its signature and schema stay the same."""
+
+import inspect
+from collections.abc import Awaitable, Callable, Iterator
+from dataclasses import dataclass
+from typing import Literal, Protocol, TypeVar, get_args, overload
+
+Tool = TypeVar("Tool")
+Level = Literal["read", "confirm", "destructive"]
+Role = Literal["viewer", "operator", "admin"]
+Preview = Callable[..., tuple[str, str] | Awaitable[tuple[str, str]]]
+
+DECLARATION = "__sayso_declaration__"
+GUARDED_AS = "__sayso_guarded_as__"
+# Where decorators, methods and the frameworks' tool objects keep the function that they wrap.
+_INNER = ("__func__", "__wrapped__", "func", "coroutine", "function")
+
+
+class Decorator(Protocol):
+    def __call__(self, tool: Tool, /) -> Tool: ...
+
+
+@dataclass(frozen=True)
+class Declaration:
+    level: Level
+    reason: str = ""
+    role: Role | None = None
+    preview: Preview | None = None
+
+    def __post_init__(self) -> None:
+        if self.level != "read" and not (isinstance(self.reason, str) and self.reason.strip()):
+            raise TypeError(f'@{self.level} needs a reason that completes "This action ...": @{self.level}("...")')
+        if self.role is not None and self.role not in get_args(Role):
+            raise ValueError(f"role must be viewer, operator or admin, not {self.role!r}")
+
+    def mark(self, tool: Tool, /) -> Tool:
+        # A function further in may serve other tools too, so only this one and its guards are marked.
+        guards = [layer for layer in _layers(tool) if hasattr(layer, GUARDED_AS)]
+        for layer in (tool, *guards):
+            marks = vars(getattr(layer, "__func__", layer))
+            if marks.setdefault(DECLARATION, self) != self:
+                raise ValueError(f"this tool is already declared as {marks[DECLARATION].level}")
+        return tool
+
+
+@overload
+def read_only(tool: Tool, /) -> Tool: ...
+@overload
+def read_only(*, role: Role | None = None, preview: Preview | None = None) -> Decorator: ...
+def read_only(tool: object = None, /, *, role: Role | None = None, preview: Preview | None = None) -> object:
+    """Declares that a tool changes nothing."""
+    if isinstance(tool, str):
+        raise TypeError("@read_only takes no reason")
+    mark = Declaration("read", "", role, preview).mark
+    return mark if tool is None else mark(tool)
+
+
+def confirm(reason: str, *, role: Role | None = None, preview: Preview | None = None) -> Decorator:
+    """Declares that a tool changes something that can be changed back.
+
+    `preview` takes any of the tool's arguments by name, and returns the text before and after the change.
+    """
+    return Declaration("confirm", reason, role, preview).mark
+
+
+def destructive(reason: str, *, role: Role | None = None, preview: Preview | None = None) -> Decorator:
+    """Declares that what a tool does cannot be undone. The options are those of `confirm`."""
+    return Declaration("destructive", reason, role, preview).mark
+
+
+def declaration_of(tool: object) -> Declaration | None:
+    """The outermost declaration on a function, or on a framework's tool and what it wraps."""
+    for layer in _layers(tool):
+        found = getattr(layer, DECLARATION, None)
+        if isinstance(found, Declaration):
+            return found
+    return None
+
+
+def guarded_as(tool: object) -> str | None:
+    """The name under which `guard` checks this tool, if it does."""
+    names = (getattr(layer, GUARDED_AS, None) for layer in _layers(tool))
+    return next((name for name in names if isinstance(name, str)), None)
+
+
+def _layers(tool: object, depth: int = 16) -> Iterator[object]:
+    yield tool
+    if depth and not inspect.isclass(tool):
+        inner = next((found for name in _INNER if callable(found := getattr(tool, name, None))), None)
+        if inner is not None:
+            yield from _layers(inner, depth - 1)

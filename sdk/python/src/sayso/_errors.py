@@ -1,0 +1,47 @@
+"""Why a tool did not run. Each error's text may be shown to the model."""
+
+from sayso._types import Approval
+
+
+class SaysoError(Exception):
+    """The base of this package's errors."""
+
+    def __str__(self) -> str:
+        # Subclasses keep all their fields in `args`, so that they can be pickled.
+        return str(self.args[0]) if self.args else ""
+
+
+class Denied(SaysoError):  # noqa: N818
+    """The sidecar said no. `reason` is the API's, in lower case: `role_too_low`, say."""
+
+    def __init__(
+        self, message: str, reason: str, approval: Approval | None = None, retry_after: float | None = None
+    ) -> None:
+        super().__init__(message, reason, approval, retry_after)
+        self.reason = reason
+        self.approval = approval
+        self.retry_after = retry_after
+
+
+class ApprovalRequired(SaysoError):  # noqa: N818
+    """The call is held until a person answers."""
+
+    def __init__(self, message: str, approval: Approval) -> None:
+        super().__init__(message, approval)
+        self.approval = approval
+
+
+class SidecarError(SaysoError):
+    """No usable answer came. `code` is a gRPC status in lower case: `unavailable`, say."""
+
+    def __init__(self, message: str, code: str) -> None:
+        super().__init__(message, code)
+        self.code = code
+
+
+class ArgumentError(SaysoError):
+    """An argument has no faithful JSON form."""
+
+
+class IdentityError(SaysoError):
+    """The call acts for nobody, or a tool tried to change who it acts for."""

@@ -1,0 +1,89 @@
+"""Finds an agent's tools, sub-agents included, and lists their declarations.
+
+An adapter's module takes part by defining `_walk(thing) -> Iterable[object] | None`. For one of its framework's
+agents, toolsets or tools, that gives each tool as a `FoundTool` and each sub-agent or toolset as itself, to be
+walked in turn. For anything else it returns None.
+"""
+
+import importlib
+import importlib.util
+import inspect
+import sys
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+from sayso._declaration import Declaration, declaration_of, guarded_as
+
+# Each framework's module, and its adapter's.
+_ADAPTERS = {
+    "google.adk": "sayso.adk",
+    "langchain_core": "sayso.langchain",
+    "agents": "sayso.openai_agents",
+    "pydantic_ai": "sayso.pydantic_ai",
+}
+
+
+@dataclass(frozen=True)
+class FoundTool:
+    name: str
+    declaration: Declaration | None
+
+
+def find_tools(root: object) -> list[FoundTool]:
+    """The tools in an agent, a function, a module, or a list or dict of those."""
+    found, queue = [], [root]
+    seen: dict[int, object] = {}  # The objects are kept, so that no id is used twice.
+    while queue:
+        thing = queue.pop()
+        if id(thing) not in seen:
+            seen[id(thing)] = thing
+            if isinstance(thing, FoundTool):
+                found.append(thing)
+            else:
+                queue += _parts(thing)
+    if not found:
+        raise ValueError("no tools were found")
+    return sorted(found, key=lambda tool: tool.name)
+
+
+def manifest(tools: Iterable[FoundTool]) -> dict[str, list[dict[str, str]]]:
+    """Leaves out the tools that have no decorator, which stay unknown to the sidecar."""
+    entries: dict[str, dict[str, str]] = {}
+    for tool in tools:
+        declared = tool.declaration
+        fields = {"level": declared.level, "reason": declared.reason, "role": declared.role} if declared else {}
+        entry = {"name": tool.name, **{key: value for key, value in fields.items() if value}}
+        if entries.setdefault(tool.name, entry) != entry:
+            raise ValueError(f"two tools are named `{tool.name}`, and are declared differently")
+    return {"tools": [entry for entry in entries.values() if "level" in entry]}
+
+
+def _parts(thing: object) -> Iterable[object]:
+    if inspect.isroutine(thing):
+        return [FoundTool(guarded_as(thing) or thing.__name__, declaration_of(thing))]
+    if inspect.ismodule(thing):
+        public = (value for name, value in vars(thing).items() if not name.startswith("_"))
+        return [value for value in public if _belongs(value, thing.__name__)]
+    if (parts := _adapted(thing)) is not None:
+        return parts
+    if isinstance(thing, Mapping):
+        return thing.values()
+    if isinstance(thing, list | tuple | set | frozenset):
+        return thing
+    raise TypeError(f"cannot find the tools of a {type(thing).__name__}: name an agent, a module or a list of tools")
+
+
+def _belongs(value: object, module: str) -> bool:
+    if inspect.isroutine(value):
+        return bool(getattr(value, "__module__", None) == module or declaration_of(value) or guarded_as(value))
+    return _adapted(value) is not None
+
+
+def _adapted(thing: object) -> Iterable[object] | None:
+    for framework, adapter in _ADAPTERS.items():
+        ours = any(f"{kind.__module__}.".startswith(f"{framework}.") for kind in type(thing).__mro__)
+        if ours and framework in sys.modules and importlib.util.find_spec(adapter):
+            parts: Iterable[object] | None = importlib.import_module(adapter)._walk(thing)
+            if parts is not None:
+                return parts
+    return None
