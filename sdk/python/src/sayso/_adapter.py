@@ -1,12 +1,17 @@
 """Everything that a framework's adapter needs. It is private, and changes with the adapters.
 
+    gate = gate_of(client)
     call = Call(name, final_arguments, declaration_of(tool))
-    permit = gate.check(call)  # Raises ApprovalRequired, Denied or SidecarError.
-    with gate.running(permit):
+    permit = gate.check(call)  # Or `acheck`. Returns on ALLOW alone, and otherwise raises a SaysoError.
+    with gate.running(permit):  # Or `arunning`.
         result = run(call.arguments)
 
-To pause, `gate.prepare(call)` first and keep the approval's id; to resume, check with that `approval_id`.
-For manifests, an adapter's module defines `_walk`: see `sayso._manifest`.
+- Where a framework's hooks cannot wrap the tool, run it under `sealed(permit)` and call `gate.report` afterwards.
+- To pause, `gate.prepare(call)` first and keep the approval's id. To resume, check with that `approval_id`, or inside
+  `resuming(approvals)`.
+- A tool with a `guarded_as` name checks itself. A second check would spend its approval.
+- `assuming(current_identity())` carries the identity to a thread that was given no context.
+- For manifests, an adapter's module defines `_walk`: see `sayso._manifest`.
 """
 
 from sayso._call import Call

@@ -1,0 +1,65 @@
+"""The people and the moves that most tests share."""
+
+import asyncio
+import inspect
+import json
+import os
+from pathlib import Path
+
+import pytest
+
+from sayso import ApprovalRequired, Denied
+from sayso import _wire as pb
+
+SDK = Path(__file__).resolve().parents[1]
+ALICE, BOB, CAROL = "alice@example.com", "bob@example.com", "carol@example.com"
+THREAD = "thread-1"
+
+
+def policy(**sections):
+    """Alice is an admin, Bob an operator, and anyone else a viewer."""
+    return json.dumps({"version": 1, "roles": {"admin": [ALICE], "operator": [BOB]}} | sections)
+
+
+def with_policy(**sections):
+    return pytest.mark.parametrize("sayso_policy", [policy(**sections)], ids=["policy"])
+
+
+def finish(result):
+    """Lets one test serve a sync function and its async twin."""
+    return asyncio.run(result) if inspect.iscoroutine(result) else result
+
+
+def held(tool, /, *args, **kwargs):
+    with pytest.raises(ApprovalRequired) as raised:
+        finish(tool(*args, **kwargs))
+    return raised.value.approval
+
+
+def denied(tool, /, *args, **kwargs):
+    with pytest.raises(Denied) as raised:
+        finish(tool(*args, **kwargs))
+    return raised.value
+
+
+def approve(sidecar, approval):
+    assert sidecar.client.record_decision(approval.requester, approval.id, approve=True).outcome == "recorded"
+
+
+def reject(sidecar, approval, message=""):
+    recorded = sidecar.client.record_decision(approval.requester, approval.id, approve=False, message=message)
+    assert recorded.outcome == "recorded"
+
+
+def checks(sidecar):
+    return sidecar._events(pb.EVENT_KIND_CHECKED)
+
+
+def results(sidecar):
+    events = sidecar._events(pb.EVENT_KIND_RESULT_REPORTED)
+    return [(event.credential, event.succeeded, event.message) for event in events]
+
+
+def reaching(sidecar):
+    """The environment of a child process whose default client is that sidecar's agent."""
+    return {"PATH": os.environ["PATH"], "SAYSO_STATE_DIR": str(sidecar.state_dir)}

@@ -1,0 +1,71 @@
+"""Fixtures. The sidecar is the testing kit's own, and a missing binary fails a test instead of skipping it."""
+
+import functools
+import os
+
+import pytest
+
+pytest.register_assert_rewrite("common", "support")
+
+from common import ALICE, THREAD, policy  # noqa: E402
+from sayso import acting_for, destructive  # noqa: E402
+
+
+@pytest.fixture(autouse=True)
+def no_other_sidecar(monkeypatch, tmp_path):
+    """No default leads to a sidecar of the user's."""
+    for name in [name for name in os.environ if name.startswith("SAYSO_") and name != "SAYSO_BIN"]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path))
+
+
+@pytest.fixture
+def sayso_policy():
+    return policy()
+
+
+@pytest.fixture
+def sidecar(sayso_sidecar):
+    return sayso_sidecar
+
+
+@pytest.fixture
+def alice():
+    with acting_for(ALICE, conversation=THREAD):
+        yield
+
+
+@pytest.fixture
+def ran():
+    return []
+
+
+@pytest.fixture(params=["sync", "async"])
+def either(request):
+    """A decorator that leaves a function as it is in one run of the test, and makes it async in another."""
+
+    def make_async(function):
+        @functools.wraps(function)
+        async def twin(*args, **kwargs):
+            return function(*args, **kwargs)
+
+        return twin
+
+    return make_async if request.param == "async" else lambda function: function
+
+
+@pytest.fixture
+def delete_topic(ran):
+    """Not yet guarded."""
+
+    @destructive("deletes the topic and its data")
+    def delete_topic(name, force=False):
+        ran.append(name)
+        return f"deleted {name}"
+
+    return delete_topic
+
+
+@pytest.fixture
+def delete(sidecar, delete_topic):
+    return sidecar.client.guard(delete_topic)
