@@ -6,10 +6,11 @@ use prost::Message;
 
 /// The API's types that the journal and the store also hold, as JSON.
 const STORED_ENUMS: [&str; 5] = ["ApprovalState", "Choice", "EventKind", "Reason", "Verdict"];
-const STORED_MESSAGES: [&str; 2] = ["CallContext", "Preview"];
+const STORED_MESSAGES: [&str; 3] = ["CallContext", "CallResult", "Preview"];
 
 fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-changed=proto");
+    println!("cargo::rerun-if-changed=src/frontends/console/assets");
     let descriptors = protox::compile(["sayso/v1/sayso.proto"], ["proto"])?;
     fs::write(PathBuf::from(env::var("OUT_DIR")?).join("descriptors.bin"), descriptors.encode_to_vec())?;
 
@@ -22,5 +23,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     for name in STORED_MESSAGES {
         builder = builder.message_attribute(format!(".sayso.v1.{name}"), format!("{serde} #[serde(default)]"));
     }
-    Ok(builder.compile_fds(descriptors)?)
+    let mut messages = tonic_prost_build::Config::new();
+    messages.enable_type_names();
+    Ok(builder.compile_fds_with_config(descriptors, messages)?)
 }

@@ -1,7 +1,7 @@
 //! Sayso stands between an AI agent and its tools. Its interfaces are the `sayso` command and the
 //! gRPC API in `proto/`; this library only holds the command's code.
 //!
-//! Imports point down this list, never up: `cli`, `server`, `gate`, `store`, `audit`, `identity`,
+//! Imports point down this list, never up: `cli`, `frontends`, `server`, `gate`, `store`, `audit`, `identity`,
 //! `approval`, `policy`, `call`, then `proto` and the small helpers beside it.
 
 mod approval;
@@ -11,6 +11,7 @@ mod cli;
 mod clock;
 mod crypto;
 mod digest;
+mod frontends;
 mod gate;
 mod identity;
 mod jwt;
@@ -23,5 +24,6 @@ mod store;
 #[cfg(test)]
 mod testing;
 mod threads;
+mod web;
 
 pub use cli::run;

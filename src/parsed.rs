@@ -49,8 +49,13 @@ pub fn likely_fix(word: &str, choices: &[&str]) -> String {
     }
 }
 
-/// Whether a URL's host is this machine.
-pub fn is_loopback(host: &str) -> bool {
-    let address = host.trim_start_matches('[').trim_end_matches(']').parse::<std::net::IpAddr>();
-    host.eq_ignore_ascii_case("localhost") || address.is_ok_and(|address| address.is_loopback())
+/// A file that holds one secret word.
+pub fn read_token(path: &Path) -> anyhow::Result<String> {
+    let text = read_text(path, 1 << 20)?;
+    let token = text.trim();
+    anyhow::ensure!(
+        !token.is_empty() && token.bytes().all(|byte| byte.is_ascii_graphic()),
+        "it should hold one token and nothing else"
+    );
+    Ok(token.to_owned())
 }

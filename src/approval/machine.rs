@@ -9,11 +9,11 @@ use serde::{Deserialize, Serialize};
 
 use super::{Code, Key};
 use crate::{
-    call::{Person, Role, Subject},
+    call::{Person, Role, Subject, limits},
     clock::{Span, Time},
     digest::new_id,
     policy::Approvals,
-    proto::{ApprovalState as State, Choice, Reason},
+    proto::{ApprovalState as State, CallResult, Choice, Reason},
 };
 
 /// Votes past this many are not kept unless they count, so that an approval fits one message.
@@ -35,6 +35,8 @@ pub struct Approval {
     pub votes: Vec<Vote>,
     /// A host has acted on its answer.
     pub resumed: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub result: Option<CallResult>,
     valid_for_ms: i64,
     pub create_time: Time,
     /// While pending, the end of the time to answer; once approved, of the time to run.
@@ -106,6 +108,7 @@ impl Approval {
             repeats_id,
             votes: Vec::new(),
             resumed: false,
+            result: None,
             valid_for_ms: terms.valid_for.num_milliseconds(),
             create_time,
             expire_time: now + terms.pending_for,
@@ -149,6 +152,13 @@ impl Approval {
 
     pub fn mark_resumed(&mut self) {
         self.resumed = true;
+        self.revision += 1;
+    }
+
+    /// A summary may quote the call's secrets, and is shown where they may not be.
+    pub fn report(&mut self, succeeded: bool, summary: &str) {
+        let kept = if self.holds_secret { 0 } else { summary.floor_char_boundary(limits::NAME.0) };
+        self.result = Some(CallResult { succeeded, summary: summary[..kept].to_owned() });
         self.revision += 1;
     }
 

@@ -4,9 +4,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use crate::{
-    call::Level,
+    call::{Autonomy, Level, Role, Subject},
     clock::Time,
-    policy::Freeze,
+    policy::{Freeze, Quorum},
     proto::{CallContext, EventKind, Preview, Reason, Verdict},
 };
 
@@ -78,6 +78,10 @@ pub struct Event {
     pub succeeded: Option<bool>,
     #[serde(skip_serializing_if = "unset")]
     pub freeze: Option<Box<Freeze>>,
+    #[serde(skip_serializing_if = "unset")]
+    pub quorum: Option<Quorum>,
+    #[serde(skip_serializing_if = "unset")]
+    pub inputs: Inputs,
     /// Of a signed checkpoint: a JWT over the chain before it.
     #[serde(skip_serializing_if = "unset")]
     pub signature: String,
@@ -86,9 +90,32 @@ pub struct Event {
     pub records: Vec<Box<RawValue>>,
 }
 
+/// What the policy saw of a check besides the event's own fields.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Inputs {
+    #[serde(skip_serializing_if = "unset")]
+    pub requester_groups: Vec<Subject>,
+    #[serde(skip_serializing_if = "unset")]
+    pub declared_level: Option<Level>,
+    #[serde(skip_serializing_if = "unset")]
+    pub declared_role: Option<Role>,
+    #[serde(skip_serializing_if = "unset")]
+    pub declared_advisory: bool,
+    #[serde(skip_serializing_if = "unset")]
+    pub autonomy_cap: Option<Autonomy>,
+    #[serde(skip_serializing_if = "unset")]
+    pub named_approval: bool,
+}
+
 impl Event {
     pub fn new(kind: EventKind) -> Self {
         Self { kind, ..Self::default() }
+    }
+
+    /// Roughly its size in bytes.
+    pub fn bulk(&self) -> usize {
+        self.args_json.len() + self.preview.as_ref().map_or(0, prost::Message::encoded_len)
     }
 
     /// Whether it stays for `keep_for` even past `max_size`. What an agent can repeat without

@@ -17,10 +17,10 @@ use std::{io, path::PathBuf};
 pub use bundle::Bundle;
 pub use chain::Head;
 pub use checkpoint::Checkpointer;
-pub use event::Event;
+pub use event::{Event, Inputs};
 pub use journal::Journal;
 pub use reader::Reader;
-pub use stream::{Filter, JournalStream, Page, StreamError};
+pub use stream::{Filter, JournalStream, Page, Start, StreamError};
 pub use verify::{Report, Trust, verify};
 pub use verify_bundles::{FleetExaminer, FleetReport};
 

@@ -9,7 +9,7 @@ use crate::{clock::Time, proto::EventKind};
 const PAGE_BYTES: usize = 256 * 1024;
 
 /// Empty fields match everything.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Filter {
     pub since: Option<Time>,
     pub kinds: Vec<EventKind>,
@@ -18,6 +18,7 @@ pub struct Filter {
     pub conversation: String,
     pub approval_id: String,
     pub agent: String,
+    pub decision_id: String,
 }
 
 impl Filter {
@@ -28,11 +29,21 @@ impl Filter {
             (&self.conversation, &event.conversation),
             (&self.approval_id, &event.approval_id),
             (&self.agent, &event.agent),
+            (&self.decision_id, &event.decision_id),
         ];
         fields.iter().all(|(wanted, found)| wanted.is_empty() || wanted == found)
             && (self.kinds.is_empty() || self.kinds.contains(&event.kind))
             && self.since.is_none_or(|since| event.time >= since)
     }
+}
+
+/// Where a stream begins.
+#[derive(Clone)]
+pub enum Start {
+    /// After this cursor, or at the oldest event kept.
+    After(String),
+    /// This many files, or hundreds of bundles, before the end.
+    Back(u64),
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -65,28 +76,32 @@ pub struct JournalStream {
     state: Option<(Pager, Filter)>,
     /// Where to stop; `None` to follow.
     until: Option<u64>,
+    /// `Start::Back` has left nothing out.
+    pub is_whole: bool,
 }
 
 impl JournalStream {
-    pub async fn open(
-        journal: Arc<Journal>,
-        cursor: String,
-        filter: Filter,
-        follow: bool,
-    ) -> Result<Self, StreamError> {
+    pub async fn open(journal: Arc<Journal>, start: Start, filter: Filter, follow: bool) -> Result<Self, StreamError> {
         blocking(move || {
             // Whatever was answered before this call is in the stream, unless the disk is failing.
             let end = journal.sync().unwrap_or_else(|_| *journal.synced().borrow());
-            let state = Some((Pager::open(&journal, &cursor, filter.since)?, filter));
-            Ok(Self { journal, state, until: (!follow).then_some(end) })
+            let mut pager =
+                Pager::open(&journal, if let Start::After(cursor) = &start { cursor } else { "" }, filter.since)?;
+            let is_whole = !matches!(start, Start::Back(files) if pager.skip_to_last(&journal, files)?);
+            Ok(Self { journal, state: Some((pager, filter)), until: (!follow).then_some(end), is_whole })
         })
         .await
     }
 
+    /// Goes on past the end at which it stopped.
+    pub fn follow(&mut self) {
+        self.until = None;
+    }
+
     pub async fn next(&mut self) -> Result<Option<Page>, StreamError> {
-        let Some((mut pager, filter)) = self.state.take() else { return Ok(None) };
+        let is_done = |(pager, _): &(Pager, Filter)| self.until.is_some_and(|end| pager.last >= end);
+        let Some((mut pager, filter)) = self.state.take_if(|state| !is_done(state)) else { return Ok(None) };
         let until = match self.until {
-            Some(end) if pager.last >= end => return Ok(None),
             Some(end) => end,
             None => self.journal.synced().wait_for(|synced| *synced > pager.last).await.map_or(0, |synced| *synced),
         };
@@ -128,6 +143,19 @@ impl Pager {
             (last, place.ends_with('k'))
         };
         Ok(Self { reader: Reader::new(journal.dir(), last), chain: journal.chain().to_owned(), last, expects_gaps })
+    }
+
+    /// Moves on to the last few files, and says whether that passed over anything.
+    fn skip_to_last(&mut self, journal: &Journal, files: u64) -> Result<bool, JournalError> {
+        let segments = Segment::list(journal.dir())?;
+        let start = segments
+            .len()
+            .checked_sub(files as usize)
+            .filter(|index| *index > 0)
+            .map(|index| segments[index].first - 1);
+        let Some(start) = start.filter(|start| *start > self.last) else { return Ok(false) };
+        (self.reader, self.last) = (Reader::new(journal.dir(), start), start);
+        Ok(true)
     }
 
     /// The next events up to `until`, which must be on the disk: a power cut must not undo a cursor.

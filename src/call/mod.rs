@@ -31,8 +31,9 @@ pub struct Call {
 }
 
 /// Who the agent says that it acts for.
+#[derive(Clone)]
 pub enum Requester {
-    Named(Subject),
+    Named(Person),
     /// That person's JWT, not verified yet.
     Token(String),
 }

@@ -1,5 +1,7 @@
 //! Levels, roles and autonomy. Each is ordered from the least to the most.
 
+use crate::proto;
+
 /// Defines an ordered enum that files spell with fixed words, in any letter case.
 macro_rules! fixed_words {
     ($(#[$meta:meta])* $name:ident { $($variant:ident = $word:literal),+ $(,)? }) => {
@@ -52,7 +54,38 @@ fixed_words! {
     Autonomy { L2 = "L2", L3 = "L3", L4 = "L4" }
 }
 
+impl Role {
+    pub fn of(wire: proto::Role) -> Option<Self> {
+        match wire {
+            proto::Role::Unspecified => None,
+            proto::Role::Viewer => Some(Self::Viewer),
+            proto::Role::Operator => Some(Self::Operator),
+            proto::Role::Admin => Some(Self::Admin),
+        }
+    }
+}
+
+impl Autonomy {
+    pub fn of(wire: proto::Autonomy) -> Option<Self> {
+        match wire {
+            proto::Autonomy::Unspecified => None,
+            proto::Autonomy::L2 => Some(Self::L2),
+            proto::Autonomy::L3 => Some(Self::L3),
+            proto::Autonomy::L4 => Some(Self::L4),
+        }
+    }
+}
+
 impl Level {
+    pub fn of(wire: proto::Level) -> Option<Self> {
+        match wire {
+            proto::Level::Unspecified => None,
+            proto::Level::Read => Some(Self::Read),
+            proto::Level::Confirm => Some(Self::Confirm),
+            proto::Level::Destructive => Some(Self::Destructive),
+        }
+    }
+
     /// The role that this level needs, unless a tool says otherwise.
     pub fn role(self) -> Role {
         match self {

@@ -1,18 +1,16 @@
 //! `sayso approvals list`, `show` and `watch`.
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use chrono::Utc;
 use textwrap::core::display_width;
 
 use super::{
     Exit,
     connection::{Connection, Credential},
-    display::{self, FAINT, STRONG, approval, json, output, paint, words},
+    display::{STRONG, approval, json, output, paint, words},
     lookup::{self, Name},
 };
-use crate::proto::{
-    Approval, ApprovalFilter, ApprovalState, GetApprovalResponse, ListApprovalsResponse, WatchApprovalsRequest,
-};
+use crate::proto::{Approval, ApprovalFilter, ApprovalState, GetApprovalResponse, ListApprovalsResponse};
 
 /// A longer value overflows its own row, and does not widen all the others.
 const MAX_COLUMN_WIDTH: usize = 40;
@@ -24,7 +22,7 @@ pub enum Command {
     /// Show one call whole
     Show(Show),
     /// Print the open approvals, then each change
-    Watch(Watch),
+    Watch(super::watch::Args),
 }
 
 #[derive(clap::Args)]
@@ -54,18 +52,7 @@ pub struct Show {
 }
 
 #[derive(clap::Args)]
-pub struct Watch {
-    /// Only this one, in any state
-    #[arg(long, value_name = "ID")]
-    approval_id: Option<String>,
-    #[command(flatten)]
-    filter: Filter,
-    #[command(flatten)]
-    connection: Connection,
-}
-
-#[derive(clap::Args)]
-struct Filter {
+pub struct Filter {
     /// Only those in this conversation
     #[arg(long)]
     conversation: Option<String>,
@@ -96,7 +83,7 @@ pub async fn run(command: Command, json: bool) -> Result<Exit> {
     match command {
         Command::List(args) => list(args, json).await?,
         Command::Show(args) => show(args, json).await?,
-        Command::Watch(args) => watch(args, json).await?,
+        Command::Watch(args) => super::watch::run(args, json).await?,
     }
     Ok(Exit::Ok)
 }
@@ -137,29 +124,4 @@ async fn show(args: Show, json: bool) -> Result<()> {
         }
     }
     Ok(())
-}
-
-async fn watch(args: Watch, json: bool) -> Result<()> {
-    let client = args.connection.open(Credential::Approver).await?;
-    let filter = Some(ApprovalFilter { approval_id: args.approval_id.unwrap_or_default(), ..args.filter.into() });
-    let mut stream = client.call(client.approvals().watch_approvals(WatchApprovalsRequest { filter })).await?;
-    while let Some(change) = stream.message().await.map_err(|status| client.failure(&status))? {
-        let line = match &change.approval {
-            _ if json => json::line(&change)?,
-            Some(changed) => change_line(changed),
-            None => continue,
-        };
-        if !output::print_if_read(&line)? {
-            return Ok(());
-        }
-    }
-    bail!("the sidecar ended the stream; watch again once it is back")
-}
-
-fn change_line(changed: &Approval) -> String {
-    let now = Utc::now();
-    let [id, code, state, _, tool, requester, conversation] = approval::row(changed, now);
-    let time = paint(FAINT, display::time(Some(crate::proto::timestamp(now))));
-    let state = approval::state(changed) + &" ".repeat("cancelled".len().saturating_sub(state.len()));
-    format!("{time}  {id}  {code}  {state}  {tool}  {requester}  {conversation}")
 }

@@ -10,7 +10,10 @@ use super::{
     display::{approval, escape, output, words::word},
     lookup::{self, Name},
 };
-use crate::proto::{Approval, ApprovalState, Choice};
+use crate::{
+    frontends::card::Status,
+    proto::{Approval, ApprovalState, Choice},
+};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -55,7 +58,7 @@ pub async fn run(args: Args, json: bool) -> Result<Exit> {
 
 fn approvable(approval: &Approval) -> Result<(), Refusal> {
     let id = &approval.id;
-    if !approval::is_open(approval) {
+    if !Status::of(approval).is_open() {
         let state = word::<ApprovalState>(approval.state);
         return Err(Refusal::new(format!("{id} is already {state}; the agent has to ask again")));
     }

@@ -32,6 +32,9 @@ pub struct Args {
     /// Resume after this cursor, which --json prints with each event
     #[arg(long, value_name = "CURSOR")]
     after: Option<String>,
+    /// Start with only this many of the newest events, however old
+    #[arg(short = 'n', long, value_name = "COUNT", conflicts_with = "after", value_parser = clap::value_parser!(u32).range(1..=1000))]
+    last: Option<u32>,
     /// Only events of these kinds
     #[arg(long, value_delimiter = ',', value_parser = parser::<EventKind>())]
     kind: Vec<i32>,
@@ -56,10 +59,13 @@ pub struct Args {
 
 pub async fn run(args: Args, json: bool) -> Result<Exit> {
     let client = args.connection.open(Credential::Admin).await?;
-    let last_hour = (!args.all && args.after.is_none()).then(|| Utc::now() - TimeDelta::hours(1));
+    let last_hour =
+        (!args.all && args.after.is_none() && args.last.is_none()).then(|| Utc::now() - TimeDelta::hours(1));
     let request = StreamAuditRequest {
         after_cursor: args.after.unwrap_or_default(),
         follow: args.follow,
+        last: args.last.unwrap_or_default(),
+        decision_id: String::new(),
         since: args.since.or(last_hour).map(proto::timestamp),
         kinds: args.kind,
         tool: args.tool.unwrap_or_default(),

@@ -7,23 +7,22 @@ use std::{
 };
 
 use anyhow::{Context, Result, bail, ensure};
-use tonic::Code;
 
 use super::{
     Exit,
-    connection::{Client, Connection, Credential, Failure, read_token},
+    connection::{Connection, Credential},
     display::{
         BAD, Fields, GOOD, STRONG, WAITING, escape, json, output, paint,
         words::{parser, word},
     },
 };
+use crate::parsed::read_token;
 use crate::proto::{
-    Approval, ApprovalFilter, ApprovalState, Autonomy, CallContext, CheckToolRequest, CheckToolResponse, Level, Mode,
-    Preview, Reason, Role, ToolMetadata, Verdict, WatchApprovalsRequest, check_tool_request::Requester,
+    Approval, Autonomy, CallContext, CheckToolRequest, CheckToolResponse, ExplainCheckRequest, Level, Mode, Preview,
+    Reason, Role, ToolMetadata, Verdict, check_tool_request::Requester,
 };
 
 const MAX_STDIN_BYTES: u64 = 4 << 20;
-const RECONNECT_PAUSE: Duration = Duration::from_millis(250);
 
 #[derive(clap::Args)]
 #[command(after_help = "Exit status: 0 allow, 1 deny, 2 error, 3 held for approval, 4 would allow. \
@@ -52,6 +51,15 @@ pub struct Args {
     /// If the call is held, wait this long for the answer, then check again (such as 90s or 5m)
     #[arg(long, value_name = "DURATION", value_parser = humantime::parse_duration)]
     wait: Option<Duration>,
+    /// Show each step of the decision, and neither raise nor spend anything. It takes the admin's token
+    #[arg(long, conflicts_with_all = ["mode", "wait"])]
+    explain: bool,
+    /// With --explain: as if the subject had a verified token
+    #[arg(long, requires = "explain")]
+    verified: bool,
+    /// With --explain: as if that token named this group. May be repeated
+    #[arg(long, value_name = "NAME", requires = "explain")]
+    group: Vec<String>,
     /// The tool's declared level
     #[arg(long, value_parser = parser::<Level>())]
     level: Option<i32>,
@@ -79,6 +87,9 @@ pub struct Args {
 
 pub async fn run(args: Args, json: bool) -> Result<Exit> {
     let mut request = args.request()?;
+    if args.explain {
+        return explain(args, request, json).await;
+    }
     let client = args.connection.open(Credential::Agent).await?;
     let mut response = client.call(client.gate().check_tool(request.clone())).await?;
 
@@ -87,7 +98,7 @@ pub async fn run(args: Args, json: bool) -> Result<Exit> {
         output::note(&format!("{} waiting up to {time} for an answer to {id}", paint(WAITING, "held:")));
         tell_how_to_approve(approval, &args.connection);
         // Whether the answer came or time ran out, the second check has the last word.
-        tokio::time::timeout(limit, answered(&client, &approval.id)).await.unwrap_or(Ok(()))?;
+        tokio::time::timeout(limit, client.answered(&approval.id)).await.unwrap_or(Ok(()))?;
         request.approval_id = approval.id.clone();
         response = client.call(client.gate().check_tool(request)).await?;
     }
@@ -98,6 +109,27 @@ pub async fn run(args: Args, json: bool) -> Result<Exit> {
         tell_how_to_approve(approval, &args.connection);
     }
     Ok(exit)
+}
+
+async fn explain(args: Args, check: CheckToolRequest, json: bool) -> Result<Exit> {
+    let client = args.connection.open(Credential::Admin).await?;
+    let request = ExplainCheckRequest { check: Some(check), groups: args.group, verified: args.verified };
+    let response = client.call(client.admin().explain_check(request)).await?;
+    let check = response.check.as_ref().context("the sidecar's answer holds no verdict")?;
+    let mut steps = Fields::new(11);
+    for step in &response.steps {
+        let detail = escape::text(&step.detail);
+        steps.prose(
+            &escape::text(&step.name),
+            &if step.decided { paint(STRONG, format!("{detail}  <- decides")) } else { detail.into_owned() },
+        );
+    }
+    output::print(&if json {
+        json::line(&response)?
+    } else {
+        format!("{}\n{}", headline(check.verdict(), check.reason), steps.render())
+    })?;
+    exit(check.verdict)
 }
 
 impl Args {
@@ -159,33 +191,6 @@ fn tell_how_to_approve(approval: &Approval, connection: &Connection) {
         let command = format!("sayso approve {id} --subject {subject}{}", connection.approver_flags());
         output::note(&format!("To approve it:\n  {}", paint(STRONG, command)));
     }
-}
-
-/// Returns once the approval is no longer pending. Like the approval, the wait outlives a restart.
-async fn answered(client: &Client, id: &str) -> Result<(), Failure> {
-    loop {
-        match watch(client, id).await {
-            Ok(true) => return Ok(()),
-            Err(failure) if !is_interruption(failure.code) => return Err(failure),
-            Ok(false) | Err(_) => tokio::time::sleep(RECONNECT_PAUSE).await,
-        }
-    }
-}
-
-fn is_interruption(code: Code) -> bool {
-    matches!(code, Code::Unavailable | Code::Unknown | Code::Cancelled | Code::Internal | Code::DeadlineExceeded)
-}
-
-/// False where the stream ended first.
-async fn watch(client: &Client, id: &str) -> Result<bool, Failure> {
-    let filter = Some(ApprovalFilter { approval_id: id.to_owned(), ..Default::default() });
-    let mut stream = client.call(client.approvals().watch_approvals(WatchApprovalsRequest { filter })).await?;
-    while let Some(change) = stream.message().await.map_err(|status| client.failure(&status))? {
-        if change.approval.is_some_and(|approval| approval.state() != ApprovalState::Pending) {
-            return Ok(true);
-        }
-    }
-    Ok(false)
 }
 
 pub fn exit(verdict: i32) -> Result<Exit> {

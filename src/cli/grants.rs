@@ -7,10 +7,13 @@ use anyhow::{Context, Result};
 use super::{
     Exit,
     check::{arguments, exit, headline},
-    connection::{Connection, Credential, read_token},
+    connection::{Connection, Credential},
     display::{Fields, escape, json, output},
 };
-use crate::proto::{RedeemGrantRequest, ReportResultRequest};
+use crate::{
+    parsed::read_token,
+    proto::{RedeemGrantRequest, ReportResultRequest},
+};
 
 #[derive(clap::Args)]
 #[command(after_help = "Exit status: 0 allow, 1 deny, 2 error. Run the tool on 0 alone.")]

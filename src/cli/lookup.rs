@@ -1,15 +1,14 @@
 //! Finds approvals by what a person types: an id, or a short code.
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use chrono::Utc;
-use tonic::Code;
 
 use super::{
     Refusal,
     connection::Client,
     display::{approval, escape, words},
 };
-use crate::proto::{Approval, ApprovalFilter, ApprovalState, GetApprovalRequest, ListApprovalsRequest};
+use crate::proto::{Approval, ApprovalFilter, ApprovalState};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Name {
@@ -58,7 +57,10 @@ pub async fn find(client: &Client, names: &[Name], conversation: Option<&str>) -
             continue;
         }
         // A list may abridge an approval for want of room, so each is fetched by itself.
-        let approval = get(client, id).await?;
+        let approval = client
+            .approval(id)
+            .await?
+            .ok_or_else(|| Refusal::new(format!("there is no approval {id}; see `sayso approvals list --all`")))?;
         if let Some(conversation) = conversation.filter(|conversation| *conversation != approval.conversation) {
             return Err(Refusal::new(format!("{id} is not in the conversation {}", escape::word(conversation))).into());
         }
@@ -69,25 +71,9 @@ pub async fn find(client: &Client, names: &[Name], conversation: Option<&str>) -
 
 /// Every page of a listing.
 pub async fn list(client: &Client, filter: ApprovalFilter, states: &[i32]) -> Result<Vec<Approval>> {
-    let mut request = ListApprovalsRequest { filter: Some(filter), states: states.to_vec(), ..Default::default() };
     let mut approvals = Vec::new();
-    loop {
-        let page = client.call(client.approvals().list_approvals(request.clone())).await?;
-        approvals.extend(page.approvals);
-        if page.next_page_token.is_empty() {
-            return Ok(approvals);
-        }
-        request.page_token = page.next_page_token;
-    }
-}
-
-async fn get(client: &Client, id: &str) -> Result<Approval> {
-    match client.call(client.approvals().get_approval(GetApprovalRequest { approval_id: id.to_owned() })).await {
-        Err(failure) if failure.code == Code::NotFound => {
-            Err(Refusal::new(format!("there is no approval {id}; see `sayso approvals list --all`")).into())
-        }
-        answer => answer?.approval.context("the sidecar's answer holds no approval"),
-    }
+    client.for_each(filter, states, |approval| approvals.push(approval)).await?;
+    Ok(approvals)
 }
 
 fn with_code<'a>(code: &str, candidates: &'a [Approval]) -> Result<&'a Approval, Refusal> {

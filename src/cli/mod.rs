@@ -4,20 +4,24 @@ mod approvals;
 mod approve;
 mod audit_tail;
 mod audit_verify;
+mod chat;
 mod check;
 mod connection;
+mod console;
 mod decision;
 mod demo;
 mod display;
 mod freeze;
 mod grants;
 mod keys;
+mod logging;
 mod lookup;
 mod policy_check;
 mod reject;
 mod serve;
 mod status;
 mod store_arg;
+mod watch;
 
 use std::process::ExitCode;
 
@@ -51,6 +55,12 @@ enum Command {
     Approve(approve::Args),
     /// Reject held calls
     Reject(reject::Args),
+    /// Print a one-time link to the console
+    Console(console::Args),
+    /// Ask people in Slack
+    Slack(Box<chat::Slack>),
+    /// Ask people in Google Chat
+    GoogleChat(Box<chat::GoogleChat>),
     /// Spend a grant, as an executor does just before it runs the call
     Redeem(grants::Redeem),
     /// Record how an allowed call ended
@@ -131,6 +141,9 @@ pub fn run() -> ExitCode {
         Command::Freeze(args) => block_on(freeze::freeze(args, json)),
         Command::Thaw(args) => block_on(freeze::thaw(args, json)),
         Command::Freezes(connection) => block_on(freeze::list(connection, json)),
+        Command::Console(args) => block_on(console::run(args, json)),
+        Command::Slack(args) => block_on(chat::slack(*args, json)),
+        Command::GoogleChat(args) => block_on(chat::google_chat(*args, json)),
         Command::Keys(command) => keys::run(command),
         Command::Status(args) => block_on(status::run(args, json)),
     };

@@ -1,13 +1,11 @@
 //! `sayso serve`
 
-use std::{io::IsTerminal, net::SocketAddr, path::PathBuf};
+use std::{net::SocketAddr, path::PathBuf};
 
-use tracing::level_filters::LevelFilter;
-use tracing_subscriber::{filter::Targets, layer::SubscriberExt, util::SubscriberInitExt};
-
-use super::{Exit, store_arg::StoreArg};
+use super::{Exit, logging::LogArg, store_arg::StoreArg};
 use crate::{
     call::limits,
+    frontends::console,
     server::{self, Config, TlsFiles},
     state_dir::StateDirArg,
 };
@@ -25,7 +23,7 @@ pub struct Args {
     /// Where to serve gRPC
     #[arg(long, env = "SAYSO_LISTEN", value_name = "ADDR", default_value = "127.0.0.1:7420", value_parser = address)]
     listen: SocketAddr,
-    /// Where to serve /healthz, /readyz, /metrics and /.well-known/jwks.json
+    /// Where to serve the console, /healthz, /readyz, /metrics and /.well-known/jwks.json
     #[arg(long, env = "SAYSO_HTTP", value_name = "ADDR", default_value = "127.0.0.1:7421", value_parser = address)]
     http: SocketAddr,
     /// The Unix socket for gRPC. A caller there with no token is the agent [default: sayso.sock in the state folder]
@@ -54,9 +52,8 @@ pub struct Args {
     /// Also serve /healthz and /readyz here, and nothing else, without TLS
     #[arg(long, env = "SAYSO_PROBES", value_name = "ADDR", value_parser = address)]
     probes: Option<SocketAddr>,
-    /// The least to log: error, warn, info or debug
-    #[arg(long, env = "SAYSO_LOG_LEVEL", value_name = "LEVEL", default_value = "info")]
-    log_level: LevelFilter,
+    #[command(flatten)]
+    log: LogArg,
 }
 
 fn agent(name: &str) -> Result<String, String> {
@@ -74,7 +71,7 @@ fn mode(octal: &str) -> Result<u32, &'static str> {
 }
 
 pub fn run(args: Args, json: bool) -> anyhow::Result<Exit> {
-    start_logging(args.log_level, json);
+    args.log.start(json);
     let state = args.state.resolve()?;
     server::run(&Config {
         policy: args.policy,
@@ -88,26 +85,9 @@ pub fn run(args: Args, json: bool) -> anyhow::Result<Exit> {
         tls: args.tls_cert.zip(args.tls_key).map(|(certificate, key)| TlsFiles { certificate, key }),
         allow_plaintext: args.allow_plaintext,
         probes: args.probes,
+        pages: console::pages,
         store: args.store.target()?,
         state,
     })?;
     Ok(Exit::Ok)
-}
-
-/// Logs go to standard error: for people on a terminal, and otherwise as JSON lines.
-fn start_logging(level: LevelFilter, json: bool) {
-    // A full disk may hold the log too, and a failure to log must not become a panic.
-    let lines =
-        tracing_subscriber::fmt::layer().with_writer(std::io::stderr).with_target(false).log_internal_errors(false);
-    // Libraries stay silent: their messages can quote a request.
-    let registry = tracing_subscriber::registry().with(Targets::new().with_target("sayso", level));
-    if json || !std::io::stderr().is_terminal() {
-        registry.with(lines.json().flatten_event(true)).init();
-    } else {
-        registry.with(lines).init();
-    }
-    // So can a panic's, so only its place is logged.
-    std::panic::set_hook(Box::new(|panic| {
-        tracing::error!(at = panic.location().map(tracing::field::display), "panicked");
-    }));
 }

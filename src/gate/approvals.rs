@@ -100,8 +100,8 @@ impl Gate {
         match &caller.kind {
             Kind::Agent | Kind::Executor => Viewer::Agent(self.agent.clone()),
             Kind::Approver | Kind::Admin => Viewer::Everyone,
-            Kind::Person(person) => match self.policy.load().roles.of(Some(person)) {
-                Role::Admin => Viewer::Everyone,
+            Kind::Person(person) | Kind::Inbox(person) => match self.policy.load().roles.of(Some(person)) {
+                Role::Admin if matches!(caller.kind, Kind::Person(_)) => Viewer::Everyone,
                 role => Viewer::Person(Voter { subject: person.subject.clone(), role }),
             },
         }

@@ -12,11 +12,11 @@ use super::{
 };
 use crate::{
     approval::{Hashes, Key, Payload},
-    audit::Event,
+    audit::{Event, Inputs},
     call::{Call, Json, Level, Mode, Person, Requester, limits},
-    clock::{self, Span},
+    clock::Span,
     digest::{new_id, sha256, sha256_of_parts},
-    policy::{Course, Decision, Denial, Guard, Policy, Purpose, Question},
+    policy::{Course, Decision, Denial, Freeze, Guard, Policy, Purpose, Question, Step},
     proto::{CallContext, EventKind, Preview, Reason, Verdict},
 };
 
@@ -80,21 +80,50 @@ impl Checked {
 
 impl Gate {
     pub async fn check(self: &Arc<Self>, call: Call, requester: Option<Requester>) -> Result<Checked, Error> {
-        let mut waited = Duration::ZERO;
+        let (requester, waited) = self.identify(&call, requester).await;
+        self.check_for(call, requester, waited).await
+    }
+
+    /// Checks in `Mode::Explain`, and says what each step made of the call.
+    pub async fn explain(
+        self: &Arc<Self>,
+        call: Call,
+        requester: Option<Requester>,
+    ) -> Result<(Checked, Vec<Step>), Error> {
+        let (requester, waited) = self.identify(&call, requester).await;
+        let answer = self.check_for(Call { mode: Mode::Explain, ..call.clone() }, requester.clone(), waited).await?;
+        let (reason, rule, message) = (answer.reason, answer.rule.clone(), answer.message.clone());
+        let steps = self.where_it_fits(true, move |gate, policy| {
+            let (args, freezes) = (Json::parse_args(&call.args_json)?, gate.store.freezes());
+            Ok(policy.explain(&gate.question(&call, &args, &requester, &freezes), (reason, &rule, &message)))
+        });
+        Ok((answer, steps.await?))
+    }
+
+    /// With the time that was spent waiting for the store.
+    async fn identify(&self, call: &Call, requester: Option<Requester>) -> (Identified, Duration) {
         let requester = match (requester, &call.approval_id) {
             _ if !self.store.has_been_current() => Err(wording::store_unavailable()),
-            (Some(Requester::Named(subject)), _) => Ok(Some(Arc::new(Person::named(subject)))),
+            (Some(Requester::Named(person)), _) => Ok(Some(Arc::new(person))),
             (Some(Requester::Token(token)), _) => {
                 let verified = self.verifier.verify(&self.policy.load_full(), &token, Purpose::Requester).await;
                 verified.map(Some).map_err(|cause| Denial::new(Reason::InvalidToken, cause))
             }
             (None, Some(id)) => {
                 let (began, requester) = (Instant::now(), self.requester_of(id.clone()).await);
-                waited = began.elapsed();
-                requester.map(Arc::new).map(Some)
+                return (requester.map(Arc::new).map(Some), began.elapsed());
             }
             (None, None) => Ok(None),
         };
+        (requester, Duration::ZERO)
+    }
+
+    async fn check_for(
+        self: &Arc<Self>,
+        call: Call,
+        requester: Identified,
+        mut waited: Duration,
+    ) -> Result<Checked, Error> {
         // A freeze in memory may have been thawed on another replica, and a write has the authority's word.
         let again = (!self.store.freezes().is_empty()).then(|| (call.clone(), requester.clone()));
         let mut examined = self.examine_where_it_fits(call, requester).await?;
@@ -141,27 +170,35 @@ impl Gate {
         self.where_it_fits(is_slow, move |gate, policy| gate.examine(policy, call, &requester)).await
     }
 
-    fn examine(&self, policy: &Policy, call: Call, requester: &Identified) -> Result<Examined, Error> {
-        let mut args = Json::parse_args(&call.args_json)?;
-        let requester = requester.as_ref().map(Option::as_deref);
-        let ruling = policy.decide(&Question {
+    fn question<'a>(
+        &'a self,
+        call: &'a Call,
+        args: &'a Json<'a>,
+        requester: &'a Identified,
+        freezes: &'a [Freeze],
+    ) -> Question<'a> {
+        Question {
             agent: &self.agent,
             tool: &call.tool,
-            args: &args,
+            args,
             declared: &call.declared,
             autonomy_cap: call.autonomy_cap,
-            requester,
+            requester: requester.as_ref().map(Option::as_deref),
             resumes: call.approval_id.is_some(),
-            freezes: &self.store.freezes(),
-            now: clock::now(),
-        });
+            freezes,
+            now: self.store.now(),
+        }
+    }
 
+    fn examine(&self, policy: &Policy, call: Call, requester: &Identified) -> Result<Examined, Error> {
+        let mut args = Json::parse_args(&call.args_json)?;
+        let ruling = policy.decide(&self.question(&call, &args, requester, &self.store.freezes()));
         let canonical = args.canonical();
         let secrets = policy.redactor.mask(&mut args);
         let masked = secrets.any().then(|| args.canonical());
         drop(args);
         let redact = |text: &str| policy.redactor.text(text, &secrets);
-        let person = requester.ok().flatten();
+        let person = requester.as_ref().ok().and_then(Option::as_deref);
         let mut event = Event {
             requester: person.map(|person| person.subject.to_string()).unwrap_or_default(),
             requester_verified: person.is_some_and(|person| person.verified),
@@ -177,10 +214,19 @@ impl Gate {
                 .context
                 .as_ref()
                 .map(|c| CallContext { justification: redact(&c.justification), ..c.clone() }),
+            inputs: Inputs {
+                requester_groups: person.map(|person| person.groups.clone()).unwrap_or_default(),
+                declared_level: call.declared.level,
+                declared_role: call.declared.role,
+                declared_advisory: call.declared.advisory,
+                autonomy_cap: call.autonomy_cap,
+                named_approval: call.approval_id.is_some(),
+            },
             ..self.event(EventKind::Checked)
         };
         let (answer, event) = match ruling.decision {
             Decision::Guard(guard) => {
+                event.quorum = Some(guard.quorum).filter(|_| !matches!(guard.course, Course::Unattended));
                 event.args_json = masked.as_ref().unwrap_or(&canonical).clone();
                 event.message = redact(if guard.reason.is_empty() { &call.declared.reason } else { &guard.reason });
                 return self.guard(policy, call, guard, (canonical, masked), event).map(Examined::Guarded);
@@ -227,8 +273,8 @@ impl Gate {
             abridged: false,
         };
         limits::APPROVAL.check("this call's approval, which holds its arguments twice,", payload.wire_size(&key))?;
-        let redacted = event.args_json.len() + event.preview.as_ref().map_or(0, prost::Message::encoded_len);
-        limits::APPROVAL.check("this call, once redacted,", redacted)?;
+
+        limits::APPROVAL.check("this call, once redacted,", event.bulk())?;
         let (approval_id, mode, terms) = (call.approval_id, call.mode, policy.approvals);
         let signing_key = self.signing_key.load_full();
         Ok(Box::new(Guarded { guard, key, payload, holds_secret, approval_id, mode, terms, signing_key, event }))

@@ -151,7 +151,12 @@ impl Gate {
             };
             let event = events::by(&caller, events::about_grant(&grant, EventKind::ResultReported));
             let event = Event { succeeded: Some(report.succeeded), message: message.clone(), ..event };
-            txn.put([Record::Grant(grant)], event).map(|()| None)
+            let approval = grant.approval_id.as_ref().map(|id| txn.approval(id)).transpose()?.flatten();
+            let approval = approval.map(|mut approval| {
+                approval.report(report.succeeded, &message);
+                Record::Approval(approval)
+            });
+            txn.put(approval.into_iter().chain([Record::Grant(grant)]), event).map(|()| None)
         });
         refusal.await?.map_or(Ok(()), |why| Err(Error::Precondition(why)))
     }

@@ -3,6 +3,7 @@
 mod approvals;
 mod check;
 mod claims;
+mod console;
 mod events;
 mod freezes;
 mod grants;
@@ -47,6 +48,8 @@ pub enum Error {
     OverLimit(#[from] OverLimit),
     #[error("page_token is not from an earlier page")]
     BadPageToken,
+    #[error("this link has been used, or is over ten minutes old; ask for a new one")]
+    BadLink,
     #[error("no such {0}")]
     NotFound(&'static str),
     #[error("{0}")]

@@ -6,13 +6,12 @@ use std::{
     time::{Duration, Instant},
 };
 
-use anyhow::{Context, ensure};
 use parking_lot::Mutex;
 use tokio::sync::watch;
 
 use crate::{
     jwt::{JWKS_LIMIT, KeySet},
-    threads,
+    threads, web,
 };
 
 /// So a key that its issuer has withdrawn stops working within this time.
@@ -20,7 +19,6 @@ const REFRESH_EVERY: Duration = Duration::from_secs(300);
 /// However many tokens name unknown keys.
 const ASK_EVERY: Duration = Duration::from_secs(60);
 const FIRST_RETRY: Duration = Duration::from_secs(1);
-const FETCH_TIMEOUT: Duration = Duration::from_secs(10);
 /// How long a token with an unknown key waits for a fetch. No other token waits at all.
 const WAIT: Duration = Duration::from_millis(750);
 
@@ -46,7 +44,7 @@ impl RemoteKeys {
         threads::spawn("jwks", move || {
             let (mut last_text, mut retry) = (String::new(), FIRST_RETRY);
             loop {
-                let fetched = runtime.block_on(fetch(&url)).and_then(|text| {
+                let fetched = runtime.block_on(web::get(&url, JWKS_LIMIT)).and_then(|text| {
                     if text != last_text || shared.borrow().keys.is_none() {
                         let keys = KeySet::from_any_jwks(&text).map_err(anyhow::Error::msg)?;
                         shared.send_modify(|known| known.keys = Some(Arc::new(keys)));
@@ -94,18 +92,4 @@ impl RemoteKeys {
         });
         tokio::time::timeout(WAIT, self.known.subscribe().wait_for(|known| !known.awaited)).await.ok();
     }
-}
-
-async fn fetch(url: &str) -> anyhow::Result<String> {
-    let client = reqwest::Client::builder().timeout(FETCH_TIMEOUT).redirect(reqwest::redirect::Policy::none());
-    // Plain HTTP is for loopback alone, and needs neither a proxy nor the system's certificates.
-    let client = if url.starts_with("https:") { client } else { client.no_proxy().tls_certs_only([]) };
-    let mut response = client.build()?.get(url).send().await.map_err(reqwest::Error::without_url)?;
-    ensure!(response.status().is_success(), "jwks_url answered {}", response.status());
-    let mut body = Vec::new();
-    while let Some(chunk) = response.chunk().await.map_err(reqwest::Error::without_url)? {
-        body.extend(chunk);
-        ensure!(body.len() as u64 <= JWKS_LIMIT, "the JWKS is over the limit of 1 MiB");
-    }
-    String::from_utf8(body).ok().context("the JWKS is not UTF-8")
 }

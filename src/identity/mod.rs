@@ -2,6 +2,7 @@
 
 mod grant;
 mod jwks;
+mod pass;
 mod signing;
 mod tokens;
 mod verifier;
@@ -9,6 +10,8 @@ mod verifier;
 use std::sync::Arc;
 
 pub use grant::{Claims, Grant};
+pub use jwks::RemoteKeys;
+pub use pass::{Holder, Pass, Stage};
 pub use signing::{PublicKey, SigningKey};
 pub use tokens::Tokens;
 pub use verifier::Verifier;
@@ -24,6 +27,8 @@ pub enum Kind {
     Admin,
     /// Speaks for this person alone.
     Person(Arc<Person>),
+    /// Likewise, but only about the approvals that concern them, whatever their role.
+    Inbox(Arc<Person>),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -43,11 +48,20 @@ impl Caller {
         Self { kind: Kind::Person(person), credential: "jwt".into() }
     }
 
+    pub fn person(&self) -> Option<&Person> {
+        match &self.kind {
+            Kind::Person(person) | Kind::Inbox(person) => Some(person),
+            _ => None,
+        }
+    }
+
+    /// A JWT or a session, which must not outlive itself through a link.
+    pub fn expires(&self) -> bool {
+        self.credential == "jwt" || self.credential.starts_with("console.")
+    }
+
     /// Who the audit says acted.
     pub fn actor(&self) -> &str {
-        match &self.kind {
-            Kind::Person(person) => person.subject.as_str(),
-            _ => &self.credential,
-        }
+        self.person().map_or(&self.credential, |person| person.subject.as_str())
     }
 }

@@ -106,7 +106,7 @@ impl Policy {
         }
     }
 
-    fn tool(&self, question: &Question<'_>) -> Result<Tool, Denial> {
+    pub(super) fn tool(&self, question: &Question<'_>) -> Result<Tool, Denial> {
         self.catalog.resolve(question.tool, question.declared).ok_or_else(|| {
             let why = match self.catalog.trusts_declared {
                 true => "the policy does not list this tool, and the call declares no level for it",
@@ -157,7 +157,7 @@ impl Policy {
         Ok(Decision::Guard(Box::new(Guard { requester, level, reason, role, quorum, course, rule, limits })))
     }
 
-    fn requester<'a>(&self, question: &Question<'a>, tool: &Tool) -> Result<Option<&'a Person>, Denial> {
+    pub(super) fn requester<'a>(&self, question: &Question<'a>, tool: &Tool) -> Result<Option<&'a Person>, Denial> {
         let is_named_service = |person: &Person| person.subject.is_service() && self.roles.names(&person.subject);
         match question.requester.map_err(Denial::clone)? {
             None if self.require_verified || tool.level > Level::Read => Err(nobody()),
@@ -169,7 +169,7 @@ impl Policy {
         }
     }
 
-    fn role(&self, requester: Option<&Person>, tool: &Tool) -> Result<Role, Denial> {
+    pub(super) fn role(&self, requester: Option<&Person>, tool: &Tool) -> Result<Role, Denial> {
         let role = self.roles.of(requester);
         if role >= tool.role {
             return Ok(role);
@@ -179,8 +179,12 @@ impl Policy {
         Err(Denial::new(Reason::RoleTooLow, format!("it needs the {} role, and {who} has {has}", tool.role)))
     }
 
-    fn has_autonomy(&self, question: &Question<'_>, tool: &Tool) -> Result<(), Denial> {
-        let autonomy = self.autonomy.min(question.autonomy_cap.unwrap_or(Autonomy::L4));
+    pub(super) fn autonomy_for(&self, question: &Question<'_>) -> Autonomy {
+        self.autonomy.min(question.autonomy_cap.unwrap_or(Autonomy::L4))
+    }
+
+    pub(super) fn has_autonomy(&self, question: &Question<'_>, tool: &Tool) -> Result<(), Denial> {
+        let autonomy = self.autonomy_for(question);
         if autonomy >= tool.autonomy {
             return Ok(());
         }
@@ -190,7 +194,7 @@ impl Policy {
 }
 
 impl Question<'_> {
-    fn passes_freezes(&self, tool: &Tool) -> Result<(), Denial> {
+    pub(super) fn passes_freezes(&self, tool: &Tool) -> Result<(), Denial> {
         let requester = self.requester.ok().flatten().map(|person| &person.subject);
         Target { agent: self.agent, requester, tool: self.tool, level: tool.level }.passes(self.freezes, self.now)
     }

@@ -34,6 +34,8 @@ pub struct File {
     pub audit: Audit,
     #[serde(default)]
     pub identity: Identity,
+    #[serde(default, deserialize_with = "written")]
+    pub console: Option<Spanned<Console>>,
 }
 
 impl File {
@@ -117,8 +119,8 @@ pub struct Tool {
     #[serde(default, deserialize_with = "written")]
     pub autonomy: Option<Autonomy>,
     /// Why a tool that is named like a write is a read. It decides nothing.
-    #[serde(default, rename = "lint_exempt")]
-    _lint_exempt: String,
+    #[serde(default, deserialize_with = "written")]
+    pub lint_exempt: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -243,6 +245,25 @@ impl Default for Audit {
     fn default() -> Self {
         Self { redact: Vec::new(), keep_for: Lasting(Span::days(90)), max_size: 4 << 30 }
     }
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Console {
+    #[serde(default, deserialize_with = "written")]
+    pub url: Option<String>,
+    #[serde(default, deserialize_with = "written")]
+    pub sign_in: Option<SignIn>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct SignIn {
+    pub issuer: String,
+    #[serde(default, deserialize_with = "written")]
+    pub client_secret_file: Option<PathBuf>,
+    #[serde(default, deserialize_with = "written")]
+    pub scopes: Option<Vec<String>>,
 }
 
 /// A duration above zero.

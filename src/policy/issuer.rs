@@ -9,7 +9,7 @@ use crate::{
     call::{Person, Subject, limits},
     clock::{Span, Time},
     jwt::{JWKS_LIMIT, KeySet},
-    parsed::is_loopback,
+    web::is_safe,
 };
 
 /// An issuer's clock may be this far ahead. Expiry gets no such leeway.
@@ -19,7 +19,7 @@ pub struct Issuer {
     pub name: String,
     pub keys: KeySource,
     requester_audience: Option<String>,
-    approver_audience: Option<String>,
+    pub(super) approver_audience: Option<String>,
     subject_claim: String,
     subject_prefix: String,
     groups_claim: String,
@@ -153,13 +153,6 @@ impl Issuer {
         };
         Ok(Token { person, not_before, expire_time, as_requester, as_person })
     }
-}
-
-/// Whoever could answer for this address could mint anyone's token.
-fn is_safe(url: &str) -> bool {
-    let Ok(url) = url.parse::<http::Uri>() else { return false };
-    let Some(authority) = url.authority().filter(|authority| !authority.as_str().contains('@')) else { return false };
-    url.scheme_str() == Some("https") || (url.scheme_str() == Some("http") && is_loopback(authority.host()))
 }
 
 /// By its whole name, which may be a URL, or else by a dotted path.

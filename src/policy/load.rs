@@ -3,14 +3,16 @@
 use std::{
     collections::HashMap,
     path::{Path, PathBuf},
+    sync::Arc,
 };
 
 use super::{
     Approvals, Issuer, Policy, PolicyError, Retention,
-    catalog::{Catalog, Tool},
+    catalog::{Catalog, Listing, Origin, Tool},
+    console::Console,
     error::Mistake,
     file::{File, Unlisted},
-    manifest,
+    manifest::{self, Listed},
     roles::Roles,
     rules::Rules,
 };
@@ -64,10 +66,13 @@ impl Policy {
         let catalog = catalog(&file, path, sources)?;
         // Taken before any key is read: the version is public, and a new key is no new policy.
         let version = sha256_of_parts(sources.0.iter().filter_map(|source| source.digest.as_ref()))[..12].to_owned();
+        let issuers = Issuer::all(&file.identity, path, sources).map_err(here)?;
         Ok(Self {
             version,
+            text,
+            console: Console::new(&file, &issuers, path, sources).map_err(here)?,
             require_verified: file.identity.require_verified.unwrap_or(false),
-            issuers: Issuer::all(&file.identity, path, sources).map_err(here)?,
+            issuers,
             autonomy: file.autonomy.unwrap_or(Autonomy::L4),
             roles: Roles::new(&file.roles).map_err(here)?,
             catalog,
@@ -85,6 +90,10 @@ impl Policy {
     }
 }
 
+fn listed(tool: Tool, listing: Listing) -> Tool {
+    Tool { origin: Origin(Some(Arc::new(listing))), ..tool }
+}
+
 fn catalog(file: &File, path: &Path, sources: &mut Sources) -> Result<Catalog, PolicyError> {
     let mut tools: HashMap<String, Tool> = HashMap::new();
     for (index, entry) in file.manifests.iter().enumerate() {
@@ -93,20 +102,31 @@ fn catalog(file: &File, path: &Path, sources: &mut Sources) -> Result<Catalog, P
         let text = sources.read(&manifest_path, MANIFEST_LIMIT).map_err(|error| {
             mistake(format!("cannot read {} (paths are relative to the policy): {error}", manifest_path.display()))
         })?;
-        for (name, tool) in manifest::parse(&text).map_err(|mistake| mistake.in_file(&manifest_path))? {
+        let source = Arc::<Path>::from(manifest_path.as_path());
+        for Listed { name, tool, arguments, line } in
+            manifest::parse(&text).map_err(|mistake| mistake.in_file(&source))?
+        {
             let name = format!("{}{name}", entry.value.prefix);
-            if tools.get(&name).is_some_and(|earlier| *earlier != tool) && !file.tools.contains_key(&name) {
+            if tools.get(&name).is_some_and(|earlier| !earlier.is_like(&tool)) && !file.tools.contains_key(&name) {
                 let fix = "give a manifest a `prefix`, or settle it under `tools`";
                 return Err(mistake(format!("the tool `{name}` is listed twice, differently; {fix}")));
             }
-            tools.insert(name, tool);
+            tools.insert(name, listed(tool, Listing { file: source.clone(), line, lint_exempt: None, arguments }));
         }
     }
+    let source = Arc::<Path>::from(path);
     for (name, entry) in &file.tools {
         let written = &entry.value;
         let tool = Tool::new(name, written.level, written.reason.clone(), written.role, written.autonomy)
             .map_err(|problem| Mistake::at(entry.referenced, format!("tools.{name}"), problem).in_file(path))?;
-        tools.insert(name.clone(), tool);
+        let arguments = tools.get(name).and_then(|earlier| earlier.origin.0.as_ref()?.arguments.clone());
+        let listing = Listing {
+            file: source.clone(),
+            line: entry.referenced.line(),
+            lint_exempt: written.lint_exempt.clone(),
+            arguments,
+        };
+        tools.insert(name.clone(), listed(tool, listing));
     }
     Ok(Catalog { tools, trusts_declared: file.unlisted_tools != Some(Unlisted::Deny) })
 }

@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, de::IgnoredAny};
 
+use serde_json::{Value, value::RawValue};
+
 use super::{
     catalog::Tool,
     error::{Mistake, key_of},
@@ -23,7 +25,14 @@ struct Document {
 
 #[derive(Deserialize)]
 #[serde(try_from = "Entry")]
-struct Listed(String, Tool);
+pub struct Listed {
+    pub name: String,
+    pub tool: Tool,
+    /// The names of its arguments, where its schema lists them all.
+    pub arguments: Option<Vec<String>>,
+    /// The line of its name.
+    pub line: u64,
+}
 
 #[derive(Deserialize)]
 #[serde(expecting = "a tool")]
@@ -33,6 +42,8 @@ struct Entry {
     reason: Option<String>,
     role: Option<Role>,
     annotations: Option<Hints>,
+    #[serde(rename = "inputSchema")]
+    input_schema: Option<Value>,
     #[serde(flatten)]
     others: BTreeMap<String, IgnoredAny>,
 }
@@ -63,20 +74,52 @@ impl TryFrom<Entry> for Listed {
             _ => Level::Destructive,
         });
         let tool = Tool::new(&entry.name, level, entry.reason.unwrap_or_default(), entry.role, None)?;
-        Ok(Self(entry.name, tool))
+        Ok(Self { name: entry.name, tool, arguments: entry.input_schema.as_ref().and_then(arguments), line: 0 })
     }
 }
 
-/// The manifest's tools, by name.
-pub fn parse(text: &str) -> Result<impl Iterator<Item = (String, Tool)> + use<>, Mistake> {
-    let tools = if text.trim_start().starts_with('[') {
+fn arguments(schema: &Value) -> Option<Vec<String>> {
+    let may_have_others =
+        ["allOf", "anyOf", "oneOf", "patternProperties", "$ref"].iter().any(|key| schema.get(key).is_some())
+            || schema.get("additionalProperties").is_some_and(|others| *others != false);
+    Some(schema["properties"].as_object().filter(|_| !may_have_others)?.keys().cloned().collect())
+}
+
+/// Where in `text` each tool's name stands.
+fn places(text: &str) -> Option<Vec<usize>> {
+    #[derive(Deserialize)]
+    struct Named<'a> {
+        #[serde(borrow)]
+        name: &'a RawValue,
+    }
+    #[derive(Deserialize)]
+    struct Outline<'a> {
+        #[serde(borrow)]
+        tools: Option<Vec<Named<'a>>>,
+        result: Option<Box<Outline<'a>>>,
+    }
+    let in_object = || {
+        let outline: Outline = serde_json::from_str(text).ok()?;
+        outline.tools.or_else(|| outline.result?.tools)
+    };
+    let tools: Vec<Named> = serde_json::from_str(text).ok().or_else(in_object)?;
+    Some(tools.iter().map(|tool| tool.name.get().as_ptr().addr() - text.as_ptr().addr()).collect())
+}
+
+pub fn parse(text: &str) -> Result<Vec<Listed>, Mistake> {
+    let mut tools: Vec<Listed> = if text.trim_start().starts_with('[') {
         from_json(text)?
     } else {
         let document: Document = from_json(text)?;
         let tools = document.tools.or_else(|| document.result?.tools);
         tools.ok_or_else(|| Mistake::whole(r#"no tools here; expected {"tools": [...]} or an MCP tool list"#))?
     };
-    Ok(tools.into_iter().map(|Listed(name, tool)| (name, tool)))
+    let (mut line, mut counted) = (1, 0);
+    for (tool, place) in tools.iter_mut().zip(places(text).unwrap_or_default()) {
+        line += text[counted..place].matches('\n').count() as u64;
+        (tool.line, counted) = (line, place);
+    }
+    Ok(tools)
 }
 
 fn from_json<'a, T: Deserialize<'a>>(text: &'a str) -> Result<T, Mistake> {

@@ -38,20 +38,22 @@ impl<'a> Matcher<'a> {
         let mut found = Matches { rules: Vec::new(), failure: None };
         let Some(facts) = &mut self.facts else { return found };
         for rule in self.rules.iter().filter(|rule| wanted(rule.effect)) {
-            let mut outcomes = self.levels.iter().flatten().map(|level| {
-                facts.level = *level;
-                rule.matches(facts)
-            });
-            match outcomes.find(|outcome| *outcome != Ok(false)) {
-                Some(Ok(_)) => found.rules.push(rule),
-                Some(Err(problem)) if found.failure.is_none() => {
+            match outcome(rule, facts, self.levels) {
+                Ok(true) => found.rules.push(rule),
+                Err(problem) if found.failure.is_none() => {
                     let why = format!("the rule `{}` could not be applied, because {problem}", rule.name);
                     found.failure = Some(Denial { reason: Reason::RuleError, rule: rule.name.clone(), why });
                 }
-                Some(Err(_)) | None => {}
+                Err(_) | Ok(false) => {}
             }
         }
         found
+    }
+
+    /// What each rule makes of the call, whatever its effect.
+    pub fn outcomes(self) -> Vec<(&'a Rule, Result<bool, String>)> {
+        let Some(mut facts) = self.facts else { return Vec::new() };
+        self.rules.into_iter().map(|rule| (rule, outcome(rule, &mut facts, self.levels))).collect()
     }
 
     /// A deny rule that matches is reported before one that fails.
@@ -69,6 +71,14 @@ impl<'a> Matcher<'a> {
         let does = "only lets it be proposed to people, and it will not run whatever they answer";
         Ok(rules.first().map(|rule| rule.denial(Reason::ProposeOnly, does)))
     }
+}
+
+fn outcome(rule: &Rule, facts: &mut Facts<'_>, levels: [Option<Level>; 2]) -> Result<bool, String> {
+    let mut outcomes = levels.into_iter().flatten().map(|level| {
+        facts.level = level;
+        rule.matches(facts)
+    });
+    outcomes.find(|outcome| *outcome != Ok(false)).unwrap_or(Ok(false))
 }
 
 impl<'a> Matches<'a> {

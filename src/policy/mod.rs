@@ -2,8 +2,10 @@
 
 mod catalog;
 mod condition;
+mod console;
 mod decide;
 mod error;
+mod explain;
 mod file;
 mod freeze;
 mod issuer;
@@ -15,8 +17,10 @@ mod quorum;
 mod roles;
 mod rules;
 
+pub use console::SignIn;
 pub use decide::{Course, Decision, Denial, Guard, Question};
 pub use error::PolicyError;
+pub use explain::Step;
 pub use freeze::{Freeze, Target};
 pub use issuer::{Cause, Issuer, KeySource, Purpose, Token};
 pub use limit::{Limit, Tally};
@@ -31,12 +35,14 @@ use crate::{
 pub struct Policy {
     /// A digest of the file and its manifests.
     pub version: String,
+    pub text: String,
     pub autonomy: Autonomy,
     pub roles: roles::Roles,
     pub catalog: catalog::Catalog,
     pub rules: rules::Rules,
     pub require_verified: bool,
     pub issuers: Vec<Issuer>,
+    pub console: console::Console,
     pub approvals: Approvals,
     pub redactor: Redactor,
     pub retention: Retention,

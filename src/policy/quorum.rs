@@ -1,5 +1,7 @@
 //! Who must approve a call.
 
+use std::fmt;
+
 use serde::{Deserialize, Serialize};
 
 use super::{
@@ -49,5 +51,18 @@ impl Quorum {
     /// A machine cannot vote, so its place goes to one more other person.
     pub fn for_a_service(self) -> Self {
         Self { requester: false, others: self.others + u32::from(self.requester), role: self.role }
+    }
+}
+
+impl fmt::Display for Quorum {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { requester, others, role } = self;
+        let people =
+            format!("{others} other {} with at least the {role} role", if *others == 1 { "person" } else { "people" });
+        match (requester, others) {
+            (true, 0) => f.write_str("the requester"),
+            (true, _) => write!(f, "the requester and {people}"),
+            (false, _) => f.write_str(&people),
+        }
     }
 }

@@ -36,6 +36,19 @@ impl Roles {
         self.subjects.contains_key(subject)
     }
 
+    /// Why `person` has their role.
+    pub(super) fn whence(&self, person: Option<&Person>) -> String {
+        let role = self.of(person);
+        let group = person.and_then(|person| person.groups.iter().find(|group| self.groups.get(group) == Some(&role)));
+        match group {
+            _ if person.is_some_and(|person| self.subjects.get(&person.subject) == Some(&role)) => {
+                format!("by name in roles.{role}")
+            }
+            Some(group) => format!("by group:{group} in roles.{role}"),
+            None => "by roles.default".into(),
+        }
+    }
+
     /// The highest role that `person` holds. Nobody at all has the default role.
     pub fn of(&self, person: Option<&Person>) -> Role {
         let Some(person) = person else { return self.default };

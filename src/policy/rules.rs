@@ -40,6 +40,16 @@ pub enum Effect {
 }
 
 impl Effect {
+    pub fn word(self) -> file::Effect {
+        match self {
+            Self::Deny => file::Effect::Deny,
+            Self::Propose => file::Effect::Propose,
+            Self::RequireApproval(_) => file::Effect::RequireApproval,
+            Self::Unattended => file::Effect::Unattended,
+            Self::Limit(_) => file::Effect::Limit,
+        }
+    }
+
     /// An error is the key at fault, and the problem.
     fn new(rule: &file::Rule) -> Result<Self, (&'static str, String)> {
         let (quorum, limit) = (rule.quorum.as_ref().map(|q| q.value), rule.limit.as_ref().map(|l| l.value));

@@ -1,25 +1,7 @@
 use tonic::{Request, Response, Status};
 
-use super::{Sidecar, auth::Access, from_wire, streams::Stream};
-use crate::{
-    audit::{JournalStream, Page, StreamError},
-    proto::{self as pb, admin_service_server::AdminService},
-    store::postgres::FleetStream,
-};
-
-enum Events {
-    Own(Box<JournalStream>),
-    Fleet(Box<FleetStream>),
-}
-
-impl Events {
-    async fn next(&mut self) -> Result<Option<Page>, StreamError> {
-        match self {
-            Self::Own(stream) => stream.next().await,
-            Self::Fleet(stream) => stream.next().await,
-        }
-    }
-}
+use super::{Sidecar, auth::Access, from_wire, streams::Stream, to_wire};
+use crate::proto::{self as pb, admin_service_server::AdminService};
 
 #[tonic::async_trait]
 impl AdminService for Sidecar {
@@ -30,18 +12,17 @@ impl AdminService for Sidecar {
         request: Request<pb::StreamAuditRequest>,
     ) -> Result<Response<Self::StreamAuditStream>, Status> {
         let access = Access::of(&request)?;
-        let (filter, cursor, follow) = from_wire::audit(request.into_inner())?;
-        let mut events = match self.shipper.clone() {
-            Some(shipper) => Events::Fleet(FleetStream::open(shipper, cursor, filter, follow).await?.into()),
-            None => Events::Own(JournalStream::open(self.gate.journal.clone(), cursor, filter, follow).await?.into()),
-        };
+        let (mut page, mut events) = self.events(from_wire::audit(request.into_inner())?).await?;
         Ok(self.stream(access, move |out| async move {
-            while let Some(page) = events.next().await? {
-                for (event, cursor) in page {
-                    out.send(pb::StreamAuditResponse { event: Some(event.into()), cursor }).await?;
-                }
+            loop {
+                out.send_all(
+                    page.into_iter()
+                        .map(|(event, cursor)| pb::StreamAuditResponse { event: Some(event.into()), cursor }),
+                )
+                .await?;
+                let Some(next) = events.next().await? else { return Ok(()) };
+                page = next;
             }
-            Ok(())
         }))
     }
 
@@ -71,6 +52,26 @@ impl AdminService for Sidecar {
         Ok(Response::new(pb::ListFreezesResponse {
             freezes: self.gate.freezes().into_iter().map(Into::into).collect(),
         }))
+    }
+
+    async fn get_policy(&self, _: Request<pb::GetPolicyRequest>) -> Result<Response<pb::GetPolicyResponse>, Status> {
+        Ok(Response::new(to_wire::policy(&self.gate.policy.load())))
+    }
+
+    async fn explain_check(
+        &self,
+        request: Request<pb::ExplainCheckRequest>,
+    ) -> Result<Response<pb::ExplainCheckResponse>, Status> {
+        let (call, requester) = from_wire::explain(request.into_inner())?;
+        let (answer, steps) = self.gate.explain(call, requester).await?;
+        let mut check = pb::CheckToolResponse::from(answer);
+        check.approval.iter_mut().for_each(|approval| approval.resume_state.clear());
+        let steps = steps.into_iter().map(|step| pb::Step {
+            name: step.name.into(),
+            detail: step.detail,
+            decided: step.decided,
+        });
+        Ok(Response::new(pb::ExplainCheckResponse { check: Some(check), steps: steps.collect() }))
     }
 
     async fn get_status(&self, _: Request<pb::GetStatusRequest>) -> Result<Response<pb::GetStatusResponse>, Status> {

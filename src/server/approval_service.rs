@@ -2,7 +2,7 @@ use tonic::{Request, Response, Status};
 
 use super::{Sidecar, auth::Access, from_wire, streams::Stream, to_wire};
 use crate::{
-    call::{Person, limits},
+    call::limits,
     identity::Kind,
     proto::{self as pb, approval_service_server::ApprovalService},
 };
@@ -17,13 +17,7 @@ impl ApprovalService for Sidecar {
     ) -> Result<Response<pb::RecordApprovalResponse>, Status> {
         let caller = Access::of(&request)?.caller;
         let (named, answer) = from_wire::record(request.into_inner())?;
-        let person = match (&caller.kind, named) {
-            (Kind::Person(own), Some(named)) if named.subject != own.subject => {
-                return Err(self.refuse(&caller, "RecordApproval for someone else"));
-            }
-            (Kind::Person(own), _) => Person::clone(own),
-            (_, named) => named.ok_or_else(|| from_wire::missing("subject"))?,
-        };
+        let person = self.speaker(&caller, named, "RecordApproval")?;
         let recorded = self.gate.record(&caller, person, answer).await?;
         self.metrics.answered(recorded.outcome, recorded.reason);
         Ok(Response::new(recorded.into()))
@@ -67,7 +61,7 @@ impl ApprovalService for Sidecar {
         Ok(self.stream(access, move |out| async move {
             loop {
                 let approval = Some(to_wire::approval(watch.next().await?, for_agent));
-                out.send(pb::WatchApprovalsResponse { approval }).await?;
+                out.send_all([pb::WatchApprovalsResponse { approval }]).await?;
             }
         }))
     }

@@ -12,17 +12,23 @@ use tower::ServiceExt;
 
 use super::{Sidecar, from_wire};
 use crate::{
+    call,
     gate::Viewer,
     identity::{
         Caller,
-        Kind::{Admin, Agent, Approver, Executor, Person},
+        Kind::{Admin, Agent, Approver, Executor, Inbox, Person},
+        Stage,
     },
     policy::Purpose,
 };
 
-/// Health and reflection need no token.
-const PUBLIC: [&str; 3] =
-    ["/grpc.health.v1.Health/", "/grpc.reflection.v1.ServerReflection/", "/grpc.reflection.v1alpha.ServerReflection/"];
+/// These need no token.
+const PUBLIC: [&str; 4] = [
+    "/sayso.v1.ConsoleService/OpenConsoleSession",
+    "/grpc.health.v1.Health/",
+    "/grpc.reflection.v1.ServerReflection/",
+    "/grpc.reflection.v1alpha.ServerReflection/",
+];
 
 impl Sidecar {
     /// An RPC that is not named here is refused.
@@ -36,29 +42,40 @@ impl Sidecar {
             | "ApprovalService/FinishClaim" => matches!(kind, Agent),
             "GateService/RedeemGrant" => matches!(kind, Executor),
             "GateService/ReportResult" => matches!(kind, Agent | Executor),
-            "ApprovalService/RecordApproval" => matches!(kind, Approver | Person(_)),
+            "ApprovalService/RecordApproval" => matches!(kind, Approver | Person(_) | Inbox(_)),
             "ApprovalService/GetApproval" | "ApprovalService/ListApprovals" | "ApprovalService/WatchApprovals" => {
-                matches!(kind, Agent | Approver | Admin | Person(_))
+                matches!(kind, Agent | Approver | Admin | Person(_) | Inbox(_))
             }
             "AdminService/StreamAudit"
             | "AdminService/CreateFreeze"
             | "AdminService/DeleteFreeze"
             | "AdminService/ListFreezes"
-            | "AdminService/GetStatus" => {
-                matches!(kind, Admin | Person(_)) && self.gate.viewer(caller) == Viewer::Everyone
+            | "AdminService/GetStatus"
+            | "AdminService/GetPolicy"
+            | "AdminService/ExplainCheck" => self.is_admin(caller),
+            "ConsoleService/CreateConsoleLink" => matches!(kind, Approver | Admin | Person(_)) && !caller.expires(),
+            "ConsoleService/CloseConsoleSession" | "ConsoleService/GetCaller" => {
+                matches!(kind, Admin | Person(_) | Inbox(_))
             }
             _ => false,
         }
     }
 
+    pub(super) fn is_admin(&self, caller: &Caller) -> bool {
+        matches!(caller.kind, Admin | Person(_)) && self.gate.viewer(caller) == Viewer::Everyone
+    }
+
     async fn identify(&self, header: &HeaderValue) -> Result<Arc<Caller>, Status> {
-        let parts = header.to_str().ok().and_then(|text| text.split_once(' '));
-        let Some((_, token)) = parts.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")) else {
-            return Err(Status::unauthenticated("the authorization header must be `Bearer TOKEN`"));
-        };
-        let token = token.trim();
+        let token =
+            bearer(header).ok_or_else(|| Status::unauthenticated("the authorization header must be `Bearer TOKEN`"))?;
         if let Some(caller) = self.tokens.load().caller(token) {
             return Ok(caller);
+        }
+        if Stage::Session.fits(token) {
+            let session = self.gate.pass(Stage::Session, token).await.map_err(|error| Status::unavailable(error.0))?;
+            return session
+                .map(|session| Arc::new(session.caller()))
+                .ok_or_else(|| Status::unauthenticated("the session has ended; sign in again"));
         }
         if !token.contains('.') {
             return Err(Status::unauthenticated("the token is not one of this sidecar's"));
@@ -67,14 +84,35 @@ impl Sidecar {
         person.map(|person| Arc::new(Caller::with_jwt(person))).map_err(Status::unauthenticated)
     }
 
+    /// A person speaks for themselves alone, and an approver for whomever it names.
+    pub(super) fn speaker(
+        &self,
+        caller: &Caller,
+        named: Option<call::Person>,
+        rpc: &str,
+    ) -> Result<call::Person, Status> {
+        match (caller.person(), named) {
+            (Some(own), Some(named)) if named.subject != own.subject => {
+                Err(self.refuse(caller, &format!("{rpc} for someone else")))
+            }
+            (Some(own), _) => Ok(own.clone()),
+            (None, named) => named.ok_or_else(|| from_wire::missing("subject")),
+        }
+    }
+
     /// The refusal stands whether or not it could be recorded.
     pub(super) fn refuse(&self, caller: &Caller, what: &str) -> Status {
         self.gate.refuse_access(caller, what).ok();
-        Status::permission_denied(match &caller.kind {
-            Person(person) => format!("{} may not call {what:.200}", person.subject),
-            _ => format!("the `{}` credential may not call {what:.200}", caller.credential),
+        Status::permission_denied(match caller.person() {
+            Some(person) => format!("{} may not call {what:.200}", person.subject),
+            None => format!("the `{}` credential may not call {what:.200}", caller.credential),
         })
     }
+}
+
+fn bearer(header: &HeaderValue) -> Option<&str> {
+    let (scheme, token) = header.to_str().ok()?.split_once(' ')?;
+    scheme.eq_ignore_ascii_case("bearer").then(|| token.trim())
 }
 
 /// Proof, in a request's extensions, that the layer let it through.
@@ -87,6 +125,10 @@ pub struct Access {
 impl Access {
     pub fn of<T>(request: &tonic::Request<T>) -> Result<Self, Status> {
         request.extensions().get().cloned().ok_or_else(|| Status::unauthenticated("the call was not authenticated"))
+    }
+
+    pub fn token(&self) -> &str {
+        self.header.as_ref().and_then(bearer).unwrap_or_default()
     }
 
     /// A stream lasts only as long as its credential does, and lets its holder see the same.

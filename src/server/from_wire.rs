@@ -5,6 +5,7 @@ use std::collections::HashSet;
 
 use tonic::{Code, Status};
 
+use super::audit_stream::Query;
 use crate::{
     audit::Filter,
     call::{
@@ -48,7 +49,7 @@ fn within(limit: Limit, field: &'static str, text: String) -> Result<String, Sta
     Ok(text)
 }
 
-fn name(field: &'static str, text: String) -> Result<String, Status> {
+pub fn name(field: &'static str, text: String) -> Result<String, Status> {
     within(limits::NAME, field, text)
 }
 
@@ -91,22 +92,12 @@ fn time(field: &str, timestamp: prost_types::Timestamp) -> Result<Time, Status> 
 }
 
 fn level(field: &str, value: i32) -> Result<Option<Level>, Status> {
-    Ok(match known(field, value)? {
-        pb::Level::Unspecified => None,
-        pb::Level::Read => Some(Level::Read),
-        pb::Level::Confirm => Some(Level::Confirm),
-        pb::Level::Destructive => Some(Level::Destructive),
-    })
+    known(field, value).map(Level::of)
 }
 
 fn declared(metadata: pb::ToolMetadata) -> Result<Declared, Status> {
     let pb::ToolMetadata { level: declared_level, reason, required_role, advisory } = metadata;
-    let role = match known("declared.required_role", required_role)? {
-        pb::Role::Unspecified => None,
-        pb::Role::Viewer => Some(Role::Viewer),
-        pb::Role::Operator => Some(Role::Operator),
-        pb::Role::Admin => Some(Role::Admin),
-    };
+    let role = Role::of(known("declared.required_role", required_role)?);
     Ok(Declared {
         level: level("declared.level", declared_level)?,
         reason: text("declared.reason", reason)?,
@@ -155,17 +146,23 @@ pub fn check(request: pb::CheckToolRequest) -> Result<(Call, Option<Requester>),
         context: call_context.map(context).transpose()?,
         preview: preview.filter(|_| preview_size > 0),
         resume_state,
-        autonomy_cap: match known("autonomy_cap", autonomy_cap)? {
-            pb::Autonomy::Unspecified => None,
-            pb::Autonomy::L2 => Some(Autonomy::L2),
-            pb::Autonomy::L3 => Some(Autonomy::L3),
-            pb::Autonomy::L4 => Some(Autonomy::L4),
-        },
+        autonomy_cap: Autonomy::of(known("autonomy_cap", autonomy_cap)?),
     };
     let requester = match requester {
         None => None,
-        Some(WireRequester::Subject(named)) => subject("subject", named)?.map(Requester::Named),
+        Some(WireRequester::Subject(named)) => subject("subject", named)?.map(Person::named).map(Requester::Named),
         Some(WireRequester::Token(token)) => Some(Requester::Token(text("token", token)?)),
+    };
+    Ok((call, requester))
+}
+
+pub fn explain(request: pb::ExplainCheckRequest) -> Result<(Call, Option<Requester>), Status> {
+    let pb::ExplainCheckRequest { check: asked, groups, verified } = request;
+    let (call, requester) = check(asked.ok_or_else(|| missing("check"))?)?;
+    let requester = match requester {
+        Some(Requester::Named(named)) if verified || !groups.is_empty() => person(named.subject.to_string(), groups)?
+            .map(|person| Requester::Named(Person { verified: true, ..person })),
+        other => other,
     };
     Ok((call, requester))
 }
@@ -230,11 +227,15 @@ pub fn freeze(request: pb::CreateFreezeRequest) -> Result<(Freeze, Option<Span>)
     Ok((freeze, ttl.map(in_range).transpose()?))
 }
 
+pub fn person(named: String, groups: Vec<String>) -> Result<Option<Person>, Status> {
+    let groups = names(limits::LIST, "groups", groups)?.iter().filter_map(|group| Subject::new(group)).collect();
+    Ok(subject("subject", named)?.map(|subject| Person { groups, ..Person::named(subject) }))
+}
+
 /// The person whom the request names, if it names one, and their answer.
 pub fn record(request: pb::RecordApprovalRequest) -> Result<(Option<Person>, Answer), Status> {
     let pb::RecordApprovalRequest { subject: named, answer, groups } = request;
-    let groups = names(limits::LIST, "groups", groups)?.iter().filter_map(|group| Subject::new(group)).collect();
-    let person = subject("subject", named)?.map(|subject| Person { groups, ..Person::named(subject) });
+    let person = person(named, groups)?;
     let answer = match answer.ok_or_else(|| missing("an answer (decisions, reply or reject_all)"))? {
         WireAnswer::Decisions(pb::Decisions { items }) => Answer::Decisions(decisions(items)?),
         WireAnswer::Reply(pb::Reply { conversation, text: message, send_time, shown }) => {
@@ -292,8 +293,7 @@ pub fn approval_filter(filter: Option<pb::ApprovalFilter>) -> Result<ApprovalFil
     })
 }
 
-/// The filter, the cursor, and whether to follow.
-pub fn audit(request: pb::StreamAuditRequest) -> Result<(Filter, String, bool), Status> {
+pub fn audit(request: pb::StreamAuditRequest) -> Result<Query, Status> {
     let pb::StreamAuditRequest {
         after_cursor,
         follow,
@@ -304,7 +304,13 @@ pub fn audit(request: pb::StreamAuditRequest) -> Result<(Filter, String, bool), 
         conversation,
         approval_id,
         agent,
+        last,
+        decision_id,
     } = request;
+    limits::LIST.check("last", last as usize)?;
+    if last > 0 && !after_cursor.is_empty() {
+        return Err(Status::invalid_argument("send `last` or `after_cursor`, not both"));
+    }
     let filter = Filter {
         since: since.map(|since| time("since", since)).transpose()?,
         kinds: choices("kinds", &kinds)?,
@@ -313,6 +319,7 @@ pub fn audit(request: pb::StreamAuditRequest) -> Result<(Filter, String, bool), 
         conversation: name("conversation", conversation)?,
         approval_id: name("approval_id", approval_id)?,
         agent: name("agent", agent)?,
+        decision_id: name("decision_id", decision_id)?,
     };
-    Ok((filter, name("after_cursor", after_cursor)?, follow))
+    Ok(Query { filter, cursor: name("after_cursor", after_cursor)?, last: last as usize, follow })
 }

@@ -5,8 +5,10 @@ use std::sync::Arc;
 use axum::{Router, extract::State, response::IntoResponse, routing::get};
 use http::{StatusCode, header::CONTENT_TYPE};
 
-use super::Sidecar;
-use crate::identity::PublicKey;
+use tokio::net::TcpListener;
+
+use super::{Sidecar, tls::Certificate};
+use crate::{identity::PublicKey, threads};
 
 /// All that is served without TLS beyond loopback.
 pub fn probes() -> Router<Arc<Sidecar>> {
@@ -15,6 +17,20 @@ pub fn probes() -> Router<Arc<Sidecar>> {
 
 pub fn everything() -> Router<Arc<Sidecar>> {
     probes().route("/metrics", get(metrics)).route("/.well-known/jwks.json", get(jwks))
+}
+
+/// On a thread of its own, so that drawing a chart or a diff holds up no check.
+pub fn serve_apart(port: TcpListener, certificate: Option<Certificate>, pages: Router) -> anyhow::Result<()> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().max_blocking_threads(4).build()?;
+    let (port, inside) = (port.into_std()?, runtime.enter());
+    match (TcpListener::from_std(port)?, certificate) {
+        (port, Some(certificate)) => {
+            tokio::spawn(axum::serve(certificate.secure(port, b"http/1.1")?, pages).into_future())
+        }
+        (port, None) => tokio::spawn(axum::serve(port, pages).into_future()),
+    };
+    drop(inside);
+    Ok(threads::spawn("http", move || runtime.block_on(std::future::pending()))?)
 }
 
 async fn jwks(State(sidecar): State<Arc<Sidecar>>) -> impl IntoResponse {

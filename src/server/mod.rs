@@ -2,8 +2,10 @@
 
 mod admin_service;
 mod approval_service;
+mod audit_stream;
 mod auth;
 mod background;
+mod console_service;
 mod from_wire;
 mod gate_service;
 mod http;
@@ -14,9 +16,10 @@ mod streams;
 mod tls;
 mod to_wire;
 
-use std::{net::SocketAddr, path::PathBuf, sync::Arc, time::Duration};
+use std::{convert::Infallible, net::SocketAddr, path::PathBuf, sync::Arc, time::Duration};
 
 use anyhow::Context;
+use arc_swap::ArcSwap;
 use tokio::{
     signal::unix::{SignalKind, signal},
     task::JoinSet,
@@ -27,10 +30,12 @@ use tokio_stream::{
 };
 use tokio_util::sync::CancellationToken;
 use tonic::{
+    body::Body,
     service::Routes,
     transport::{Server, server::TcpIncoming},
 };
 use tonic_health::{ServingStatus, server::HealthReporter};
+use tower::{Layer, util::BoxCloneSyncService};
 
 pub use self::tls::TlsFiles;
 use self::{
@@ -42,9 +47,10 @@ use crate::{
     call::limits,
     gate::Gate,
     identity::Tokens,
+    policy::Policy,
     proto::{
         self, admin_service_server::AdminServiceServer, approval_service_server::ApprovalServiceServer,
-        gate_service_server::GateServiceServer,
+        console_service_server::ConsoleServiceServer, gate_service_server::GateServiceServer,
     },
     state_dir::StateDir,
     store::postgres::{Shipper, Target},
@@ -52,7 +58,11 @@ use crate::{
 
 /// How long requests in flight get to finish, then the store, then the shipper. Together, under 10 s.
 const DRAIN: Duration = Duration::from_secs(3);
-const SERVICES: [&str; 4] = ["", "sayso.v1.GateService", "sayso.v1.ApprovalService", "sayso.v1.AdminService"];
+const SERVICES: [&str; 5] =
+    ["", "sayso.v1.GateService", "sayso.v1.ApprovalService", "sayso.v1.AdminService", "sayso.v1.ConsoleService"];
+
+/// The gRPC API within this process. It checks credentials as the port does.
+pub type Api = BoxCloneSyncService<::http::Request<Body>, ::http::Response<Body>, Infallible>;
 
 #[derive(Clone)]
 pub struct Config {
@@ -72,6 +82,8 @@ pub struct Config {
     pub store: Option<Target>,
     pub allow_plaintext: bool,
     pub probes: Option<SocketAddr>,
+    /// Makes the rest of what `http` serves.
+    pub pages: fn(Api, Arc<ArcSwap<Policy>>) -> axum::Router,
 }
 
 /// What every handler shares.
@@ -80,7 +92,9 @@ struct Sidecar {
     gate: Arc<Gate>,
     /// In a fleet.
     shipper: Option<Arc<Shipper>>,
-    tokens: Arc<arc_swap::ArcSwap<Tokens>>,
+    tokens: Arc<ArcSwap<Tokens>>,
+    /// The console's address, where the policy gives none.
+    http_url: String,
     metrics: Arc<Metrics>,
     draining: CancellationToken,
 }
@@ -114,28 +128,28 @@ async fn serve(config: &Config) -> anyhow::Result<()> {
     let Listeners { grpc, http, probes, socket, socket_file } = Listeners::bind(config).await?;
     let certificate = prepared.certificate.clone();
     // Rebuilding a lost store can take a while, and is safe to stop at any point.
-    let own = config.clone();
+    let (grpc_address, http_address) = (grpc.local_addr()?, http.local_addr()?);
+    let own = Config { http: http_address, ..config.clone() };
     let (sidecar, _lock) = tokio::select! {
         opened = tokio::task::spawn_blocking(move || prepared.open(&own)) => opened??,
         () = &mut stop => return Ok(()),
     };
     // The first batch publishes the key and expires what is due. A failure shows in readiness.
     sidecar.gate.store.transact(|_| Ok(())).await.ok();
-    let (grpc_address, http_address) = (grpc.local_addr()?, http.local_addr()?);
 
     let (health, routes) = routes(&sidecar).await?;
     let server = |on_socket| Server::builder().layer(AuthLayer::new(sidecar.clone(), on_socket));
     let drained = || sidecar.draining.clone().cancelled_owned();
     let mut servers = JoinSet::new();
-    let pages = http::everything().with_state(sidecar.clone());
+    let api = Api::new(AuthLayer::new(sidecar.clone(), false).layer(routes.clone()));
+    let pages = http::everything().with_state(sidecar.clone()).merge((config.pages)(api, sidecar.gate.policy.clone()));
+    http::serve_apart(http, certificate.clone(), pages)?;
     if let Some(certificate) = certificate {
         let grpc = ReceiverStream::new(certificate.secure(grpc, b"h2")?.0).map(Ok::<_, std::io::Error>);
         servers.spawn(server(false).serve_with_incoming_shutdown(routes.clone(), grpc, drained()));
-        tokio::spawn(axum::serve(certificate.secure(http, b"http/1.1")?, pages).into_future());
     } else {
         let grpc = patiently(TcpIncoming::from(grpc).with_nodelay(Some(true)));
         servers.spawn(server(false).serve_with_incoming_shutdown(routes.clone(), grpc, drained()));
-        tokio::spawn(axum::serve(http, pages).into_future());
     }
     servers.spawn(server(true).serve_with_incoming_shutdown(
         routes,
@@ -184,6 +198,7 @@ async fn routes(sidecar: &Arc<Sidecar>) -> anyhow::Result<(HealthReporter, Route
     let routes = Routes::new(GateServiceServer::from_arc(sidecar.clone()).max_decoding_message_size(largest))
         .add_service(ApprovalServiceServer::from_arc(sidecar.clone()).max_decoding_message_size(largest))
         .add_service(AdminServiceServer::from_arc(sidecar.clone()).max_decoding_message_size(largest))
+        .add_service(ConsoleServiceServer::from_arc(sidecar.clone()))
         .add_service(health)
         .add_service(reflection().build_v1()?)
         .add_service(reflection().build_v1alpha()?);

@@ -69,6 +69,15 @@ fn read_signing_key(path: &Path) -> anyhow::Result<SigningKey> {
     SigningKey::read(path).with_context(|| format!("cannot use the signing key {}", path.display()))
 }
 
+fn http_url(config: &Config) -> String {
+    let scheme = if config.tls.is_some() { "https" } else { "http" };
+    if config.http.ip().is_loopback() {
+        format!("{scheme}://{}", config.http)
+    } else {
+        format!("{scheme}://localhost:{}", config.http.port())
+    }
+}
+
 fn lock_state(config: &Config) -> anyhow::Result<File> {
     let dir = config.state.0.display();
     let created = fs::create_dir_all(&config.state.0).and_then(|()| File::create(config.state.lock()));
@@ -134,6 +143,7 @@ impl Prepared {
                 gate,
                 shipper,
                 tokens,
+                http_url: http_url(config),
                 metrics: Arc::new(Metrics::new()),
                 draining: Default::default(),
             }),

@@ -2,20 +2,24 @@
 
 use std::time::Duration;
 
+use futures_util::{
+    StreamExt,
+    stream::{self, BoxStream},
+};
 use tokio::sync::mpsc;
 use tokio_stream::wrappers::ReceiverStream;
 use tonic::{Response, Status};
 
 use super::{Sidecar, auth::Access};
 
-pub type Stream<T> = ReceiverStream<Result<T, Status>>;
+pub type Stream<T> = BoxStream<'static, Result<T, Status>>;
 
-/// Holds one item, so that a slow reader slows its own stream and costs no memory.
-pub struct Outlet<T>(mpsc::Sender<Result<T, Status>>);
+/// Holds one batch, so that a slow reader slows its own stream and costs no memory.
+pub struct Outlet<T>(mpsc::Sender<Vec<Result<T, Status>>>);
 
 impl<T> Outlet<T> {
-    pub async fn send(&self, item: T) -> Result<(), Status> {
-        self.0.send(Ok(item)).await.map_err(|_| Status::cancelled("the client has left"))
+    pub async fn send_all(&self, items: impl IntoIterator<Item = T>) -> Result<(), Status> {
+        self.0.send(items.into_iter().map(Ok).collect()).await.map_err(|_| Status::cancelled("the client has left"))
     }
 }
 
@@ -41,9 +45,9 @@ impl Sidecar {
                 () = revoked => Err(Status::unauthenticated("the credential has expired, or it or its role has changed")),
             };
             if let Err(status) = ended {
-                sender.send(Err(status)).await.ok();
+                sender.send(vec![Err(status)]).await.ok();
             }
         });
-        Response::new(ReceiverStream::new(receiver))
+        Response::new(ReceiverStream::new(receiver).flat_map(stream::iter).boxed())
     }
 }

@@ -3,10 +3,10 @@
 use tonic::Status;
 
 use crate::{
-    audit::{Event, StreamError},
-    call::{Level, Role},
+    audit::{Event, Inputs, StreamError},
+    call::{Autonomy, Level, Role, limits},
     gate::{Checked, Error, Recorded, Redeemed, Shown},
-    policy::Freeze,
+    policy::{Freeze, Policy, Quorum},
     proto::{self as pb, timestamp},
 };
 
@@ -18,6 +18,7 @@ impl From<Error> for Status {
             Error::NotFound(_) => Self::not_found(message),
             Error::Precondition(_) => Self::failed_precondition(message),
             Error::Unavailable(_) | Error::Busy => Self::unavailable(message),
+            Error::BadLink => Self::unauthenticated(message),
             Error::Behind => Self::aborted(message),
         }
     }
@@ -53,12 +54,52 @@ fn role(role: Role) -> i32 {
     })
 }
 
+fn autonomy(autonomy: Option<Autonomy>) -> i32 {
+    i32::from(match autonomy {
+        None => pb::Autonomy::Unspecified,
+        Some(Autonomy::L2) => pb::Autonomy::L2,
+        Some(Autonomy::L3) => pb::Autonomy::L3,
+        Some(Autonomy::L4) => pb::Autonomy::L4,
+    })
+}
+
+impl From<Quorum> for pb::Quorum {
+    fn from(quorum: Quorum) -> Self {
+        Self { requester: quorum.requester, others: quorum.others, role: role(quorum.role) }
+    }
+}
+
+/// Half of a message for the text, and the rest for the tools.
+pub fn policy(policy: &Policy) -> pb::GetPolicyResponse {
+    let text = &policy.text[..policy.text.floor_char_boundary(limits::RESPONSE / 2)];
+    let (listed, mut size) = (policy.catalog.by_name(), text.len());
+    let tools = listed.iter().map(|(name, tool)| pb::ListedTool {
+        name: (*name).clone(),
+        level: level(Some(tool.level)),
+        role: role(tool.role),
+        autonomy: autonomy(Some(tool.autonomy)),
+        reason: tool.reason.clone(),
+    });
+    let tools: Vec<_> = tools
+        .take_while(|tool| {
+            size += prost::Message::encoded_len(tool) + 8;
+            size <= limits::RESPONSE
+        })
+        .collect();
+    pb::GetPolicyResponse {
+        policy_version: policy.version.clone(),
+        abridged: text.len() < policy.text.len() || tools.len() < listed.len(),
+        text: text.to_owned(),
+        tools,
+    }
+}
+
 /// `resume_state` goes to the agent alone.
 pub fn approval(Shown { approval, payload }: Shown, for_agent: bool) -> pb::Approval {
     let can_resume = approval.state == pb::ApprovalState::Approved && !approval.key.proposal && !payload.abridged;
     let whole_hash = approval.key.hashes.as_ref().filter(|_| !payload.abridged).map(|hashes| hashes.args.as_str());
     let args_hash = whole_hash.unwrap_or(approval.public_args_hash()).to_owned();
-    let (key, quorum) = (approval.key.clone(), approval.key.quorum);
+    let key = approval.key.clone();
     let votes = approval.votes.into_iter().map(|vote| pb::Vote {
         subject: vote.subject.to_string(),
         choice: vote.choice.into(),
@@ -80,7 +121,7 @@ pub fn approval(Shown { approval, payload }: Shown, for_agent: bool) -> pb::Appr
         args_hash,
         preview: payload.preview,
         context: payload.context,
-        quorum: Some(pb::Quorum { requester: quorum.requester, others: quorum.others, role: role(quorum.role) }),
+        quorum: Some(key.quorum.into()),
         votes: votes.collect(),
         propose_only: key.proposal,
         create_time: Some(timestamp(approval.create_time)),
@@ -90,6 +131,8 @@ pub fn approval(Shown { approval, payload }: Shown, for_agent: bool) -> pb::Appr
         repeats_id: approval.repeats_id.unwrap_or_default(),
         masked_args_json: payload.masked_args_json,
         resumed: approval.resumed,
+        result: approval.result,
+        holds_secret: approval.holds_secret,
         abridged: payload.abridged,
         reason_declared: payload.reason_declared,
     }
@@ -183,6 +226,21 @@ impl From<Event> for pb::AuditEvent {
             freeze: event.freeze.map(|freeze| (*freeze).into()),
             signature: event.signature,
             credential: event.credential,
+            quorum: event.quorum.map(Into::into),
+            inputs: (event.inputs != Inputs::default()).then(|| event.inputs.into()),
+        }
+    }
+}
+
+impl From<Inputs> for pb::CheckInputs {
+    fn from(inputs: Inputs) -> Self {
+        Self {
+            requester_groups: inputs.requester_groups.iter().map(ToString::to_string).collect(),
+            declared_level: level(inputs.declared_level),
+            declared_role: role(inputs.declared_role.unwrap_or(Role::None)),
+            declared_advisory: inputs.declared_advisory,
+            autonomy_cap: autonomy(inputs.autonomy_cap),
+            named_approval: inputs.named_approval,
         }
     }
 }

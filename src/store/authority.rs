@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::{Replica, StoreError, Txn};
-use crate::clock::Time;
+use crate::clock::{Clock, Time};
 
 /// The last change that a replica has applied.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -15,7 +15,7 @@ pub struct Position {
     pub sequence: u64,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub struct Terms {
     /// How long a caller waits for a transaction.
     pub patience: Duration,
@@ -23,6 +23,8 @@ pub struct Terms {
     pub is_shared: bool,
     /// The replica, as it was opened, has at some time held all of its state.
     pub has_been_current: bool,
+    /// The clock that rules see.
+    pub clock: Clock,
 }
 
 pub enum Commit {

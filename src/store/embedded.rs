@@ -18,7 +18,7 @@ use super::{
 };
 use crate::{
     audit::{Event, Journal, Reader},
-    clock::{self, Time},
+    clock::{self, Clock, Time},
     policy::Policy,
     proto::EventKind,
 };
@@ -86,8 +86,8 @@ impl Embedded {
             approval.lapse(clock::now());
             view.put(Record::Approval(approval))?;
         }
-        for grant in view.records(keys::GRANT, "")? {
-            view.remove(&grant.key())?;
+        for record in [view.records(keys::GRANT, "")?, view.records(keys::PASS, "")?].concat() {
+            view.remove(&record.key())?;
         }
         self.journal.rotate(Event { message, ..self.header(&view)? })?;
         let after = if is_ours { end } else { 0 };
@@ -101,7 +101,7 @@ impl Authority for Embedded {
     }
 
     fn terms(&self) -> Terms {
-        Terms { patience: Duration::from_secs(15), is_shared: false, has_been_current: true }
+        Terms { patience: Duration::from_secs(15), is_shared: false, has_been_current: true, clock: Clock::System }
     }
 
     fn catch_up(&mut self, replica: &Replica) -> Result<(), StoreError> {

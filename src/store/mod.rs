@@ -26,7 +26,7 @@ use self::{
     authority::Terms,
     committer::{Committer, Health, Message, Pending},
 };
-use crate::{approval::Approval, audit::JournalError, policy::Freeze, threads};
+use crate::{approval::Approval, audit::JournalError, clock::Time, policy::Freeze, threads};
 
 /// Transactions that may wait at once. More are refused.
 const QUEUE: usize = 4096;
@@ -75,7 +75,7 @@ impl Store {
     pub fn start(replica: Arc<Replica>, authority: Box<dyn Authority>, upkeep: Upkeep) -> std::io::Result<Self> {
         let (queue, waiting) = mpsc::sync_channel(QUEUE);
         let terms = authority.terms();
-        let store = Self { replica, queue, terms, health: Arc::new(Health::new(terms.has_been_current)) };
+        let store = Self { replica, queue, health: Arc::new(Health::new(terms.has_been_current)), terms };
         let committer = Committer::new(store.replica.clone(), authority, upkeep, store.health.clone());
         threads::spawn("store", move || committer.run(&waiting))?;
         Ok(store)
@@ -140,6 +140,15 @@ impl Store {
     /// An outage of a shared authority hits every replica alike, so taking them out of service would only stop reads.
     pub fn is_ready(&self) -> bool {
         self.has_been_current() && (self.terms.is_shared || self.fault().is_none())
+    }
+
+    pub fn now(&self) -> Time {
+        self.terms.clock.now()
+    }
+
+    /// Whether other sidecars change it too.
+    pub fn is_shared(&self) -> bool {
+        self.terms.is_shared
     }
 
     /// The time since the replica was last known to be current.

@@ -9,7 +9,7 @@ use crate::{
     approval::{Approval, Claim, Code, Key},
     clock::Time,
     digest::{sha256, sha256_of_parts},
-    identity::{Grant, PublicKey},
+    identity::{Grant, Pass, PublicKey},
     policy::{Freeze, Tally},
 };
 
@@ -23,6 +23,7 @@ pub enum Record {
     Freeze(Freeze),
     Tally(Tally),
     PublicKey(PublicKey),
+    Pass(Pass),
 }
 
 impl Record {
@@ -33,6 +34,7 @@ impl Record {
             Self::Grant(grant) => keys::GRANT.to_owned() + &grant.decision_id,
             Self::Freeze(freeze) => keys::FREEZE.to_owned() + &freeze.id,
             Self::Tally(tally) => keys::window(&tally.window) + &keys::time(tally.time) + &tally.decision_id,
+            Self::Pass(pass) => keys::PASS.to_owned() + &pass.digest,
             Self::PublicKey(key) => keys::PUBLIC_KEY.to_owned() + &key.kid,
         }
     }
@@ -45,6 +47,7 @@ impl Record {
             Self::Grant(grant) => Some(grant.expire_time + Grant::KEPT_FOR),
             Self::Freeze(freeze) => freeze.expire_time,
             Self::Tally(tally) => Some(tally.expire_time),
+            Self::Pass(pass) => Some(pass.expire_time),
             Self::PublicKey(_) => None,
         }
     }
@@ -98,7 +101,8 @@ pub(super) mod keys {
     pub const FREEZE: &str = "freeze/";
     pub const TALLY: &str = "tally/";
     pub const PUBLIC_KEY: &str = "key/";
-    pub const RECORDS: [&str; 6] = [APPROVAL, CLAIM, GRANT, FREEZE, TALLY, PUBLIC_KEY];
+    pub const PASS: &str = "pass/";
+    pub const RECORDS: [&str; 7] = [APPROVAL, CLAIM, GRANT, FREEZE, TALLY, PUBLIC_KEY, PASS];
 
     /// Sorts as the times do.
     pub fn time(time: Time) -> String {

@@ -35,7 +35,7 @@ impl Txn {
 
     /// Audits something that changes no record.
     pub fn record(&mut self, event: Event) {
-        self.size += event.args_json.len() + event.preview.as_ref().map_or(0, Message::encoded_len);
+        self.size += event.bulk();
         self.events.push(event);
     }
 

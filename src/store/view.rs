@@ -16,7 +16,7 @@ use super::{
 use crate::{
     approval::{Approval, Claim, Code, Key, Payload},
     clock::Time,
-    identity::{Grant, PublicKey},
+    identity::{Grant, Pass, PublicKey},
     policy::Freeze,
     proto::ApprovalState,
 };
@@ -112,6 +112,11 @@ impl View {
     pub fn grant(&self, decision_id: &str) -> Found<Option<Grant>> {
         let Some(Record::Grant(grant)) = self.record(&[keys::GRANT, decision_id].concat())? else { return Ok(None) };
         Ok(Some(grant))
+    }
+
+    pub fn pass(&self, digest: &str) -> Found<Option<Pass>> {
+        let Some(Record::Pass(pass)) = self.record(&[keys::PASS, digest].concat())? else { return Ok(None) };
+        Ok(Some(pass))
     }
 
     /// Oldest first. Some may no longer be in force.

@@ -18,7 +18,8 @@ fn may_call(rpc: &str) -> &'static [&'static str] {
         ("GateService", "ReportResult") => &["agent", "executor"],
         ("ApprovalService", "RecordApproval") => &["approver"],
         ("ApprovalService", "GetApproval" | "ListApprovals" | "WatchApprovals") => &["agent", "approver", "admin"],
-        ("AdminService", _) => &["admin"],
+        ("ConsoleService", "CreateConsoleLink") => &["approver", "admin"],
+        ("AdminService", _) | ("ConsoleService", "CloseConsoleSession" | "GetCaller") => &["admin"],
         _ => panic!("say here who may call {rpc}"),
     }
 }
@@ -53,7 +54,8 @@ fn with_tokens(files: &[(&str, &str)]) -> Sidecar {
 #[test]
 fn every_rpc_admits_its_own_credentials_and_no_others() {
     let sidecar = Sidecar::start();
-    let rpcs = every_rpc();
+    // That one takes a link in place of a credential.
+    let rpcs: Vec<_> = every_rpc().into_iter().filter(|rpc| rpc != "ConsoleService/OpenConsoleSession").collect();
     assert!(rpcs.len() >= 13, "{rpcs:?}");
     for rpc in &rpcs {
         let expected = |kind| (!may_call(rpc).contains(&kind)).then_some(Code::PermissionDenied);

@@ -10,7 +10,10 @@ use crate::{
         connection::Client,
         display::{FAINT, paint},
     },
-    proto::{CallContext, CheckToolRequest, CheckToolResponse, Preview, Verdict, check_tool_request::Requester},
+    proto::{
+        CallContext, CheckToolRequest, CheckToolResponse, Preview, ReportResultRequest, Verdict,
+        check_tool_request::Requester,
+    },
 };
 
 pub const CONVERSATION: &str = "incident-42";
@@ -63,7 +66,10 @@ impl Agent {
         let response = self.check(request, &format!("sub-agent #{}", self.sessions)).await?;
         if response.verdict() == Verdict::Allow {
             self.cluster = Cluster { image: GOOD_IMAGE, patches: self.cluster.patches + 1 };
-            self.narrator.say("cluster", &format!("patched: web now runs {}", self.cluster.image))?;
+            let summary = format!("patched: web now runs {}", self.cluster.image);
+            self.narrator.say("cluster", &summary)?;
+            let result = ReportResultRequest { decision_id: response.decision_id.clone(), succeeded: true, summary };
+            self.client.call(self.client.gate().report_result(result)).await?;
         }
         Ok(response)
     }

@@ -7,11 +7,7 @@ use std::{
 
 use anyhow::Result;
 
-use crate::cli::display::{
-    Fields, STRONG,
-    json::{self, Response},
-    output, paint,
-};
+use crate::cli::display::{Fields, STRONG, json, output, paint};
 
 const SPEAKER_WIDTH: usize = 9;
 /// Lets a reader see each scene arrive.
@@ -48,7 +44,7 @@ impl Narrator {
         self.line(&Fields::new(SPEAKER_WIDTH).exact("", lines).render())
     }
 
-    pub fn answer(self, response: &impl Response, summary: &str) -> Result<()> {
+    pub fn answer(self, response: &impl prost::Name, summary: &str) -> Result<()> {
         if self.json { output::print(&json::line(response)?) } else { self.say("sayso", summary) }
     }
 

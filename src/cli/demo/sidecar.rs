@@ -16,7 +16,7 @@ use tokio::{
 };
 
 use crate::{
-    cli::connection::{Address, Client, Credential},
+    frontends::client::{Address, Client, Credential, Route},
     state_dir::StateDir,
 };
 
@@ -54,7 +54,13 @@ impl Sidecar {
         let token_file = (credential != Credential::Agent).then(|| self.state.tokens().join(credential.file_name()));
         let deadline = Instant::now() + PATIENCE;
         loop {
-            match Client::connect(Address::Socket(self.state.socket()), token_file.as_deref(), credential).await {
+            let route = Route {
+                address: Address::Socket(self.state.socket()),
+                tls: None,
+                token_file: token_file.clone(),
+                credential,
+            };
+            match Client::connect(route).await {
                 Ok(client) => return Ok(client),
                 Err(_) if self.child.try_wait()?.is_some() => bail!("the sidecar did not start: {}", self.last_words()),
                 Err(error) if Instant::now() > deadline => return Err(error),

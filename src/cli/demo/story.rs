@@ -11,12 +11,13 @@ use super::{
 use crate::{
     cli::{
         connection::{Client, Credential},
-        display::{BAD, FAINT, GOOD, STRONG, WAITING, approval, diff, escape, output, paint, words::word},
+        display::{BAD, FAINT, GOOD, STRONG, WAITING, approval, escape, output, paint, words::word},
         lookup,
     },
+    frontends::diff,
     proto::{
-        self, Approval, ApprovalState, CheckToolResponse, Outcome, Reason, RecordApprovalRequest,
-        RecordApprovalResponse, Reply, Verdict, record_approval_request::Answer,
+        self, Approval, ApprovalState, CheckToolResponse, CreateConsoleLinkRequest, Outcome, Reason,
+        RecordApprovalRequest, RecordApprovalResponse, Reply, Verdict, record_approval_request::Answer,
     },
 };
 
@@ -25,6 +26,8 @@ struct Story {
     /// Stands for a chat frontend, which passes on what people type.
     chat: Client,
     narrator: Narrator,
+    /// The approval that Alice was last asked for.
+    asked: String,
 }
 
 enum Ending {
@@ -35,7 +38,7 @@ enum Ending {
 
 pub async fn tell(sidecar: &mut Sidecar, narrator: Narrator) -> Result<()> {
     let agent = Agent::new(sidecar.connect(Credential::Agent).await?, narrator);
-    let mut story = Story { agent, chat: sidecar.connect(Credential::Approver).await?, narrator };
+    let mut story = Story { agent, chat: sidecar.connect(Credential::Approver).await?, narrator, asked: String::new() };
     narrator.line("A scripted DevOps agent asks a real Sayso sidecar before each tool call.")?;
     narrator.line("Alice and Bob are admins. Carol is a viewer.")?;
 
@@ -84,10 +87,13 @@ impl Story {
         let approval = response.approval.context("the held call has no approval")?;
         if approval.repeats_id.is_empty() {
             self.narrator.say("", &format!("This action {}:", escape::text(&approval.reason)))?;
-            self.narrator.quote(&diff::render(approval.preview.as_ref().context("the approval has no preview")?))?;
+            self.narrator.quote(&approval::diff(&diff::lines(
+                approval.preview.as_ref().context("the approval has no preview")?,
+            )))?;
         } else {
             self.narrator.say("", "This already ran, so it needs a new approval.")?;
         }
+        self.asked.clone_from(&approval.id);
         Ok(approval)
     }
 
@@ -96,10 +102,17 @@ impl Story {
         if interactive {
             let (yes, no) = (paint(GOOD, "approve"), paint(BAD, "no"));
             self.narrator.line(&format!("\n  You are Alice. Type {yes} or {no}, or see what \"ok\" does."))?;
+            let request = CreateConsoleLinkRequest { subject: subject("alice"), ..Default::default() };
+            let link = self.chat.call(self.chat.console().create_console_link(request)).await?;
+            self.narrator.line(&format!("  Or answer in the console: {}", link.url))?;
         }
         loop {
             let text = if interactive {
-                let Some(text) = self.narrator.ask("alice").await? else { return Ok(Ending::Unanswered) };
+                let typed = tokio::select! {
+                typed = self.narrator.ask("alice") => typed?,
+                ending = self.answered_in_the_console() => { self.narrator.line("(answered in the console)")?; return ending; }
+                };
+                let Some(text) = typed else { return Ok(Ending::Unanswered) };
                 text
             } else {
                 self.narrator.say("alice", "approve")?;
@@ -115,6 +128,15 @@ impl Story {
                 (Outcome::NotADecision | Outcome::Refused, _) if interactive => self.ask_again_if_expired().await?,
                 _ => bail!("Alice's answer should have counted, but the sidecar said: {}", response.message),
             }
+        }
+    }
+
+    async fn answered_in_the_console(&self) -> Result<Ending> {
+        self.chat.answered(&self.asked).await?;
+        match self.chat.approval(&self.asked).await?.map(|approval| approval.state()) {
+            Some(ApprovalState::Approved) => Ok(Ending::Approved),
+            Some(ApprovalState::Rejected) => Ok(Ending::Rejected),
+            _ => std::future::pending().await,
         }
     }
 

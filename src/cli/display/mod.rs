@@ -1,11 +1,7 @@
 //! How the commands show things. Text from elsewhere passes through [`escape`] on its way here.
 
 pub mod approval;
-pub mod diff;
-pub mod escape;
-pub mod json;
 pub mod output;
-pub mod words;
 
 use std::{fmt::Display, io::IsTerminal};
 
@@ -13,6 +9,7 @@ use anstyle::{AnsiColor, Style};
 use chrono::SecondsFormat;
 use textwrap::{Options, WordSplitter, core::Word};
 
+pub use crate::frontends::{escape, json, words};
 use crate::proto;
 
 pub const GOOD: Style = AnsiColor::Green.on_default().bold();

@@ -16,7 +16,7 @@ use super::{
 };
 use crate::{
     audit::{Bundle, Event, Journal},
-    clock::{self, Time},
+    clock::{self, Clock, Time},
     identity::SigningKey,
     policy::Policy,
     proto::EventKind,
@@ -133,7 +133,12 @@ impl Postgres {
 
 impl Authority for Postgres {
     fn terms(&self) -> Terms {
-        Terms { patience: Duration::from_millis(2500), is_shared: true, has_been_current: self.has_been_current }
+        Terms {
+            patience: Duration::from_millis(2500),
+            is_shared: true,
+            has_been_current: self.has_been_current,
+            clock: Clock::System,
+        }
     }
 
     fn now(&self) -> Time {

@@ -6,7 +6,7 @@ use tokio_postgres::Row;
 
 use super::{Shipper, Target, head_of, link::Link, schema};
 use crate::{
-    audit::{Bundle, Filter, Page, StreamError},
+    audit::{Bundle, Filter, Page, Start, StreamError},
     store::StoreError,
 };
 
@@ -129,18 +129,19 @@ pub struct FleetStream {
     /// The last bundle to send.
     until: u64,
     first_page: Option<Page>,
+    /// `Start::Back` has left nothing out.
+    pub is_whole: bool,
 }
 
 impl FleetStream {
-    pub async fn open(
-        shipper: Arc<Shipper>,
-        cursor: String,
-        filter: Filter,
-        follow: bool,
-    ) -> Result<Self, StreamError> {
+    pub async fn open(shipper: Arc<Shipper>, start: Start, filter: Filter, follow: bool) -> Result<Self, StreamError> {
         shipper.flush(PATIENCE).await;
-        let mut stream = Self { shipper, state: None, until: u64::MAX, first_page: None };
-        let cursor = if cursor.is_empty() {
+        let mut stream = Self { shipper, state: None, until: u64::MAX, first_page: None, is_whole: true };
+        let cursor = if let Start::After(cursor) = &start
+            && !cursor.is_empty()
+        {
+            Cursor::parse(cursor).ok_or(StreamError::BadCursor)?
+        } else {
             let mut place = 1;
             if let Some(since) = filter.since {
                 // `+ 0` keeps the planner on the index of times.
@@ -150,9 +151,14 @@ impl FleetStream {
                     .await?
                     .unsigned_abs();
             }
+            if let Start::Back(hundreds) = start {
+                let last = stream
+                    .ask(|link| Ok(link.query_one("select place from sayso.head", &[])?.try_get::<_, i64>(0)?))
+                    .await?;
+                let recent = last.unsigned_abs().saturating_sub(hundreds.saturating_mul(100));
+                (stream.is_whole, place) = (recent <= place, recent.max(place));
+            }
             Cursor { fleet: None, place, after: 0, expects_gaps: true }
-        } else {
-            Cursor::parse(&cursor).ok_or(StreamError::BadCursor)?
         };
         // The first page is read now, so that a bad cursor or an absent database fails the call itself.
         let from = cursor.place;
@@ -160,6 +166,11 @@ impl FleetStream {
         (stream.state, stream.until) = (Some((cursor, filter)), if follow { u64::MAX } else { shelf.last });
         stream.first_page = Some(stream.pass(shelf).await?);
         Ok(stream)
+    }
+
+    /// Goes on past the end at which it stopped.
+    pub fn follow(&mut self) {
+        self.until = u64::MAX;
     }
 
     pub async fn next(&mut self) -> Result<Option<Page>, StreamError> {

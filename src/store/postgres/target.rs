@@ -13,10 +13,7 @@ use tokio_postgres::{
 };
 use tokio_postgres_rustls::MakeRustlsConnect;
 
-use crate::{
-    crypto,
-    parsed::{is_loopback, read_text},
-};
+use crate::{crypto, parsed::read_text, web::is_loopback};
 
 #[derive(Clone)]
 pub struct Target {

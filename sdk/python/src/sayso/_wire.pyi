@@ -128,6 +128,9 @@ class EventKind(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     EVENT_KIND_APPROVAL_CANCELLED: _ClassVar[EventKind]
     EVENT_KIND_ANSWERS_CLAIMED: _ClassVar[EventKind]
     EVENT_KIND_CLAIM_FINISHED: _ClassVar[EventKind]
+    EVENT_KIND_CONSOLE_LINK_CREATED: _ClassVar[EventKind]
+    EVENT_KIND_CONSOLE_SESSION_OPENED: _ClassVar[EventKind]
+    EVENT_KIND_CONSOLE_SESSION_CLOSED: _ClassVar[EventKind]
 LEVEL_UNSPECIFIED: Level
 LEVEL_READ: Level
 LEVEL_CONFIRM: Level
@@ -214,6 +217,9 @@ EVENT_KIND_CHECKPOINT: EventKind
 EVENT_KIND_APPROVAL_CANCELLED: EventKind
 EVENT_KIND_ANSWERS_CLAIMED: EventKind
 EVENT_KIND_CLAIM_FINISHED: EventKind
+EVENT_KIND_CONSOLE_LINK_CREATED: EventKind
+EVENT_KIND_CONSOLE_SESSION_OPENED: EventKind
+EVENT_KIND_CONSOLE_SESSION_CLOSED: EventKind
 
 class CheckToolRequest(_message.Message):
     __slots__ = ("tool", "args_json", "subject", "token", "conversation", "declared", "approval_id", "mode", "context", "preview", "resume_state", "autonomy_cap")
@@ -300,7 +306,7 @@ class CheckToolResponse(_message.Message):
     def __init__(self, verdict: _Optional[_Union[Verdict, str]] = ..., reason: _Optional[_Union[Reason, str]] = ..., message: _Optional[str] = ..., decision_id: _Optional[str] = ..., level: _Optional[_Union[Level, str]] = ..., rule: _Optional[str] = ..., approval: _Optional[_Union[Approval, _Mapping]] = ..., grant: _Optional[str] = ..., policy_version: _Optional[str] = ..., retry_after: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ...) -> None: ...
 
 class Approval(_message.Message):
-    __slots__ = ("id", "code", "state", "agent", "requester", "conversation", "tool", "level", "reason", "args_json", "args_hash", "preview", "context", "quorum", "votes", "propose_only", "create_time", "expire_time", "resume_prompt", "resume_state", "requester_verified", "repeats_id", "masked_args_json", "abridged", "reason_declared", "resumed")
+    __slots__ = ("id", "code", "state", "agent", "requester", "conversation", "tool", "level", "reason", "args_json", "args_hash", "preview", "context", "quorum", "votes", "propose_only", "create_time", "expire_time", "resume_prompt", "resume_state", "requester_verified", "repeats_id", "masked_args_json", "abridged", "reason_declared", "resumed", "result", "holds_secret")
     ID_FIELD_NUMBER: _ClassVar[int]
     CODE_FIELD_NUMBER: _ClassVar[int]
     STATE_FIELD_NUMBER: _ClassVar[int]
@@ -327,6 +333,8 @@ class Approval(_message.Message):
     ABRIDGED_FIELD_NUMBER: _ClassVar[int]
     REASON_DECLARED_FIELD_NUMBER: _ClassVar[int]
     RESUMED_FIELD_NUMBER: _ClassVar[int]
+    RESULT_FIELD_NUMBER: _ClassVar[int]
+    HOLDS_SECRET_FIELD_NUMBER: _ClassVar[int]
     id: str
     code: str
     state: ApprovalState
@@ -353,7 +361,17 @@ class Approval(_message.Message):
     abridged: bool
     reason_declared: bool
     resumed: bool
-    def __init__(self, id: _Optional[str] = ..., code: _Optional[str] = ..., state: _Optional[_Union[ApprovalState, str]] = ..., agent: _Optional[str] = ..., requester: _Optional[str] = ..., conversation: _Optional[str] = ..., tool: _Optional[str] = ..., level: _Optional[_Union[Level, str]] = ..., reason: _Optional[str] = ..., args_json: _Optional[str] = ..., args_hash: _Optional[str] = ..., preview: _Optional[_Union[Preview, _Mapping]] = ..., context: _Optional[_Union[CallContext, _Mapping]] = ..., quorum: _Optional[_Union[Quorum, _Mapping]] = ..., votes: _Optional[_Iterable[_Union[Vote, _Mapping]]] = ..., propose_only: _Optional[bool] = ..., create_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., expire_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., resume_prompt: _Optional[str] = ..., resume_state: _Optional[bytes] = ..., requester_verified: _Optional[bool] = ..., repeats_id: _Optional[str] = ..., masked_args_json: _Optional[str] = ..., abridged: _Optional[bool] = ..., reason_declared: _Optional[bool] = ..., resumed: _Optional[bool] = ...) -> None: ...
+    result: CallResult
+    holds_secret: bool
+    def __init__(self, id: _Optional[str] = ..., code: _Optional[str] = ..., state: _Optional[_Union[ApprovalState, str]] = ..., agent: _Optional[str] = ..., requester: _Optional[str] = ..., conversation: _Optional[str] = ..., tool: _Optional[str] = ..., level: _Optional[_Union[Level, str]] = ..., reason: _Optional[str] = ..., args_json: _Optional[str] = ..., args_hash: _Optional[str] = ..., preview: _Optional[_Union[Preview, _Mapping]] = ..., context: _Optional[_Union[CallContext, _Mapping]] = ..., quorum: _Optional[_Union[Quorum, _Mapping]] = ..., votes: _Optional[_Iterable[_Union[Vote, _Mapping]]] = ..., propose_only: _Optional[bool] = ..., create_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., expire_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., resume_prompt: _Optional[str] = ..., resume_state: _Optional[bytes] = ..., requester_verified: _Optional[bool] = ..., repeats_id: _Optional[str] = ..., masked_args_json: _Optional[str] = ..., abridged: _Optional[bool] = ..., reason_declared: _Optional[bool] = ..., resumed: _Optional[bool] = ..., result: _Optional[_Union[CallResult, _Mapping]] = ..., holds_secret: _Optional[bool] = ...) -> None: ...
+
+class CallResult(_message.Message):
+    __slots__ = ("succeeded", "summary")
+    SUCCEEDED_FIELD_NUMBER: _ClassVar[int]
+    SUMMARY_FIELD_NUMBER: _ClassVar[int]
+    succeeded: bool
+    summary: str
+    def __init__(self, succeeded: _Optional[bool] = ..., summary: _Optional[str] = ...) -> None: ...
 
 class Quorum(_message.Message):
     __slots__ = ("requester", "others", "role")
@@ -602,7 +620,7 @@ class ReportResultResponse(_message.Message):
     def __init__(self) -> None: ...
 
 class AuditEvent(_message.Message):
-    __slots__ = ("chain", "sequence", "time", "kind", "agent", "requester", "actor", "conversation", "tool", "level", "args_json", "args_hash", "verdict", "reason", "rule", "message", "decision_id", "approval_id", "policy_version", "context", "previous_hash", "hash", "preview", "requester_verified", "args_truncated", "succeeded", "freeze", "credential", "signature")
+    __slots__ = ("chain", "sequence", "time", "kind", "agent", "requester", "actor", "conversation", "tool", "level", "args_json", "args_hash", "verdict", "reason", "rule", "message", "decision_id", "approval_id", "policy_version", "context", "previous_hash", "hash", "preview", "requester_verified", "args_truncated", "succeeded", "freeze", "credential", "signature", "quorum", "inputs")
     CHAIN_FIELD_NUMBER: _ClassVar[int]
     SEQUENCE_FIELD_NUMBER: _ClassVar[int]
     TIME_FIELD_NUMBER: _ClassVar[int]
@@ -632,6 +650,8 @@ class AuditEvent(_message.Message):
     FREEZE_FIELD_NUMBER: _ClassVar[int]
     CREDENTIAL_FIELD_NUMBER: _ClassVar[int]
     SIGNATURE_FIELD_NUMBER: _ClassVar[int]
+    QUORUM_FIELD_NUMBER: _ClassVar[int]
+    INPUTS_FIELD_NUMBER: _ClassVar[int]
     chain: str
     sequence: int
     time: _timestamp_pb2.Timestamp
@@ -661,10 +681,28 @@ class AuditEvent(_message.Message):
     freeze: Freeze
     credential: str
     signature: str
-    def __init__(self, chain: _Optional[str] = ..., sequence: _Optional[int] = ..., time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., kind: _Optional[_Union[EventKind, str]] = ..., agent: _Optional[str] = ..., requester: _Optional[str] = ..., actor: _Optional[str] = ..., conversation: _Optional[str] = ..., tool: _Optional[str] = ..., level: _Optional[_Union[Level, str]] = ..., args_json: _Optional[str] = ..., args_hash: _Optional[str] = ..., verdict: _Optional[_Union[Verdict, str]] = ..., reason: _Optional[_Union[Reason, str]] = ..., rule: _Optional[str] = ..., message: _Optional[str] = ..., decision_id: _Optional[str] = ..., approval_id: _Optional[str] = ..., policy_version: _Optional[str] = ..., context: _Optional[_Union[CallContext, _Mapping]] = ..., previous_hash: _Optional[str] = ..., hash: _Optional[str] = ..., preview: _Optional[_Union[Preview, _Mapping]] = ..., requester_verified: _Optional[bool] = ..., args_truncated: _Optional[bool] = ..., succeeded: _Optional[bool] = ..., freeze: _Optional[_Union[Freeze, _Mapping]] = ..., credential: _Optional[str] = ..., signature: _Optional[str] = ...) -> None: ...
+    quorum: Quorum
+    inputs: CheckInputs
+    def __init__(self, chain: _Optional[str] = ..., sequence: _Optional[int] = ..., time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., kind: _Optional[_Union[EventKind, str]] = ..., agent: _Optional[str] = ..., requester: _Optional[str] = ..., actor: _Optional[str] = ..., conversation: _Optional[str] = ..., tool: _Optional[str] = ..., level: _Optional[_Union[Level, str]] = ..., args_json: _Optional[str] = ..., args_hash: _Optional[str] = ..., verdict: _Optional[_Union[Verdict, str]] = ..., reason: _Optional[_Union[Reason, str]] = ..., rule: _Optional[str] = ..., message: _Optional[str] = ..., decision_id: _Optional[str] = ..., approval_id: _Optional[str] = ..., policy_version: _Optional[str] = ..., context: _Optional[_Union[CallContext, _Mapping]] = ..., previous_hash: _Optional[str] = ..., hash: _Optional[str] = ..., preview: _Optional[_Union[Preview, _Mapping]] = ..., requester_verified: _Optional[bool] = ..., args_truncated: _Optional[bool] = ..., succeeded: _Optional[bool] = ..., freeze: _Optional[_Union[Freeze, _Mapping]] = ..., credential: _Optional[str] = ..., signature: _Optional[str] = ..., quorum: _Optional[_Union[Quorum, _Mapping]] = ..., inputs: _Optional[_Union[CheckInputs, _Mapping]] = ...) -> None: ...
+
+class CheckInputs(_message.Message):
+    __slots__ = ("requester_groups", "declared_level", "declared_role", "declared_advisory", "autonomy_cap", "named_approval")
+    REQUESTER_GROUPS_FIELD_NUMBER: _ClassVar[int]
+    DECLARED_LEVEL_FIELD_NUMBER: _ClassVar[int]
+    DECLARED_ROLE_FIELD_NUMBER: _ClassVar[int]
+    DECLARED_ADVISORY_FIELD_NUMBER: _ClassVar[int]
+    AUTONOMY_CAP_FIELD_NUMBER: _ClassVar[int]
+    NAMED_APPROVAL_FIELD_NUMBER: _ClassVar[int]
+    requester_groups: _containers.RepeatedScalarFieldContainer[str]
+    declared_level: Level
+    declared_role: Role
+    declared_advisory: bool
+    autonomy_cap: Autonomy
+    named_approval: bool
+    def __init__(self, requester_groups: _Optional[_Iterable[str]] = ..., declared_level: _Optional[_Union[Level, str]] = ..., declared_role: _Optional[_Union[Role, str]] = ..., declared_advisory: _Optional[bool] = ..., autonomy_cap: _Optional[_Union[Autonomy, str]] = ..., named_approval: _Optional[bool] = ...) -> None: ...
 
 class StreamAuditRequest(_message.Message):
-    __slots__ = ("after_cursor", "follow", "since", "kinds", "tool", "requester", "conversation", "approval_id", "agent")
+    __slots__ = ("after_cursor", "follow", "since", "kinds", "tool", "requester", "conversation", "approval_id", "agent", "last", "decision_id")
     AFTER_CURSOR_FIELD_NUMBER: _ClassVar[int]
     FOLLOW_FIELD_NUMBER: _ClassVar[int]
     SINCE_FIELD_NUMBER: _ClassVar[int]
@@ -674,6 +712,8 @@ class StreamAuditRequest(_message.Message):
     CONVERSATION_FIELD_NUMBER: _ClassVar[int]
     APPROVAL_ID_FIELD_NUMBER: _ClassVar[int]
     AGENT_FIELD_NUMBER: _ClassVar[int]
+    LAST_FIELD_NUMBER: _ClassVar[int]
+    DECISION_ID_FIELD_NUMBER: _ClassVar[int]
     after_cursor: str
     follow: bool
     since: _timestamp_pb2.Timestamp
@@ -683,7 +723,9 @@ class StreamAuditRequest(_message.Message):
     conversation: str
     approval_id: str
     agent: str
-    def __init__(self, after_cursor: _Optional[str] = ..., follow: _Optional[bool] = ..., since: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., kinds: _Optional[_Iterable[_Union[EventKind, str]]] = ..., tool: _Optional[str] = ..., requester: _Optional[str] = ..., conversation: _Optional[str] = ..., approval_id: _Optional[str] = ..., agent: _Optional[str] = ...) -> None: ...
+    last: int
+    decision_id: str
+    def __init__(self, after_cursor: _Optional[str] = ..., follow: _Optional[bool] = ..., since: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., kinds: _Optional[_Iterable[_Union[EventKind, str]]] = ..., tool: _Optional[str] = ..., requester: _Optional[str] = ..., conversation: _Optional[str] = ..., approval_id: _Optional[str] = ..., agent: _Optional[str] = ..., last: _Optional[int] = ..., decision_id: _Optional[str] = ...) -> None: ...
 
 class StreamAuditResponse(_message.Message):
     __slots__ = ("event", "cursor")
@@ -768,3 +810,117 @@ class GetStatusResponse(_message.Message):
     replica_age: _duration_pb2.Duration
     store_error: str
     def __init__(self, version: _Optional[str] = ..., sidecar: _Optional[str] = ..., agent: _Optional[str] = ..., policy_version: _Optional[str] = ..., policy_error: _Optional[str] = ..., store_reachable: _Optional[bool] = ..., replica_age: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ..., store_error: _Optional[str] = ...) -> None: ...
+
+class GetPolicyRequest(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
+class GetPolicyResponse(_message.Message):
+    __slots__ = ("policy_version", "text", "tools", "abridged")
+    POLICY_VERSION_FIELD_NUMBER: _ClassVar[int]
+    TEXT_FIELD_NUMBER: _ClassVar[int]
+    TOOLS_FIELD_NUMBER: _ClassVar[int]
+    ABRIDGED_FIELD_NUMBER: _ClassVar[int]
+    policy_version: str
+    text: str
+    tools: _containers.RepeatedCompositeFieldContainer[ListedTool]
+    abridged: bool
+    def __init__(self, policy_version: _Optional[str] = ..., text: _Optional[str] = ..., tools: _Optional[_Iterable[_Union[ListedTool, _Mapping]]] = ..., abridged: _Optional[bool] = ...) -> None: ...
+
+class ListedTool(_message.Message):
+    __slots__ = ("name", "level", "role", "autonomy", "reason")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    LEVEL_FIELD_NUMBER: _ClassVar[int]
+    ROLE_FIELD_NUMBER: _ClassVar[int]
+    AUTONOMY_FIELD_NUMBER: _ClassVar[int]
+    REASON_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    level: Level
+    role: Role
+    autonomy: Autonomy
+    reason: str
+    def __init__(self, name: _Optional[str] = ..., level: _Optional[_Union[Level, str]] = ..., role: _Optional[_Union[Role, str]] = ..., autonomy: _Optional[_Union[Autonomy, str]] = ..., reason: _Optional[str] = ...) -> None: ...
+
+class ExplainCheckRequest(_message.Message):
+    __slots__ = ("check", "groups", "verified")
+    CHECK_FIELD_NUMBER: _ClassVar[int]
+    GROUPS_FIELD_NUMBER: _ClassVar[int]
+    VERIFIED_FIELD_NUMBER: _ClassVar[int]
+    check: CheckToolRequest
+    groups: _containers.RepeatedScalarFieldContainer[str]
+    verified: bool
+    def __init__(self, check: _Optional[_Union[CheckToolRequest, _Mapping]] = ..., groups: _Optional[_Iterable[str]] = ..., verified: _Optional[bool] = ...) -> None: ...
+
+class ExplainCheckResponse(_message.Message):
+    __slots__ = ("check", "steps")
+    CHECK_FIELD_NUMBER: _ClassVar[int]
+    STEPS_FIELD_NUMBER: _ClassVar[int]
+    check: CheckToolResponse
+    steps: _containers.RepeatedCompositeFieldContainer[Step]
+    def __init__(self, check: _Optional[_Union[CheckToolResponse, _Mapping]] = ..., steps: _Optional[_Iterable[_Union[Step, _Mapping]]] = ...) -> None: ...
+
+class Step(_message.Message):
+    __slots__ = ("name", "detail", "decided")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    DETAIL_FIELD_NUMBER: _ClassVar[int]
+    DECIDED_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    detail: str
+    decided: bool
+    def __init__(self, name: _Optional[str] = ..., detail: _Optional[str] = ..., decided: _Optional[bool] = ...) -> None: ...
+
+class CreateConsoleLinkRequest(_message.Message):
+    __slots__ = ("subject", "groups", "approval_id")
+    SUBJECT_FIELD_NUMBER: _ClassVar[int]
+    GROUPS_FIELD_NUMBER: _ClassVar[int]
+    APPROVAL_ID_FIELD_NUMBER: _ClassVar[int]
+    subject: str
+    groups: _containers.RepeatedScalarFieldContainer[str]
+    approval_id: str
+    def __init__(self, subject: _Optional[str] = ..., groups: _Optional[_Iterable[str]] = ..., approval_id: _Optional[str] = ...) -> None: ...
+
+class CreateConsoleLinkResponse(_message.Message):
+    __slots__ = ("url", "link", "expire_time")
+    URL_FIELD_NUMBER: _ClassVar[int]
+    LINK_FIELD_NUMBER: _ClassVar[int]
+    EXPIRE_TIME_FIELD_NUMBER: _ClassVar[int]
+    url: str
+    link: str
+    expire_time: _timestamp_pb2.Timestamp
+    def __init__(self, url: _Optional[str] = ..., link: _Optional[str] = ..., expire_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ...) -> None: ...
+
+class OpenConsoleSessionRequest(_message.Message):
+    __slots__ = ("link",)
+    LINK_FIELD_NUMBER: _ClassVar[int]
+    link: str
+    def __init__(self, link: _Optional[str] = ...) -> None: ...
+
+class OpenConsoleSessionResponse(_message.Message):
+    __slots__ = ("session", "expire_time")
+    SESSION_FIELD_NUMBER: _ClassVar[int]
+    EXPIRE_TIME_FIELD_NUMBER: _ClassVar[int]
+    session: str
+    expire_time: _timestamp_pb2.Timestamp
+    def __init__(self, session: _Optional[str] = ..., expire_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ...) -> None: ...
+
+class CloseConsoleSessionRequest(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
+class CloseConsoleSessionResponse(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
+class GetCallerRequest(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
+class GetCallerResponse(_message.Message):
+    __slots__ = ("subject", "admin", "agent")
+    SUBJECT_FIELD_NUMBER: _ClassVar[int]
+    ADMIN_FIELD_NUMBER: _ClassVar[int]
+    AGENT_FIELD_NUMBER: _ClassVar[int]
+    subject: str
+    admin: bool
+    agent: str
+    def __init__(self, subject: _Optional[str] = ..., admin: _Optional[bool] = ..., agent: _Optional[str] = ...) -> None: ...

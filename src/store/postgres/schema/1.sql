@@ -262,7 +262,7 @@ create function sayso.after_restore() returns void language sql as $$
     insert into sayso.changes
     select 0, row_number() over (order by key), key, is_payload, body, time, forget_time from (
         select distinct on (key) * from gone
-        where key not like 'approval/%' and key not like 'grant/%'
+        where key not like 'approval/%' and key not like 'grant/%' and key not like 'pass/%'
         order by key, sequence desc, ordinal desc
     ) live;
 $$;

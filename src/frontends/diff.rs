@@ -1,19 +1,49 @@
 //! A preview as a unified diff.
 
-use std::time::Duration;
+use std::{fmt, time::Duration};
 
-use anstyle::{AnsiColor, Style};
+use serde::Serialize;
 use similar::{ChangeTag, TextDiff};
 
-use super::{FAINT, escape, paint};
+use super::escape;
 use crate::proto::Preview;
 
 /// Past this the diff is still right, but may be longer than it need be.
 const SEARCH_TIME: Duration = Duration::from_millis(300);
 
-pub fn render(Preview { before, after }: &Preview) -> String {
+/// Its text is escaped.
+#[derive(Serialize)]
+pub struct Line {
+    pub kind: Kind,
+    pub text: String,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Kind {
+    Same,
+    Removed,
+    Added,
+    /// Sayso's own words, such as line numbers.
+    Note,
+}
+
+impl fmt::Display for Line {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mark = match self.kind {
+            Kind::Same => "  ",
+            Kind::Removed => "- ",
+            Kind::Added => "+ ",
+            Kind::Note => "",
+        };
+        write!(f, "{mark}{}", self.text)
+    }
+}
+
+pub fn lines(Preview { before, after }: &Preview) -> Vec<Line> {
+    let note = |text: String| Line { kind: Kind::Note, text };
     if before == after {
-        return "(no change)".into();
+        return vec![note("(no change)".into())];
     }
     let endings_differ = !before.is_empty() && !after.is_empty() && before.ends_with('\n') != after.ends_with('\n');
     let diff = TextDiff::configure().timeout(SEARCH_TIME).diff_lines(before.as_str(), after.as_str());
@@ -21,22 +51,26 @@ pub fn render(Preview { before, after }: &Preview) -> String {
     for hunk in diff.unified_diff().iter_hunks() {
         // A short preview is shown whole, and needs no line numbers.
         if hunk.ops() != diff.ops() {
-            lines.push(paint(FAINT, hunk.header()));
+            lines.push(note(hunk.header().to_string()));
         }
         for change in hunk.iter_changes() {
-            let style = match change.tag() {
-                ChangeTag::Delete => AnsiColor::Red.on_default(),
-                ChangeTag::Insert => AnsiColor::Green.on_default(),
-                ChangeTag::Equal => Style::new(),
+            let kind = match change.tag() {
+                ChangeTag::Delete => Kind::Removed,
+                ChangeTag::Insert => Kind::Added,
+                ChangeTag::Equal => Kind::Same,
             };
             let text = change.value().strip_suffix('\n').unwrap_or(change.value());
-            lines.push(paint(style, format!("{} {}", change.tag(), escape::text(text))));
+            lines.push(Line { kind, text: escape::text(text).into_owned() });
             if endings_differ && change.missing_newline() {
-                lines.push(paint(FAINT, r"\ no newline at the end"));
+                lines.push(note(r"\ no newline at the end".into()));
             }
         }
     }
-    lines.join("\n")
+    lines
+}
+
+pub fn plain(lines: &[Line]) -> String {
+    lines.iter().map(Line::to_string).collect::<Vec<_>>().join("\n")
 }
 
 #[cfg(test)]
@@ -44,7 +78,7 @@ mod tests {
     use super::*;
 
     fn diff(before: &str, after: &str) -> String {
-        anstream::adapter::strip_str(&render(&Preview { before: before.into(), after: after.into() })).to_string()
+        plain(&lines(&Preview { before: before.into(), after: after.into() }))
     }
 
     #[test]

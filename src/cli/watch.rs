@@ -1,0 +1,119 @@
+//! `sayso approvals watch`
+
+use std::{collections::HashMap, process::Stdio, time::Duration};
+
+use anyhow::{Context, Result, bail, ensure};
+use chrono::Utc;
+use tokio::{io::AsyncWriteExt, process::Command};
+
+use super::{
+    approvals::Filter,
+    connection::{Client, Connection, Credential},
+    display::{self, FAINT, approval, escape, json, output, paint, words},
+};
+use crate::{
+    frontends::{card::Status, client::Failure},
+    proto::{self, Approval, ApprovalFilter, ApprovalState, WatchApprovalsRequest},
+};
+
+/// A command that hangs must not silence the ones after it.
+const COMMAND_TIME: Duration = Duration::from_secs(30);
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Only this one, in any state
+    #[arg(long, value_name = "ID")]
+    approval_id: Option<String>,
+    /// Only changes to these states
+    #[arg(long, value_delimiter = ',', value_parser = words::parser::<ApprovalState>())]
+    state: Vec<i32>,
+    /// Run this shell command for each, with the approval as JSON on its stdin. The watch then outlives a restart of the sidecar
+    #[arg(long, value_name = "COMMAND")]
+    exec: Option<String>,
+    #[command(flatten)]
+    filter: Filter,
+    #[command(flatten)]
+    connection: Connection,
+}
+
+struct Watch {
+    request: WatchApprovalsRequest,
+    states: Vec<i32>,
+    exec: Option<String>,
+    json: bool,
+    /// The state and the votes of each open approval as it was last told, so that nobody is paged twice.
+    told: HashMap<String, (i32, usize)>,
+}
+
+pub async fn run(args: Args, json: bool) -> Result<()> {
+    let client = args.connection.open(Credential::Approver).await?;
+    let filter = Some(ApprovalFilter { approval_id: args.approval_id.unwrap_or_default(), ..args.filter.into() });
+    let mut watch = Watch {
+        request: WatchApprovalsRequest { filter },
+        states: args.state,
+        exec: args.exec,
+        json,
+        told: HashMap::new(),
+    };
+    loop {
+        match watch.follow(&client).await {
+            Err(error) if watch.exec.is_some() && error.downcast_ref().is_some_and(Failure::is_interruption) => {
+                output::note(&format!("{}; trying again", escape::text(&error.to_string())));
+                tokio::time::sleep(Duration::from_secs(1)).await;
+            }
+            ended => return ended,
+        }
+    }
+}
+
+impl Watch {
+    async fn follow(&mut self, client: &Client) -> Result<()> {
+        let mut stream = client.call(client.approvals().watch_approvals(self.request.clone())).await?;
+        while let Some(change) = stream.message().await.map_err(|status| client.failure(&status))? {
+            let Some(changed) = change.approval.as_ref().filter(|changed| self.is_news(changed)) else { continue };
+            if !output::print_if_read(&if self.json { json::line(&change)? } else { line(changed) })? {
+                return Ok(());
+            }
+            if let Some(command) = &self.exec
+                && let Err(error) = exec(command, changed).await
+            {
+                output::note(&format!("the command failed for {}: {error:#}", escape::word(&changed.id)));
+            }
+        }
+        bail!("the sidecar ended the stream; watch again once it is back")
+    }
+
+    fn is_news(&mut self, changed: &Approval) -> bool {
+        let now = (changed.state, changed.votes.len());
+        let before = match Status::of(changed).is_open() {
+            true => self.told.insert(changed.id.clone(), now),
+            false => self.told.remove(&changed.id),
+        };
+        before != Some(now) && (self.states.is_empty() || self.states.contains(&changed.state))
+    }
+}
+
+/// Nothing of the approval is on the command line or in the environment, where a shell could take it for code.
+async fn exec(command: &str, approval: &Approval) -> Result<()> {
+    let mut child = Command::new("sh").args(["-c", command]).stdin(Stdio::piped()).kill_on_drop(true).spawn()?;
+    let (input, stdin) = (json::line(approval)? + "\n", child.stdin.take());
+    let run = async {
+        // A command need not read it.
+        if let Some(mut stdin) = stdin {
+            stdin.write_all(input.as_bytes()).await.ok();
+        }
+        child.wait().await
+    };
+    let status = tokio::time::timeout(COMMAND_TIME, run).await.ok().context("it ran for over 30 seconds")??;
+    ensure!(status.success(), "{status}");
+    Ok(())
+}
+
+fn line(changed: &Approval) -> String {
+    let now = Utc::now();
+    let [id, code, state, _, tool, requester, conversation] = approval::row(changed, now);
+    let time = paint(FAINT, display::time(Some(proto::timestamp(now))));
+    let state = approval::state(changed) + &" ".repeat("cancelled".len().saturating_sub(state.len()));
+    let result = changed.result.as_ref().map_or("", |result| if result.succeeded { "  succeeded" } else { "  failed" });
+    format!("{time}  {id}  {code}  {state}  {tool}  {requester}  {conversation}{result}")
+}

@@ -1,0 +1,14 @@
+//! The ways in that Sayso ships, and what they share. Each is a gRPC client of the sidecar, and nothing more.
+
+mod approvals;
+pub mod card;
+pub mod chat;
+pub mod client;
+pub mod console;
+pub mod diff;
+pub mod escape;
+pub mod google_chat;
+pub mod json;
+pub mod report;
+pub mod slack;
+pub mod words;

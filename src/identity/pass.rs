@@ -1,0 +1,78 @@
+//! A way into the console: a link that works once, or the session that it opens.
+
+use std::{io, sync::Arc};
+
+use serde::{Deserialize, Serialize};
+
+use super::{Caller, Kind};
+use crate::{
+    call::{Person, Subject},
+    clock::{Span, Time},
+    digest::{new_secret, sha256},
+};
+
+/// Stored as JSON, in the journal too.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Pass {
+    /// Of the secret, which is kept nowhere.
+    pub digest: String,
+    pub holder: Holder,
+    /// The one that made the link.
+    pub credential: String,
+    pub expire_time: Time,
+    /// The link has been used, or the session closed.
+    pub spent: bool,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Holder {
+    Admin,
+    Person { subject: Subject },
+    Inbox { subject: Subject, groups: Vec<Subject> },
+}
+
+/// The secret's prefix says which it is, so that neither can pass for the other.
+#[derive(Clone, Copy)]
+pub enum Stage {
+    Link,
+    Session,
+}
+
+impl Stage {
+    fn terms(self) -> (&'static str, Span) {
+        match self {
+            Self::Link => ("link_", Span::minutes(10)),
+            Self::Session => ("session_", Span::hours(8)),
+        }
+    }
+
+    pub fn fits(self, secret: &str) -> bool {
+        secret.strip_prefix(self.terms().0).is_some_and(|rest| rest.len() == 64)
+    }
+}
+
+impl Pass {
+    /// A new one, and its secret.
+    pub fn new(stage: Stage, holder: Holder, credential: String, now: Time) -> io::Result<(Self, String)> {
+        let (prefix, life) = stage.terms();
+        let secret = format!("{prefix}{}", new_secret()?);
+        Ok((Self { digest: sha256(&secret), holder, credential, expire_time: now + life, spent: false }, secret))
+    }
+
+    pub fn holds(&self, now: Time) -> bool {
+        !self.spent && now < self.expire_time
+    }
+
+    pub fn caller(&self) -> Caller {
+        let person = |subject: &Subject, groups: &[Subject]| {
+            Arc::new(Person { subject: subject.clone(), groups: groups.to_vec(), verified: true })
+        };
+        let kind = match &self.holder {
+            Holder::Admin => Kind::Admin,
+            Holder::Person { subject } => Kind::Person(person(subject, &[])),
+            Holder::Inbox { subject, groups } => Kind::Inbox(person(subject, groups)),
+        };
+        Caller { kind, credential: format!("console.{}", self.credential) }
+    }
+}
