@@ -1,0 +1,34 @@
+// Asks before something is done.
+
+import { fill, form, h, problem } from "./dom.js";
+
+/** `act` gets the fields. If it throws, the dialog stays open and says why. */
+export function confirm(title, body, verb, act) {
+  const [message, button] = [h("div"), h("button.danger", verb)];
+  async function submit(fields) {
+    if (button.ariaDisabled) return;
+    button.ariaDisabled = true;
+    try {
+      await act(fields);
+      dialog.close();
+    } catch (error) {
+      fill(message, problem(error));
+      button.ariaDisabled = null;
+    }
+  }
+  const keydown = (event) => {
+    if (event.repeat && event.key === "Enter") event.preventDefault();
+    else if (event.key === "Enter" && !event.shiftKey && !event.isComposing && event.target.matches("textarea")) {
+      event.preventDefault();
+      button.click();
+    }
+  };
+  const cancel = h("button", { type: "button", click: () => dialog.close() }, "Cancel");
+  const dialog = h(
+    "dialog",
+    { "aria-label": title, close: () => dialog.remove(), keydown },
+    form("form", submit, h("h2", title), body, message, h("div.choices", cancel, button)),
+  );
+  document.body.append(dialog);
+  dialog.showModal();
+}
