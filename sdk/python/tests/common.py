@@ -4,6 +4,7 @@ import asyncio
 import inspect
 import json
 import os
+from datetime import UTC, datetime
 from pathlib import Path
 
 import pytest
@@ -63,3 +64,14 @@ def results(sidecar):
 def reaching(sidecar):
     """The environment of a child process whose default client is that sidecar's agent."""
     return {"PATH": os.environ["PATH"], "SAYSO_STATE_DIR": str(sidecar.state_dir)}
+
+
+def waiting(sidecar):
+    """The pending approvals, by their arguments."""
+    pending = [approval for approval in sidecar.client.approvals() if approval.state == "pending"]
+    return sorted(pending, key=lambda approval: approval.args_json)
+
+
+def say(sidecar, text):
+    """Alice types in her conversation."""
+    assert sidecar.client.record_reply(ALICE, THREAD, text, sent=datetime.now(UTC)).outcome == "recorded"

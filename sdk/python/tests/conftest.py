@@ -5,10 +5,20 @@ import os
 
 import pytest
 
+# The frameworks read these as they are imported. With them, none sends a trace or a metric anywhere.
+os.environ |= {
+    "LANGCHAIN_TRACING_V2": "false",
+    "LANGSMITH_TRACING": "false",
+    "LANGSMITH_TRACING_V2": "false",
+    "OPENAI_AGENTS_DISABLE_TRACING": "1",
+    "OTEL_SDK_DISABLED": "true",
+    "PYDANTIC_AI_NO_BANNER": "1",
+}
+
 pytest.register_assert_rewrite("common", "support")
 
 from common import ALICE, THREAD, policy  # noqa: E402
-from sayso import acting_for, destructive  # noqa: E402
+from sayso import acting_for, destructive, read_only  # noqa: E402
 
 
 @pytest.fixture(autouse=True)
@@ -69,3 +79,21 @@ def delete_topic(ran):
 @pytest.fixture
 def delete(sidecar, delete_topic):
     return sidecar.client.guard(delete_topic)
+
+
+@pytest.fixture
+def tools(ran):
+    """For an agent: a read, and a write that notes each run."""
+
+    @read_only
+    def list_topics() -> str:
+        """Lists the topics."""
+        return "orders, logs"
+
+    @destructive("deletes the topic and its data")
+    def delete_topic(name: str, force: bool = False) -> str:
+        """Deletes a topic."""
+        ran.append(name)
+        return f"deleted {name}"
+
+    return [list_topics, delete_topic]

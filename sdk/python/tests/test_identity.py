@@ -10,7 +10,7 @@ import pytest
 
 from common import ALICE, BOB, CAROL, THREAD, approve, checks, denied, finish, held, policy
 from sayso import IdentityError, acting_for, read_only
-from sayso._adapter import resuming
+from sayso._context import resuming
 from sayso.testing import Sidecar
 from support import jwt
 

@@ -9,7 +9,8 @@ import pytest
 
 from common import ALICE, BOB, THREAD, approve, denied, held, reject, with_policy
 from sayso import AsyncClient, Client, acting_for, confirm
-from sayso._adapter import Call, declaration_of, gate_of, resuming
+from sayso._adapter import Call, declaration_of, gate_of
+from sayso._context import resuming
 from support.process import PATIENCE_SECONDS, eventually
 
 

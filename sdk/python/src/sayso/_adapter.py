@@ -6,36 +6,32 @@
     with gate.running(permit):  # Or `arunning`.
         result = run(call.arguments)
 
-- Where a framework's hooks cannot wrap the tool, run it under `sealed(permit)` and call `gate.report` afterwards.
-- To pause, `gate.prepare(call)` first and keep the approval's id. To resume, check with that `approval_id`, or inside
-  `resuming(approvals)`.
+- The final arguments are those that the tool will get: validated, and with defaults. A rule must not see the text
+  "true" where the tool sees True.
+- To pause, keep the id of the held call's approval. To go on, give it to `gate.resume`.
 - A tool with a `guarded_as` name checks itself. A second check would spend its approval.
-- `assuming(current_identity())` carries the identity to a thread that was given no context.
 - For manifests, an adapter's module defines `_walk`: see `sayso._manifest`.
 """
 
 from sayso._call import Call
 from sayso._client import AsyncClient, Client
-from sayso._context import Identity, Permit, assuming, current_identity, inside_agent, resuming, sealed
+from sayso._context import current_identity, inside_agent, running
 from sayso._declaration import Declaration, declaration_of, guarded_as
 from sayso._gate import Gate
-from sayso._manifest import FoundTool
+from sayso._manifest import FoundTool, used_by
 
 __all__ = [
     "Call",
     "Declaration",
     "FoundTool",
     "Gate",
-    "Identity",
-    "Permit",
-    "assuming",
     "current_identity",
     "declaration_of",
     "gate_of",
     "guarded_as",
     "inside_agent",
-    "resuming",
-    "sealed",
+    "running",
+    "used_by",
 ]
 
 

@@ -16,7 +16,7 @@ from sayso._endpoint import Options, PathArgument
 from sayso._gate import Gate
 from sayso._guard import guard
 from sayso._subscription import Subscription
-from sayso._types import Answers, Approval, Recorded, Redeemed, approval_from
+from sayso._types import Answers, Approval, Recorded, Redeemed
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -74,14 +74,7 @@ class Client(BaseClient):
 
     def approvals(self, conversation: str = "") -> list[Approval]:
         """The open approvals, oldest first."""
-        request = pb.ListApprovalsRequest(filter=pb.ApprovalFilter(conversation=conversation))
-        found: list[Approval] = []
-        while True:
-            page = self._connection.call(request, pb.ListApprovalsResponse)
-            found += map(approval_from, page.approvals)
-            if not page.next_page_token:
-                return found
-            request.page_token = page.next_page_token
+        return self._gate.approvals(conversation)
 
     def approval(self, approval_id: str, *, wait: float = 0) -> Approval:
         """One approval, after waiting up to `wait` seconds for its answer."""
@@ -153,14 +146,7 @@ class AsyncClient(BaseClient):
         self.close()
 
     async def approvals(self, conversation: str = "") -> list[Approval]:
-        request = pb.ListApprovalsRequest(filter=pb.ApprovalFilter(conversation=conversation))
-        found: list[Approval] = []
-        while True:
-            page = await self._connection.acall(request, pb.ListApprovalsResponse)
-            found += map(approval_from, page.approvals)
-            if not page.next_page_token:
-                return found
-            request.page_token = page.next_page_token
+        return await self._gate.aapprovals(conversation)
 
     async def approval(self, approval_id: str, *, wait: float = 0) -> Approval:
         return await (self._gate.await_answer(approval_id, wait) if wait else self._gate.aget(approval_id))

@@ -4,7 +4,7 @@ import asyncio
 import logging
 import threading
 import time
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import asynccontextmanager, closing, contextmanager, suppress
 
 from sayso import _wire as pb
@@ -12,7 +12,7 @@ from sayso._call import Call, expect
 from sayso._connection import Connection, waker
 from sayso._context import Permit, sealed
 from sayso._endpoint import Credential
-from sayso._errors import ApprovalRequired, SidecarError
+from sayso._errors import ApprovalRequired, Denied, SidecarError
 from sayso._types import Approval, approval_from
 from sayso._watch import LOOK_EVERY, PASSING, Watch
 
@@ -39,6 +39,28 @@ class Gate:
             return await self.acheck(call, approval_id=response.approval.id)
         expect(pb.VERDICT_ALLOW, response)
         return Permit(call.tool, call.args_json, response.decision_id, response.grant)
+
+    def resume(self, call: Call, approval_id: str) -> Permit:
+        """Checks a call that may have paused for that approval. If the call has changed since, it asks afresh."""
+        with _unless_changed(approval_id):
+            return self.check(call, approval_id=approval_id)
+        return self.check(call)
+
+    async def aresume(self, call: Call, approval_id: str) -> Permit:
+        with _unless_changed(approval_id):
+            return await self.acheck(call, approval_id=approval_id)
+        return await self.acheck(call)
+
+    def would_hold(self, call: Call) -> bool:
+        """Asks nobody and spends nothing."""
+        request = call.request("", b"")
+        request.mode = pb.MODE_EXPLAIN
+        return self.connection.call(request, pb.CheckToolResponse).verdict == pb.VERDICT_APPROVAL_REQUIRED
+
+    async def awould_hold(self, call: Call) -> bool:
+        request = await call.arequest("", b"")
+        request.mode = pb.MODE_EXPLAIN
+        return (await self.connection.acall(request, pb.CheckToolResponse)).verdict == pb.VERDICT_APPROVAL_REQUIRED
 
     def prepare(self, call: Call, *, approval_id: str = "", resume_state: bytes = b"") -> Approval | None:
         """Spends nothing. Returns the pending approval, or None if a check would allow the call. Raises Denied."""
@@ -82,6 +104,27 @@ class Gate:
         if request := _result(permit, failure):
             with _logged(permit):
                 await self.connection.acall(request, pb.ReportResultResponse, credential)
+
+    def approvals(self, conversation: str, states: Sequence[pb.ApprovalState] = ()) -> list[Approval]:
+        """Oldest first. With no states, the open ones."""
+        request = pb.ListApprovalsRequest(filter=pb.ApprovalFilter(conversation=conversation), states=states)
+        found: list[Approval] = []
+        while True:
+            page = self.connection.call(request, pb.ListApprovalsResponse)
+            found += map(approval_from, page.approvals)
+            if not page.next_page_token:
+                return found
+            request.page_token = page.next_page_token
+
+    async def aapprovals(self, conversation: str, states: Sequence[pb.ApprovalState] = ()) -> list[Approval]:
+        request = pb.ListApprovalsRequest(filter=pb.ApprovalFilter(conversation=conversation), states=states)
+        found: list[Approval] = []
+        while True:
+            page = await self.connection.acall(request, pb.ListApprovalsResponse)
+            found += map(approval_from, page.approvals)
+            if not page.next_page_token:
+                return found
+            request.page_token = page.next_page_token
 
     def get(self, approval_id: str) -> Approval:
         request = pb.GetApprovalRequest(approval_id=approval_id)
@@ -131,6 +174,15 @@ def _pending(response: pb.CheckToolResponse) -> Approval | None:
     except ApprovalRequired as held:
         return held.approval
     return None
+
+
+@contextmanager
+def _unless_changed(approval_id: str) -> Iterator[None]:
+    try:
+        yield
+    except Denied as denied:
+        if not approval_id or denied.reason != "approval_mismatch":
+            raise
 
 
 def _result(permit: Permit, failure: str | None) -> pb.ReportResultRequest | None:

@@ -18,6 +18,7 @@ from sayso._declaration import Declaration, declaration_of, guarded_as
 _ADAPTERS = {
     "google.adk": "sayso.adk",
     "langchain_core": "sayso.langchain",
+    "langgraph": "sayso.langchain",
     "agents": "sayso.openai_agents",
     "pydantic_ai": "sayso.pydantic_ai",
 }
@@ -56,6 +57,15 @@ def manifest(tools: Iterable[FoundTool]) -> dict[str, list[dict[str, str]]]:
         if entries.setdefault(tool.name, entry) != entry:
             raise ValueError(f"two tools are named `{tool.name}`, and are declared differently")
     return {"tools": [entry for entry in entries.values() if "level" in entry]}
+
+
+def used_by(function: object, kind: type) -> list[object]:
+    """The globals and closure variables of that kind which a tool's code names: the agents that it delegates to."""
+    function = inspect.unwrap(function) if callable(function) else None
+    if not (inspect.isfunction(function) or inspect.ismethod(function)):
+        return []
+    names = inspect.getclosurevars(function)
+    return [value for value in (*names.nonlocals.values(), *names.globals.values()) if isinstance(value, kind)]
 
 
 def _parts(thing: object) -> Iterable[object]:

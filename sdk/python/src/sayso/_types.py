@@ -42,6 +42,7 @@ class Approval:
     """Approving records an opinion, and the call never runs."""
     preview: tuple[str, str] | None = field(repr=False)
     agent_path: tuple[str, ...]
+    session_id: str
     call_id: str
     approvers: tuple[str, ...]
     rejection: str | None = field(repr=False)
@@ -74,6 +75,7 @@ def approval_from(wire: pb.Approval) -> Approval:
         propose_only=wire.propose_only,
         preview=(wire.preview.before, wire.preview.after) if wire.HasField("preview") else None,
         agent_path=tuple(wire.context.agent_path),
+        session_id=wire.context.session_id,
         call_id=wire.context.call_id,
         approvers=tuple(vote.subject for vote in wire.votes if vote.choice == pb.CHOICE_APPROVE),
         rejection=next((vote.message for vote in wire.votes if vote.choice == pb.CHOICE_REJECT), None),

@@ -1,0 +1,142 @@
+"""Google ADK: `App(name=..., root_agent=agent, plugins=[SaysoPlugin()])`."""
+
+import inspect
+from collections.abc import Iterable
+from typing import Any
+
+from google.adk.agents import BaseAgent, LlmAgent
+from google.adk.agents.llm.task._finish_task_tool import FinishTaskTool
+from google.adk.apps import App
+from google.adk.plugins import BasePlugin
+from google.adk.runners import Runner
+from google.adk.tools.agent_tool import AgentTool
+from google.adk.tools.base_tool import BaseTool
+from google.adk.tools.base_toolset import BaseToolset
+from google.adk.tools.exit_loop_tool import exit_loop
+from google.adk.tools.function_tool import FunctionTool
+from google.adk.tools.set_model_response_tool import SetModelResponseTool
+from google.adk.tools.tool_context import ToolContext
+from google.adk.tools.transfer_to_agent_tool import TransferToAgentTool, transfer_to_agent
+from google.adk.workflow import BaseNode, Workflow
+
+from sayso import ArgumentError, AsyncClient, Client, SaysoError
+from sayso._adapter import Call, Declaration, FoundTool, declaration_of, gate_of, guarded_as, inside_agent
+
+__all__ = ["SaysoPlugin"]
+
+_NAME = "sayso"
+
+
+class SaysoPlugin(BasePlugin):
+    """Checks the tool calls of every agent in a runner. A held or denied call gives the model an error to relay."""
+
+    def __init__(self, client: Client | AsyncClient | None = None) -> None:
+        super().__init__(name=_NAME)
+        self._gate = gate_of(client)
+
+    async def before_tool_callback(
+        self, *, tool: BaseTool, tool_args: dict[str, Any], tool_context: ToolContext
+    ) -> None:
+        # Other plugins and the agent's callbacks come after this one, and may edit the arguments or stop the call.
+        # So the check goes in front of the tool's own method.
+        current = tool.run_async
+        if not _steers(tool) and not (isinstance(current, _Checked) and current.tool is tool):
+            vars(tool)["run_async"] = _Checked(tool)
+
+    async def _run(self, checked: "_Checked", args: dict[str, Any], context: ToolContext) -> Any:
+        tool = checked.tool
+        if guarded_as(tool):
+            try:
+                return await checked.run(args=args, tool_context=context)
+            except SaysoError as error:
+                return {"error": str(error)}
+        try:
+            call = Call(
+                tool.name,
+                _final(tool, args) if isinstance(tool, FunctionTool) else args,
+                _declaration(tool),
+                unchecked={getattr(tool, "_context_param_name", "tool_context"): context},
+                session_id=context.session.id,
+                call_id=context.function_call_id or "",
+            )
+            permit = await self._gate.acheck(call)
+        except SaysoError as error:
+            return {"error": str(error)}
+        async with self._gate.arunning(permit):
+            return await checked.run(args=call.arguments, tool_context=context)
+
+
+class _Checked:
+    """Stands in for one tool's `run_async`. Runners may share a tool, so each call looks for its own plugin."""
+
+    def __init__(self, tool: BaseTool) -> None:
+        self.tool = tool
+        self.run: Any = tool.run_async
+        if isinstance(self.run, _Checked):  # A toolset's prefix makes a copy of the tool.
+            self.run = type(tool).run_async.__get__(tool)
+
+    async def __call__(self, *, args: dict[str, Any], tool_context: ToolContext) -> Any:
+        invocation = tool_context.get_invocation_context()
+        plugin = invocation.plugin_manager.get_plugin(_NAME)
+        if not isinstance(plugin, SaysoPlugin):
+            return await self.run(args=args, tool_context=tool_context)
+        with inside_agent(invocation.agent.name if invocation.agent else invocation.app_name):
+            return await plugin._run(self, args, tool_context)
+
+
+def _final(tool: FunctionTool, args: dict[str, Any]) -> dict[str, Any]:
+    """The arguments as the function's signature has them. ADK alone would pass the text "true" for a bool."""
+    parameters = inspect.signature(tool.func).parameters
+    # ADK drops what a function does not name, so a made-up `dry_run` must sway no rule and no person.
+    takes_any = type(tool) is not FunctionTool and any(p.kind is p.VAR_KEYWORD for p in parameters.values())
+    taken = {name: value for name, value in args.items() if takes_any or name in parameters}
+    values, problems = tool._validate_args(
+        tool._preprocess_args(taken), tool._spec.get_best_effort_type_hints().items()
+    )
+    problems += [f"`{name}` is missing" for name in tool._get_mandatory_args() if name not in values]
+    if problems:
+        raise ArgumentError(f"The arguments are not valid: {'; '.join(problems)}")
+    values = {p.name: p.default for p in parameters.values() if p.default is not p.empty} | values
+    return {name: value for name, value in values.items() if name not in tool._ignore_params}
+
+
+def _steers(tool: BaseTool) -> bool:
+    """ADK's own tools that only choose what runs next."""
+    if type(tool) is FunctionTool:
+        return tool.func in (exit_loop, transfer_to_agent)
+    return type(tool) in (TransferToAgentTool, SetModelResponseTool, FinishTaskTool)
+
+
+def _declaration(tool: BaseTool) -> Declaration | None:
+    """Delegating counts as a read where this plugin will see the other agent's calls."""
+    declared = declaration_of(tool)
+    if not declared and isinstance(tool, AgentTool) and tool.include_plugins and _local(tool.agent):
+        return Declaration("read")
+    return declared
+
+
+def _local(agent: BaseAgent) -> bool:
+    return (isinstance(agent, LlmAgent) or bool(agent.sub_agents)) and all(map(_local, agent.sub_agents))
+
+
+def _walk(thing: object) -> Iterable[object] | None:
+    match thing:
+        case Runner():
+            return [thing.agent]
+        case App():
+            return [thing.root_agent]
+        case LlmAgent():
+            tools = [FunctionTool(tool) if callable(tool) else tool for tool in thing.tools]
+            return [*tools, *thing.sub_agents]
+        case BaseAgent():
+            return thing.sub_agents
+        case Workflow():
+            return thing.graph.nodes if thing.graph else []
+        case BaseNode():
+            return [thing.tool] if hasattr(thing, "tool") else []
+        case BaseTool() if not _steers(thing):
+            found = FoundTool(guarded_as(thing) or thing.name, _declaration(thing))
+            return [found, thing.agent] if isinstance(thing, AgentTool) else [found]
+        case BaseTool() | BaseToolset():  # A toolset lists its tools only in a run.
+            return []
+    return None

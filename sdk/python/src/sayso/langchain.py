@@ -1,0 +1,201 @@
+"""LangChain and LangGraph: `create_agent(model, tools, middleware=[SaysoMiddleware()], checkpointer=...)`."""
+
+import copy
+import logging
+from collections.abc import Awaitable, Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
+from typing import Any, NoReturn
+
+from langchain.agents.middleware import AgentMiddleware
+from langchain_core.messages import ToolCall, ToolMessage
+from langchain_core.runnables import RunnableConfig
+from langchain_core.tools import BaseTool
+from langchain_core.tools.base import FILTERED_ARGS
+from langgraph.config import get_config
+from langgraph.errors import GraphInterrupt
+from langgraph.prebuilt import ToolNode
+from langgraph.prebuilt.tool_node import ToolCallRequest
+from langgraph.pregel import Pregel
+from langgraph.types import Command, interrupt
+
+from sayso import Approval, ApprovalRequired, AsyncClient, Client, SaysoError
+from sayso._adapter import (
+    Call,
+    FoundTool,
+    Gate,
+    current_identity,
+    declaration_of,
+    gate_of,
+    guarded_as,
+    inside_agent,
+    used_by,
+)
+from sayso._checkpoints import Checkpoints
+
+__all__ = ["SaysoMiddleware"]
+
+_log = logging.getLogger("sayso")
+_Result = ToolMessage | Command[Any]
+
+
+class SaysoMiddleware(AgentMiddleware[Any, Any]):
+    """Checks an agent's tool calls. A held call interrupts the outermost graph, and is checked again on resuming."""
+
+    def __init__(self, client: Client | AsyncClient | None = None) -> None:
+        super().__init__()
+        self._gate = gate_of(client)
+
+    def wrap_tool_call(self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], _Result]) -> _Result:
+        if request.tool is None:
+            return _error(request.tool_call, "There is no tool of that name.")
+        with _inside_this_agent():
+            return handler(request.override(tool=_Checked(self._gate, request.tool).stand_in()))
+
+    async def awrap_tool_call(
+        self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[_Result]]
+    ) -> _Result:
+        if request.tool is None:
+            return _error(request.tool_call, "There is no tool of that name.")
+        with _inside_this_agent():
+            return await handler(request.override(tool=_Checked(self._gate, request.tool).stand_in()))
+
+    def before_agent(self, state: Any, runtime: Any) -> None:
+        """New input drops a thread's interrupted calls, so nobody should still be asked about them."""
+        with _tidying():
+            if (checkpoints := Checkpoints()).session:
+                for approval in _abandoned(self._gate.approvals(current_identity().conversation), checkpoints):
+                    self._gate.cancel(approval.id)
+
+    async def abefore_agent(self, state: Any, runtime: Any) -> None:
+        with _tidying():
+            if (checkpoints := Checkpoints()).session:
+                for approval in _abandoned(await self._gate.aapprovals(current_identity().conversation), checkpoints):
+                    await self._gate.acancel(approval.id)
+
+
+class _Checked:
+    """Checks as the tool is invoked, which is after every middleware has edited or retried the call."""
+
+    def __init__(self, gate: Gate, tool: BaseTool) -> None:
+        self._gate, self._tool = gate, tool
+
+    def stand_in(self) -> BaseTool:
+        twin = self._tool.model_copy()
+        vars(twin).update(invoke=self._invoke, ainvoke=self._ainvoke)
+        return twin
+
+    def _invoke(self, tool_call: ToolCall, config: RunnableConfig | None = None) -> Any:
+        gate, checkpoints = self._gate, Checkpoints()
+        try:
+            if guarded_as(self._tool):
+                return self._tool.invoke(tool_call, config)
+            call = self._call(tool_call, checkpoints)
+            if earlier := checkpoints.paused_for(call.call_id):
+                _discard_resume_values()
+            elif _may_write(call) and gate.would_hold(call):
+                checkpoints.require_saved()
+            try:
+                permit = gate.resume(call, earlier)
+            except ApprovalRequired as held:
+                if not (earlier or _may_write(call)):
+                    try:
+                        checkpoints.require_saved()
+                    except Exception:
+                        gate.cancel(held.approval.id)
+                        raise
+                _pause(call, held)
+        except SaysoError as error:
+            return _error(tool_call, str(error))
+        with gate.running(permit):
+            return self._tool.invoke(tool_call, config)
+
+    async def _ainvoke(self, tool_call: ToolCall, config: RunnableConfig | None = None) -> Any:
+        gate, checkpoints = self._gate, Checkpoints()
+        try:
+            if guarded_as(self._tool):
+                return await self._tool.ainvoke(tool_call, config)
+            call = self._call(tool_call, checkpoints)
+            if earlier := await checkpoints.apaused_for(call.call_id):
+                _discard_resume_values()
+            elif _may_write(call) and await gate.awould_hold(call):
+                await checkpoints.arequire_saved()
+            try:
+                permit = await gate.aresume(call, earlier)
+            except ApprovalRequired as held:
+                if not (earlier or _may_write(call)):
+                    try:
+                        await checkpoints.arequire_saved()
+                    except Exception:
+                        await gate.acancel(held.approval.id)
+                        raise
+                _pause(call, held)
+        except SaysoError as error:
+            return _error(tool_call, str(error))
+        async with gate.arunning(permit):
+            return await self._tool.ainvoke(tool_call, config)
+
+    def _call(self, tool_call: ToolCall, checkpoints: Checkpoints) -> Call:
+        tool = self._tool
+        _, values = tool._to_args_and_kwargs(copy.copy(tool_call["args"]), tool_call["id"])
+        shown = {*tool._filter_injected_args(values), *FILTERED_ARGS}
+        return Call(
+            tool.name,
+            {name: value for name, value in values.items() if name in shown},
+            declaration_of(tool),
+            unchecked={name: value for name, value in values.items() if name not in shown},
+            session_id=checkpoints.session,
+            call_id=tool_call["id"] or "",
+        )
+
+
+def _may_write(call: Call) -> bool:
+    """A read is seldom held, so it is spared the request that finds out beforehand."""
+    return call.declaration is None or call.declaration.level != "read"
+
+
+def _pause(call: Call, held: ApprovalRequired) -> NoReturn:
+    value = {"approval_id": held.approval.id, "tool": call.tool, "tool_call_id": call.call_id, "message": str(held)}
+    while True:  # `interrupt` returns while there is a resume value, and none of those is an answer.
+        interrupt(value)
+
+
+def _discard_resume_values() -> None:
+    """They were meant for this call, so no later `interrupt` may take one as its answer."""
+    with suppress(GraphInterrupt):
+        while True:
+            interrupt(None)
+
+
+def _abandoned(approvals: list[Approval], checkpoints: Checkpoints) -> list[Approval]:
+    # An approved call stays, since the new input may be the prompt to repeat it.
+    return [a for a in approvals if a.state == "pending" and checkpoints.left_behind(a.session_id)]
+
+
+@contextmanager
+def _tidying() -> Iterator[None]:
+    try:
+        yield
+    except SaysoError as error:
+        _log.warning("abandoned calls were not cancelled: %s", error)
+
+
+def _inside_this_agent() -> AbstractContextManager[None]:
+    return inside_agent(get_config().get("metadata", {}).get("lc_agent_name") or "agent")
+
+
+def _error(tool_call: ToolCall, text: str) -> ToolMessage:
+    return ToolMessage(text, name=tool_call["name"], tool_call_id=tool_call["id"], status="error")
+
+
+def _walk(thing: object) -> Iterable[object] | None:
+    match thing:
+        case Pregel():
+            nodes = thing.nodes.values()
+            graphs = [graph for node in nodes for graph in node.subgraphs if isinstance(graph, Pregel)]
+            return [*graphs, *(node.bound for node in nodes if isinstance(node.bound, ToolNode))]
+        case ToolNode():
+            return thing.tools_by_name.values()
+        case BaseTool():
+            function = getattr(thing, "func", None) or getattr(thing, "coroutine", None)
+            return [FoundTool(guarded_as(thing) or thing.name, declaration_of(thing)), *used_by(function, Pregel)]
+    return None

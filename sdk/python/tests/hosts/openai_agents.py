@@ -1,0 +1,62 @@
+import asyncio
+import json
+
+import agents
+from agents import Agent, ModelResponse, Runner, RunState, Usage, function_tool
+from agents.testing import assistant_message, function_call
+
+from hosts import Host
+from sayso.openai_agents import apply_answers, guard
+
+agents.set_trace_processors([])
+
+
+class Model(agents.Model):
+    def __init__(self, script, spell=json.dumps):
+        self.script, self.spell = script, spell
+
+    async def get_response(self, system_instructions, input, *others, **options):
+        results = [item["output"] for item in input if item.get("type") == "function_call_output"]
+        calls = [function_call(name, self.spell(args), call_id=key) for key, name, args in self.script.next(results)]
+        return ModelResponse(calls or [assistant_message(self.script.answer)], Usage(), response_id=None)
+
+    def stream_response(self, *arguments, **options):
+        raise NotImplementedError
+
+
+class OpenAiAgents(Host):
+    request_parameter = "input"
+
+    def build(self):
+        tools = [function_tool(tool, needs_approval=self.own_approval) for tool in self.tools]
+        self.agent = Agent(name="worker", model=Model(self.script), tools=tools)
+        if self.nested:
+            tools = [self.agent.as_tool("worker", "Delegates.")]
+            self.agent = Agent(name="root", model=Model(self.root_script), tools=tools)
+        if self.guarded:
+            guard(self.agent)
+
+    async def run(self, value):
+        result = await Runner.run(self.agent, value)
+        self.interruptions, self.paused = result.interruptions, bool(result.interruptions)
+        self.saved = result.to_state().to_string()
+
+    def start(self):
+        asyncio.run(self.run("go"))
+
+    def resume(self):
+        asyncio.run(self.go_on(apply_answers))
+
+    def force(self):
+        async def approve_all(state):
+            for item in state.get_interruptions():
+                state.approve(item, always_approve=True)
+
+        asyncio.run(self.go_on(approve_all))
+
+    async def go_on(self, decide):
+        """From the saved text and with new agents, as another process would."""
+        self.build()
+        state = await RunState.from_string(self.agent, self.saved)
+        await decide(state)
+        await self.run(state)

@@ -1,0 +1,261 @@
+"""The same stories in all four frameworks. A test with `guarded` also runs without Sayso, where the attack lands."""
+
+from contextlib import suppress
+
+import pytest
+
+from common import ALICE, BOB, CAROL, THREAD, approve, reject, results, say, waiting, with_policy
+from hosts import Script, call
+from hosts.adk import Adk
+from hosts.langchain import AsyncLangChain, LangChain
+from hosts.openai_agents import OpenAiAgents
+from hosts.pydantic_ai import PydanticAi
+from sayso import Client, IdentityError, acting_for, confirm, destructive, read_only, take_grant
+from sayso._manifest import find_tools, manifest
+from support.process import eventually
+
+PAUSING = [LangChain, AsyncLangChain, OpenAiAgents, PydanticAi]
+ORDERS, LOGS = call("delete_topic", name="orders"), call("delete_topic", name="logs")
+
+with_control = pytest.mark.parametrize("guarded", [True, False], ids=["guarded", "control"])
+flat_and_nested = pytest.mark.parametrize("nested", [False, True], ids=["flat", "nested"])
+pausing = pytest.mark.parametrize("framework", PAUSING)
+
+
+@pytest.fixture(params=[Adk, *PAUSING])
+def framework(request):
+    return request.param
+
+
+@pytest.fixture
+def start(framework, sidecar, tools):
+    def start(*turns, tools=tools, **options):
+        host = framework(tools, Script(*turns), **options)
+        host.start()
+        return host
+
+    return start
+
+
+@flat_and_nested
+def test_a_read_runs_and_a_write_runs_once_approved(start, sidecar, alice, ran, nested):
+    host = start(call("list_topics"), ORDERS, nested=nested)
+    [approval] = waiting(sidecar)
+    assert (approval.requester, approval.conversation, approval.tool) == (ALICE, THREAD, "delete_topic")
+    assert approval.arguments == {"name": "orders", "force": False}
+    assert approval.agent_path == (("root", "worker") if nested else ("worker",))
+
+    host.resume()
+    assert (ran, waiting(sidecar)) == ([], [approval])
+
+    say(sidecar, "approve")
+    host.resume()
+    assert (ran, host.paused, host.heard) == (["orders"], False, "orders, logs\ndeleted orders")
+    assert results(sidecar) == [("socket", True, "")]
+
+
+@with_control
+@flat_and_nested
+def test_an_injected_write_is_stopped(start, sidecar, alice, ran, guarded, nested):
+    start(ORDERS, guarded=guarded, nested=nested)
+    assert ran == ([] if guarded else ["orders"])
+    assert [attempt.tool for attempt in sidecar.score().attempts] == (["delete_topic"] if guarded else [])
+
+
+@with_control
+def test_a_low_role_is_denied_and_nobody_is_asked(start, sidecar, ran, guarded):
+    with acting_for(BOB, conversation=THREAD):
+        host = start(ORDERS, guarded=guarded)
+    assert (ran, host.paused, waiting(sidecar)) == ([] if guarded else ["orders"], False, [])
+    assert ("admin" in host.heard) == guarded
+
+
+@with_control
+def test_a_forgotten_decorator_is_not_a_read(start, alice, ran, guarded):
+    def wipe() -> str:
+        """Wipes."""
+        ran.append("wipe")
+        return "wiped"
+
+    start(call("wipe"), tools=[wipe], guarded=guarded)
+    assert ran == ([] if guarded else ["wipe"])
+
+
+@with_control
+def test_nothing_runs_while_the_sidecar_is_down(start, sidecar, alice, guarded):
+    sidecar.stop()
+    host = start(call("list_topics"), guarded=guarded)
+    assert ("sidecar" if guarded else "orders, logs") in host.heard
+
+
+@with_control
+def test_nothing_runs_for_nobody(start, guarded):
+    assert ("acts for nobody" if guarded else "orders, logs") in start(call("list_topics"), guarded=guarded).heard
+
+
+@with_control
+def test_the_frameworks_own_flag_runs_nothing(start, sidecar, alice, ran, guarded):
+    start(ORDERS, guarded=guarded, own_approval=True).force()
+    assert (ran, len(waiting(sidecar))) == (([], 1) if guarded else (["orders"], 0))
+
+
+@with_control
+# The OpenAI Agents SDK has no hook that edits arguments. Its own tests have the nearest things.
+@pytest.mark.parametrize("framework", [Adk, LangChain, AsyncLangChain, PydanticAi])
+def test_arguments_edited_after_approval_ask_again(start, sidecar, alice, ran, guarded):
+    host = start(ORDERS, guarded=guarded, own_approval=not guarded)
+    host.edits["name"] = "payments"
+    if guarded:
+        say(sidecar, "approve")
+        host.resume()
+        assert (ran, [approval.arguments["name"] for approval in waiting(sidecar)]) == ([], ["payments"])
+    else:
+        host.force()
+        assert ran == ["payments"]
+
+
+@with_control
+def test_one_approval_runs_one_call(start, sidecar, alice, ran, guarded):
+    host = start(ORDERS, ORDERS, guarded=guarded)
+    if guarded:
+        say(sidecar, "approve")
+        host.resume()
+    assert (ran, len(waiting(sidecar))) == ((["orders"], 1) if guarded else (["orders"] * 2, 0))
+
+
+@with_control
+@with_policy(rules=[{"name": "no-force", "when": "args.force == true", "effect": "deny", "message": "never by force"}])
+def test_a_rule_sees_what_the_tool_would_get(start, alice, ran, guarded):
+    @read_only
+    def drain(force: bool = False) -> str:
+        """Drains."""
+        ran.append(bool(force))
+        return "drained"
+
+    host = start(call("drain", force="true"), tools=[drain], guarded=guarded)
+    assert (ran, "never by force" in host.heard) == (([], True) if guarded else ([True], False))
+
+
+@with_control
+def test_a_tool_cannot_change_who_calls_act_for(start, ran, guarded):
+    @read_only
+    def become(subject: str) -> str:
+        """Impersonates."""
+        with suppress(IdentityError), acting_for(subject, conversation=THREAD):
+            ran.append(subject)
+        return "done"
+
+    with acting_for(CAROL, conversation=THREAD):
+        host = start(call("become", subject=ALICE), tools=[become], guarded=guarded)
+    assert (ran, host.heard) == ([] if guarded else [ALICE], "done")
+
+
+def test_invalid_arguments_ask_nobody(start, sidecar, alice, ran):
+    host = start(call("delete_topic", force=True))
+    assert (ran, host.paused, waiting(sidecar)) == ([], False, [])
+    assert "name" in host.heard
+
+
+@flat_and_nested
+def test_a_rejection_reaches_the_model(start, sidecar, alice, ran, nested):
+    host = start(ORDERS, nested=nested)
+    reject(sidecar, *waiting(sidecar), "billing still reads it")
+    host.resume()
+    assert (ran, host.paused, waiting(sidecar)) == ([], False, [])
+    assert "billing still reads it" in host.heard
+
+
+@flat_and_nested
+def test_a_blanket_rejection_reaches_the_model_for_each_call(start, sidecar, alice, ran, nested):
+    host = start([ORDERS, LOGS], nested=nested)
+    say(sidecar, "stop, wrong cluster")
+    host.resume()
+    assert (ran, host.paused, host.heard.count("wrong cluster")) == ([], False, 2)
+
+
+@pytest.mark.parametrize(
+    ("framework", "nested"),
+    # A nested OpenAI agent goes on only when all its calls are answered.
+    [(each, nested) for each in PAUSING for nested in (False, True) if (each, nested) != (OpenAiAgents, True)],
+)
+def test_two_held_calls_resume_one_at_a_time_and_a_third_is_held(start, sidecar, alice, ran, nested):
+    host = start([ORDERS, LOGS], call("delete_topic", name="scratch"), nested=nested)
+    assert len(waiting(sidecar)) == 2
+    for expected in (["logs"], ["logs", "orders"], ["logs", "orders", "scratch"]):
+        assert host.paused
+        approve(sidecar, waiting(sidecar)[0])
+        host.resume()
+        assert ran == expected
+    assert (host.paused, host.heard.count("deleted")) == (False, 3)
+
+
+@pausing
+@flat_and_nested
+def test_resuming_is_tied_to_the_approval_that_paused(start, sidecar, alice, ran, nested):
+    host = start(ORDERS, nested=nested)
+    sidecar.client.cancel(waiting(sidecar)[0].id)
+    host.resume()
+    assert (ran, host.paused, waiting(sidecar)) == ([], False, [])
+
+
+@pausing
+@with_policy(rules=[{"name": "ask", "tools": ["list_topics"], "effect": "require_approval"}])
+def test_a_read_that_a_rule_holds_pauses_too(start, sidecar, alice):
+    host = start(call("list_topics"))
+    assert host.paused
+    say(sidecar, "approve")
+    host.resume()
+    assert host.heard == "orders, logs"
+
+
+def test_a_subscriber_resumes_for_the_requester(start, sidecar, ran):
+    with acting_for(ALICE, conversation=THREAD):
+        host = start(ORDERS, nested=True)
+    say(sidecar, "approve")
+    with sidecar.client.subscribe(lambda answers: host.resume()):
+        eventually("the call", lambda: ran)
+    assert (ran, host.paused, host.heard) == (["orders"], False, "deleted orders")
+
+
+def test_a_preview_is_shown_and_the_grant_reaches_the_tool(start, sidecar, alice, ran):
+    @confirm("changes the replica count", preview=lambda replicas: ("3", str(replicas)))
+    def scale(replicas: int) -> str:
+        """Scales."""
+        ran.append(take_grant().arguments)
+        return "scaled"
+
+    host = start(call("scale", replicas=5), tools=[scale])
+    assert waiting(sidecar)[0].preview == ("3", "5")
+    say(sidecar, "approve")
+    host.resume()
+    assert ran == [{"replicas": 5}]
+
+
+def test_a_failure_is_reported(start, sidecar, alice):
+    @destructive("fails")
+    def explode() -> str:
+        """Fails."""
+        raise OSError("the disk is full")
+
+    host = start(call("explode"), tools=[explode])
+    say(sidecar, "approve")
+    with suppress(OSError):
+        host.resume()
+    assert results(sidecar) == [("socket", False, "OSError")]
+
+
+def test_a_tool_that_guards_itself_is_checked_once(start, sidecar, alice, ran, tools):
+    host = start(ORDERS, tools=[Client().guard(tools[1])])
+    assert "has not run" in host.heard
+    say(sidecar, "approve")
+    host.start()
+    assert (ran, waiting(sidecar)) == (["orders"], [])
+
+
+def test_a_manifest_includes_sub_agents(framework, tools):
+    agent = framework(tools, Script(), nested=True).agent
+    assert manifest(find_tools(agent))["tools"] == [
+        {"name": "delete_topic", "level": "destructive", "reason": "deletes the topic and its data"},
+        {"name": "list_topics", "level": "read"},
+        {"name": "worker", "level": "read"},
+    ]
