@@ -1,6 +1,10 @@
 //! `sayso approvals watch`
 
-use std::{collections::HashMap, process::Stdio, time::Duration};
+use std::{
+    collections::HashMap,
+    process::Stdio,
+    time::{Duration, Instant},
+};
 
 use anyhow::{Context, Result, bail, ensure};
 use chrono::Utc;
@@ -12,12 +16,14 @@ use super::{
     display::{self, FAINT, approval, escape, json, output, paint, words},
 };
 use crate::{
-    frontends::{card::Status, client::Failure},
+    frontends::client::Failure,
     proto::{self, Approval, ApprovalFilter, ApprovalState, WatchApprovalsRequest},
 };
 
 /// A command that hangs must not silence the ones after it.
 const COMMAND_TIME: Duration = Duration::from_secs(30);
+/// The sidecar forgets a closed approval after a day.
+const KEPT_FOR: Duration = Duration::from_hours(25);
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -41,9 +47,12 @@ struct Watch {
     states: Vec<i32>,
     exec: Option<String>,
     json: bool,
-    /// The state and the votes of each open approval as it was last told, so that nobody is paged twice.
-    told: HashMap<String, (i32, usize)>,
+    /// What was last told of each approval, and when, so that nobody is paged twice.
+    told: HashMap<String, (Progress, Instant)>,
 }
+
+/// An approval's state, its number of votes, and whether it has a result.
+type Progress = (i32, usize, bool);
 
 pub async fn run(args: Args, json: bool) -> Result<()> {
     let client = args.connection.open(Credential::Approver).await?;
@@ -84,11 +93,11 @@ impl Watch {
     }
 
     fn is_news(&mut self, changed: &Approval) -> bool {
-        let now = (changed.state, changed.votes.len());
-        let before = match Status::of(changed).is_open() {
-            true => self.told.insert(changed.id.clone(), now),
-            false => self.told.remove(&changed.id),
-        };
+        if self.told.len() == self.told.capacity() {
+            self.told.retain(|_, (_, time)| time.elapsed() < KEPT_FOR);
+        }
+        let now = (changed.state, changed.votes.len(), changed.result.is_some());
+        let before = self.told.insert(changed.id.clone(), (now, Instant::now())).map(|(before, _)| before);
         before != Some(now) && (self.states.is_empty() || self.states.contains(&changed.state))
     }
 }

@@ -94,8 +94,9 @@ impl<S: Service> Desk<S> {
             Said::Reply(text, sent) => (text, *sent, false),
             Said::Command(text, sent) => (text, *sent, true),
         };
-        let code = match Meaning::of(text) {
-            Meaning::Approve(code) | Meaning::Reject(code) => code,
+        let (code, rejects) = match Meaning::of(text) {
+            Meaning::Approve(code) => (code, false),
+            Meaning::Reject(code) => (code, true),
             Meaning::Other => {
                 return Ok(tell(
                     "Write /approve alone or with a card's code, or /deny with an optional code and reason.",
@@ -109,8 +110,9 @@ impl<S: Service> Desk<S> {
             near.retain(|entry| S::place(&entry.conversation).as_ref() == Some(&heard.place));
         }
         let is_named = |entry: &&Entry| code.as_ref().is_some_and(|code| code.as_str() == entry.code);
-        let was_open =
-            |entry: &&Entry| entry.raised < sent && (sent <= entry.pending_until || entry.status == Status::Approved);
+        let was_open = |entry: &&Entry| {
+            entry.raised < sent && (sent <= entry.pending_until || (rejects && entry.status == Status::Approved))
+        };
         let meant: Vec<_> = if near.iter().any(|entry| is_named(&entry)) {
             near.iter().filter(is_named).collect()
         } else {

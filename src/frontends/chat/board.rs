@@ -89,12 +89,13 @@ impl Board {
         self.queue.insert(turn);
     }
 
-    /// The next one whose card may be out of date.
-    pub fn take(&mut self) -> Option<Entry> {
-        let (_, _, id) = self.queue.pop_first()?;
+    /// The next one whose card may be out of date, and whether it can wait.
+    pub fn take(&mut self, only_urgent: bool) -> Option<(Entry, bool)> {
+        self.queue.first().filter(|(can_wait, ..)| !(only_urgent && *can_wait))?;
+        let (can_wait, _, id) = self.queue.pop_first()?;
         let entry = self.entries.get_mut(&id)?;
         entry.turn = None;
-        Some(entry.clone())
+        Some((entry.clone(), can_wait))
     }
 
     pub fn settle(&mut self, id: &str, card: Whereabouts, is_whole: bool) {

@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use tokio::time::sleep;
+use tokio::time::{Instant, sleep, timeout_at};
 use tonic::Streaming;
 
 use super::{
@@ -52,10 +52,17 @@ impl<S: Service> Desk<S> {
 
     pub(super) async fn deliver(self: Arc<Self>) {
         let mut pause = FIRST_PAUSE;
+        // Looking for a day's old cards may well meet a rate limit, which must not hold up a new one.
+        let mut rest_until = Instant::now();
         loop {
-            let Some(entry) = self.board.lock().take() else {
+            let is_resting = Instant::now() < rest_until;
+            let Some((entry, can_wait)) = self.board.lock().take(is_resting) else {
                 self.board.lock().forget_old();
-                self.changed.notified().await;
+                if is_resting {
+                    timeout_at(rest_until, self.changed.notified()).await.ok();
+                } else {
+                    self.changed.notified().await;
+                }
                 continue;
             };
             let Err(trouble) = self.refresh(&entry).await else {
@@ -72,8 +79,12 @@ impl<S: Service> Desk<S> {
                     wait
                 }
             };
-            self.board.lock().enqueue(&entry.id, false);
-            sleep(wait).await;
+            self.board.lock().enqueue(&entry.id, can_wait);
+            if can_wait {
+                rest_until = Instant::now() + wait;
+            } else {
+                sleep(wait).await;
+            }
         }
     }
 

@@ -8,7 +8,7 @@ use crate::{
     digest::sha256,
     frontends::{
         card::{Card, Status, cut, quote},
-        diff,
+        diff, escape,
     },
     proto::Approval,
 };
@@ -58,26 +58,24 @@ impl Button {
     }
 }
 
-/// No less than its bytes once a service's escapes have been applied, JSON's apart.
+/// No less than its bytes once a service's escapes and JSON's have been applied.
 fn weight(text: &str) -> usize {
-    text.len() + 4 * text.matches(['&', '<', '>', '\n']).count() + text.matches("  ").count() * 2
+    let count = |characters: &[char]| text.matches(characters).count();
+    text.len() + 4 * count(&['&', '<', '>', '\n']) + count(&['"', '\\']) + 2 * text.matches("  ").count()
 }
 
 impl Sheet {
     pub fn of(approval: &Approval) -> Self {
-        let card = Card::of(approval);
         // The sidecar has looked for secrets in the arguments and the preview, but not in prose.
-        let prose = |text: &str| Redactor::default().text(text, &Secrets::default());
+        let prose = |text: &str| escape::text(&Redactor::default().text(text, &Secrets::default())).into_owned();
+        let justification = prose(approval.context.as_ref().map_or("", |context| &context.justification));
+        let card = Card { reason: prose(&approval.reason), justification, ..Card::of(approval) };
         let mut facts = vec![
             ("Tool", card.outline.tool.clone()),
             ("Level", card.outline.level.clone()),
             (
                 "Reason",
-                if card.holds_secret && card.reason_declared {
-                    String::new()
-                } else {
-                    prose(&card.attributed_reason())
-                },
+                if card.holds_secret && card.reason_declared { String::new() } else { card.attributed_reason() },
             ),
             ("Requester", card.attributed_requester()),
             ("Agent", [std::slice::from_ref(&card.agent), &card.agent_path].concat().join(" > ")),
@@ -88,7 +86,7 @@ impl Sheet {
             ("Before (-) and after (+)", diff::plain(&card.diff)),
             (
                 "The model's own words",
-                if card.justification.is_empty() { String::new() } else { prose(&quote(&card.justification)) },
+                if card.justification.is_empty() { String::new() } else { quote(&card.justification) },
             ),
         ];
         let fits = facts.iter().chain(&passages).map(|(_, text)| weight(text)).sum::<usize>() <= MOST_WEIGHT;

@@ -33,6 +33,10 @@ fn message_id(approval_id: &str) -> String {
     format!("client-sayso-{}", &sha256(approval_id)[..32])
 }
 
+fn message_name(place: &Place, approval_id: &str) -> String {
+    format!("{}/messages/{}", place.channel, message_id(approval_id))
+}
+
 fn is_name(text: &str) -> bool {
     !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte))
 }
@@ -44,7 +48,7 @@ pub fn is_space(text: &str) -> bool {
 fn posted(place: &Place, approval_id: &str, message: &Value) -> Option<Posted> {
     Some(Posted {
         channel: place.channel.clone(),
-        message: format!("{}/messages/{}", place.channel, message_id(approval_id)),
+        message: message_name(place, approval_id),
         thread: message["thread"]["name"].as_str()?.into(),
         time: message["createTime"].as_str()?.parse().ok()?,
         digest: message["cardsV2"][0]["cardId"].as_str().unwrap_or_default().into(),
@@ -52,6 +56,7 @@ fn posted(place: &Place, approval_id: &str, message: &Value) -> Option<Posted> {
 }
 
 impl GoogleChat {
+    /// `Null` where a new message's name is taken.
     async fn call(
         &self,
         method: Method,
@@ -59,7 +64,7 @@ impl GoogleChat {
         query: &[(&str, &str)],
         body: Option<Value>,
     ) -> Result<Value, Trouble> {
-        let url = format!("{}/v1/{path}", self.api_url.trim_end_matches('/'));
+        let (url, creates) = (format!("{}/v1/{path}", self.api_url.trim_end_matches('/')), method == Method::POST);
         let request =
             self.http.request(method, url).query(query).bearer_auth(self.account.token().await?).timeout(web::TIMEOUT);
         let response = if let Some(body) = body { request.json(&body) } else { request }.send().await?;
@@ -74,11 +79,16 @@ impl GoogleChat {
         let why = format!("Chat answered {status}");
         match status {
             StatusCode::OK => Ok(answer.context("Chat's answer is not JSON")?),
-            // A conflict means that the card is there already, and the next try finds it.
+            StatusCode::CONFLICT if creates => Ok(Value::Null),
             StatusCode::UNAUTHORIZED | StatusCode::CONFLICT | StatusCode::REQUEST_TIMEOUT => Err(Trouble::Passing(why)),
             _ if status.is_client_error() => Err(Trouble::Refused(why)),
             _ => Err(Trouble::Passing(why)),
         }
+    }
+
+    async fn replace(&self, name: &str, sheet: &Sheet) -> Result<Value, Trouble> {
+        let message = cards::of(sheet, self.add_on_url.as_deref());
+        self.call(Method::PATCH, name, &[("updateMask", "cardsV2")], Some(message)).await
     }
 
     async fn create(&self, place: &Place, id: Option<&str>, mut message: Value) -> Result<Value, Trouble> {
@@ -105,14 +115,16 @@ impl Service for GoogleChat {
     }
 
     async fn find(&self, place: &Place, id: &str, _: Time) -> Result<Option<Posted>, Trouble> {
-        let message =
-            self.call(Method::GET, &format!("{}/messages/{}", place.channel, message_id(id)), &[], None).await?;
+        let message = self.call(Method::GET, &message_name(place, id), &[], None).await?;
         Ok(posted(place, id, &message))
     }
 
     async fn post(&self, place: &Place, sheet: &Sheet) -> Result<Posted, Trouble> {
-        let message =
-            self.create(place, Some(&message_id(&sheet.id)), cards::of(sheet, self.add_on_url.as_deref())).await?;
+        let card = cards::of(sheet, self.add_on_url.as_deref());
+        let message = match self.create(place, Some(&message_id(&sheet.id)), card).await? {
+            Value::Null => self.replace(&message_name(place, &sheet.id), sheet).await?,
+            created => created,
+        };
         Ok(Posted {
             digest: sheet.digest(),
             ..posted(place, &sheet.id, &message).context("Chat did not say where the card is")?
@@ -120,8 +132,7 @@ impl Service for GoogleChat {
     }
 
     async fn update(&self, card: &Posted, sheet: &Sheet) -> Result<(), Trouble> {
-        let message = cards::of(sheet, self.add_on_url.as_deref());
-        self.call(Method::PATCH, &card.message, &[("updateMask", "cardsV2")], Some(message)).await.map(drop)
+        self.replace(&card.message, sheet).await.map(drop)
     }
 
     async fn identify(&self, user: &Value) -> Result<Sender, Trouble> {

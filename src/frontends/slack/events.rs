@@ -41,7 +41,7 @@ pub fn routes(desk: Arc<Desk<Slack>>, secret_file: PathBuf) -> Router {
             if payload["type"] == "url_verification" {
                 return Json(json!({"challenge": payload["challenge"]})).into_response();
             }
-            heard(&payload, sent).into_iter().for_each(|heard| desk.hear(heard));
+            heard(&desk.service, &payload, sent).into_iter().for_each(|heard| desk.hear(heard));
             StatusCode::OK.into_response()
         }),
     )
@@ -69,7 +69,7 @@ fn payload(body: &[u8]) -> Option<Value> {
 }
 
 /// `None` for whatever is not this app's business. A command has no time of its own, and takes `sent`.
-pub fn heard(payload: &Value, sent: Time) -> Option<Heard<String>> {
+pub fn heard(slack: &Slack, payload: &Value, sent: Time) -> Option<Heard<String>> {
     let at = |user: &Value, channel: &Value, thread: &Value, said| {
         Some(Heard {
             user: user.as_str()?.into(),
@@ -80,11 +80,14 @@ pub fn heard(payload: &Value, sent: Time) -> Option<Heard<String>> {
     match payload["type"].as_str() {
         Some("event_callback") => {
             let event = &payload["event"];
-            // An edit could turn an old remark into an approval.
+            // An edit could turn an old remark into an approval, and an app can write in a person's name.
             let is_typed = event["type"] == "message"
                 && event["bot_id"].is_null()
+                && event["app_id"].is_null()
                 && matches!(event["subtype"].as_str(), None | Some("thread_broadcast"));
-            let said = Said::Reply(typed(&event["text"]), time(&event["ts"]).filter(|_| is_typed)?);
+            let (message, mention) = (text(&event["text"]), format!("<@{}>", text(&slack.own["user_id"])));
+            let said =
+                Said::Reply(typed(message.trim_start_matches(&mention)), time(&event["ts"]).filter(|_| is_typed)?);
             at(&event["user"], &event["channel"], &event["thread_ts"], said)
         }
         Some("block_actions") => {
@@ -104,14 +107,13 @@ pub fn heard(payload: &Value, sent: Time) -> Option<Heard<String>> {
                 &payload["user_id"],
                 &payload["channel_id"],
                 &Value::Null,
-                Said::Command(format!("{command} {}", typed(&payload["text"])), sent),
+                Said::Command(format!("{command} {}", typed(&text(&payload["text"]))), sent),
             )
         }
     }
 }
 
 /// What the person typed, without Slack's escapes.
-fn typed(message: &Value) -> String {
-    let message = message.as_str().unwrap_or_default().trim();
-    message.replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&")
+fn typed(message: &str) -> String {
+    message.trim().replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&")
 }

@@ -98,12 +98,12 @@ impl Slack {
     }
 }
 
-fn posted(place: &Place, ts: &Value, digest: String) -> Option<Posted> {
+fn posted(channel: &str, message: &Value, digest: String) -> Option<Posted> {
     Some(Posted {
-        channel: place.channel.clone(),
-        message: text(ts),
-        thread: place.thread.clone().unwrap_or_else(|| text(ts)),
-        time: time(ts)?,
+        channel: channel.into(),
+        message: text(&message["ts"]),
+        thread: text(message.get("thread_ts").unwrap_or(&message["ts"])),
+        time: time(&message["ts"])?,
         digest,
     })
 }
@@ -122,17 +122,24 @@ impl Service for Slack {
     }
 
     async fn find(&self, place: &Place, id: &str, raised: Time) -> Result<Option<Posted>, Trouble> {
-        let method = if place.thread.is_some() { "conversations.replies" } else { "conversations.history" };
+        let mut method = if place.thread.is_some() { "conversations.replies" } else { "conversations.history" };
         let oldest = (raised - Span::minutes(1)).timestamp().to_string();
         let mut query = json!({"channel": place.channel, "ts": place.thread, "oldest": oldest, "include_all_metadata": true, "limit": 200});
         loop {
-            let page = self.call(method, query.clone()).await?;
+            let page = match self.call(method, query.clone()).await {
+                // A card for a thread that does not exist lands in the channel.
+                Err(Trouble::Refused(why)) if why == "conversations.replies: thread_not_found" => {
+                    (method, query["ts"]) = ("conversations.history", Value::Null);
+                    continue;
+                }
+                page => page?,
+            };
             // Any app can write metadata, so the card must also be this bot's.
             let is_card = |message: &&Value| {
                 message["bot_id"] == self.own["bot_id"] && message["metadata"]["event_payload"]["id"] == id
             };
             if let Some(card) = page["messages"].as_array().into_iter().flatten().find(is_card) {
-                return Ok(posted(place, &card["ts"], text(&card["metadata"]["event_payload"]["digest"])));
+                return Ok(posted(&place.channel, card, text(&card["metadata"]["event_payload"]["digest"])));
             }
             query["cursor"] = text(&page["response_metadata"]["next_cursor"]).into();
             if query["cursor"] == "" {
@@ -148,8 +155,8 @@ impl Service for Slack {
             message[option] = false.into();
         }
         let answer = self.call("chat.postMessage", message).await?;
-        let place = Place { channel: text(&answer["channel"]), ..place.clone() };
-        Ok(posted(&place, &answer["ts"], sheet.digest()).context("Slack did not say where the card is")?)
+        let card = posted(&text(&answer["channel"]), &answer["message"], sheet.digest());
+        Ok(card.context("Slack did not say where the card is")?)
     }
 
     async fn update(&self, card: &Posted, sheet: &Sheet) -> Result<(), Trouble> {
@@ -171,7 +178,7 @@ impl Service for Slack {
         let is_ours =
             same(&user["team_id"], "team_id") || same(&user["enterprise_user"]["enterprise_id"], "enterprise_id");
         Ok(match user["profile"]["email"].as_str() {
-            _ if is(&["is_bot", "is_app_user", "deleted"]) => Err("Only people can answer."),
+            _ if is(&["is_bot", "deleted"]) => Err("Only people can answer."),
             _ if !is_ours || is(&["is_stranger", "is_restricted", "is_ultra_restricted"]) => {
                 Err("Guests, and people from other organisations, cannot answer.")
             }

@@ -64,7 +64,7 @@ async fn converse(desk: &Arc<Desk<Slack>>, url: &str) -> Result<()> {
         let Some(id) = envelope.get("envelope_id") else { continue };
         // A command has no time of its own. Delivered again, it could mean a call that came after it.
         let is_again = envelope["retry_attempt"].as_u64().is_some_and(|attempt| attempt > 0);
-        let heard = events::heard(&envelope["payload"], clock::now())
+        let heard = events::heard(&desk.service, &envelope["payload"], clock::now())
             .filter(|heard| !(is_again && matches!(heard.said, Said::Command(..))));
         heard.into_iter().for_each(|heard| desk.hear(heard));
         socket.send(Message::text(json!({"envelope_id": id}).to_string())).await?;
