@@ -1,0 +1,1 @@
+"""Tests of the chat frontends, against stand-ins for Slack and Google on loopback."""
