@@ -11,6 +11,8 @@ from pathlib import Path
 
 import pytest
 
+from chat.google_chat import PROJECT, GoogleChat
+from chat.slack_socket import SlackSocket
 from support.deploy import DEPLOY, Container, Machine, Pod, as_user, one, project, tool
 from support.process import ROOT, environment, eventually, run
 from support.sidecar import ALICE, SAYSO, running_sidecar
@@ -18,6 +20,8 @@ from support.sidecar import ALICE, SAYSO, running_sidecar
 ALERTS = (DEPLOY / "alerts.yaml").read_text()
 DOCKERFILE = (DEPLOY / "Dockerfile").read_text()
 OPERATIONS = (ROOT / "docs/operations.md").read_text()
+CHAT = (ROOT / "docs/chat.md").read_text()
+FRONTENDS = ["slack", "google-chat"]
 DRY_RUN = ["apply", "--dry-run=server", "--warnings-as-errors", "--output=json"]
 
 
@@ -34,7 +38,7 @@ def machine():
 def manifests(kubernetes):
     """Each kustomization's objects, as the API server would store them."""
     accepted = {}
-    for name in ["agent", "executor"]:
+    for name in ["agent", "executor", *FRONTENDS]:
         kubernetes.kubectl("apply", "-f", DEPLOY / "kubernetes" / name / "namespace.yaml")
         accepted[name] = json.loads(kubernetes.kubectl(*DRY_RUN, "-k", DEPLOY / "kubernetes" / name).stdout)["items"]
     return accepted
@@ -62,13 +66,13 @@ def approved_grant(machine, call, *, raise_on, approve_on, run_on):
     return allowed["grant"]
 
 
-@pytest.mark.parametrize("name", ["agent", "executor"])
+@pytest.mark.parametrize("name", ["agent", "executor", *FRONTENDS])
 def test_the_api_server_accepts_the_pod_as_restricted_and_would_refuse_a_looser_one(kubernetes, manifests, name):
     assert one(manifests[name], "Namespace")["metadata"]["labels"]["pod-security.kubernetes.io/enforce"] == "restricted"
     deployment = copy.deepcopy(one(manifests[name], "Deployment"))
-    [sidecar] = deployment["spec"]["template"]["spec"]["initContainers"]
-    assert sidecar["restartPolicy"] == "Always"
-    sidecar["securityContext"]["allowPrivilegeEscalation"] = True
+    [sayso] = deployment["spec"]["template"]["spec"]["containers" if name in FRONTENDS else "initContainers"]
+    assert name in FRONTENDS or sayso["restartPolicy"] == "Always"
+    sayso["securityContext"]["allowPrivilegeEscalation"] = True
     refused = kubernetes.kubectl(*DRY_RUN, "-f", "-", stdin=json.dumps(deployment), check=False)
     assert refused.returncode != 0
     assert 'violate PodSecurity "restricted' in refused.stderr
@@ -90,13 +94,13 @@ def test_the_executor_gets_the_socket_and_its_own_token(machine, manifests):
     assert [path.name for path in mounts["/etc/executor"].glob("[!.]*")] == ["executor.token"]
 
 
-@pytest.mark.parametrize("name", ["agent", "executor"])
+@pytest.mark.parametrize("name", ["agent", "executor", "google-chat"])
 def test_the_service_and_the_network_policy_fit_the_pod(manifests, name):
     pod = one(manifests[name], "Deployment")["spec"]["template"]
     service, policy = (one(manifests[name], kind)["spec"] for kind in ["Service", "NetworkPolicy"])
     for selector in [service["selector"], policy["podSelector"]["matchLabels"]]:
         assert selector.items() <= pod["metadata"]["labels"].items()
-    containers = pod["spec"]["initContainers"] + pod["spec"]["containers"]
+    containers = pod["spec"].get("initContainers", []) + pod["spec"]["containers"]
     declared = {port["containerPort"] for container in containers for port in container.get("ports", [])}
     admitted = {port["port"] for rule in policy["ingress"] for port in rule["ports"]}
     assert {port["targetPort"] for port in service["ports"]} <= admitted <= declared
@@ -125,6 +129,59 @@ def test_pods_hold_approve_run_and_redeem_a_call(machine, manifests, start_pod):
         pod.process.child.terminate()
         assert pod.process.wait() == 0
         assert not re.search("WARN|ERROR", pod.process.output())
+
+
+@pytest.mark.parametrize("name", FRONTENDS)
+def test_a_frontend_runs_alone_and_the_sidecars_admit_it(manifests, name):
+    deployment, policy = (one(manifests[name], kind)["spec"] for kind in ["Deployment", "NetworkPolicy"])
+    assert (deployment["replicas"], deployment["strategy"]["type"]) == (1, "Recreate")
+    assert deployment["template"]["spec"]["automountServiceAccountToken"] is False
+    assert policy["podSelector"]["matchLabels"].items() <= deployment["template"]["metadata"]["labels"].items()
+    assert policy["policyTypes"] == ["Ingress"]
+    assert ("ingress" in policy) == (name == "google-chat")
+
+    labels = one(manifests[name], "Namespace")["metadata"]["labels"]
+    admitted = {
+        port["port"]
+        for rule in one(manifests["agent"], "NetworkPolicy")["spec"]["ingress"]
+        if any(peer["namespaceSelector"]["matchLabels"].items() <= labels.items() for peer in rule["from"])
+        for port in rule["ports"]
+    }
+    assert 7420 in admitted
+
+
+@pytest.mark.parametrize(("name", "kind"), [("slack", SlackSocket), ("google-chat", GoogleChat)])
+def test_a_frontends_pod_posts_a_card_and_records_a_click(machine, manifests, start_pod, tmp_path, name, kind):
+    agent, sidecars = start_pod("agent"), one(manifests["agent"], "Service")["metadata"]
+    with kind(tmp_path) as service:
+        client = {
+            "approver.token": machine.files("tokens")["approver.token"],
+            "ca.crt": machine.files("tls")["tls.crt"],
+        }
+        own = {path.name: path.read_text() for path in tmp_path.iterdir()}
+        pod = Pod(machine, manifests[name], {"sayso-client": client, f"sayso-{name}": own})
+        assert pod.main.env["SAYSO_ADDRESS"] == f"{sidecars['name']}.{sidecars['namespace']}.svc:7420"
+        pod.main.env["SAYSO_ADDRESS"] = f"127.0.0.1:{agent.sidecar.ports[7420]}"
+        urls = [flag for flag in service.flags() if "-url=" in flag]
+        call = ["check", *scaling("web"), "--subject", ALICE, "--conversation", service.conversation(service.CHANNEL)]
+
+        with pod.main.start([*pod.main_spec["args"], *urls]) as frontend:
+            frontend.until("it was ready", lambda: frontend.logged("ready"))
+            if name == "google-chat":
+                assert pod.main.env["SAYSO_GOOGLE_PROJECT_NUMBER"] == PROJECT
+                probe = pod.main_spec["readinessProbe"]["httpGet"]
+                assert machine.get(pod.main.ports[probe["port"]], probe["path"])
+                [route] = one(manifests[name], "Ingress")["spec"]["rules"][0]["http"]["paths"]
+                [port] = one(manifests[name], "Service")["spec"]["ports"]
+                assert route["path"] == "/google-chat/events"
+                assert route["backend"]["service"] == {"name": name, "port": {"name": port["name"]}}
+                service.address = f"127.0.0.1:{pod.main.ports[port['targetPort']]}"
+            code = agent.main.call(*call)["approval"]["code"]
+            [card] = frontend.until("a card", lambda: [card for card in service.cards() if code in card.view.text])
+            service.send(service.click(ALICE, card, card.view.buttons["Approve"]))
+            frontend.until("it was approved", lambda: "Approved by" in card.view.text)
+        assert agent.main.call(*call)["verdict"] == "VERDICT_ALLOW"
+        assert not service.violations
 
 
 def test_a_changed_config_map_is_in_force_without_a_rollout(start_pod):
@@ -210,9 +267,11 @@ def test_the_build_context_holds_what_cargo_reads():
 
 def test_every_variable_exists(tmp_path):
     """The binary ignores a misspelt one. Flags need no such test, since it refuses those."""
-    texts = [path.read_text() for path in DEPLOY.rglob("*.yaml")] + [DOCKERFILE, OPERATIONS]
+    texts = [path.read_text() for path in DEPLOY.rglob("*.yaml")] + [DOCKERFILE, OPERATIONS, CHAT]
     named = set(re.findall(r"SAYSO_[A-Z_]+", "\n".join(texts)))
-    helps = [run([SAYSO, command, "--help"], environment(tmp_path)).stdout for command in ["serve", "check"]]
+    helps = [
+        run([SAYSO, command, "--help"], environment(tmp_path)).stdout for command in ["serve", "check", *FRONTENDS]
+    ]
     assert "SAYSO_STORE" in named
     assert named <= set(re.findall(r"\[env:\s+(SAYSO_[A-Z_]+)", "\n".join(helps)))
 

@@ -159,16 +159,22 @@ def answer(done):
 
 
 class Pod:
-    """One replica of the Deployment among `objects`, with the Secrets that docs/operations.md has the user create."""
+    """One replica of the Deployment among `objects`, with the Secrets that docs/operations.md has the user create.
 
-    def __init__(self, machine, objects):
-        self.machine = machine
+    `secrets` holds the files of any others. A frontend's pod has no sidecar.
+    """
+
+    def __init__(self, machine, objects, secrets=None):
+        self.machine, self.secrets = machine, secrets or {}
         self.spec = one(objects, "Deployment")["spec"]["template"]["spec"]
         self.group = self.spec["securityContext"]["fsGroup"]
         self.maps = {item["metadata"]["name"]: item["data"] for item in objects if item["kind"] == "ConfigMap"}
         self.volumes = {volume["name"]: self.volume(volume) for volume in self.spec["volumes"]}
-        [self.sidecar_spec], [main] = self.spec["initContainers"], self.spec["containers"]
-        self.sidecar, self.main = self.container(self.sidecar_spec), self.container(main)
+        [self.main_spec] = self.spec["containers"]
+        self.main = self.container(self.main_spec)
+        if "initContainers" in self.spec:
+            [self.sidecar_spec] = self.spec["initContainers"]
+            self.sidecar = self.container(self.sidecar_spec)
 
     def volume(self, volume):
         if "emptyDir" in volume:
@@ -177,8 +183,9 @@ class Pod:
             files = self.maps[source["name"]]
         else:
             source = volume["secret"]
-            files = self.machine.files(source["secretName"].removeprefix("sayso-"))
-            if source["secretName"] == "sayso-store":
+            name = source["secretName"]
+            files = self.secrets.get(name) or self.machine.files(name.removeprefix("sayso-"))
+            if name == "sayso-store":
                 files["ca.crt"] = self.machine.certificate.read_text()
         if "items" in source:
             files = {item["path"]: files[item["key"]] for item in source["items"]}
