@@ -1,4 +1,5 @@
-// An OpenID provider on loopback: node provider.mjs FOLDER_WITH_NODE_MODULES
+// An OpenID provider on loopback: node provider.mjs FOLDER_WITH_NODE_MODULES [CLIENTS]
+// CLIENTS is a JSON list of further clients' metadata, such as their redirect URIs and secrets.
 // SIGUSR2 rotates its signing key and still publishes the old one. SIGHUP rotates it and withdraws the old one.
 import { generateKeyPairSync, randomUUID } from "node:crypto";
 import { once } from "node:events";
@@ -12,10 +13,15 @@ const { default: Provider } = await import(pathToFileURL(entry));
 
 const GROUPS = { "alice@example.com": ["sre"], "bob@example.com": ["sre"], "carol@example.com": ["sales"] };
 const CLIENTS = ["ops-agent", "sayso-approvals"];
+const FURTHER_CLIENTS = JSON.parse(process.argv[3] ?? "[]");
 
 let handler;
 let keys = [];
-const server = createServer((request, response) => handler(request, response)).listen(0, "127.0.0.1");
+const server = createServer((request, response) => {
+  // The library's own pages would have a browser fetch a font from the internet.
+  response.setHeader("content-security-policy", "default-src 'none'; style-src 'unsafe-inline'");
+  handler(request, response);
+}).listen(0, "127.0.0.1");
 await once(server, "listening");
 const issuer = `http://127.0.0.1:${server.address().port}`;
 
@@ -30,7 +36,8 @@ function useNewKey(kept) {
       client_id: id,
       token_endpoint_auth_method: "none",
       redirect_uris: [`${issuer}/callback`],
-    })),
+    })).concat(FURTHER_CLIENTS),
+    pkce: { required: () => true },
     claims: { openid: ["sub", "groups"] },
     findAccount: (_, sub) => ({ accountId: sub, claims: () => ({ sub, groups: GROUPS[sub] }) }),
     extraTokenClaims: (_, token) => ({ groups: GROUPS[token.accountId] }),

@@ -71,10 +71,16 @@ class Provider:
         self.process.until("it had a new key", lambda: len(self.process.logged("ready")) > count)
 
 
+def web_client(client_id, redirect_uri, secret=None):
+    """A client for `running_provider` to register. With a secret, it is a confidential one."""
+    method = {"client_secret": secret} if secret else {"token_endpoint_auth_method": "none"}
+    return {"client_id": client_id, "redirect_uris": [redirect_uri]} | method
+
+
 @contextmanager
-def running_provider(folder):
+def running_provider(folder, clients=()):
     packages = INSTALLED / "oidc"
     assert (packages / "node_modules").is_dir(), "oidc-provider is missing: `scripts/test python` installs it"
-    argv = [program("node"), ROOT / "tests/e2e/oidc/provider.mjs", packages]
+    argv = [program("node"), ROOT / "tests/e2e/oidc/provider.mjs", packages, json.dumps(list(clients))]
     with Process(argv, environment(folder), folder / "provider.log") as process:
         yield Provider(process)

@@ -27,7 +27,8 @@ export class Actions {
   #reject = h("button.reject", { click: () => this.reject() }, "Reject");
   #rejectAll = h("button.quiet.reject-all", { click: () => this.rejectAll() }, "Reject all");
   #remark = h("p.remark");
-  #next = h("button.next", { click: () => this.callbacks.next() });
+  // It takes Approve's place, so it ignores the rest of a double click.
+  #next = h("button.next", { click: (event) => event.detail > 1 || this.callbacks.next() });
   #card;
   #conversation;
   #others = 0;

@@ -13,7 +13,7 @@ const NO_LONGER_SHOWN = "The arguments and the change are left out or redacted, 
 function standing(card) {
   return h(
     `div.standing.${tone(card)}`,
-    h("p", h("strong", { role: "status" }, card.headline), deadline(card)),
+    h("p", deadline(card), h("strong", { role: "status" }, card.headline)),
     card.summary && h("p.result", h("span", "Reported: "), card.summary),
     card.votes.map((vote) => vote.message && h("p.result", h("span", `${vote.subject}: `), vote.message)),
   );
@@ -36,7 +36,7 @@ function title(card) {
       "Requested by ",
       h("strong", card.requester),
       " ",
-      card.requester_verified ? chip("verified", "good") : h("span", "(as the agent says)"),
+      card.requester_verified ? chip("verified", "good") : h("span", "(not verified)"),
     ),
   );
 }
@@ -103,7 +103,7 @@ export class CardView {
   }
 
   focus() {
-    this.#scroller.focus();
+    this.#scroller.focus({ focusVisible: false });
   }
 
   close() {

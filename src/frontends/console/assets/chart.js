@@ -15,7 +15,7 @@ function series(name, { start, bar_seconds: seconds, bars }) {
     element.style.height = `${(100 * value) / (peak || 1)}%`;
     return element;
   };
-  const scale = `peak ${number(peak)} in ${duration(seconds)}`;
+  const scale = `peak ${number(peak)} in ${duration(seconds).replace(/ 0\w$/, "")}`;
   return h(
     `figure.series.panel.${SERIES[name]}`,
     h("figcaption", h("span", capital(name)), h("strong", number(total)), total > 0 && h("small", scale)),

@@ -70,7 +70,11 @@ function start({ person, admin, problems }) {
 }
 
 // A link that is pasted into an open console changes only the fragment.
-addEventListener("hashchange", () => current().link && location.reload());
+addEventListener("hashchange", (event) => {
+  if (!current().link) return;
+  event.stopImmediatePropagation();
+  location.reload();
+});
 
 const sessions = await openSessions();
 if (sessions.person || sessions.admin) start(sessions);

@@ -35,7 +35,7 @@ function theCall(event) {
       ["Agent path", context.agent_path?.map((name, index) => [index > 0 && " › ", h("span", name)])],
       ["Conversation", event.conversation],
       ["Policy", event.policy_version && h("code", event.policy_version)],
-      ["Approval", event.approval_id && h("a", { href: href({ approval: event.approval_id }) }, event.approval_id)],
+      ["Approval", event.approval_id && h("a", { href: href({ approval: event.approval_id }) }, "Its card")],
     ]),
     event.args_truncated && note("wait", "The audit kept only the start of these arguments."),
     listed("Arguments", event.args_json),
