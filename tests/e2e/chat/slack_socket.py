@@ -1,6 +1,7 @@
 """The same workspace in Socket Mode."""
 
 import json
+import queue
 import secrets
 import threading
 import time
@@ -12,7 +13,7 @@ from websockets.exceptions import ConnectionClosed
 from websockets.sync.server import serve
 
 from chat.slack import MANIFEST, Slack, refuse
-from support.process import eventually
+from support.process import PATIENCE_SECONDS
 
 TYPES = {"event_callback": "events_api", "block_actions": "interactive", None: "slash_commands"}
 
@@ -22,7 +23,7 @@ class SlackSocket(Slack):
         super().__init__(folder, tls)
         assert MANIFEST["settings"]["socket_mode_enabled"]
         self.app_token = self.secret("app-token", "xapp-")
-        self.tickets, self.connections, self.acknowledged = set(), [], []
+        self.tickets, self.connections, self.acknowledged = set(), [], queue.Queue()
         self.sockets = serve(self.converse, "127.0.0.1", 0, ssl=tls, close_timeout=0)
         self.socket_url = f"{'wss' if tls else 'ws'}://127.0.0.1:{self.sockets.socket.getsockname()[1]}"
 
@@ -58,7 +59,7 @@ class SlackSocket(Slack):
         with suppress(ConnectionClosed):
             connection.send(json.dumps({"type": "hello", "num_connections": 1}))
             for message in connection:
-                self.acknowledged.append(json.loads(message))
+                self.acknowledged.put(json.loads(message))
 
     def send(self, event, *, again=False):
         payload, _ = event
@@ -66,4 +67,4 @@ class SlackSocket(Slack):
         envelope |= {"accepts_response_payload": False, "retry_attempt": int(again), "retry_reason": ""}
         expected = SocketModeResponse(SocketModeRequest.from_dict(envelope).envelope_id).to_dict()
         self.connections[-1].send(json.dumps(envelope))
-        eventually("an acknowledgement", lambda: expected in self.acknowledged)
+        assert self.acknowledged.get(timeout=PATIENCE_SECONDS) == expected

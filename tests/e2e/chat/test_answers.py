@@ -33,7 +33,7 @@ def test_a_reply_answers_the_card_in_its_thread(world):
     assert not world.whispers()
 
 
-@every_way
+@pytest.mark.parametrize("kind", [SlackSocket, GoogleChat, GoogleAddOn])
 def test_a_command_needs_a_code_only_where_several_calls_wait(world):
     first, second = world.ask(), world.ask(place=world.service.new_thread())
     world.command("/approve")

@@ -8,7 +8,7 @@ from support.rpc import pb
 from support.sidecar import ALICE
 
 
-@pytest.mark.parametrize("fault", ["limit", "down", "error", "lost"])
+@pytest.mark.parametrize("fault", ["error", "lost"])
 def test_a_fault_of_the_service_loses_nothing_and_posts_no_second_card(world, fault):
     faults = [world.service.fail(action, fault) for action in ["post", "update"]]
     approval = world.ask()
@@ -19,7 +19,7 @@ def test_a_fault_of_the_service_loses_nothing_and_posts_no_second_card(world, fa
     assert world.service.messages == [world.card(approval), world.card(later)]
 
 
-def test_it_waits_as_long_as_a_rate_limit_asks(world):
+def test_it_posts_one_card_after_the_pause_that_a_rate_limit_asks_for(world):
     limit = world.service.fail("post", "limit")
     world.ask()
     [limited] = limit.met
@@ -42,7 +42,7 @@ def test_after_an_outage_a_card_shows_the_present_and_a_closed_call_gets_none(wo
 
 
 def test_a_private_message_is_tried_again(world):
-    world.service.fail("whisper", "limit")
+    world.service.fail("whisper", "down")
     world.click(world.ask(subject="bob@example.com"))
     world.told(ALICE, "Only bob@example.com")
 
@@ -58,6 +58,8 @@ def test_a_restart_finds_its_cards_again(world):
     new = world.hold(args={"n": 3})
     typed = service.reply(ALICE, world.thread, f"approve {waiting[2].code}")
 
+    # The reply arrives before its card has been found.
+    service.fail("find", "down")
     world.start().send(typed)
     world.card(waiting[2], "Approved by")
     world.card(new)

@@ -161,6 +161,14 @@ def test_socket_mode_connects_again_when_asked_to_or_cut_off(make_world):
     world.card(approval, "Approved by")
 
 
+def test_socket_mode_refuses_an_unsafe_address(make_world):
+    world = make_world(SlackSocket)
+    world.service.socket_url = world.service.socket_url.replace("//", "//user@")
+    world.launch()
+    world.until("it refused", lambda: "an address without TLS" in world.process.output())
+    assert not world.service.connections
+
+
 def test_both_connections_use_tls_and_check_the_certificate(make_world, tmp_path):
     for name in ["slack", "other"]:
         argv = [program("openssl"), "req", "-x509", "-nodes", "-newkey=ec", "-pkeyopt=ec_paramgen_curve:P-256"]

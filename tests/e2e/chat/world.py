@@ -1,6 +1,8 @@
 """A sidecar, a frontend and its service, and the moves of the people there."""
 
-from support.process import Process, environment
+import time
+
+from support.process import PATIENCE_SECONDS, Process, environment
 from support.rpc import pb
 from support.sidecar import ALICE, SAYSO
 
@@ -39,11 +41,14 @@ class World:
         self.process.__exit__()
 
     def until(self, what, probe):
-        def unless_broken():
+        """Looks more often than `Process.until`, since a test waits many times."""
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        while not (answer := probe()):
             assert not self.service.violations, self.service.violations[0]
-            return probe()
-
-        return self.process.until(what, unless_broken)
+            is_hopeful = self.process.child.poll() is None and time.monotonic() < deadline
+            assert is_hopeful, f"gave up waiting until {what}:\n{self.process.output()[-4000:]}"
+            time.sleep(0.005)
+        return answer
 
     def check_conduct(self):
         assert not self.service.violations, self.service.violations[0]
