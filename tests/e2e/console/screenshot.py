@@ -19,7 +19,7 @@ def main():
         running_chromium() as chromium,
     ):
         rollback, finish = stage(pod.start())
-        page = new_page(chromium, viewport={"width": 1200, "height": 860}, device_scale_factor=1.5)
+        page = new_page(chromium, viewport={"width": 1200, "height": 860})
         page.goto(link(pod, admin=True, approval=rollback))
         expect(page.locator(".row")).to_have_count(4)
         finish()

@@ -35,7 +35,8 @@ def test_hostile_text_stays_visible_text_in_every_field(start_pod, open_page):
     tools = {hostile("listed"): {"level": "confirm", "reason": hostile("why")}}
     text = json.dumps(json.loads(policy()) | {"tools": tools, "rules": [], "roles": {"admin": [person]}})
     pod = start_pod(f"{text}\n# comment\u202e\u200b{MARKUP}\n", f"--agent={hostile('agent')}")
-    args = {hostile("key"): hostile("value")}
+    # Arguments this long take ten seconds to read, so the report names the voter.
+    args = {hostile("key"): hostile("value"), "padding": "x" * 2000}
     call = {
         "subject": person,
         "conversation": hostile("conversation"),
