@@ -6,6 +6,7 @@ use std::time::Duration;
 use tokio::{runtime::Runtime, task::JoinHandle, time::timeout};
 use tokio_postgres::{
     Client, Row,
+    error::SqlState,
     types::{ToSql, Type},
 };
 
@@ -16,7 +17,10 @@ use crate::{clock::Time, store::StoreError};
 const DEADLINE: Duration = Duration::from_secs(2);
 
 /// What the server, a pooler or the driver says where trying again will not help.
-const MISTAKES: [&str; 10] = [
+const MISTAKES: [&str; 13] = [
+    "(SQLSTATE 28",
+    "(SQLSTATE 3D000",
+    "(SQLSTATE 42501",
     "authentication failed",
     "password missing",
     "pg_hba.conf",
@@ -28,6 +32,13 @@ const MISTAKES: [&str; 10] = [
     "does not support TLS",
     "run a newer Sayso",
 ];
+
+/// No sidecar waits past the deadline, so these statements have lost their clients. Left alone, one that waits for a lock
+/// keeps a connection, and one that was cut off halfway keeps the head's lock for hours. One that waits for a standby
+/// is spared, or its commit would show before the standby has it.
+const END_ABANDONED: &str = "select pg_terminate_backend(pid) from pg_stat_activity
+    where application_name = 'sayso' and usename = current_user and datname = current_database() and state = 'active'
+        and wait_event_type in ('Client', 'Lock') and query_start < now() - interval '2 seconds'";
 
 pub struct Link {
     target: Target,
@@ -67,7 +78,7 @@ impl From<tokio_postgres::Error> for StoreError {
 /// Without the server's details, which can quote a row.
 fn describe(error: tokio_postgres::Error) -> String {
     match error.as_db_error() {
-        Some(said) => said.message().to_owned(),
+        Some(said) => format!("{} (SQLSTATE {})", said.message(), said.code().code()),
         None => format!("{:#}", anyhow::Error::from(error)),
     }
 }
@@ -85,7 +96,15 @@ impl Link {
 
     pub fn query(&mut self, sql: &str, params: &[&dyn Param]) -> Result<Vec<Row>, StoreError> {
         let params: Vec<_> = params.iter().map(|param| (*param as &(dyn ToSql + Sync), param.kind())).collect();
-        self.run(async |client| client.query_typed(sql, &params).await)
+        self.run(async |client| {
+            loop {
+                // Under a stricter default isolation level, this is how a statement loses a race.
+                match client.query_typed(sql, &params).await {
+                    Err(error) if error.code() == Some(&SqlState::T_R_SERIALIZATION_FAILURE) => {}
+                    outcome => return outcome,
+                }
+            }
+        })
     }
 
     pub fn query_one(&mut self, sql: &str, params: &[&dyn Param]) -> Result<Row, StoreError> {
@@ -134,7 +153,13 @@ impl Link {
             let (config, tls) = settings.map_err(|error| StoreError(format!("{error:#}")))?;
             let why = match self.runtime.block_on(async { timeout(DEADLINE, config.connect(tls)).await }) {
                 Ok(Ok((client, connection))) => {
-                    return Ok((client, self.runtime.spawn(async { drop(connection.await) })));
+                    let driver = self.runtime.spawn(async { drop(connection.await) });
+                    if self.writes {
+                        self.runtime
+                            .block_on(async { timeout(DEADLINE, client.batch_execute(END_ABANDONED)).await })
+                            .ok();
+                    }
+                    return Ok((client, driver));
                 }
                 Ok(Err(error)) => describe(error),
                 Err(_) => "no answer in time".into(),

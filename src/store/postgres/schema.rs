@@ -12,7 +12,8 @@ pub fn migrate(link: &mut Link) -> Result<(), StoreError> {
     }
     // The number spells "sayso".
     link.execute(
-        "begin; set local idle_in_transaction_session_timeout = '5s'; select pg_advisory_xact_lock(495639622511)",
+        "begin isolation level read committed; set local idle_in_transaction_session_timeout = '5s';
+        select pg_advisory_xact_lock(495639622511)",
     )?;
     let mut steps = || {
         // Even with `if not exists`, creating it takes a right that the owner of a ready-made schema need not have.

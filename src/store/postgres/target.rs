@@ -27,7 +27,12 @@ impl Target {
     pub fn parse(url: &str, password_file: Option<PathBuf>) -> Result<Self> {
         let rest = ["postgres://", "postgresql://"].iter().find_map(|scheme| url.trim().strip_prefix(scheme));
         let rest = rest.context("--store must be a URL such as postgres://USER@HOST:5432/DATABASE")?;
-        ensure!(rest.matches('@').count() <= 1, "--store has a second `@`; write one in a password as %40");
+        let is_stray =
+            rest.matches('@').count() > 1 || rest.split_once('@').is_some_and(|(user, _)| user.contains(['?', '/']));
+        ensure!(
+            !is_stray,
+            "--store has a second `@`, or one after a `/` or `?`; in a password write them as %40, %2F and %3F"
+        );
         let (user, rest) = rest.split_at(rest.find('@').map_or(0, |at| at + 1));
         let (rest, query) = rest.split_once('?').unwrap_or((rest, ""));
         let (hosts, database) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
@@ -121,6 +126,7 @@ mod tests {
         for (url, cause) in [
             ("mysql://u:canary@h/d", "must be a URL"),
             ("postgres://u:can@canary@h/d", "%40"),
+            ("postgres://h/d?user=u&password=a@canary", "%40"),
             ("postgres://u:canary", "port"),
             ("postgres://u:canary@/d", "no host"),
             ("postgres://u:canary@h/d?sslmode=maybe", "sslmode"),

@@ -93,8 +93,12 @@ def test_sidecars_apply_keep_for_by_themselves(pods):
 
 def test_retention_by_size_takes_only_checks_that_changed_nothing(database, pods):
     flooder, other = fleet = pods(2, policy=policy(audit={"max_size": "1MiB"}))
-    early_read, write = other.read(), other.check("restart")
+    early_read, write = flooder.read(), other.check("restart")
     flush(*fleet)
+    other.read()
+    flush(other)
+    export = other.folder / "export.jsonl"
+    export.write_text(other.command("audit", "tail").stdout)
     cursor = next(other.stream()).cursor
     for _ in range(6):
         last_read = [flooder.read({"filler": "x" * 50_000}) for _ in range(8)][-1]
@@ -105,9 +109,20 @@ def test_retention_by_size_takes_only_checks_that_changed_nothing(database, pods
     kept = checked(other.audit())
     assert [answer.decision_id in kept for answer in [early_read, write, last_read]] == [False, True, True]
     assert database.value("select sum(octet_length(lines)) from sayso.bundles") < 1.6 * 2**20
-    report = verify(database.url(), fleet)
+    report = verify(database.url(), fleet, f"--checkpoint={export}")
     assert report["ok"], report
     assert report["thinned_checks"] > 0
+
+
+def test_retention_goes_on_until_nothing_is_due(database, pods):
+    pods(1)[0].drain()
+    database.sql("""
+        insert into sayso.bundles select 'old', n, '', '', '', 100 + n, now(), now() - interval '1h', '', false
+        from generate_series(1, 500) n;
+        update sayso.marks set trimmed = 1000
+    """)
+    database.tidy()
+    assert database.value("select count(*) from sayso.bundles where chain = 'old'") == 0
 
 
 def test_metrics_show_an_outage_and_its_end(database, proxy, new_pod):

@@ -96,3 +96,27 @@ def test_a_sidecar_paused_in_its_turn_does_not_block_the_others(database, pods):
     assert paused.ready().check(approval_id=approval_id).reason == pb.REASON_APPROVAL_USED
     flush(paused)
     assert_unbroken(other.audit())
+
+
+def test_a_statement_that_was_cut_off_with_the_heads_lock_is_ended(database, pods):
+    [pod] = pods(1)
+    with database.connect() as lost:
+        # A COPY waits for its client, as a commit does whose second packet never comes.
+        lost.execute("set application_name = sayso; create table sink (x text)")
+        lost.execute("begin; select from sayso.head for update")
+        lost.pgconn.exec_(b"copy sink from stdin")
+        assert pod.check("restart").reason == pb.REASON_STORE_UNAVAILABLE
+        eventually("an ALLOW", lambda: pod.check("restart").verdict == pb.VERDICT_ALLOW)
+        lost.close()
+
+
+def test_statements_that_wait_for_a_lock_do_not_pile_up(database, pods):
+    pods(1)
+
+    def waiting():
+        return set(database.sql("select pid from pg_stat_activity where wait_event = 'relation'"))
+
+    with database.connect() as holder:
+        holder.execute("begin; lock table sayso.head")
+        first = eventually("a statement to wait", waiting)
+        eventually("it to be ended", lambda: not first & waiting())

@@ -1,6 +1,7 @@
 """What one pod does holds on every other."""
 
 import json
+from concurrent.futures import ThreadPoolExecutor
 
 from fleet.moves import assert_handshake, at_once, flush
 from support import jwt
@@ -151,3 +152,10 @@ def test_an_executors_stricter_policy_has_the_last_word(database, new_pod):
     grant = agent.grant(args=web)
     assert stranger.redeem(grant, args=web).reason == pb.REASON_GRANT_MISMATCH
     assert executor.redeem(grant, args=web).verdict == pb.VERDICT_ALLOW
+
+
+def test_a_stricter_default_isolation_level_refuses_nothing(database, pods):
+    database.sql(f"alter database {database.name} set default_transaction_isolation = 'repeatable read'")
+    with ThreadPoolExecutor(2) as pool:
+        reasons = pool.map(lambda pod: {pod.check("restart").reason for _ in range(40)}, pods(2))
+    assert list(reasons) == [{pb.REASON_UNATTENDED}] * 2

@@ -198,6 +198,9 @@ create function sayso.tidy() returns boolean language plpgsql set jit = off set 
 declare
     was sayso.marks;
     done sayso.marks;
+    forgotten bigint;
+    expired bigint;
+    thinned_out bigint;
 begin
     select * into was from sayso.marks for update skip locked;
     if not found then
@@ -224,7 +227,7 @@ begin
         ))
         returning sequence
     )
-    select greatest(was.pruned, max(sequence)) into done.pruned from gone;
+    select greatest(was.pruned, max(sequence)), count(*) into done.pruned, forgotten from gone;
 
     with gone as (
         delete from sayso.bundles
@@ -233,24 +236,27 @@ begin
         ))
         returning place
     )
-    select greatest(done.trimmed, max(place)) into done.trimmed from gone;
+    select greatest(done.trimmed, max(place)), count(*) into done.trimmed, expired from gone;
 
+    -- A chain's last bundle stays whole, or the chain would look cut.
     with due as (
-        select place, octet_length(kept) = 0 as is_empty from sayso.bundles
-        where thin_after < (select bytes from sayso.head) order by thin_after limit 200
+        select place, octet_length(kept) = 0 as is_empty from sayso.bundles b
+        where thin_after < (select bytes from sayso.head)
+            and not exists (select from sayso.chains c where c.chain = b.chain and c.sequence = b.sequence)
+        order by thin_after limit 200
     ), emptied as (
         delete from sayso.bundles where place = any(array(select place from due where is_empty))
     ), thinned as (
         update sayso.bundles set lines = kept, thinned = true, kept = null, thin_after = null
         where place = any(array(select place from due where not is_empty))
     )
-    select greatest(done.trimmed, max(place)) into done.trimmed from due;
+    select greatest(done.trimmed, max(place)), count(*) into done.trimmed, thinned_out from due;
 
     delete from sayso.chains where expire_time < now() - interval '30 days';
     if done <> was then
         update sayso.marks m set compacted = done.compacted, pruned = done.pruned, trimmed = done.trimmed where m.one;
     end if;
-    return done <> was;
+    return done <> was or forgotten + expired + thinned_out > 0;
 end $$;
 
 -- Run this on a restored backup before any sidecar can reach it. What was open then may have been spent since, so
