@@ -21,6 +21,16 @@ macro_rules! fixed_words {
             }
         }
 
+        impl schemars::JsonSchema for $name {
+            fn schema_name() -> std::borrow::Cow<'static, str> {
+                stringify!($name).into()
+            }
+
+            fn json_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
+                schemars::json_schema!({"enum": [$($word),+]})
+            }
+        }
+
         impl serde::Serialize for $name {
             fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
                 serializer.serialize_str(self.as_str())
@@ -83,6 +93,23 @@ impl Level {
             proto::Level::Read => Some(Self::Read),
             proto::Level::Confirm => Some(Self::Confirm),
             proto::Level::Destructive => Some(Self::Destructive),
+        }
+    }
+
+    /// From an MCP tool's `readOnlyHint` and `destructiveHint`. With neither, MCP's default is destructive.
+    pub fn from_hints(read_only: Option<bool>, destructive: Option<bool>) -> Self {
+        match (read_only, destructive) {
+            (Some(true), _) => Self::Read,
+            (_, Some(false)) => Self::Confirm,
+            _ => Self::Destructive,
+        }
+    }
+
+    pub fn wire(self) -> proto::Level {
+        match self {
+            Self::Read => proto::Level::Read,
+            Self::Confirm => proto::Level::Confirm,
+            Self::Destructive => proto::Level::Destructive,
         }
     }
 

@@ -2,18 +2,14 @@
 
 use anyhow::Result;
 use chrono::Utc;
-use textwrap::core::display_width;
 
 use super::{
     Exit,
     connection::{Connection, Credential},
-    display::{STRONG, approval, json, output, paint, words},
+    display::{approval, json, output, table, words},
     lookup::{self, Name},
 };
-use crate::proto::{Approval, ApprovalFilter, ApprovalState, GetApprovalResponse, ListApprovalsResponse};
-
-/// A longer value overflows its own row, and does not widen all the others.
-const MAX_COLUMN_WIDTH: usize = 40;
+use crate::proto::{ApprovalFilter, ApprovalState, GetApprovalResponse, ListApprovalsResponse};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -98,20 +94,8 @@ async fn list(args: List, json: bool) -> Result<()> {
         output::note(if states.is_empty() { "No open approvals." } else { "No approvals." });
         Ok(())
     } else {
-        output::print(&table(&approvals))
+        output::print(&table(approval::COLUMNS, approvals.iter().map(|each| approval::row(each, Utc::now()))))
     }
-}
-
-fn table(approvals: &[Approval]) -> String {
-    let now = Utc::now();
-    let mut rows = vec![approval::COLUMNS.map(|title| paint(STRONG, title))];
-    rows.extend(approvals.iter().map(|each| approval::row(each, now)));
-    let width = |column: usize| rows.iter().map(|row| display_width(&row[column])).max().unwrap_or_default();
-    let widths: Vec<_> = (0..approval::COLUMNS.len()).map(|column| width(column).min(MAX_COLUMN_WIDTH)).collect();
-    let pad = |(cell, width): (&String, &usize)| cell.clone() + &" ".repeat(width.saturating_sub(display_width(cell)));
-    let line =
-        |row: &[String; 7]| row.iter().zip(&widths).map(pad).collect::<Vec<_>>().join("  ").trim_end().to_owned();
-    rows.iter().map(line).collect::<Vec<_>>().join("\n")
 }
 
 async fn show(args: Show, json: bool) -> Result<()> {

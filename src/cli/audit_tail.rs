@@ -6,12 +6,13 @@ use anyhow::{Result, bail};
 use chrono::{DateTime, TimeDelta, Utc};
 
 use super::{
-    Exit,
+    Exit, audit_csv,
     connection::{Connection, Credential},
     display::{
         self, BAD, FAINT, GOOD, STRONG, WAITING, escape, json, output, paint,
         words::{parser, word},
     },
+    history::parse_since,
 };
 use crate::proto::{self, AuditEvent, EventKind, Reason, StreamAuditRequest, Verdict};
 
@@ -53,6 +54,9 @@ pub struct Args {
     /// Only events of this agent
     #[arg(long, value_name = "NAME")]
     agent: Option<String>,
+    /// Print CSV, in which every cell stays text in a spreadsheet
+    #[arg(long, conflicts_with = "json")]
+    csv: bool,
     #[command(flatten)]
     connection: Connection,
 }
@@ -76,6 +80,9 @@ pub async fn run(args: Args, json: bool) -> Result<Exit> {
     };
     let mut stream = client.call(client.admin().stream_audit(request)).await?;
     let mut resume = String::new();
+    if args.csv {
+        output::print(&audit_csv::header()?)?;
+    }
     loop {
         let item = match stream.message().await {
             Ok(Some(item)) => item,
@@ -84,18 +91,17 @@ pub async fn run(args: Args, json: bool) -> Result<Exit> {
             Err(status) => bail!("{}{resume}", client.failure(&status)),
         };
         resume = format!("; resume with --after {}", escape::shell(&item.cursor));
-        let line = if json { json::line(&item)? } else { render(&item.event.unwrap_or_default()) };
+        let line = if json {
+            json::line(&item)?
+        } else if args.csv {
+            audit_csv::row(&item.event.unwrap_or_default())?
+        } else {
+            render(&item.event.unwrap_or_default())
+        };
         if !output::print_if_read(&line)? {
             return Ok(Exit::Ok);
         }
     }
-}
-
-fn parse_since(text: &str, now: DateTime<Utc>) -> Result<DateTime<Utc>, &'static str> {
-    let ago = || now.checked_sub_signed(TimeDelta::from_std(humantime::parse_duration(text).ok()?).ok()?);
-    let time = DateTime::parse_from_rfc3339(text).ok().map(|time| time.to_utc()).or_else(ago);
-    let time = time.ok_or("expected a duration such as 15m, or a time such as 2030-01-31T09:00:00Z")?;
-    Ok(time.max(DateTime::UNIX_EPOCH))
 }
 
 fn render(event: &AuditEvent) -> String {
@@ -145,17 +151,6 @@ fn render(event: &AuditEvent) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn since_is_a_duration_or_a_time() {
-        let now: DateTime<Utc> = "2030-01-31T09:00:00Z".parse().unwrap();
-        assert_eq!(parse_since("90m", now), Ok(now - TimeDelta::minutes(90)));
-        assert_eq!(parse_since("2030-01-31T10:00:00+01:00", now), Ok(now));
-        assert_eq!(parse_since("5000y", now), Ok(DateTime::UNIX_EPOCH));
-        for text in ["", "yesterday", "15", "2030-01-31", "99999999999y"] {
-            assert!(parse_since(text, now).is_err(), "{text}");
-        }
-    }
 
     #[test]
     fn a_value_cannot_forge_a_field_and_long_arguments_are_cut() {

@@ -38,13 +38,14 @@ pub struct Args {
 }
 
 pub fn run(args: Args, json: bool) -> Result<Exit> {
-    let trust = args.trust()?;
+    let (trust, working) = (args.trust()?, display::progress("verifying"));
     let outcome = match args.store.target()? {
         Some(target) => database(target, trust.as_ref()).map(|report| (json!(report), describe_fleet(&report))),
         None => {
             journal(&args.state.resolve()?.audit(), trust.as_ref()).map(|report| (json!(report), describe(&report)))
         }
     };
+    drop(working);
     match outcome {
         Ok((mut found, _)) if json => {
             found["ok"] = true.into();

@@ -86,26 +86,24 @@ pub struct Args {
 }
 
 pub async fn run(args: Args, json: bool) -> Result<Exit> {
-    let mut request = args.request()?;
+    let request = args.request()?;
     if args.explain {
         return explain(args, request, json).await;
     }
     let client = args.connection.open(Credential::Agent).await?;
-    let mut response = client.call(client.gate().check_tool(request.clone())).await?;
+    let mut response = client.check(request.clone()).await?;
 
-    if let (Some(approval), Some(limit)) = (awaited(&response), args.wait) {
+    if let (Some(approval), Some(limit)) = (response.held(), args.wait) {
         let (id, time) = (escape::word(&approval.id), humantime::format_duration(limit));
         output::note(&format!("{} waiting up to {time} for an answer to {id}", paint(WAITING, "held:")));
         tell_how_to_approve(approval, &args.connection);
         // Whether the answer came or time ran out, the second check has the last word.
         tokio::time::timeout(limit, client.answered(&approval.id)).await.unwrap_or(Ok(()))?;
-        request.approval_id = approval.id.clone();
-        response = client.call(client.gate().check_tool(request)).await?;
+        response = client.check(CheckToolRequest { approval_id: approval.id.clone(), ..request }).await?;
     }
-
     let exit = exit(response.verdict)?;
     output::print(&if json { json::line(&response)? } else { render(&response) })?;
-    if let (Some(approval), None) = (awaited(&response), args.wait) {
+    if let (Some(approval), None) = (response.held(), args.wait) {
         tell_how_to_approve(approval, &args.connection);
     }
     Ok(exit)
@@ -176,10 +174,6 @@ pub fn arguments(typed: &str) -> Result<String> {
     // The API takes no text for `{}`, so a failed command earlier in the pipe would check another call.
     ensure!(!bytes.is_empty(), "stdin is empty: send a JSON object, which may be {{}}");
     String::from_utf8(bytes).context("the arguments on stdin are not UTF-8")
-}
-
-fn awaited(response: &CheckToolResponse) -> Option<&Approval> {
-    response.approval.as_ref().filter(|_| response.verdict() == Verdict::ApprovalRequired)
 }
 
 /// Only at a terminal: captured output may go to a model, which is never told how to approve.

@@ -1,6 +1,9 @@
 //! The flags that find the sidecar and the credential.
 
-use std::{env, fmt, path::PathBuf};
+use std::{
+    env,
+    path::{Path, PathBuf},
+};
 
 use anyhow::{Context, Result, bail};
 use tonic::transport::{Certificate, ClientTlsConfig};
@@ -81,15 +84,41 @@ impl Connection {
 
     /// The flags with which an approver's command reaches the same sidecar, each after a space.
     pub fn approver_flags(&self) -> String {
-        let flag = |name, value: &dyn fmt::Display| format!(" --{name} {}", escape::shell(&value.to_string()));
-        let address = self.address.as_ref().map(|address| flag("address", address));
-        let token = match self.address {
-            Some(Address::Tcp(_)) => Some(flag("token-file", &"APPROVER_TOKEN_FILE")),
-            _ => self.state_dir.state_dir.as_ref().map(|path| flag("state-dir", &path.display())),
+        let token_file = matches!(self.address, Some(Address::Tcp(_))).then_some("APPROVER_TOKEN_FILE".into());
+        self.flags(self.address.as_ref(), token_file, Path::to_owned)
+    }
+
+    /// The flags that repeat this connection from any folder, with no variable set.
+    pub fn own_flags(&self) -> Result<String> {
+        let (route, here) = (self.route(Credential::Agent)?, env::current_dir()?);
+        let address = match route.address {
+            Address::Socket(path) => Address::Socket(here.join(path)),
+            tcp => tcp,
         };
-        let ca = self.tls_ca.as_ref().map(|path| flag("tls-ca", &path.display()));
-        let switches = [(self.tls, " --tls"), (self.allow_plaintext, " --allow-plaintext")];
-        let switches = switches.into_iter().filter(|(given, _)| *given).map(|(_, name)| name.to_owned());
-        address.into_iter().chain(ca).chain(switches).chain(token).collect()
+        Ok(self.flags(Some(&address), route.token_file, |path| here.join(path)))
+    }
+
+    fn flags(
+        &self,
+        address: Option<&Address>,
+        token_file: Option<PathBuf>,
+        place: impl Fn(&Path) -> PathBuf,
+    ) -> String {
+        let path = |path: Option<&PathBuf>| path.map(|path| place(path).display().to_string());
+        let state_dir = self.state_dir.state_dir.as_ref().filter(|_| token_file.is_none());
+        let values = [
+            ("address", address.map(Address::to_string)),
+            ("tls-ca", path(self.tls_ca.as_ref())),
+            ("token-file", path(token_file.as_ref())),
+            ("state-dir", path(state_dir)),
+        ];
+        let switches = [(self.tls, " --tls"), (self.allow_plaintext, " --allow-plaintext")]
+            .map(|(given, name)| given.then(|| name.to_owned()));
+        values
+            .map(|(name, value)| value.map(|value| format!(" --{name} {}", escape::shell(&value))))
+            .into_iter()
+            .chain(switches)
+            .flatten()
+            .collect()
     }
 }

@@ -2,6 +2,9 @@
 
 mod approvals;
 mod approve;
+mod audit_csv;
+mod audit_report;
+mod audit_show;
 mod audit_tail;
 mod audit_verify;
 mod chat;
@@ -13,10 +16,17 @@ mod demo;
 mod display;
 mod freeze;
 mod grants;
+mod history;
+mod hook;
+mod init;
 mod keys;
 mod logging;
 mod lookup;
+mod mcp;
 mod policy_check;
+mod policy_lint;
+mod policy_replay;
+mod policy_test;
 mod reject;
 mod serve;
 mod status;
@@ -25,9 +35,11 @@ mod watch;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
+use tokio::runtime::Builder;
 
 use self::display::{BAD, escape, output, paint};
+use crate::frontends::mcp::{TETHER, tether};
 
 /// Allows, denies or holds an AI agent's tool calls for a person's approval.
 #[derive(Parser)]
@@ -44,6 +56,8 @@ struct Cli {
 enum Command {
     /// Watch a call being held, approved and run, against a temporary sidecar
     Demo,
+    /// Write a first policy and its tests, in this folder
+    Init(init::Args),
     /// Run the sidecar
     Serve(Box<serve::Args>),
     /// Ask whether a tool call may run
@@ -61,6 +75,13 @@ enum Command {
     Slack(Box<chat::Slack>),
     /// Ask people in Google Chat
     GoogleChat(Box<chat::GoogleChat>),
+    /// Guard an MCP server, as a proxy in front of it
+    Mcp(Box<mcp::Args>),
+    /// Guard a coding agent, as its hook
+    #[command(subcommand)]
+    Hook(hook::Command),
+    #[command(name = TETHER, hide = true)]
+    Tether { command: Vec<std::ffi::OsString> },
     /// Spend a grant, as an executor does just before it runs the call
     Redeem(grants::Redeem),
     /// Record how an allowed call ended
@@ -71,10 +92,10 @@ enum Command {
     Thaw(freeze::Thaw),
     /// List the freezes in force
     Freezes(connection::Connection),
-    /// Read or verify the audit log
+    /// Read, sum up or verify the audit log
     #[command(subcommand)]
     Audit(Audit),
-    /// Work on a policy, offline
+    /// Check, lint, test or replay a policy
     #[command(subcommand)]
     Policy(Policy),
     /// Show or rotate the key that signs grants and checkpoints
@@ -82,6 +103,8 @@ enum Command {
     Keys(keys::Command),
     /// Show whether the sidecar's policy and store are in order
     Status(status::Args),
+    /// Print a shell's completion script
+    Completions { shell: clap_complete::Shell },
 }
 
 #[derive(Subcommand)]
@@ -90,12 +113,24 @@ enum Audit {
     Tail(Box<audit_tail::Args>),
     /// Check a journal's hash chain and signatures, offline
     Verify(audit_verify::Args),
+    /// Print one call's timeline as Markdown
+    Show(audit_show::Args),
+    /// Sum up people's answers by tool, and name the tools that have earned `unattended`
+    Report(history::Stretch),
 }
 
 #[derive(Subcommand)]
 enum Policy {
     /// Load a policy and its manifests, and report the first mistake
     Check(policy_check::Args),
+    /// Find what its author is unlikely to have meant
+    Lint(policy_lint::Args),
+    /// Run its test cases, offline
+    Test(policy_test::Args),
+    /// Judge the audited checks again under a new policy, and print what would change
+    Replay(policy_replay::Args),
+    /// Print its JSON Schema, for editors
+    Schema,
 }
 
 /// The process's exit status. Scripts run a tool on `Ok` alone.
@@ -144,15 +179,41 @@ pub fn run() -> ExitCode {
         Command::Console(args) => block_on(console::run(args, json)),
         Command::Slack(args) => block_on(chat::slack(*args, json)),
         Command::GoogleChat(args) => block_on(chat::google_chat(*args, json)),
+        Command::Mcp(args) => on_this_thread(mcp::run(*args, json)),
+        Command::Hook(command) => on_this_thread(hook::run(command)),
+        Command::Tether { command } => Err(tether(&command)),
+        Command::Init(args) => init::run(args, json),
+        Command::Audit(Audit::Show(args)) => block_on(audit_show::run(args, json)),
+        Command::Audit(Audit::Report(stretch)) => on_this_thread(audit_report::run(stretch, json)),
+        Command::Policy(Policy::Lint(args)) => policy_lint::run(args, json),
+        Command::Policy(Policy::Test(args)) => on_this_thread(policy_test::run(args, json)),
+        Command::Policy(Policy::Replay(args)) => on_this_thread(policy_replay::run(args, json)),
+        Command::Policy(Policy::Schema) => output::print(&format!("{:#}", crate::policy::schema())).map(|()| Exit::Ok),
+        Command::Completions { shell } => completions(shell),
         Command::Keys(command) => keys::run(command),
         Command::Status(args) => block_on(status::run(args, json)),
     };
     ExitCode::from(result.unwrap_or_else(|error| report(&error)) as u8)
 }
 
+fn completions(shell: clap_complete::Shell) -> anyhow::Result<Exit> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "sayso", &mut script);
+    output::print(str::from_utf8(&script)?).map(|()| Exit::Ok)
+}
+
+/// The worker keeps the connection alive while this thread waits for a person or a full pipe.
 fn block_on(command: impl Future<Output = anyhow::Result<Exit>>) -> anyhow::Result<Exit> {
-    // The worker keeps the connection alive while this thread waits for a person or a full pipe.
-    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build()?;
+    run_on(Builder::new_multi_thread().worker_threads(1), command)
+}
+
+/// For a command that is on the path of every tool call, and cannot afford hand-offs.
+fn on_this_thread(command: impl Future<Output = anyhow::Result<Exit>>) -> anyhow::Result<Exit> {
+    run_on(&mut Builder::new_current_thread(), command)
+}
+
+fn run_on(builder: &mut Builder, command: impl Future<Output = anyhow::Result<Exit>>) -> anyhow::Result<Exit> {
+    let runtime = builder.enable_all().build()?;
     let result = runtime.block_on(command);
     // Dropping it would wait for an interrupted read of the terminal.
     runtime.shutdown_background();

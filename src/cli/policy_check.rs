@@ -16,7 +16,7 @@ use crate::{
 #[derive(clap::Args)]
 pub struct Args {
     /// The policy
-    #[arg(env = "SAYSO_POLICY")]
+    #[arg(env = "SAYSO_POLICY", default_value = "policy.yaml")]
     file: PathBuf,
 }
 
@@ -33,7 +33,7 @@ pub fn run(args: Args, json: bool) -> anyhow::Result<Exit> {
     };
     let [read, confirm, destructive] =
         [Level::Read, Level::Confirm, Level::Destructive].map(|level| policy.catalog.count(level));
-    let (version, autonomy, rules) = (&policy.version, policy.autonomy, policy.rules.count());
+    let (version, autonomy, rules) = (&policy.version, policy.autonomy, policy.rules.all().len());
     if json {
         let tools = json!({"read": read, "confirm": confirm, "destructive": destructive});
         output::print_json(

@@ -1,4 +1,4 @@
-//! Looking at approvals: one, all of them, or until one is answered.
+//! Checking a call, and looking at approvals: one, all of them, or until one is answered.
 
 use std::time::Duration;
 
@@ -6,7 +6,8 @@ use tonic::Code;
 
 use super::client::{Client, Failure};
 use crate::proto::{
-    Approval, ApprovalFilter, ApprovalState, GetApprovalRequest, ListApprovalsRequest, WatchApprovalsRequest,
+    Approval, ApprovalFilter, ApprovalState, CheckToolRequest, CheckToolResponse, GetApprovalRequest,
+    ListApprovalsRequest, Verdict, WatchApprovalsRequest,
 };
 
 const RECONNECT_PAUSE: Duration = Duration::from_millis(250);
@@ -26,7 +27,18 @@ impl Failure {
     }
 }
 
+impl CheckToolResponse {
+    /// The approval that the call waits for.
+    pub fn held(&self) -> Option<&Approval> {
+        self.approval.as_ref().filter(|_| self.verdict() == Verdict::ApprovalRequired)
+    }
+}
+
 impl Client {
+    pub async fn check(&self, request: CheckToolRequest) -> Result<CheckToolResponse, Failure> {
+        self.call(self.gate().check_tool(request)).await
+    }
+
     pub async fn approval(&self, id: &str) -> Result<Option<Approval>, Failure> {
         match self.call(self.approvals().get_approval(GetApprovalRequest { approval_id: id.to_owned() })).await {
             Err(failure) if failure.code == Code::NotFound => Ok(None),

@@ -3,12 +3,14 @@
 mod approvals;
 pub mod card;
 pub mod chat;
+pub mod claude_code;
 pub mod client;
 pub mod console;
 pub mod diff;
 pub mod escape;
 pub mod google_chat;
 pub mod json;
+pub mod mcp;
 pub mod report;
 pub mod slack;
 pub mod words;

@@ -9,7 +9,7 @@ use std::{
 use cel::{
     Context, Env, ExecutionError, IdedExpr, Program, Value,
     common::{
-        ast::{CallExpr, EntryExpr, Expr, LiteralValue},
+        ast::{CallExpr, EntryExpr, Expr, LiteralValue, operators},
         types::{CelBool, CelDouble, CelInt, CelList, CelMap, CelMapKey, CelNull, CelString, CelTimestamp, CelUInt},
         value::{CowVal, Val},
     },
@@ -39,6 +39,8 @@ pub struct Condition {
     program: Program,
     /// How deeply its loops nest: its cost grows with the arguments' size to this power.
     pub loops: u32,
+    /// The arguments that it names.
+    pub arguments: Vec<String>,
 }
 
 /// What a condition sees.
@@ -113,8 +115,15 @@ impl Condition {
             Some(first) => format!("not valid CEL, at column {}: {}", first.pos.1, first.msg),
             None => "not valid CEL".into(),
         })?;
-        let loops = inspect(program.expression(), &mut VARIABLES.to_vec(), 0)?;
-        Ok(Self { source: source.to_owned(), program, loops })
+        let mut scope = Scope { names: VARIABLES.to_vec(), arguments: Vec::new() };
+        let loops = inspect(program.expression(), &mut scope, 0)?;
+        let arguments = scope.arguments;
+        Ok(Self { source: source.to_owned(), program, loops, arguments })
+    }
+
+    /// Its value, where it is a bare `true` or `false`.
+    pub fn constant(&self) -> Option<bool> {
+        self.source.trim().parse().ok()
     }
 
     /// The error says what went wrong, and quotes no value: it goes to the model and the audit.
@@ -139,15 +148,40 @@ impl Condition {
     }
 }
 
+struct Scope<'a> {
+    names: Vec<&'a str>,
+    arguments: Vec<String>,
+}
+
+/// `x`, for `args.x`, `args["x"]` or `"x" in args`.
+fn argument(expression: &Expr) -> Option<String> {
+    let is_args = |part: &IdedExpr| matches!(&part.expr, Expr::Ident(name) if name == "args");
+    let (container, key) = match expression {
+        Expr::Select(select) => return is_args(&select.operand).then(|| select.field.clone()),
+        Expr::Call(call) => match (call.func_name.as_str(), &call.args[..]) {
+            (operators::INDEX, [container, key]) | (operators::IN, [key, container]) => (container, key),
+            _ => return None,
+        },
+        _ => return None,
+    };
+    match &key.expr {
+        Expr::Literal(LiteralValue::String(key)) if is_args(container) => Some(key.inner().to_owned()),
+        _ => None,
+    }
+}
+
 /// Checks every name in `expression`, and returns how deeply its loops nest.
-fn inspect<'a>(expression: &'a IdedExpr, scope: &mut Vec<&'a str>, depth: usize) -> Result<u32, String> {
+fn inspect<'a>(expression: &'a IdedExpr, scope: &mut Scope<'a>, depth: usize) -> Result<u32, String> {
     if depth == MOST_DEPTH {
         return Err(format!("the condition is over the limit of {MOST_DEPTH} levels deep; split it into rules"));
     }
     let depth = depth + 1;
+    scope.arguments.extend(argument(&expression.expr));
     let parts: Vec<&IdedExpr> = match &expression.expr {
         Expr::Literal(_) => Vec::new(),
-        Expr::Ident(name) if scope.contains(&name.as_str()) || ENV.types().find_type(name).is_some() => Vec::new(),
+        Expr::Ident(name) if scope.names.contains(&name.as_str()) || ENV.types().find_type(name).is_some() => {
+            Vec::new()
+        }
         Expr::Ident(name) => return Err(format!("unknown variable `{name}`; {}", likely_fix(name, &VARIABLES))),
         Expr::Select(select) => vec![&select.operand],
         Expr::List(list) => list.elements.iter().collect(),
@@ -159,10 +193,10 @@ fn inspect<'a>(expression: &'a IdedExpr, scope: &mut Vec<&'a str>, depth: usize)
         Expr::Call(call) => return Err(format!("unknown function `{}`; use CEL's standard ones", call.func_name)),
         Expr::Comprehension(each) => {
             let outside = deepest(vec![&each.iter_range, &each.accu_init], scope, depth)?;
-            let outer_names = scope.len();
-            scope.extend([&each.iter_var, &each.accu_var].into_iter().chain(&each.iter_var2).map(String::as_str));
+            let outer_names = scope.names.len();
+            scope.names.extend([&each.iter_var, &each.accu_var].into_iter().chain(&each.iter_var2).map(String::as_str));
             let inside = deepest(vec![&each.loop_cond, &each.loop_step, &each.result], scope, depth)?;
-            scope.truncate(outer_names);
+            scope.names.truncate(outer_names);
             return Ok(outside.max(inside + 1));
         }
         Expr::Struct(_) | Expr::Unspecified => return Err("a condition cannot build a message".into()),
@@ -170,7 +204,7 @@ fn inspect<'a>(expression: &'a IdedExpr, scope: &mut Vec<&'a str>, depth: usize)
     deepest(parts, scope, depth)
 }
 
-fn deepest<'a>(parts: Vec<&'a IdedExpr>, scope: &mut Vec<&'a str>, depth: usize) -> Result<u32, String> {
+fn deepest<'a>(parts: Vec<&'a IdedExpr>, scope: &mut Scope<'a>, depth: usize) -> Result<u32, String> {
     parts.into_iter().try_fold(0, |most, part| Ok(most.max(inspect(part, scope, depth)?)))
 }
 

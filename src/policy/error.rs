@@ -51,7 +51,10 @@ impl Mistake {
             YamlError::Unexpected { expected: "sequence start", .. } => "expected a list, such as [a, b]".into(),
             YamlError::Unexpected { expected: "mapping start", .. } => "expected keys, as in {key: value}".into(),
             YamlError::InvalidScalar { ty: "u32" | "u64", .. } => "expected a whole number, zero or more".into(),
-            YamlError::MultipleDocuments { .. } => "a policy is one YAML document; remove the second `---`".into(),
+            YamlError::MultipleDocuments { .. } => "the file must be one YAML document; remove the second `---`".into(),
+            YamlError::Budget { .. } | YamlError::AliasReplayLimitExceeded { .. } => {
+                "the file is over the limit of 250,000 values or 64 levels, with its aliases expanded".into()
+            }
             YamlError::Message { msg, .. } => msg.clone(),
             other => other.render_with_formatter(&serde_saphyr::UserMessageFormatter),
         };

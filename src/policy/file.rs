@@ -1,53 +1,66 @@
-//! The policy file, key by key, with its defaults.
+//! The policy file, key by key, with its defaults. The comments on the keys are the JSON Schema's descriptions too.
 
 use std::{collections::BTreeMap, fmt, path::PathBuf};
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, de};
 use serde_saphyr::Spanned;
 
-use super::error::{Mistake, key_of};
+use super::{
+    error::Mistake,
+    yaml::{self, written},
+};
 use crate::{
     call::{Autonomy, Level, Role, fixed_words},
     clock::Span,
     parsed::from_text,
 };
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct File {
+    /// Always 1.
+    #[schemars(with = "u32", range(min = 1, max = 1))]
     pub version: Spanned<u32>,
+    /// L2 reads only, L3 adds confirm tools, and L4, the default, adds destructive tools.
     #[serde(default, deserialize_with = "written")]
     pub autonomy: Option<Autonomy>,
+    /// Whether a tool that is not listed takes the level that its call declares (the default), or is denied.
     #[serde(default, deserialize_with = "written")]
     pub unlisted_tools: Option<Unlisted>,
+    /// Who holds which role. The highest match wins.
     #[serde(default)]
     pub roles: Roles,
+    /// Files that list tools, relative to this one.
     #[serde(default)]
+    #[schemars(with = "Vec<ManifestEntry>")]
     pub manifests: Vec<Spanned<Manifest>>,
+    /// Tools by name. Each replaces a manifest's entry of that name.
     #[serde(default)]
+    #[schemars(with = "BTreeMap<String, Tool>")]
     pub tools: BTreeMap<String, Spanned<Tool>>,
+    /// Time limits.
     #[serde(default)]
     pub approvals: Approvals,
+    /// Their order does not matter: deny beats propose, which beats require_approval, which beats unattended.
     #[serde(default)]
+    #[schemars(with = "Vec<Rule>")]
     pub rules: Vec<Spanned<Rule>>,
+    /// Redaction and retention.
     #[serde(default)]
     pub audit: Audit,
+    /// Whose JWTs are believed.
     #[serde(default)]
     pub identity: Identity,
+    /// Where people reach the console, and how they sign in.
     #[serde(default, deserialize_with = "written")]
+    #[schemars(with = "Option<Console>")]
     pub console: Option<Spanned<Console>>,
 }
 
 impl File {
     pub fn parse(text: &str) -> Result<Self, Mistake> {
-        if text.lines().map(str::trim).all(|line| line.is_empty() || line.starts_with('#')) {
-            return Err(Mistake::whole("the file is empty; a policy needs at least the line `version: 1`"));
-        }
-        let mut track = serde_path_to_error::Track::new();
-        let file: Self = serde_saphyr::with_deserializer_from_str(text, |yaml| {
-            Self::deserialize(serde_path_to_error::Deserializer::new(yaml, &mut track))
-        })
-        .map_err(|error| Mistake::from_yaml(&error, key_of(&track.path())))?;
+        let file: Self = yaml::parse(text, "a policy needs at least the line `version: 1`")?;
         if file.version.value != 1 {
             return Err(Mistake::at(file.version.referenced, "version", "this Sayso reads version 1 only"));
         }
@@ -55,31 +68,42 @@ impl File {
     }
 }
 
-/// A key that may be left out, but not left empty: a forgotten value must not mean the default.
-fn written<'de, D: Deserializer<'de>, T: Deserialize<'de>>(deserializer: D) -> Result<Option<T>, D::Error> {
-    let value = Option::deserialize(deserializer)?;
-    value.map(Some).ok_or_else(|| de::Error::custom("the key has no value; give it one, or remove it"))
-}
-
 fixed_words! {
     Unlisted { Declared = "declared", Deny = "deny" }
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Roles {
+    /// Everyone else's role. The default is viewer.
     #[serde(deserialize_with = "written")]
     pub default: Option<Role>,
+    /// Subjects, and `group:NAME`, who may use read tools.
+    #[schemars(with = "Vec<String>")]
     pub viewer: Vec<Spanned<String>>,
+    /// Those who may also use confirm tools.
+    #[schemars(with = "Vec<String>")]
     pub operator: Vec<Spanned<String>>,
+    /// Those who may also use destructive tools.
+    #[schemars(with = "Vec<String>")]
     pub admin: Vec<Spanned<String>>,
 }
 
-/// A path, or `{file, prefix}`.
-#[derive(Deserialize)]
+#[derive(JsonSchema)]
+#[serde(untagged)]
+#[expect(dead_code, reason = "it says for the schema what `Manifest` takes")]
+enum ManifestEntry {
+    Path(PathBuf),
+    Prefixed(Manifest),
+}
+
+#[derive(Deserialize, JsonSchema)]
 #[serde(remote = "Self", deny_unknown_fields)]
+#[schemars(!remote)]
 pub struct Manifest {
+    /// Exported from decorators, or an MCP tool list.
     pub file: PathBuf,
+    /// Goes before each tool's name.
     #[serde(default)]
     pub prefix: String,
 }
@@ -108,14 +132,18 @@ impl<'de> Deserialize<'de> for Manifest {
     }
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Tool {
+    /// read changes nothing, confirm can be changed back, and destructive cannot.
     pub level: Level,
+    /// Completes "This action ...".
     #[serde(default)]
     pub reason: String,
+    /// Replaces the role that its level needs.
     #[serde(default, deserialize_with = "written")]
     pub role: Option<Role>,
+    /// Replaces the autonomy that its level needs.
     #[serde(default, deserialize_with = "written")]
     pub autonomy: Option<Autonomy>,
     /// Why a tool that is named like a write is a read. It decides nothing.
@@ -123,14 +151,20 @@ pub struct Tool {
     pub lint_exempt: Option<String>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Approvals {
+    /// The time to answer. The default is 300s.
     pub pending_for: Lasting,
+    /// The time to run, from the last approving vote. The default is 120s.
     pub valid_for: Lasting,
+    /// How long the same call is denied after a rejection. The default is 60s.
     #[serde(deserialize_with = "duration")]
+    #[schemars(with = "Lasting")]
     pub rejected_for: Span,
+    /// A grant's life. The default is 60s.
     pub grant_for: Lasting,
+    /// Unanswered calls for one agent and requester. The default is 100.
     pub max_pending: std::num::NonZeroU64,
 }
 
@@ -146,24 +180,39 @@ impl Default for Approvals {
     }
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Rule {
+    /// Unique. Answers and the audit name it.
     pub name: String,
+    /// Globs. Absent means all.
     #[serde(default, deserialize_with = "written")]
+    #[schemars(with = "Option<Vec<String>>")]
     pub tools: Option<Spanned<Vec<String>>>,
+    /// Absent means all.
     #[serde(default, deserialize_with = "written")]
+    #[schemars(with = "Option<Vec<Level>>")]
     pub levels: Option<Spanned<Vec<Level>>>,
+    /// CEL over args, tool, level, agent, requester, role and now. It must hold.
     #[serde(default, deserialize_with = "written")]
+    #[schemars(with = "Option<String>")]
     pub when: Option<Spanned<String>>,
+    /// Likewise, and it must not hold.
     #[serde(default, deserialize_with = "written")]
+    #[schemars(with = "Option<String>")]
     pub unless: Option<Spanned<String>>,
+    /// What it does to a call that it matches.
     pub effect: Effect,
+    /// What the model is told.
     #[serde(default)]
     pub message: String,
+    /// For require_approval: who must approve.
     #[serde(default, deserialize_with = "written")]
+    #[schemars(with = "Option<Quorum>")]
     pub quorum: Option<Spanned<Quorum>>,
+    /// For limit: how many allowed calls.
     #[serde(default, deserialize_with = "written")]
+    #[schemars(with = "Option<Limit>")]
     pub limit: Option<Spanned<Limit>>,
 }
 
@@ -177,21 +226,27 @@ fixed_words! {
     }
 }
 
-#[derive(Clone, Copy, Default, Deserialize)]
+#[derive(Clone, Copy, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Quorum {
+    /// Whether the requester must. The default is true.
     #[serde(deserialize_with = "written")]
     pub requester: Option<bool>,
+    /// How many other people must.
     pub others: u32,
+    /// The lowest role that they may hold. The default is the tool's.
     #[serde(deserialize_with = "written")]
     pub role: Option<Role>,
 }
 
-#[derive(Clone, Copy, Deserialize)]
+#[derive(Clone, Copy, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Limit {
+    /// At most this many.
     pub calls: u32,
+    /// In a sliding window of this length.
     pub per: Lasting,
+    /// Whose calls count together. The default is agent.
     #[serde(default, deserialize_with = "written")]
     pub by: Option<By>,
 }
@@ -200,44 +255,61 @@ fixed_words! {
     By { Agent = "agent", Requester = "requester" }
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Identity {
+    /// Whether a requester needs their own token, rather than the agent's word.
     #[serde(deserialize_with = "written")]
     pub require_verified: Option<bool>,
+    /// Identity providers.
+    #[schemars(with = "Vec<Issuer>")]
     pub issuers: Vec<Spanned<Issuer>>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Issuer {
+    /// Its tokens' `iss`.
     pub issuer: String,
+    /// Where its keys are fetched from.
     #[serde(default, deserialize_with = "written")]
     pub jwks_url: Option<String>,
+    /// Or a file with its keys.
     #[serde(default, deserialize_with = "written")]
     pub jwks_file: Option<PathBuf>,
+    /// Or a file with a shared secret.
     #[serde(default, deserialize_with = "written")]
     pub hmac_secret_file: Option<PathBuf>,
+    /// The `aud` of tokens that the agent holds.
     #[serde(default, deserialize_with = "written")]
     pub requester_audience: Option<String>,
+    /// The `aud` of tokens with which people act. It must differ.
     #[serde(default, deserialize_with = "written")]
     pub approver_audience: Option<String>,
+    /// The default is sub.
     #[serde(default, deserialize_with = "written")]
     pub subject_claim: Option<String>,
+    /// Keeps two issuers' subjects apart.
     #[serde(default)]
     pub subject_prefix: String,
+    /// A claim's name or a dotted path. The default is groups.
     #[serde(default, deserialize_with = "written")]
     pub groups_claim: Option<String>,
+    /// The default is subject_prefix.
     #[serde(default, deserialize_with = "written")]
     pub groups_prefix: Option<String>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Audit {
+    /// Keys whose values are secret, besides the built-in ones.
     pub redact: Vec<String>,
+    /// The default is 90d.
     pub keep_for: Lasting,
+    /// Of this sidecar's journal. The default is 4GiB.
     #[serde(deserialize_with = "journal_size")]
+    #[schemars(with = "String")]
     pub max_size: u64,
 }
 
@@ -247,28 +319,33 @@ impl Default for Audit {
     }
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Console {
+    /// Its public address, with no path.
     #[serde(default, deserialize_with = "written")]
     pub url: Option<String>,
+    /// OpenID Connect.
     #[serde(default, deserialize_with = "written")]
     pub sign_in: Option<SignIn>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct SignIn {
+    /// One of identity.issuers. Its approver_audience is the client's id.
     pub issuer: String,
+    /// For a provider that wants one.
     #[serde(default, deserialize_with = "written")]
     pub client_secret_file: Option<PathBuf>,
+    /// Besides openid. The default is email.
     #[serde(default, deserialize_with = "written")]
     pub scopes: Option<Vec<String>>,
 }
 
-/// A duration above zero.
-#[derive(Clone, Copy)]
-pub struct Lasting(pub Span);
+/// A duration, such as 90s, 5m, 2h or 30d.
+#[derive(Clone, Copy, JsonSchema)]
+pub struct Lasting(#[schemars(with = "String", regex(pattern = "^ *[0-9][0-9a-z. ]*$"))] pub Span);
 
 impl<'de> Deserialize<'de> for Lasting {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {

@@ -15,15 +15,13 @@ use super::{
     manifest::{self, Listed},
     roles::Roles,
     rules::Rules,
+    yaml,
 };
 use crate::{
     call::{Autonomy, Redactor},
     digest::{sha256, sha256_of_parts},
     parsed::read_text,
 };
-
-const POLICY_LIMIT: u64 = 4 << 20;
-const MANIFEST_LIMIT: u64 = 32 << 20;
 
 /// The files that a load read, and what each held, so that a change can be seen without parsing.
 #[derive(Clone, Default, PartialEq, Eq)]
@@ -61,7 +59,7 @@ impl Policy {
     /// Loads the policy at `path`, and notes in `sources` each file that it reads.
     pub fn load(path: &Path, sources: &mut Sources) -> Result<Self, PolicyError> {
         let here = |mistake: Mistake| mistake.in_file(path);
-        let text = sources.read(path, POLICY_LIMIT).map_err(Mistake::whole).map_err(here)?;
+        let text = sources.read(path, yaml::FILE_LIMIT).map_err(Mistake::whole).map_err(here)?;
         let file = File::parse(&text).map_err(here)?;
         let catalog = catalog(&file, path, sources)?;
         // Taken before any key is read: the version is public, and a new key is no new policy.
@@ -99,7 +97,7 @@ fn catalog(file: &File, path: &Path, sources: &mut Sources) -> Result<Catalog, P
     for (index, entry) in file.manifests.iter().enumerate() {
         let mistake = |problem| Mistake::at(entry.referenced, format!("manifests[{index}]"), problem).in_file(path);
         let manifest_path = path.with_file_name("").join(&entry.value.file);
-        let text = sources.read(&manifest_path, MANIFEST_LIMIT).map_err(|error| {
+        let text = sources.read(&manifest_path, manifest::FILE_LIMIT).map_err(|error| {
             mistake(format!("cannot read {} (paths are relative to the policy): {error}", manifest_path.display()))
         })?;
         let source = Arc::<Path>::from(manifest_path.as_path());

@@ -1,6 +1,6 @@
 //! Manifests: tools exported from decorators, or an MCP server's tool list.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, path::Path};
 
 use serde::{Deserialize, de::IgnoredAny};
 
@@ -8,12 +8,14 @@ use serde_json::{Value, value::RawValue};
 
 use super::{
     catalog::Tool,
-    error::{Mistake, key_of},
+    error::{Mistake, PolicyError, key_of},
 };
 use crate::{
     call::{Level, Role},
-    parsed::likely_fix,
+    parsed::{likely_fix, read_text},
 };
+
+pub const FILE_LIMIT: u64 = 32 << 20;
 
 /// `{"tools": [...]}`, alone or as the `result` of a JSON-RPC response.
 #[derive(Deserialize)]
@@ -68,11 +70,7 @@ impl TryFrom<Entry> for Listed {
             return Err(format!("`{}` has the unknown key `{key}`; {}", entry.name, likely_fix(key, &OWN_KEYS)));
         }
         let hints = entry.annotations.unwrap_or_default();
-        let level = entry.level.unwrap_or(match (hints.read_only_hint, hints.destructive_hint) {
-            (Some(true), _) => Level::Read,
-            (_, Some(false)) => Level::Confirm,
-            _ => Level::Destructive,
-        });
+        let level = entry.level.unwrap_or(Level::from_hints(hints.read_only_hint, hints.destructive_hint));
         let tool = Tool::new(&entry.name, level, entry.reason.unwrap_or_default(), entry.role, None)?;
         Ok(Self { name: entry.name, tool, arguments: entry.input_schema.as_ref().and_then(arguments), line: 0 })
     }
@@ -104,6 +102,13 @@ fn places(text: &str) -> Option<Vec<usize>> {
     };
     let tools: Vec<Named> = serde_json::from_str(text).ok().or_else(in_object)?;
     Some(tools.iter().map(|tool| tool.name.get().as_ptr().addr() - text.as_ptr().addr()).collect())
+}
+
+pub fn read(path: &Path) -> Result<Vec<Listed>, PolicyError> {
+    read_text(path, FILE_LIMIT)
+        .map_err(Mistake::whole)
+        .and_then(|text| parse(&text))
+        .map_err(|mistake| mistake.in_file(path))
 }
 
 pub fn parse(text: &str) -> Result<Vec<Listed>, Mistake> {

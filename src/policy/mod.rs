@@ -10,22 +10,29 @@ mod file;
 mod freeze;
 mod issuer;
 mod limit;
+mod lint;
 mod load;
 mod manifest;
 mod matching;
 mod quorum;
 mod roles;
 mod rules;
+mod schema;
+pub mod yaml;
 
 pub use console::SignIn;
 pub use decide::{Course, Decision, Denial, Guard, Question};
-pub use error::PolicyError;
+pub use error::{Mistake, PolicyError};
 pub use explain::Step;
+pub use file::Lasting;
 pub use freeze::{Freeze, Target};
 pub use issuer::{Cause, Issuer, KeySource, Purpose, Token};
 pub use limit::{Limit, Tally};
+pub use lint::{Finding, write_verb};
 pub use load::Sources;
+pub use manifest::read as read_manifest;
 pub use quorum::Quorum;
+pub use schema::schema;
 
 use crate::{
     call::{Autonomy, Redactor},

@@ -10,7 +10,7 @@ use super::{
 };
 use crate::call::{Role, Subject};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Quorum {
     pub requester: bool,
     /// How many distinct people besides the requester.

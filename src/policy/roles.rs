@@ -36,6 +36,21 @@ impl Roles {
         self.subjects.contains_key(subject)
     }
 
+    /// How many people hold at least this role. `None` where anyone, or a group, does.
+    pub(super) fn people_with(&self, least: Role) -> Option<usize> {
+        let is_open = self.default >= least || self.groups.values().any(|role| *role >= least);
+        (!is_open)
+            .then(|| self.subjects.iter().filter(|(subject, role)| **role >= least && !subject.is_service()).count())
+    }
+
+    pub(super) fn has_service_with(&self, least: Role) -> bool {
+        self.subjects.iter().any(|(subject, role)| *role >= least && subject.is_service())
+    }
+
+    pub(super) fn names_nobody(&self) -> bool {
+        self.subjects.is_empty() && self.groups.is_empty()
+    }
+
     /// Why `person` has their role.
     pub(super) fn whence(&self, person: Option<&Person>) -> String {
         let role = self.of(person);

@@ -23,9 +23,12 @@ const INLINE_STEPS: usize = 2048;
 
 pub struct Rule {
     pub name: String,
+    pub line: u64,
+    /// Empty where it names no tools.
+    pub globs: Vec<String>,
     levels: Option<Vec<Level>>,
-    when: Option<Condition>,
-    unless: Option<Condition>,
+    pub when: Option<Condition>,
+    pub unless: Option<Condition>,
     pub effect: Effect,
     message: String,
 }
@@ -107,6 +110,8 @@ impl Rule {
         };
         Ok(Self {
             name: rule.name.clone(),
+            line: written.referenced.line(),
+            globs: rule.tools.iter().flat_map(|tools| &tools.value).map(|glob| glob.trim().to_owned()).collect(),
             levels: not_empty(&rule.levels, key, "levels")?.map(|levels| levels.value.clone()),
             when: compile("when", &rule.when)?,
             unless: compile("unless", &rule.unless)?,
@@ -190,8 +195,8 @@ impl Rules {
         Ok(Self { rules, globs: globs.build().map_err(Mistake::whole)?, owners, general, loops })
     }
 
-    pub fn count(&self) -> usize {
-        self.rules.len()
+    pub fn all(&self) -> &[Rule] {
+        &self.rules
     }
 
     /// Whether a tool's rules could take long over arguments of `size` bytes: `cel` has no cost limit.

@@ -37,12 +37,7 @@ impl From<StreamError> for Status {
 }
 
 fn level(level: Option<Level>) -> i32 {
-    i32::from(match level {
-        None => pb::Level::Unspecified,
-        Some(Level::Read) => pb::Level::Read,
-        Some(Level::Confirm) => pb::Level::Confirm,
-        Some(Level::Destructive) => pb::Level::Destructive,
-    })
+    level.map_or(pb::Level::Unspecified, Level::wire).into()
 }
 
 fn role(role: Role) -> i32 {

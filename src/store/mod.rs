@@ -11,6 +11,7 @@ mod embedded;
 pub mod postgres;
 mod record;
 mod replica;
+mod scripted;
 mod txn;
 mod view;
 
@@ -21,7 +22,10 @@ use std::{
 
 use tokio::sync::{broadcast, oneshot};
 
-pub use self::{authority::Authority, embedded::Embedded, record::Record, replica::Replica, txn::Txn, view::View};
+pub use self::{
+    authority::Authority, embedded::Embedded, record::Record, replica::Replica, scripted::Scripted, txn::Txn,
+    view::View,
+};
 use self::{
     authority::Terms,
     committer::{Committer, Health, Message, Pending},

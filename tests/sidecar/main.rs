@@ -3,12 +3,15 @@
 //! Tests that need more than Rust are ignored by default. `scripts/test` runs them too.
 #![cfg(test)]
 
+mod agreement;
 mod audit;
+mod authoring;
 mod autonomy;
 mod checkpoints;
 mod checks;
 mod claims;
 mod cli;
+mod console;
 mod credentials;
 mod decisions;
 mod demo;
@@ -17,9 +20,11 @@ mod freezes;
 mod full_disk;
 mod grants;
 mod handshake;
+mod history;
 mod identity;
 mod issuer_keys;
 mod limits;
+mod lint;
 mod listing;
 mod people;
 mod policy;

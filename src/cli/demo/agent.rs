@@ -77,7 +77,7 @@ impl Agent {
     async fn check(&self, request: CheckToolRequest, aside: &str) -> Result<CheckToolResponse> {
         let aside = if aside.is_empty() { String::new() } else { format!("  {}", paint(FAINT, aside)) };
         self.narrator.say("agent", &format!("{} {}{aside}", request.tool, request.args_json))?;
-        let response = self.client.call(self.client.gate().check_tool(request)).await?;
+        let response = self.client.check(request).await?;
         self.narrator.answer(&response, &headline(response.verdict(), response.reason))?;
         Ok(response)
     }

@@ -3,11 +3,15 @@
 pub mod approval;
 pub mod output;
 
-use std::{fmt::Display, io::IsTerminal};
+use std::{fmt::Display, io::IsTerminal, time::Duration};
 
 use anstyle::{AnsiColor, Style};
 use chrono::SecondsFormat;
-use textwrap::{Options, WordSplitter, core::Word};
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use textwrap::{
+    Options, WordSplitter,
+    core::{Word, display_width},
+};
 
 pub use crate::frontends::{escape, json, words};
 use crate::proto;
@@ -26,6 +30,30 @@ pub fn paint(style: Style, text: impl Display) -> String {
 pub fn time(timestamp: Option<prost_types::Timestamp>) -> String {
     let time = timestamp.and_then(proto::time);
     time.map_or_else(|| "-".into(), |time| time.to_rfc3339_opts(SecondsFormat::Secs, true))
+}
+
+/// Of cells that are already escaped.
+pub fn table<const N: usize>(titles: [&str; N], rows: impl Iterator<Item = [String; N]>) -> String {
+    // A longer value overflows its own row, and does not widen all the others.
+    const WIDEST: usize = 40;
+    let rows: Vec<_> = [titles.map(|title| paint(STRONG, title))].into_iter().chain(rows).collect();
+    let widths: [_; N] = std::array::from_fn(|column| {
+        rows.iter().map(|row| display_width(&row[column])).max().unwrap_or_default().min(WIDEST)
+    });
+    let pad = |(cell, width): (&String, usize)| cell.clone() + &" ".repeat(width.saturating_sub(display_width(cell)));
+    rows.iter()
+        .map(|row| row.iter().zip(widths).map(pad).collect::<Vec<_>>().join("  ").trim_end().to_owned())
+        .collect::<Vec<_>>()
+        .join("\n")
+}
+
+/// Turns on stderr until it is dropped, if that is a terminal.
+pub fn progress(what: &'static str) -> ProgressBar {
+    let style =
+        ProgressStyle::with_template("{spinner} {prefix} {msg}").unwrap_or_else(|_| ProgressStyle::default_spinner());
+    let spinner = ProgressBar::new_spinner().with_style(style).with_prefix(what).with_finish(ProgressFinish::AndClear);
+    spinner.enable_steady_tick(Duration::from_millis(120));
+    spinner
 }
 
 /// Labels beside their values, which are already escaped.

@@ -3,6 +3,7 @@
 mod answers;
 mod client;
 mod database;
+mod folder;
 mod health;
 mod issuer;
 mod process;
@@ -15,6 +16,7 @@ use std::time::{Duration, Instant};
 pub use answers::*;
 pub use client::*;
 pub use database::*;
+pub use folder::*;
 pub use issuer::*;
 pub use pb::*;
 pub use process::*;
@@ -32,6 +34,13 @@ pub const PATIENCE: Duration = Duration::from_secs(60);
 
 pub const KIB: usize = 1024;
 pub const MIB: usize = 1024 * KIB;
+
+/// `SAYSO_FUZZ=N` runs N times as many cases, from a seed of that number.
+pub fn seeded(cases: u32) -> proptest::test_runner::Config {
+    let times = std::env::var("SAYSO_FUZZ").map_or(1, |times| times.parse().unwrap());
+    let rng_seed = proptest::test_runner::RngSeed::Fixed(times.into());
+    proptest::test_runner::Config { cases: cases * times, rng_seed, failure_persistence: None, ..Default::default() }
+}
 
 /// Polls until `look` finds something.
 #[track_caller]

@@ -1,0 +1,206 @@
+//! A file of test cases, key by key.
+
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+};
+
+use serde::{Deserialize, Deserializer};
+use serde_json::Value;
+use serde_saphyr::Spanned;
+
+use crate::{
+    call::{Autonomy, Level, Role},
+    clock::Time,
+    frontends::words,
+    parsed::{from_text, likely_fix, read_text},
+    policy::{
+        Lasting, Mistake, PolicyError,
+        yaml::{self, written},
+    },
+    proto::Reason,
+};
+
+/// What an answer can be called, besides by its reason.
+const OUTCOMES: [&str; 9] =
+    ["allow", "deny", "held", "recorded", "refused", "not_a_decision", "pending", "approved", "rejected"];
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct File {
+    version: Spanned<u32>,
+    #[serde(default, deserialize_with = "written")]
+    pub policy: Option<PathBuf>,
+    #[serde(default, deserialize_with = "written")]
+    pub agent: Option<String>,
+    #[serde(default, deserialize_with = "written")]
+    pub now: Option<Time>,
+    pub cases: Vec<Spanned<Case>>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Case {
+    pub name: String,
+    #[serde(default, deserialize_with = "written")]
+    pub now: Option<Time>,
+    check: Option<Check>,
+    expect: Option<Expected>,
+    #[serde(default, deserialize_with = "written")]
+    rule: Option<String>,
+    /// For each person, for each tool.
+    table: Option<BTreeMap<String, BTreeMap<String, Spanned<Expected>>>>,
+    /// Of every call in the table.
+    args: Option<Value>,
+    story: Option<Vec<Spanned<Step>>>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Step {
+    check: Option<Check>,
+    reply: Option<Reply>,
+    wait: Option<Lasting>,
+    expect: Option<Expected>,
+    #[serde(default, deserialize_with = "written")]
+    rule: Option<String>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Check {
+    pub tool: String,
+    /// An object, or its JSON as text.
+    pub args: Option<Value>,
+    #[serde(default, deserialize_with = "written")]
+    pub subject: Option<String>,
+    #[serde(default)]
+    pub groups: Vec<String>,
+    #[serde(default)]
+    pub verified: bool,
+    #[serde(default, deserialize_with = "written")]
+    pub conversation: Option<String>,
+    #[serde(default, deserialize_with = "written")]
+    pub level: Option<Level>,
+    #[serde(default, deserialize_with = "written")]
+    pub role: Option<Role>,
+    #[serde(default, deserialize_with = "written")]
+    pub autonomy_cap: Option<Autonomy>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Reply {
+    pub subject: String,
+    pub text: String,
+    #[serde(default)]
+    pub groups: Vec<String>,
+    #[serde(default, deserialize_with = "written")]
+    pub conversation: Option<String>,
+}
+
+pub struct Expected(pub String);
+
+impl<'de> Deserialize<'de> for Expected {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        from_text(deserializer, "a word", |word| {
+            let reasons: Vec<_> = words::values::<Reason>().map(words::word::<Reason>).collect();
+            let known: Vec<_> = OUTCOMES.into_iter().chain(reasons.iter().map(String::as_str)).collect();
+            let found = known.iter().find(|known| known.eq_ignore_ascii_case(word.trim()));
+            found
+                .map(|known| Self((*known).into()))
+                .ok_or_else(|| format!("unknown answer `{word}`; {}", likely_fix(word, &known)))
+        })
+    }
+}
+
+/// Every kind of case comes down to a list of these, each with its line.
+pub enum Move {
+    Check(Check, Expected, Option<String>),
+    Reply(Reply, Expected),
+    Wait(Lasting),
+}
+
+pub struct Script {
+    pub moves: Vec<(u64, Move)>,
+    /// Each move sees what the ones before it did.
+    pub is_story: bool,
+}
+
+impl File {
+    pub fn load(path: &Path) -> Result<Self, PolicyError> {
+        let read = || {
+            let file: Self = yaml::parse(
+                &read_text(path, yaml::FILE_LIMIT).map_err(Mistake::whole)?,
+                "tests need `version: 1` and `cases`",
+            )?;
+            match (file.version.value, file.cases.len()) {
+                (1, 0) => Err(Mistake::at(file.version.referenced, "cases", "there are none; add one")),
+                (1, _) => Ok(file),
+                _ => Err(Mistake::at(file.version.referenced, "version", "this Sayso reads version 1 only")),
+            }
+        };
+        read().map_err(|mistake| mistake.in_file(path))
+    }
+}
+
+impl Script {
+    pub fn of(case: Spanned<Case>, index: usize) -> Result<Self, Mistake> {
+        let mistake = |place, problem| Mistake::at(place, format!("cases[{index}]"), problem);
+        let Case { check, expect, rule, table, args, story, .. } = case.value;
+        let (moves, is_story) = match (check, expect, rule, table, args, story) {
+            (Some(check), Some(expect), rule, None, None, None) => {
+                (vec![(case.referenced.line(), Move::Check(check, expect, rule))], false)
+            }
+            (None, None, None, Some(table), args, None) => {
+                let cells = table
+                    .into_iter()
+                    .flat_map(|(who, row)| row.into_iter().map(move |(tool, cell)| (who.clone(), tool, cell)));
+                let cell = |(who, tool, cell): (String, _, Spanned<Expected>)| {
+                    let groups = Vec::from_iter(who.strip_prefix("group:").map(Into::into));
+                    let subject = if groups.is_empty() { who } else { format!("a member of {who}") };
+                    let check = Check {
+                        tool,
+                        args: args.clone(),
+                        subject: Some(subject),
+                        groups,
+                        verified: true,
+                        ..Check::default()
+                    };
+                    (cell.referenced.line(), Move::Check(check, cell.value, None))
+                };
+                (cells.map(cell).collect(), false)
+            }
+            (None, None, None, None, None, Some(story)) => {
+                let step = |step: Spanned<Step>| {
+                    let problem = "a step is `check` or `reply` with `expect`, or `wait` alone";
+                    Ok((
+                        step.referenced.line(),
+                        step.value.into_move().ok_or_else(|| mistake(step.referenced, problem))?,
+                    ))
+                };
+                (story.into_iter().map(step).collect::<Result<_, _>>()?, true)
+            }
+            _ => return Err(mistake(case.referenced, "a case is `check` with `expect`, a `table`, or a `story`")),
+        };
+        if moves.iter().all(|(_, one)| matches!(one, Move::Wait(_))) {
+            return Err(mistake(case.referenced, "it expects nothing; add a check"));
+        }
+        Ok(Self { moves, is_story })
+    }
+}
+
+impl Step {
+    fn into_move(self) -> Option<Move> {
+        match self {
+            Self { check: Some(check), reply: None, wait: None, expect: Some(expect), rule } => {
+                Some(Move::Check(check, expect, rule))
+            }
+            Self { check: None, reply: Some(reply), wait: None, expect: Some(expect), rule: None } => {
+                Some(Move::Reply(reply, expect))
+            }
+            Self { check: None, reply: None, wait: Some(span), expect: None, rule: None } => Some(Move::Wait(span)),
+            _ => None,
+        }
+    }
+}

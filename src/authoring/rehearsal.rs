@@ -1,0 +1,233 @@
+//! Runs test cases through the sidecar's own gate, with a scripted clock and a throw-away store.
+
+use std::{
+    collections::BTreeSet,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use anyhow::{Context, Result};
+use arc_swap::ArcSwap;
+use parking_lot::Mutex;
+use serde::Serialize;
+use serde_json::Value;
+use tempfile::TempDir;
+
+use super::cases::{Check, Expected, File, Move, Reply, Script};
+use crate::{
+    audit::Journal,
+    call::{Call, Declared, Mode, Person, Requester, Subject},
+    clock::{Clock, Span, Time},
+    frontends::words::Enum,
+    gate::{Answer, Gate},
+    identity::{Caller, Kind, SigningKey},
+    policy::{Policy, Sources},
+    proto::{Outcome, Verdict},
+    store::{Replica, Scripted},
+};
+
+/// 2030-01-07T12:00:00Z, a Monday.
+const NOON: i64 = 1_894_017_600;
+const CONVERSATION: &str = "test";
+
+#[derive(Serialize)]
+pub struct Suite {
+    pub file: String,
+    pub cases: Vec<Played>,
+    /// The rules that matched no call, and failed on none.
+    pub unreached_rules: Vec<String>,
+}
+
+#[derive(Serialize)]
+pub struct Played {
+    pub name: String,
+    pub failures: Vec<Failure>,
+}
+
+#[derive(Serialize)]
+pub struct Failure {
+    pub line: u64,
+    /// The call, or the reply.
+    pub about: String,
+    pub expected: String,
+    pub actual: String,
+    /// The step that decided.
+    pub because: String,
+}
+
+/// `x.test.yaml` tests `x.yaml`, unless it names another policy.
+pub fn tests_of(policy: &Path) -> PathBuf {
+    policy.with_extension(format!("test.{}", policy.extension().unwrap_or_default().display()))
+}
+
+fn policy_of(tests: &Path, named: Option<&Path>) -> PathBuf {
+    let beside = || tests.file_name().unwrap_or_default().to_string_lossy().replacen(".test.", ".", 1).into();
+    tests.with_file_name(named.map_or_else(beside, Path::to_owned))
+}
+
+struct Stage {
+    agent: String,
+    policy: Arc<ArcSwap<Policy>>,
+    key: Arc<ArcSwap<SigningKey>>,
+    journal: Arc<Journal>,
+    time: Arc<Mutex<Time>>,
+    reached: BTreeSet<String>,
+    folder: TempDir,
+}
+
+pub async fn run(path: &Path) -> Result<Suite> {
+    let file = File::load(path)?;
+    let policy = Policy::load(&policy_of(path, file.policy.as_deref()), &mut Sources::default())?;
+    let mut stage =
+        Stage::new(file.agent.unwrap_or_else(|| "default".into()), policy).context("cannot make a temporary store")?;
+    let (shared, mut cases) = (stage.gate("shared")?, Vec::new());
+    for (index, case) in file.cases.into_iter().enumerate() {
+        let name = case.value.name.clone();
+        *stage.time.lock() = case.value.now.or(file.now).unwrap_or(Time::UNIX_EPOCH + Span::seconds(NOON));
+        let script = Script::of(case, index).map_err(|mistake| mistake.in_file(path))?;
+        let gate = if script.is_story { stage.gate(&index.to_string())? } else { shared.clone() };
+        let mut failures = Vec::new();
+        for (line, next) in script.moves {
+            let failure =
+                stage.play(&gate, next, script.is_story).await.with_context(|| format!("{}:{line}", path.display()))?;
+            failures.extend(failure.map(|failure| Failure { line, ..failure }));
+            // The rest of a story would only fail for the same cause.
+            if script.is_story && !failures.is_empty() {
+                break;
+            }
+        }
+        if script.is_story {
+            gate.store.close().await;
+        }
+        cases.push(Played { name, failures });
+    }
+    shared.store.close().await;
+    let names = stage.policy.load().rules.all().iter().map(|rule| rule.name.clone()).collect::<BTreeSet<_>>();
+    Ok(Suite {
+        file: path.display().to_string(),
+        cases,
+        unreached_rules: names.difference(&stage.reached).cloned().collect(),
+    })
+}
+
+fn person(subject: &str, groups: &[String], verified: bool) -> Option<Person> {
+    let groups: Vec<_> = groups.iter().filter_map(|group| Subject::new(group)).collect();
+    Some(Person { subject: Subject::new(subject)?, verified: verified || !groups.is_empty(), groups })
+}
+
+impl Stage {
+    fn new(agent: String, policy: Policy) -> Result<Self> {
+        let folder = TempDir::with_prefix("sayso-test-")?;
+        let key_file = folder.path().join("signing.key");
+        SigningKey::generate(&key_file)?;
+        let (key, journal) = (SigningKey::read(&key_file)?, Arc::new(Journal::open(&folder.path().join("audit"))?));
+        let (policy, key) = (Arc::new(ArcSwap::from_pointee(policy)), Arc::new(ArcSwap::from_pointee(key)));
+        Ok(Self { agent, policy, key, journal, time: Arc::default(), reached: BTreeSet::new(), folder })
+    }
+
+    fn gate(&self, name: &str) -> Result<Arc<Gate>> {
+        let replica = Arc::new(Replica::open(&self.folder.path().join(name), false)?);
+        let authority = Box::new(Scripted(Clock::Scripted(self.time.clone())));
+        Ok(Arc::new(Gate::start(
+            self.agent.clone(),
+            self.policy.clone(),
+            self.key.clone(),
+            self.journal.clone(),
+            (replica, authority),
+        )?))
+    }
+
+    async fn play(&mut self, gate: &Arc<Gate>, next: Move, is_story: bool) -> Result<Option<Failure>> {
+        match next {
+            Move::Check(check, expected, rule) => self.check(gate, check, (expected, rule), is_story).await,
+            Move::Reply(reply, expected) => self.reply(gate, reply, expected).await,
+            Move::Wait(span) => {
+                *self.time.lock() += span.0;
+                Ok(None)
+            }
+        }
+    }
+
+    async fn check(
+        &mut self,
+        gate: &Arc<Gate>,
+        check: Check,
+        (Expected(word), rule): (Expected, Option<String>),
+        is_story: bool,
+    ) -> Result<Option<Failure>> {
+        let args_json = match check.args {
+            None => "{}".into(),
+            Some(Value::String(json)) => json,
+            Some(args) => args.to_string(),
+        };
+        let about = format!("{} {args_json:.200} for {}", check.tool, check.subject.as_deref().unwrap_or("nobody"));
+        let requester =
+            check.subject.and_then(|subject| person(&subject, &check.groups, check.verified)).map(Requester::Named);
+        let call = Call {
+            tool: check.tool,
+            args_json,
+            conversation: check.conversation.unwrap_or_else(|| CONVERSATION.into()),
+            declared: Declared { level: check.level, role: check.role, ..Declared::default() },
+            approval_id: None,
+            mode: Mode::Run,
+            context: None,
+            preview: None,
+            resume_state: Vec::new(),
+            autonomy_cap: check.autonomy_cap,
+        };
+        let (mut answer, steps) = gate.explain(call.clone(), requester.clone()).await?;
+        if is_story {
+            answer = gate.check(call, requester).await?;
+        }
+        self.reached.extend(steps.iter().filter_map(|step| step.reached.clone()));
+
+        let verdict = match answer.verdict {
+            Verdict::Allow | Verdict::WouldAllow => "allow",
+            Verdict::ApprovalRequired => "held",
+            Verdict::Deny | Verdict::Unspecified => "deny",
+        };
+        let reason = answer.reason.word();
+        let passes =
+            [verdict, &reason].contains(&word.as_str()) && rule.as_ref().is_none_or(|rule| *rule == answer.rule);
+        let by = |rule: &str| if rule.is_empty() { String::new() } else { format!(" by the rule `{rule}`") };
+        Ok((!passes).then(|| Failure {
+            line: 0,
+            about,
+            expected: word + &by(&rule.unwrap_or_default()),
+            actual: format!("{verdict} ({reason}){}", by(&answer.rule)),
+            because: steps
+                .into_iter()
+                .find(|step| step.decided)
+                .map(|step| format!("{}: {}", step.name, step.detail))
+                .unwrap_or_default(),
+        }))
+    }
+
+    async fn reply(&self, gate: &Gate, reply: Reply, Expected(word): Expected) -> Result<Option<Failure>> {
+        // A reply concerns only what was raised before it.
+        *self.time.lock() += Span::milliseconds(1);
+        let (about, send_time) = (format!("{:?} from {}", reply.text, reply.subject), *self.time.lock());
+        let sender = person(&reply.subject, &reply.groups, true).context("the reply's subject is empty")?;
+        let conversation = reply.conversation.unwrap_or_else(|| CONVERSATION.into());
+        let frontend = Caller { kind: Kind::Approver, credential: "test".into() };
+        let recorded = gate
+            .record(&frontend, sender, Answer::Reply { conversation, text: reply.text, send_time, shown: None })
+            .await?;
+        *self.time.lock() += Span::milliseconds(1);
+        let (outcome, detail) = match recorded.outcome {
+            Outcome::Recorded => {
+                ("recorded", recorded.approvals.first().map(|shown| shown.approval.state.word()).unwrap_or_default())
+            }
+            Outcome::NotADecision => ("not_a_decision", "an ordinary message".into()),
+            Outcome::Refused | Outcome::Unspecified => ("refused", recorded.reason.word()),
+        };
+        let passes = [outcome, &detail].contains(&word.as_str());
+        Ok((!passes).then(|| Failure {
+            line: 0,
+            about,
+            expected: word,
+            actual: format!("{outcome} ({detail})"),
+            because: recorded.message,
+        }))
+    }
+}

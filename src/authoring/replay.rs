@@ -1,0 +1,130 @@
+//! Judges audited checks again under another policy. It compares what a policy alone decides, and keeps only counts.
+
+use std::{collections::BTreeMap, fmt};
+
+use serde::{Serialize, Serializer};
+
+use crate::{
+    call::{Autonomy, Declared, Json, Level, Person, Role, Subject},
+    frontends::card,
+    policy::{Course, Decision, Policy, Question, Quorum},
+    proto::{self, AuditEvent, Reason},
+};
+
+/// In the order in which changes are listed.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Judgement {
+    Allow,
+    Needs(Quorum),
+    Propose,
+    Deny,
+}
+
+impl fmt::Display for Judgement {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Allow => f.write_str("allow"),
+            Self::Needs(quorum) => write!(f, "needs {quorum}"),
+            Self::Propose => f.write_str("propose only"),
+            Self::Deny => f.write_str("deny"),
+        }
+    }
+}
+
+impl Serialize for Judgement {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
+
+#[derive(PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub struct Change {
+    pub after: Judgement,
+    pub tool: String,
+    /// The rule that decides now, or else the one that did.
+    pub rule: String,
+    pub before: Judgement,
+}
+
+#[derive(Serialize)]
+pub struct Calls {
+    pub count: u64,
+    /// Of the first.
+    pub requester: String,
+    pub args_json: String,
+}
+
+#[derive(Default)]
+pub struct Replay {
+    pub checks: u64,
+    pub changes: BTreeMap<Change, Calls>,
+    /// By tool and cause.
+    pub unjudged: BTreeMap<(String, &'static str), u64>,
+}
+
+impl Replay {
+    pub fn add(&mut self, policy: &Policy, event: AuditEvent) {
+        self.checks += 1;
+        match before(&event).and_then(|before| Ok((before, after(policy, &event)?))) {
+            Err(cause) => *self.unjudged.entry((event.tool, cause)).or_default() += 1,
+            Ok((before, (after, _))) if before == after => {}
+            Ok((before, (after, rule))) => {
+                let change =
+                    Change { after, tool: event.tool, rule: if rule.is_empty() { event.rule } else { rule }, before };
+                let first =
+                    || Calls { count: 0, requester: event.requester, args_json: card::cut(&event.args_json, 200) };
+                self.changes.entry(change).or_insert_with(first).count += 1;
+            }
+        }
+    }
+}
+
+fn before(event: &AuditEvent) -> Result<Judgement, &'static str> {
+    match (event.quorum, event.reason()) {
+        (_, Reason::Frozen | Reason::InvalidToken | Reason::StoreUnavailable) | (None, Reason::ApprovalNotFound) => {
+            Err("it was stopped by something other than the policy")
+        }
+        (_, Reason::ProposeOnly) => Ok(Judgement::Propose),
+        (Some(quorum), _) => Ok(Judgement::Needs(card::quorum(quorum))),
+        (None, Reason::ReadOnly | Reason::Unattended | Reason::RateLimited) => Ok(Judgement::Allow),
+        (None, _) => Ok(Judgement::Deny),
+    }
+}
+
+fn after(policy: &Policy, event: &AuditEvent) -> Result<(Judgement, String), &'static str> {
+    if event.args_hash.is_empty() {
+        return Err("its arguments were redacted");
+    }
+    let args =
+        Json::parse_args(&event.args_json).ok().filter(|_| !event.args_truncated).ok_or("its arguments were cut")?;
+    let inputs = event.inputs.clone().unwrap_or_default();
+    let groups = inputs.requester_groups.iter().filter_map(|group| Subject::new(group)).collect();
+    let person =
+        Subject::new(&event.requester).map(|subject| Person { subject, groups, verified: event.requester_verified });
+    let declared = Declared {
+        level: Level::of(inputs.declared_level()),
+        role: Role::of(inputs.declared_role()),
+        advisory: inputs.declared_advisory,
+        reason: String::new(),
+    };
+    let question = Question {
+        agent: &event.agent,
+        tool: &event.tool,
+        args: &args,
+        declared: &declared,
+        autonomy_cap: Autonomy::of(inputs.autonomy_cap()),
+        requester: Ok(person.as_ref()),
+        resumes: inputs.named_approval,
+        freezes: &[],
+        now: event.time.and_then(proto::time).unwrap_or_default(),
+    };
+    Ok(match policy.decide(&question).decision {
+        Decision::Deny(denial) => (Judgement::Deny, denial.rule),
+        Decision::Read => (Judgement::Allow, String::new()),
+        Decision::Guard(guard) => match guard.course {
+            Course::Approval => (Judgement::Needs(guard.quorum), guard.rule),
+            Course::Proposal(_) => (Judgement::Propose, guard.rule),
+            Course::Unattended => (Judgement::Allow, guard.rule),
+        },
+    })
+}

@@ -1,0 +1,75 @@
+//! `sayso audit report`
+
+use anyhow::Result;
+use serde_json::json;
+
+use super::{
+    Exit,
+    display::{GOOD, WAITING, output, paint, table},
+    history::{Stretch, each_event},
+};
+use crate::{
+    frontends::report::{self, Report, Row, Tally},
+    proto::GetPolicyRequest,
+};
+
+pub async fn run(stretch: Stretch, json: bool) -> Result<Exit> {
+    let (client, agent) = stretch.open().await?;
+    let mut tally = Tally::default();
+    each_event(&client, report::request(agent, stretch.since), |event| tally.add(event)).await?;
+    let report = tally.finish(&client.call(client.admin().get_policy(GetPolicyRequest {})).await?);
+    if json { output::print_json(&json!(report)) } else { output::print(&render(&report)) }.map(|()| Exit::Ok)
+}
+
+fn duration(seconds: Option<f64>) -> String {
+    match seconds {
+        None => "-".into(),
+        Some(seconds) if seconds < 120.0 => format!("{seconds:.1}s"),
+        Some(seconds) => format!("{:.0}m", seconds / 60.0),
+    }
+}
+
+fn render(report: &Report) -> String {
+    if report.tools.is_empty() {
+        return "No call has been held.".into();
+    }
+    let cells = |row: &Row| {
+        let [held, approved, rejected, expired, failed, hasty] =
+            [row.held, row.approved, row.rejected, row.expired, row.failed, row.hasty].map(|count| count.to_string());
+        [
+            row.tool.clone(),
+            held,
+            approved,
+            rejected,
+            expired,
+            duration(row.median_seconds),
+            duration(row.p90_seconds),
+            failed,
+            hasty,
+        ]
+    };
+    let titles = ["TOOL", "HELD", "APPROVED", "REJECTED", "EXPIRED", "MEDIAN", "P90", "FAILED AFTER", "TOO FAST"];
+    let mut lines = vec![table(titles, report.tools.iter().map(cells)), String::new()];
+    lines.extend(report.earned.is_empty().then(|| {
+        "No tool has earned `unattended`: that takes 52 or more unhurried approvals, and next to no other outcome."
+            .into()
+    }));
+    for earned in &report.earned {
+        let bound = (earned.lower_bound * 1000.0).floor() / 10.0;
+        lines.push(format!(
+            "{} {} of {} went well, so its rate is at least {bound}% with 95% confidence.",
+            paint(GOOD, format!("{} has earned `unattended`:", earned.tool)),
+            earned.approved,
+            earned.out_of
+        ));
+        lines.push(format!("Put this under `rules`, narrowed with `when` if you can:\n  {}", earned.rule));
+    }
+    if !report.hasty.is_empty() {
+        lines.push(format!("\n{}", paint(WAITING, "The latest approvals that came too fast to have been read:")));
+        let cells = report.hasty.iter().map(|vote| {
+            [vote.approval_id.clone(), vote.tool.clone(), vote.voter.clone(), duration(Some(vote.seconds))]
+        });
+        lines.push(table(["ID", "TOOL", "BY", "AFTER"], cells));
+    }
+    lines.join("\n")
+}

@@ -1,0 +1,117 @@
+//! `sayso audit show`: one call's story, as Markdown for a postmortem.
+
+use anyhow::Result;
+
+use super::{
+    Exit, Refusal,
+    connection::{Client, Connection, Credential},
+    display::{self, escape, json, output, words::word},
+    history::each_event,
+    lookup::{self, Name},
+};
+use crate::{
+    frontends::{card, diff},
+    proto::{self, AuditEvent, EventKind, Level, Reason, StreamAuditRequest, Verdict},
+};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// An approval's id or code, or a check's decision_id
+    id: String,
+    #[command(flatten)]
+    connection: Connection,
+}
+
+pub async fn run(args: Args, json: bool) -> Result<Exit> {
+    let client = args.connection.open(Credential::Admin).await?;
+    let mut events = Vec::new();
+    let approval_id = match Name::parse(&args.id) {
+        Ok(Name::Id(id)) => Some(id),
+        Ok(code) => lookup::find(&client, &[code], None).await?.pop().map(|approval| approval.id),
+        Err(_) => {
+            anyhow::ensure!(!args.id.trim().is_empty(), "the id is empty");
+            events = read(&client, StreamAuditRequest { decision_id: args.id.clone(), ..Default::default() }).await?;
+            events.iter().map(|event| event.approval_id.clone()).find(|id| !id.is_empty())
+        }
+    };
+    if let Some(approval_id) = approval_id {
+        events = read(&client, StreamAuditRequest { approval_id, ..Default::default() }).await?;
+    }
+    let Some(first) = events.iter().find(|event| !event.args_json.is_empty()).or(events.first()) else {
+        return Err(Refusal::new(format!("the audit holds nothing about {}; see `sayso audit tail`", args.id)).into());
+    };
+    if json {
+        events.iter().try_for_each(|event| output::print(&json::line(event)?))
+    } else {
+        output::print(&markdown(first, &events))
+    }
+    .map(|()| Exit::Ok)
+}
+
+async fn read(client: &Client, request: StreamAuditRequest) -> Result<Vec<AuditEvent>> {
+    let mut events = Vec::new();
+    each_event(client, request, |event| events.push(event)).await?;
+    // A fleet's reads may be shipped after a later write.
+    events.sort_by_key(|event| event.time.and_then(proto::time));
+    Ok(events)
+}
+
+/// A run of backticks that the text does not hold.
+fn fence(text: &str, least: usize) -> String {
+    "`".repeat(text.split(|c| c != '`').map(|run| run.len() + 1).fold(least, usize::max))
+}
+
+/// As code, in which nothing is a link, a mention or a tag, and which cannot end a table's cell.
+fn code(text: &str) -> String {
+    let (fence, text) = (fence(text, 1), escape::text(text).replace('|', r"\u007c"));
+    let gap = if fence.len() > 1 { " " } else { "" };
+    if text.is_empty() { text } else { format!("{fence}{gap}{text}{gap}{fence}") }
+}
+
+fn block(title: &str, language: &str, text: &str) -> String {
+    let fence = fence(text, 3);
+    format!("\n## {title}\n\n{fence}{language}\n{text}\n{fence}")
+}
+
+fn markdown(call: &AuditEvent, events: &[AuditEvent]) -> String {
+    let context = call.context.clone().unwrap_or_default();
+    let facts = [
+        ("Level", word::<Level>(call.level)),
+        ("Requester", code(&call.requester) + if call.requester_verified { " (verified)" } else { "" }),
+        ("Agent", code(&[vec![call.agent.clone()], context.agent_path].concat().join(" > "))),
+        ("Conversation", code(&call.conversation)),
+        ("Approval", code(&call.approval_id)),
+        ("Needed", call.quorum.map(|quorum| card::quorum(quorum).to_string()).unwrap_or_default()),
+        ("Policy", code(&call.policy_version)),
+        ("The model's own words", code(&context.justification)),
+    ];
+    let mut lines = vec![format!("# {}\n", code(&call.tool))];
+    lines.extend(
+        facts.iter().filter(|(_, value)| !value.is_empty()).map(|(label, value)| format!("- **{label}:** {value}")),
+    );
+    lines.push(block(
+        if call.args_truncated { "Arguments, cut short" } else { "Arguments" },
+        "json",
+        &escape::text(&call.args_json),
+    ));
+    lines.extend(call.preview.as_ref().map(|preview| block("Preview", "diff", &diff::plain(&diff::lines(preview)))));
+    lines.push("\n## Timeline\n\n| Time (UTC) | After | Event | By | Detail |\n|---|---|---|---|---|".into());
+    let time = |event: &AuditEvent| event.time.and_then(proto::time).unwrap_or_default();
+    let start = events.first().map(time).unwrap_or_default();
+    lines.extend(events.iter().map(|event| {
+        let (after, kind) = ((time(event) - start).as_seconds_f64(), word::<EventKind>(event.kind).replace('_', " "));
+        format!("| {} | {after:.1}s | {kind} | {} | {} |", display::time(event.time), code(&event.actor), detail(event))
+    }));
+    lines.join("\n")
+}
+
+fn detail(event: &AuditEvent) -> String {
+    let parts = [
+        word::<Verdict>(event.verdict).replace('_', " "),
+        word::<Reason>(event.reason).replace('_', " "),
+        if event.rule.is_empty() { String::new() } else { format!("rule {}", code(&event.rule)) },
+        event.succeeded.map_or("", |succeeded| if succeeded { "succeeded" } else { "failed" }).into(),
+        code(&event.message),
+    ];
+    parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(", ")
+}

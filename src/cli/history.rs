@@ -1,0 +1,66 @@
+//! What the commands that read a stretch of the audit share.
+
+use anyhow::Result;
+use chrono::{DateTime, TimeDelta, Utc};
+
+use super::{
+    connection::{Client, Connection, Credential},
+    display::progress,
+};
+use crate::proto::{AuditEvent, GetStatusRequest, StreamAuditRequest};
+
+#[derive(clap::Args)]
+pub struct Stretch {
+    /// Start this long ago (such as 7d), or at an RFC 3339 time [default: the oldest event kept]
+    #[arg(long, value_name = "DURATION|TIME", value_parser = |text: &str| parse_since(text, Utc::now()))]
+    pub since: Option<DateTime<Utc>>,
+    /// Whose events [default: the sidecar's own agent]
+    #[arg(long, value_name = "NAME")]
+    agent: Option<String>,
+    #[command(flatten)]
+    connection: Connection,
+}
+
+impl Stretch {
+    /// With the agent's name.
+    pub async fn open(&self) -> Result<(Client, String)> {
+        let client = self.connection.open(Credential::Admin).await?;
+        let own = client.call(client.admin().get_status(GetStatusRequest {})).await?.agent;
+        Ok((client, self.agent.clone().unwrap_or(own)))
+    }
+}
+
+pub async fn each_event(client: &Client, request: StreamAuditRequest, mut each: impl FnMut(AuditEvent)) -> Result<()> {
+    let (working, mut count) = (progress("reading the audit"), 0_u64);
+    let mut stream = client.call(client.admin().stream_audit(request)).await?;
+    while let Some(item) = stream.message().await.map_err(|status| client.failure(&status))? {
+        each(item.event.unwrap_or_default());
+        count += 1;
+        if count.is_multiple_of(1024) {
+            working.set_message(format!("{count} events"));
+        }
+    }
+    Ok(())
+}
+
+pub fn parse_since(text: &str, now: DateTime<Utc>) -> Result<DateTime<Utc>, &'static str> {
+    let ago = || now.checked_sub_signed(TimeDelta::from_std(humantime::parse_duration(text).ok()?).ok()?);
+    let time = DateTime::parse_from_rfc3339(text).ok().map(|time| time.to_utc()).or_else(ago);
+    let time = time.ok_or("expected a duration such as 15m, or a time such as 2030-01-31T09:00:00Z")?;
+    Ok(time.max(DateTime::UNIX_EPOCH))
+}
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn since_is_a_duration_or_a_time() {
+        let now: DateTime<Utc> = "2030-01-31T09:00:00Z".parse().unwrap();
+        assert_eq!(parse_since("90m", now), Ok(now - TimeDelta::minutes(90)));
+        assert_eq!(parse_since("2030-01-31T10:00:00+01:00", now), Ok(now));
+        assert_eq!(parse_since("5000y", now), Ok(DateTime::UNIX_EPOCH));
+        for text in ["", "yesterday", "15", "2030-01-31", "99999999999y"] {
+            assert!(parse_since(text, now).is_err(), "{text}");
+        }
+    }
+}

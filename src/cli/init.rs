@@ -1,0 +1,69 @@
+//! `sayso init`
+
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Context, Result, ensure};
+use serde_json::json;
+
+use super::{
+    Exit,
+    display::{GOOD, STRONG, escape, output, paint},
+};
+use crate::{
+    authoring::{init, rehearsal::tests_of},
+    call::Level,
+};
+
+const POLICY: &str = "policy.yaml";
+const PLACEHOLDER: &str = "you@example.com";
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A manifest, or an MCP tool list [default: three sample tools]
+    manifest: Option<PathBuf>,
+    /// The first admin
+    #[arg(long, env = "SAYSO_SUBJECT", default_value = PLACEHOLDER, value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    subject: String,
+    /// Goes before each tool's name, as with `sayso mcp --prefix`
+    #[arg(long, value_name = "TEXT", requires = "manifest")]
+    prefix: Option<String>,
+}
+
+pub fn run(args: Args, json: bool) -> Result<Exit> {
+    let start = init::start(args.manifest.as_deref(), &args.prefix.unwrap_or_default(), &args.subject)?;
+    let files = [(PathBuf::from(POLICY), &start.policy), (tests_of(Path::new(POLICY)), &start.tests)];
+    for (path, _) in &files {
+        ensure!(
+            path.symlink_metadata().is_err(),
+            "{} exists already; move it, or run this in another folder",
+            path.display()
+        );
+    }
+    for (path, text) in &files {
+        fs::write(path, text).with_context(|| format!("cannot write {}", path.display()))?;
+    }
+
+    let next = format!("sayso policy test && sayso serve --policy {POLICY}");
+    if json {
+        return output::print_json(
+            &json!({"files": files.map(|(path, _)| path), "raised": start.raised, "next": next}),
+        )
+        .map(|()| Exit::Ok);
+    }
+    let count = |wanted: Level| format!("{} {wanted}", start.levels.iter().filter(|level| **level == wanted).count());
+    let tools = [Level::Read, Level::Confirm, Level::Destructive].map(count).join(", ");
+    output::print(&format!("{} {POLICY} and {}; tools: {tools}", paint(GOOD, "wrote"), files[1].0.display()))?;
+    if !start.raised.is_empty() {
+        output::print(&format!(
+            "Raised to confirm, since their names say that they write: {}",
+            escape::text(&start.raised.join(", "))
+        ))?;
+    }
+    if args.subject == PLACEHOLDER {
+        output::print(&format!("The admin is {PLACEHOLDER}: put your own name in both files."))?;
+    }
+    output::print(&format!("Next:\n  {}", paint(STRONG, next))).map(|()| Exit::Ok)
+}

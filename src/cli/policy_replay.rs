@@ -1,0 +1,91 @@
+//! `sayso policy replay`
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use serde_json::json;
+
+use super::{
+    Exit,
+    display::{BAD, FAINT, GOOD, STRONG, WAITING, escape, output, paint},
+    history::{Stretch, each_event},
+};
+use crate::{
+    authoring::replay::{Judgement, Replay},
+    policy::{Policy, Sources},
+    proto::{self, EventKind, StreamAuditRequest},
+};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The policy to try
+    new_policy: PathBuf,
+    #[command(flatten)]
+    stretch: Stretch,
+}
+
+pub async fn run(args: Args, json: bool) -> Result<Exit> {
+    let policy = Policy::load(&args.new_policy, &mut Sources::default())?;
+    let (client, agent) = args.stretch.open().await?;
+    let request = StreamAuditRequest {
+        agent,
+        since: args.stretch.since.map(proto::timestamp),
+        kinds: vec![EventKind::Checked.into()],
+        ..Default::default()
+    };
+    let mut replay = Replay::default();
+    each_event(&client, request, |event| replay.add(&policy, event)).await?;
+    if !json {
+        return output::print(&render(&replay)).map(|()| Exit::Ok);
+    }
+    let changes = replay.changes.iter().map(|(change, calls)| json!({
+        "tool": change.tool, "rule": change.rule, "before": change.before, "after": change.after, "count": calls.count,
+        "example": {"requester": calls.requester, "args_json": calls.args_json},
+    }));
+    let unjudged =
+        replay.unjudged.iter().map(|((tool, cause), count)| json!({"tool": tool, "cause": cause, "count": count}));
+    output::print_json(
+        &json!({"checks": replay.checks, "changes": Vec::from_iter(changes), "unjudged": Vec::from_iter(unjudged)}),
+    )
+    .map(|()| Exit::Ok)
+}
+
+fn render(replay: &Replay) -> String {
+    let (mut lines, mut last_heading) = (Vec::new(), String::new());
+    for (change, calls) in &replay.changes {
+        let heading = match change.after {
+            Judgement::Allow => paint(BAD, "Newly allowed, with nobody asked"),
+            Judgement::Needs(_) => paint(WAITING, "Newly held, or held for other people"),
+            Judgement::Propose => paint(WAITING, "Only proposed"),
+            Judgement::Deny => paint(STRONG, "Newly denied"),
+        };
+        if std::mem::replace(&mut last_heading, heading.clone()) != heading {
+            lines.push(heading);
+        }
+        let rule =
+            if change.rule.is_empty() { String::new() } else { format!(", rule {}", escape::word(&change.rule)) };
+        lines.push(format!(
+            "{:>8}  {}{rule}: {} -> {}",
+            calls.count,
+            escape::word(&change.tool),
+            change.before,
+            change.after
+        ));
+        lines.push(paint(
+            FAINT,
+            format!("{:10}such as {} for {}", "", escape::text(&calls.args_json), escape::word(&calls.requester)),
+        ));
+    }
+    lines.extend((!replay.unjudged.is_empty()).then(|| paint(WAITING, "Not judged")));
+    lines.extend(
+        replay.unjudged.iter().map(|((tool, cause), count)| format!("{count:>8}  {}: {cause}", escape::word(tool))),
+    );
+    let (changed, unjudged): (u64, u64) =
+        (replay.changes.values().map(|calls| calls.count).sum(), replay.unjudged.values().sum());
+    let style = if changed == 0 { GOOD } else { STRONG };
+    lines.push(paint(
+        style,
+        format!("Of {} checks, {changed} would change and {unjudged} could not be judged.", replay.checks),
+    ));
+    lines.join("\n")
+}

@@ -1,0 +1,28 @@
+//! Reads YAML so that a mistake names its line and key.
+
+use serde::{
+    Deserialize, Deserializer,
+    de::{self, DeserializeOwned},
+};
+
+use super::error::{Mistake, key_of};
+
+pub const FILE_LIMIT: u64 = 4 << 20;
+
+/// `least` is what an empty file is told that it needs. `no` is text, as in YAML 1.2.
+pub fn parse<T: DeserializeOwned>(text: &str, least: &str) -> Result<T, Mistake> {
+    if text.lines().map(str::trim).all(|line| line.is_empty() || line.starts_with('#')) {
+        return Err(Mistake::whole(format!("the file is empty; {least}")));
+    }
+    let (mut track, options) = (serde_path_to_error::Track::new(), serde_saphyr::options! { strict_booleans: true });
+    serde_saphyr::with_deserializer_from_str_with_options(text, options, |yaml| {
+        T::deserialize(serde_path_to_error::Deserializer::new(yaml, &mut track))
+    })
+    .map_err(|error| Mistake::from_yaml(&error, key_of(&track.path())))
+}
+
+/// A key that may be left out, but not left empty: a forgotten value must not mean the default.
+pub fn written<'de, D: Deserializer<'de>, T: Deserialize<'de>>(deserializer: D) -> Result<Option<T>, D::Error> {
+    let value = Option::deserialize(deserializer)?;
+    value.map(Some).ok_or_else(|| de::Error::custom("the key has no value; give it one, or remove it"))
+}
