@@ -21,7 +21,7 @@ from .sidecar import Sidecar, in_parallel, new_call
 from .workload import CONVERSATION, large_args_json, policy
 
 NOISE = 1.2
-START = "Start to ready (ms)"
+START, OTHER_CYCLE = "Start to ready (ms)", "Another call's whole cycle (ms)"
 Job = tuple[Sidecar, dict[str, float]]
 
 
@@ -47,7 +47,8 @@ def compare(run: Run, unit: str, usual: int, job: Callable[[int], Job]) -> None:
         return [name, *(spread(each) if each else "" for each in values), *verdict[1:]]
 
     small, large = jobs
-    rows = [judged(name, [[], [small[name]], [large[name]]], [small[name]], 10 * NOISE) for name in small]
+    bounds = {name: NOISE if name == OTHER_CYCLE else 10 * NOISE for name in small}
+    rows = [judged(name, [[], [small[name]], [large[name]]], [small[name]], bounds[name]) for name in small]
 
     rounds, parallel, serial = run.pick((5, 10_000, 1000), (1, 64, 20))
     targets = [sidecar.reads() for sidecar in sidecars]
@@ -109,7 +110,7 @@ def approvals(run: Run) -> None:
         figures["Raising them all: sidecar CPU (ms)"] = (sidecar.process.cpu_seconds() - before) * 1000
         figures["RSS once raised (MiB)"] = sidecar.process.rss_mib()
         figures["Listing them all (ms)"] = millis(lambda: count_open(sidecar, count))
-        figures["Another call's whole cycle (ms)"] = median(millis(sidecar.cycle) for _ in range(run.pick(50, 2)))
+        figures[OTHER_CYCLE] = median(millis(sidecar.cycle) for _ in range(run.pick(50, 2)))
         figures[START] = sidecar.restart()
         figures["store/ (MiB)"] = disk_bytes(sidecar.state / "store") / 2**20
         return sidecar, figures

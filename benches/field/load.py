@@ -76,7 +76,7 @@ class Target:
         """A fixed rate, which does not wait for answers until 1,280 are outstanding.
 
         `--rps` sends a client's share in one burst every 10 ms, and a timing script drifts below its rate. So ten
-        clients start a millisecond apart, and 5,000 a second is about five requests each millisecond.
+        clients start a millisecond apart, and 5,000 a second is five or ten requests on each tick of its clock.
         """
         flags = ["-c10", "-r1", "--rate-period=1ms", f"--rps={per_second // 10}", "-m128"]
         return self._send(round(per_second * seconds), *flags)
