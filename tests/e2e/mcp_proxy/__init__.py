@@ -1,0 +1,1 @@
+"""Tests of `sayso mcp` and `sayso hook claude-code`."""
