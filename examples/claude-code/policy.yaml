@@ -50,7 +50,8 @@ rules:
 
   - name: no-search-above-the-gate
     tools: [Grep]
-    when: args.path.matches("^(/|/home|/Users|(/root|/home/[^/]+|/Users/[^/]+)(/[.]local(/state)?|/[.]config)?)$")
+    when: >-
+      args.path.matches("(?i)^/(etc|var|var/lib|root|(home|Users)(/[^/]+)?)?$|/([.]local(/state)?|[.]config)$")
     effect: deny
     message: search a narrower folder
 
