@@ -1,14 +1,19 @@
 """The package as a user gets it. Two of these tests fetch its dependencies from the package index."""
 
 import os
+import platform
+import re
 import shutil
 import sys
+import sysconfig
 import tomllib
 import venv
+from pathlib import Path
 
 import pytest
 
 from common import SDK, reaching
+from sayso.testing._binary import find_binary
 from support.process import environment, program, run
 
 ROUND_TRIP = """
@@ -23,6 +28,14 @@ with sayso.acting_for("alice@example.com", conversation="thread-1"):
         client.record_decision(held.approval.requester, held.approval.id, approve=True)
         delete("orders")
 """
+USERS_TEST = """
+import sys, sayso
+
+def test_it(sayso_sidecar):
+    assert sayso.__file__.startswith(sys.prefix)
+    assert sayso.Client().approvals() == []
+"""
+PLATFORM_WHEEL = SDK / "scripts/platform_wheel.py"
 # A program's own stubs put the same names in protobuf's default pool.
 OWN_STUBS = "import own.sayso_pb2"
 FRAMEWORKS = "import agents, google.adk, langchain.agents, langgraph.graph, pydantic_ai"
@@ -68,6 +81,35 @@ def test_a_wheel_works_with_the_oldest_dependencies(source, tmp_path, sidecar):
     python = install(tmp_path / "venv", wheel, *pins)
     assert round_trip(python, sidecar, tmp_path) == "deleted orders\n"
     assert list(tmp_path.glob("venv/lib/*/site-packages/sayso/py.typed"))
+
+
+def test_a_platform_wheel_carries_the_binary_and_the_fixture_finds_it(source, tmp_path):
+    pip("wheel", "--no-deps", "--no-build-isolation", "--wheel-dir", tmp_path, source / "sdk/python")
+    [pure] = tmp_path.glob("*.whl")
+    binary = Path(find_binary())
+    wheel = run([sys.executable, PLATFORM_WHEEL, pure, binary], os.environ).stdout.strip()
+    glibc = max(map(int, re.findall(rb"\0GLIBC_2\.(\d+)", binary.read_bytes())))
+    assert wheel.endswith(f"-py3-none-manylinux_2_{glibc}_{platform.machine()}.whl")
+
+    python = install(tmp_path / "venv", "--no-deps", "--no-index", wheel)
+    assert run(["sayso", "--version"], {"PATH": str(python.parent)}).stdout == f"sayso {pure.name.split('-')[1]}\n"
+
+    # pytest and grpcio are borrowed from this environment.
+    [packages] = tmp_path.glob("venv/lib/*/site-packages")
+    (packages / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
+    (tmp_path / "test_user.py").write_text(USERS_TEST)
+    not_activated = {"PATH": "", "HOME": str(tmp_path), "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
+    assert (
+        "1 passed" in run([python, "-m", "pytest", "-p", "sayso", "test_user.py"], not_activated, cwd=tmp_path).stdout
+    )
+
+
+def test_a_binary_that_no_tag_fits_gets_no_wheel(tmp_path):
+    # git is linked to zlib and PCRE.
+    for binary, problem in ((__file__, "no Linux program"), (program("git"), "may lack")):
+        command = [sys.executable, PLATFORM_WHEEL, tmp_path / "sayso-1-py3-none-any.whl", binary]
+        done = run(command, os.environ, check=False)
+        assert (done.returncode, problem in done.stderr, list(tmp_path.glob("*.whl"))) == (1, True, [])
 
 
 def test_it_installs_from_a_git_url(source, tmp_path, sidecar):

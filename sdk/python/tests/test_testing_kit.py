@@ -98,6 +98,10 @@ def test_declared_writes_reads_and_exemptions_pass():
         (named("get_pod"), {"delete_pod": "gone"}, "`delete_pod` is stale"),
         (confirm("drops it")(named("drop")), {"drop": "harmless"}, "`drop` is stale"),
         (named("drop"), {"drop": " "}, "gives no reason"),
+        (named("drop"), {"drop": "yes"}, "gives no reason"),
+        (named("cordon_node"), {}, "has no decorator"),
+        (named("get_pod"), {"get_pod": "harmless"}, "`get_pod` is stale"),
+        (named(""), {}, "cannot be listed in a policy"),
     ],
 )
 def test_an_undeclared_write_or_a_stale_exemption_fails(tool, exempt, problem):
@@ -108,3 +112,10 @@ def test_an_undeclared_write_or_a_stale_exemption_fails(tool, exempt, problem):
 def test_finding_no_tools_is_no_pass():
     with pytest.raises(ValueError, match="no tools"):
         assert_writes_declared([])
+
+
+@pytest.mark.parametrize("program", ["true", "false"])
+def test_a_lint_that_gives_no_verdict_is_no_pass(monkeypatch, program):
+    monkeypatch.setenv("SAYSO_BIN", program)
+    with pytest.raises(RuntimeError, match="no verdict"):
+        assert_writes_declared([named("get_pod")])

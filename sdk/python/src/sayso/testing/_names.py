@@ -1,25 +1,13 @@
-"""Catches a write whose decorator was forgotten, by its name."""
+"""Catches a write whose decorator was forgotten, by its name. `sayso policy lint` judges the names."""
 
-import re
+import json
+import subprocess
+import tempfile
 from collections.abc import Mapping
+from pathlib import Path
 
 from sayso._manifest import find_tools
-
-_READS = "check count describe diff explain fetch find get inspect list lookup preview query read search show view"
-_WRITES = (
-    "add append apply approve archive assign cancel clear close commit create delete deploy destroy disable drain drop "
-    "edit enable evict exec execute grant insert install kill merge modify move patch pay post publish purge push put "
-    "reboot refund remove rename replace reset restart restore revoke rollback rotate run save scale send set start "
-    "stop terminate transfer truncate uninstall update upgrade upload upsert wipe write"
-)
-_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
-
-
-def named_like_a_write(name: str) -> bool:
-    """The first verb that is known decides, so `get_deploy_status` is a read and `k8s.deletePod` a write."""
-    reads, writes = _READS.split(), _WRITES.split()
-    words = (word.lower() for word in _WORD.findall(name))
-    return next((word in writes for word in words if word in reads or word in writes), False)
+from sayso.testing._binary import environment, find_binary
 
 
 def assert_writes_declared(agent: object, *, exempt: Mapping[str, str] | None = None) -> None:
@@ -27,14 +15,40 @@ def assert_writes_declared(agent: object, *, exempt: Mapping[str, str] | None = 
 
     `agent` may also be a module or a list of tools. `exempt` maps a tool's name to why it is no write.
     """
-    exempt = exempt or {}
-    suspects = {
+    reads = {
         tool.name: "is @read_only" if tool.declaration else "has no decorator"
         for tool in find_tools(agent)
-        if named_like_a_write(tool.name) and (tool.declaration is None or tool.declaration.level == "read")
+        if tool.declaration is None or tool.declaration.level == "read"
     }
-    problems = [f"`{name}` is named like a write, but {how}" for name, how in suspects.items() if name not in exempt]
-    problems += [f"the exemption of `{name}` is stale: no tool needs it" for name in exempt if name not in suspects]
-    problems += [f"the exemption of `{name}` gives no reason" for name, why in exempt.items() if not why.strip()]
-    if problems:
-        raise AssertionError("\n".join(problems))
+    tools = {name: {"level": "read"} for name in reads}
+    for name, why in (exempt or {}).items():
+        # Any other name is a declared write's or no tool's, and needs no exemption either way.
+        tools.setdefault(name, {"level": "confirm"})["lint_exempt"] = why
+    if findings := _lint(tools):
+        raise AssertionError("\n".join(_explain(finding, reads) for finding in findings))
+
+
+def _lint(tools: Mapping[str, object]) -> list[dict[str, str]]:
+    with tempfile.TemporaryDirectory(prefix="sayso-") as folder:
+        policy = Path(folder, "policy.yaml")
+        policy.write_text(json.dumps({"version": 1, "tools": tools}, ensure_ascii=False, indent=1), encoding="utf-8")
+        command = [find_binary(), "policy", "lint", str(policy), "--format", "json"]
+        done = subprocess.run(command, env=environment(), capture_output=True, encoding="utf-8", timeout=60)
+    try:
+        findings: list[dict[str, str]] = json.loads(done.stdout)["findings"]
+        if done.returncode == (1 if findings else 0):
+            return findings
+    except (ValueError, KeyError, TypeError):
+        pass
+    raise RuntimeError(f"`sayso policy lint` gave no verdict, and exited {done.returncode}:\n{done.stderr}")
+
+
+def _explain(finding: dict[str, str], reads: Mapping[str, str]) -> str:
+    match finding:
+        case {"check": "read-tool-writes", "tool": name}:
+            return f"`{name}` is named like a write, but {reads[name]}"
+        case {"check": "stale-exemption", "tool": name}:
+            return f"the exemption of `{name}` is stale: no tool needs it"
+        case {"check": "exemption-without-reason", "tool": name}:
+            return f"the exemption of `{name}` gives no reason"
+    return f"the tools cannot be listed in a policy: {finding['message']}"

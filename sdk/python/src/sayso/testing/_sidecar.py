@@ -1,7 +1,5 @@
 """A private sidecar, in a temporary folder."""
 
-import os
-import shutil
 import subprocess
 import tempfile
 import time
@@ -12,6 +10,7 @@ import grpc
 from sayso import _wire as pb
 from sayso._client import Client
 from sayso._errors import SidecarError
+from sayso.testing._binary import environment, find_binary
 from sayso.testing._score import Score, score
 
 DEFAULT_POLICY = "version: 1\nroles: {default: admin}\n"
@@ -19,16 +18,14 @@ _START_WITHIN = 30
 
 
 class Sidecar:
-    """Runs the binary at `SAYSO_BIN`, or `sayso` on the PATH, for the length of a `with` block.
+    """Runs the binary at `SAYSO_BIN`, from the wheel or on the PATH, for the length of a `with` block.
 
     `policy` is YAML text or a file's Path. By default everyone is an admin, so every write is held for its requester.
     `flags` go to `sayso serve`.
     """
 
     def __init__(self, policy: str | Path = DEFAULT_POLICY, *flags: str) -> None:
-        binary = shutil.which(os.environ.get("SAYSO_BIN") or "sayso")
-        if not binary:
-            raise FileNotFoundError("cannot find the sayso binary: put it on the PATH, or name it in SAYSO_BIN")
+        binary = find_binary()
         # Not pytest's own folder, whose path can be too long for a socket.
         self._folder = tempfile.TemporaryDirectory(prefix="sayso-")
         self._log = Path(self._folder.name, "log")
@@ -61,12 +58,9 @@ class Sidecar:
         """Starts it again after `stop`, with the state that it had."""
         if self._process:
             raise RuntimeError("the sidecar is running already")
-        environment = {name: value for name, value in os.environ.items() if not name.startswith("SAYSO_")}
-        environment |= {"SAYSO_LISTEN": "127.0.0.1:0", "SAYSO_HTTP": "127.0.0.1:0"}
+        env = environment() | {"SAYSO_LISTEN": "127.0.0.1:0", "SAYSO_HTTP": "127.0.0.1:0"}
         with self._log.open("wb") as log:
-            self._process = subprocess.Popen(
-                self._command, env=environment, stdin=subprocess.DEVNULL, stdout=log, stderr=log
-            )
+            self._process = subprocess.Popen(self._command, env=env, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
         deadline = time.monotonic() + _START_WITHIN
         while self._process.poll() is None and time.monotonic() < deadline:
             try:
