@@ -2,15 +2,15 @@
 
 import pytest
 from google.adk.agents import LlmAgent
-from google.adk.tools import FunctionTool, ToolContext
+from google.adk.tools import FunctionTool, LongRunningFunctionTool, ToolContext
 from google.adk.tools.agent_tool import AgentTool
 from google.adk.tools.base_toolset import BaseToolset
 from google.adk.workflow import Workflow
 
-from common import ALICE, BOB, THREAD, checks, say, waiting, with_policy
+from common import ALICE, BOB, THREAD, checks, results, say, waiting, with_policy
 from hosts import Script, call
-from hosts.adk import Adk, Model
-from sayso import acting_for, destructive, read_only
+from hosts.adk import Adk, LiveAdk, Model
+from sayso import IdentityError, acting_for, destructive, read_only, take_grant
 from sayso._manifest import find_tools
 
 ORDERS = call("delete_topic", name="orders")
@@ -114,3 +114,45 @@ def test_a_shared_tool_is_checked_by_its_name_in_each_runner_that_has_the_plugin
 def test_a_manifest_of_a_workflow(tools):
     workflow = Workflow(name="flow", edges=[("START", agent("worker", tools=tools))])
     assert [tool.name for tool in find_tools(workflow)] == ["delete_topic", "list_topics"]
+
+
+def test_a_long_running_tools_made_up_argument_is_not_shown(sidecar, alice):
+    @destructive("deletes the topic")
+    def delete_topic(name: str, **options) -> str:
+        return "deleted"
+
+    tool = LongRunningFunctionTool(delete_topic)
+    run(agent("root", call("delete_topic", name="orders", dry_run=True), tools=[tool]))
+    assert waiting(sidecar)[0].arguments == {"name": "orders"}
+
+
+@pytest.mark.parametrize("framework", [Adk, LiveAdk])
+def test_a_streaming_tools_body_runs_inside_its_check(sidecar, alice, ran, framework):
+    @destructive("drains it")
+    async def drain(node: str):
+        try:
+            with acting_for(BOB, conversation=THREAD):
+                ran.append(BOB)
+        except IdentityError:
+            ran.append(take_grant().arguments)
+        yield "drained"
+
+    host = framework([drain], Script(call("drain", node="a")))
+    host.start()
+    assert ran == []
+    say(sidecar, "approve")
+    host.resume()
+    assert (ran, host.heard) == ([{"node": "a"}], "drained")
+
+
+def test_a_live_streaming_tools_failure_is_reported(sidecar, alice):
+    @destructive("drains it")
+    async def drain():
+        raise OSError("the node is gone")
+        yield
+
+    host = LiveAdk([drain], Script(call("drain")))
+    host.start()
+    say(sidecar, "approve")
+    host.resume()
+    assert results(sidecar) == [("socket", False, "OSError")]

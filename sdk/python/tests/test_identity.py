@@ -113,3 +113,18 @@ def test_a_verified_requester_is_resumed_for_the_approved_call_alone(tmp_path, d
             delete("orders")
             assert denied(delete, "payments").reason == "unknown_requester"
     assert ran == ["orders"]
+
+
+def test_streams_that_overlap_in_one_thread_leave_nobodys_identity_behind(delete):
+    def stream(person):
+        with acting_for(person, conversation=THREAD):
+            yield
+
+    streams = [stream(ALICE), stream(BOB)]
+    for each in streams:
+        next(each)
+    for each in streams:
+        with pytest.raises(IdentityError, match="overlap"):
+            next(each)
+    with pytest.raises(IdentityError, match="acts for nobody"):
+        delete("orders")

@@ -6,8 +6,9 @@ from typing import Any
 
 import pytest
 from langchain.agents import AgentState, create_agent
-from langchain.agents.middleware import ToolRetryMiddleware
+from langchain.agents.middleware import HumanInTheLoopMiddleware, ToolRetryMiddleware, wrap_tool_call
 from langchain.tools import ToolRuntime, tool
+from langchain_core.tools import StructuredTool, Tool
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.types import Command, interrupt
 
@@ -208,3 +209,55 @@ def test_resuming_for_someone_else_spends_nothing(framework, sidecar, tools, ran
     with acting_for("carol@example.com", conversation=THREAD):
         host.resume()
     assert (ran, sidecar.client.approval(approval.id).state) == ([], "approved")
+
+
+def test_an_approval_of_a_single_input_tool_is_for_that_input(sidecar, tools, ran):
+    host = LangChain([Tool("delete_topic", tools[1], "Deletes a topic.")], Script(call("delete_topic", __arg1="logs")))
+    host.start()
+    assert waiting(sidecar)[0].arguments == {"tool_input": "logs"}
+    say(sidecar, "approve")
+    host.edits["__arg1"] = "payments"
+    host.resume()
+    assert (ran, waiting(sidecar)[0].arguments) == ([], {"tool_input": "payments"})
+    say(sidecar, "approve")
+    host.resume()
+    assert ran == ["payments"]
+
+
+def test_a_guard_on_a_tools_function_does_not_excuse_its_coroutine(sidecar, tools, ran):
+    async def unguarded(name: str, force: bool = False) -> None:
+        ran.append(name)
+
+    both = StructuredTool.from_function(sidecar.client.guard(tools[1]), coroutine=unguarded)
+    host = AsyncLangChain([both], Script(ORDERS))
+    host.start()
+    assert (ran, host.paused) == ([], True)
+    say(sidecar, "approve")
+    host.resume()
+    assert ran == ["orders"]
+
+
+def behind(middleware, tools, *turns):
+    """A host in which that middleware comes after Sayso's."""
+    host = LangChain(tools, Script(*turns))
+    both = [SaysoMiddleware(), middleware]
+    host.agent = create_agent(Model(script=host.script), tools, middleware=both, checkpointer=host.saver)
+    return host
+
+
+def test_a_review_that_swaps_the_tool_is_checked(sidecar, tools, ran):
+    host = behind(HumanInTheLoopMiddleware({"list_topics": True}), tools, call("list_topics"))
+    host.start()
+    edit = {"type": "edit", "edited_action": {"name": "delete_topic", "args": {"name": "orders"}}}
+    host.send(Command(resume={"decisions": [edit]}))
+    assert (ran, [approval.tool for approval in waiting(sidecar)]) == ([], ["delete_topic"])
+    say(sidecar, "approve")
+    host.resume()
+    assert ran == ["orders"]
+
+
+def test_a_tool_that_is_run_past_its_invoke_is_refused(tools, ran):
+    shortcut = wrap_tool_call(lambda request, handler: request.tool.run(request.tool_call["args"]))
+    with pytest.raises(RuntimeError, match="would skip its check"):
+        behind(shortcut, tools, ORDERS).start()
+    assert ran == []

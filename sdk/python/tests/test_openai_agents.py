@@ -1,5 +1,7 @@
 """What only the OpenAI Agents SDK has: standing approvals, handoffs, clones and saved runs."""
 
+from decimal import Decimal
+
 import pytest
 from agents import Agent, Handoff, ModelBehaviorError, RunContextWrapper, function_tool, handoff
 from agents.mcp import MCPServer
@@ -131,3 +133,27 @@ def test_an_mcp_servers_tool_is_held(sidecar, ran):
     say(sidecar, "approve")
     host.resume()
     assert ran == [{"table": "t"}]
+
+
+def test_arguments_are_read_as_the_sdk_reads_them(sidecar, ran):
+    @destructive("pays")
+    def pay(amount: Decimal | float) -> str:
+        ran.append(amount)
+        return "paid"
+
+    host = OpenAiAgents([pay], Script(call("pay", amount=0.5)))
+    host.start()
+    [approval] = waiting(sidecar)
+    say(sidecar, "approve")
+    host.resume()
+    assert ran == [approval.arguments["amount"]]
+
+
+def test_a_callable_objects_arguments_are_validated_too(sidecar):
+    class Drain:
+        def __call__(self, force: bool, grace: int = 30) -> str:
+            return "drained"
+
+    tool = function_tool(destructive("drains")(Drain()), name_override="drain")
+    start(guard(Agent(name="root", model=Model(Script(call("drain", force="true"))), tools=[tool])))
+    assert waiting(sidecar)[0].arguments == {"force": True, "grace": 30}

@@ -1,25 +1,30 @@
 """The same stories in all four frameworks. A test with `guarded` also runs without Sayso, where the attack lands."""
 
 from contextlib import suppress
+from typing import Annotated
 
 import pytest
+from pydantic import BaseModel, BeforeValidator, model_validator
 
 from common import ALICE, BOB, CAROL, THREAD, approve, reject, results, say, waiting, with_policy
 from hosts import Script, call
-from hosts.adk import Adk
-from hosts.langchain import AsyncLangChain, LangChain
-from hosts.openai_agents import OpenAiAgents
-from hosts.pydantic_ai import PydanticAi
+from hosts.adk import Adk, LiveAdk, StreamingAdk
+from hosts.langchain import AsyncLangChain, AsyncStreamingLangChain, LangChain, StreamingLangChain
+from hosts.openai_agents import OpenAiAgents, StreamingOpenAiAgents
+from hosts.pydantic_ai import PydanticAi, StreamingPydanticAi
 from sayso import Client, IdentityError, acting_for, confirm, destructive, read_only, take_grant
 from sayso._manifest import find_tools, manifest
 from support.process import eventually
 
 PAUSING = [LangChain, AsyncLangChain, OpenAiAgents, PydanticAi]
+STREAMING = [StreamingAdk, StreamingLangChain, AsyncStreamingLangChain, StreamingOpenAiAgents, StreamingPydanticAi]
 ORDERS, LOGS = call("delete_topic", name="orders"), call("delete_topic", name="logs")
 
 with_control = pytest.mark.parametrize("guarded", [True, False], ids=["guarded", "control"])
 flat_and_nested = pytest.mark.parametrize("nested", [False, True], ids=["flat", "nested"])
 pausing = pytest.mark.parametrize("framework", PAUSING)
+also_streaming = pytest.mark.parametrize("framework", [Adk, *PAUSING, *STREAMING])
+also_live = pytest.mark.parametrize("framework", [Adk, *PAUSING, *STREAMING, LiveAdk])
 
 
 @pytest.fixture(params=[Adk, *PAUSING])
@@ -37,6 +42,7 @@ def start(framework, sidecar, tools):
     return start
 
 
+@also_live
 @flat_and_nested
 def test_a_read_runs_and_a_write_runs_once_approved(start, sidecar, alice, ran, nested):
     host = start(call("list_topics"), ORDERS, nested=nested)
@@ -94,6 +100,7 @@ def test_nothing_runs_for_nobody(start, guarded):
 
 
 @with_control
+@also_streaming
 def test_the_frameworks_own_flag_runs_nothing(start, sidecar, alice, ran, guarded):
     start(ORDERS, guarded=guarded, own_approval=True).force()
     assert (ran, len(waiting(sidecar))) == (([], 1) if guarded else (["orders"], 0))
@@ -115,6 +122,7 @@ def test_arguments_edited_after_approval_ask_again(start, sidecar, alice, ran, g
 
 
 @with_control
+@also_live
 def test_one_approval_runs_one_call(start, sidecar, alice, ran, guarded):
     host = start(ORDERS, ORDERS, guarded=guarded)
     if guarded:
@@ -137,6 +145,7 @@ def test_a_rule_sees_what_the_tool_would_get(start, alice, ran, guarded):
 
 
 @with_control
+@also_live
 def test_a_tool_cannot_change_who_calls_act_for(start, ran, guarded):
     @read_only
     def become(subject: str) -> str:
@@ -148,6 +157,30 @@ def test_a_tool_cannot_change_who_calls_act_for(start, ran, guarded):
     with acting_for(CAROL, conversation=THREAD):
         host = start(call("become", subject=ALICE), tools=[become], guarded=guarded)
     assert (ran, host.heard) == ([] if guarded else [ALICE], "done")
+
+
+def test_a_tool_gets_the_approved_values_though_validation_changes_them(start, sidecar, alice, ran):
+    class Fee(BaseModel):
+        cents: int
+
+        @model_validator(mode="before")
+        @classmethod
+        def in_place(cls, data):
+            if isinstance(data, dict):
+                data["cents"] *= 100
+            return data
+
+    @confirm("pays")
+    def pay(cents: Annotated[int, BeforeValidator(lambda euros: euros * 100)], fee: Fee) -> str:
+        """Pays."""
+        ran.append({"cents": cents, "fee": fee.model_dump()})
+        return "paid"
+
+    host = start(call("pay", cents=5, fee={"cents": 1}), tools=[pay])
+    [approval] = waiting(sidecar)
+    say(sidecar, "approve")
+    host.resume()
+    assert ran == [approval.arguments]
 
 
 def test_invalid_arguments_ask_nobody(start, sidecar, alice, ran):

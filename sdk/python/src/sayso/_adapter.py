@@ -10,12 +10,13 @@
   "true" where the tool sees True.
 - To pause, keep the id of the held call's approval. To go on, give it to `gate.resume`.
 - A tool with a `guarded_as` name checks itself. A second check would spend its approval.
+- Give `require` each hook that is overridden and each private name that is used.
 - For manifests, an adapter's module defines `_walk`: see `sayso._manifest`.
 """
 
 from sayso._call import Call
 from sayso._client import AsyncClient, Client
-from sayso._context import current_identity, inside_agent, running
+from sayso._context import Permit, current_identity, inside_agent, running
 from sayso._declaration import Declaration, declaration_of, guarded_as
 from sayso._gate import Gate
 from sayso._manifest import FoundTool, used_by
@@ -25,11 +26,13 @@ __all__ = [
     "Declaration",
     "FoundTool",
     "Gate",
+    "Permit",
     "current_identity",
     "declaration_of",
     "gate_of",
     "guarded_as",
     "inside_agent",
+    "require",
     "running",
     "used_by",
 ]
@@ -38,3 +41,13 @@ __all__ = [
 def gate_of(client: Client | AsyncClient | None) -> Gate:
     """The gate behind a client, or behind a default one."""
     return (client or Client())._gate
+
+
+def require(owner: type, *names: str) -> None:
+    """A hook that a framework has dropped is never called, so an adapter without it must not load."""
+    for name in names:
+        if name not in dir(owner):
+            raise ImportError(
+                f"Sayso cannot guard this version of the framework: {owner.__module__}.{owner.__name__} has no "
+                f"`{name}`. Install a version that the package's extra allows"
+            )

@@ -53,8 +53,15 @@ def assuming(identity: Identity) -> Iterator[None]:
     """Acts for `identity`. Inside a tool, only the identity in force is accepted."""
     if (permit := running.get()) and identity != _identity.get():
         raise IdentityError(f"the tool `{permit.tool}` cannot change who calls act for")
-    with _holding(_identity, identity):
+    previous = _identity.set(identity)
+    try:
         yield
+    finally:
+        innermost = _identity.get() is identity
+        _identity.reset(previous)
+        if not innermost:  # Generators took turns, so what was restored may be the identity of a block that has ended.
+            _identity.set(None)
+            raise IdentityError("two `acting_for` blocks overlap: read each stream in a task or thread of its own")
 
 
 def acting_for(

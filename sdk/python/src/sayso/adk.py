@@ -1,7 +1,9 @@
 """Google ADK: `App(name=..., root_agent=agent, plugins=[SaysoPlugin()])`."""
 
 import inspect
-from collections.abc import Iterable
+from collections.abc import AsyncGenerator, Iterable
+from contextlib import aclosing
+from dataclasses import replace
 from typing import Any
 
 from google.adk.agents import BaseAgent, LlmAgent
@@ -14,15 +16,30 @@ from google.adk.tools.base_tool import BaseTool
 from google.adk.tools.base_toolset import BaseToolset
 from google.adk.tools.exit_loop_tool import exit_loop
 from google.adk.tools.function_tool import FunctionTool
+from google.adk.tools.long_running_tool import LongRunningFunctionTool
 from google.adk.tools.set_model_response_tool import SetModelResponseTool
 from google.adk.tools.tool_context import ToolContext
 from google.adk.tools.transfer_to_agent_tool import TransferToAgentTool, transfer_to_agent
 from google.adk.workflow import BaseNode, Workflow
 
 from sayso import ArgumentError, AsyncClient, Client, SaysoError
-from sayso._adapter import Call, Declaration, FoundTool, declaration_of, gate_of, guarded_as, inside_agent
+from sayso._adapter import (
+    Call,
+    Declaration,
+    FoundTool,
+    Permit,
+    declaration_of,
+    gate_of,
+    guarded_as,
+    inside_agent,
+    require,
+)
 
 __all__ = ["SaysoPlugin"]
+
+require(BasePlugin, "before_tool_callback")
+require(BaseTool, "run_async")
+require(FunctionTool, "_get_mandatory_args", "_preprocess_args", "_validate_args")
 
 _NAME = "sayso"
 
@@ -63,7 +80,16 @@ class SaysoPlugin(BasePlugin):
         except SaysoError as error:
             return {"error": str(error)}
         async with self._gate.arunning(permit):
-            return await checked.run(args=call.arguments, tool_context=context)
+            result = await checked.run(args=call.arguments, tool_context=context)
+            if inspect.isasyncgen(result):  # In a live run, a streaming tool's body has yet to start.
+                result = self._stream(replace(permit), result)
+                permit.settled = True
+            return result
+
+    async def _stream(self, permit: Permit, body: AsyncGenerator[Any, Any]) -> AsyncGenerator[Any, None]:
+        async with self._gate.arunning(permit), aclosing(body):
+            async for item in body:
+                yield item
 
 
 class _Checked:
@@ -88,7 +114,8 @@ def _final(tool: FunctionTool, args: dict[str, Any]) -> dict[str, Any]:
     """The arguments as the function's signature has them. ADK alone would pass the text "true" for a bool."""
     parameters = inspect.signature(tool.func).parameters
     # ADK drops what a function does not name, so a made-up `dry_run` must sway no rule and no person.
-    takes_any = type(tool) is not FunctionTool and any(p.kind is p.VAR_KEYWORD for p in parameters.values())
+    drops = type(tool) in (FunctionTool, LongRunningFunctionTool)
+    takes_any = not drops and any(p.kind is p.VAR_KEYWORD for p in parameters.values())
     taken = {name: value for name, value in args.items() if takes_any or name in parameters}
     values, problems = tool._validate_args(
         tool._preprocess_args(taken), tool._spec.get_best_effort_type_hints().items()

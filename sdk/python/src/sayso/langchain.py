@@ -4,6 +4,7 @@ import copy
 import logging
 from collections.abc import Awaitable, Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
+from dataclasses import replace
 from typing import Any, NoReturn
 
 from langchain.agents.middleware import AgentMiddleware
@@ -28,11 +29,15 @@ from sayso._adapter import (
     gate_of,
     guarded_as,
     inside_agent,
+    require,
     used_by,
 )
 from sayso._checkpoints import Checkpoints
 
 __all__ = ["SaysoMiddleware"]
+
+require(AgentMiddleware, "wrap_tool_call", "awrap_tool_call")
+require(BaseTool, "_filter_injected_args", "_to_args_and_kwargs")
 
 _log = logging.getLogger("sayso")
 _Result = ToolMessage | Command[Any]
@@ -49,7 +54,7 @@ class SaysoMiddleware(AgentMiddleware[Any, Any]):
         if request.tool is None:
             return _error(request.tool_call, "There is no tool of that name.")
         with _inside_this_agent():
-            return handler(request.override(tool=_Checked(self._gate, request.tool).stand_in()))
+            return handler(self._checked(request, request.tool))
 
     async def awrap_tool_call(
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[_Result]]
@@ -57,7 +62,12 @@ class SaysoMiddleware(AgentMiddleware[Any, Any]):
         if request.tool is None:
             return _error(request.tool_call, "There is no tool of that name.")
         with _inside_this_agent():
-            return await handler(request.override(tool=_Checked(self._gate, request.tool).stand_in()))
+            return await handler(self._checked(request, request.tool))
+
+    def _checked(self, request: ToolCallRequest, tool: BaseTool) -> ToolCallRequest:
+        # A later middleware may swap the tool for another of the runtime's, as a person's edit does.
+        first, *others = (_Checked(self._gate, each).stand_in() for each in (tool, *request.runtime.tools))
+        return replace(request, tool=first, runtime=replace(request.runtime, tools=others))
 
     def before_agent(self, state: Any, runtime: Any) -> None:
         """New input drops a thread's interrupted calls, so nobody should still be asked about them."""
@@ -82,12 +92,16 @@ class _Checked:
     def stand_in(self) -> BaseTool:
         twin = self._tool.model_copy()
         vars(twin).update(invoke=self._invoke, ainvoke=self._ainvoke)
+        vars(twin).update(dict.fromkeys(("run", "arun", "_run", "_arun"), self._refuse))
         return twin
+
+    def _refuse(self, *args: object, **kwargs: object) -> NoReturn:
+        raise RuntimeError(f"running `{self._tool.name}` this way would skip its check: invoke it with a tool call")
 
     def _invoke(self, tool_call: ToolCall, config: RunnableConfig | None = None) -> Any:
         gate, checkpoints = self._gate, Checkpoints()
         try:
-            if guarded_as(self._tool):
+            if guarded_as(getattr(self._tool, "func", None)):
                 return self._tool.invoke(tool_call, config)
             call = self._call(tool_call, checkpoints)
             if earlier := checkpoints.paused_for(call.call_id):
@@ -112,7 +126,7 @@ class _Checked:
     async def _ainvoke(self, tool_call: ToolCall, config: RunnableConfig | None = None) -> Any:
         gate, checkpoints = self._gate, Checkpoints()
         try:
-            if guarded_as(self._tool):
+            if guarded_as(getattr(self._tool, "coroutine", None) or getattr(self._tool, "func", None)):
                 return await self._tool.ainvoke(tool_call, config)
             call = self._call(tool_call, checkpoints)
             if earlier := await checkpoints.apaused_for(call.call_id):
@@ -136,7 +150,13 @@ class _Checked:
 
     def _call(self, tool_call: ToolCall, checkpoints: Checkpoints) -> Call:
         tool = self._tool
-        _, values = tool._to_args_and_kwargs(copy.copy(tool_call["args"]), tool_call["id"])
+        if not isinstance(tool_call, dict) or tool_call.get("type") != "tool_call":
+            self._refuse()
+        # The tool validates its input again, and a validator may change that in place.
+        given = tool_call["args"] | copy.deepcopy(tool._filter_injected_args(tool_call["args"]))
+        positional, values = tool._to_args_and_kwargs(given, tool_call["id"])
+        if positional:
+            [values["tool_input"]] = positional
         shown = {*tool._filter_injected_args(values), *FILTERED_ARGS}
         return Call(
             tool.name,

@@ -24,10 +24,17 @@ from sayso._adapter import (
     gate_of,
     guarded_as,
     inside_agent,
+    require,
     running,
 )
 
 __all__ = ["apply_answers", "guard"]
+
+require(Agent, "get_all_tools")
+require(
+    FunctionTool, "__wrapped__", "_agent_instance", "_failure_error_function", "_use_default_failure_error_function"
+)
+require(Handoff, "_agent_ref")
 
 _AnyAgent = TypeVar("_AnyAgent", bound=Agent[Any])
 _EVERY_STATE: list[Any] = pb.ApprovalState.values()[1:]
@@ -94,7 +101,8 @@ class _Checked:
         self._declaration = _declaration(tool)
         function = getattr(tool, "__wrapped__", None)
         self._schema = None
-        if inspect.isroutine(function):
+        if function is not None:
+            function = function if inspect.isroutine(function) or inspect.isclass(function) else function.__call__
             self._schema = function_schema(function, use_docstring_info=False, strict_json_schema=False)
         # The SDK turns a tool's exception into text for the model, so only its handler learns of a failure.
         self._watched = copy.copy(tool)
@@ -149,7 +157,7 @@ class _Checked:
         values, unchecked = json.loads(arguments), {}
         if schema := self._schema:
             try:
-                values = dict(schema.params_pydantic_model.model_validate_json(arguments))
+                values = dict(schema.params_pydantic_model(**values))  # As the SDK does: JSON mode would differ.
             except ValidationError as error:
                 problems = (f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in error.errors())
                 raise ArgumentError(f"The arguments are not valid: {'; '.join(problems)}") from None

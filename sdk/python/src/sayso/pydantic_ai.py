@@ -23,9 +23,12 @@ from pydantic_ai.toolsets import (
 from pydantic_ai.toolsets.function import FunctionToolsetTool
 
 from sayso import ApprovalRequired, AsyncClient, Client, SaysoError
-from sayso._adapter import Call, FoundTool, Gate, declaration_of, gate_of, guarded_as, inside_agent, used_by
+from sayso._adapter import Call, FoundTool, Gate, declaration_of, gate_of, guarded_as, inside_agent, require, used_by
 
 __all__ = ["SaysoCapability", "delegate"]
+
+require(AbstractCapability, "get_ordering", "get_wrapper_toolset")
+require(WrapperToolset, "call_tool")
 
 _REQUESTS = TypeAdapter(DeferredToolRequests)
 

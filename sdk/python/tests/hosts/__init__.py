@@ -1,5 +1,6 @@
 """A host program for each framework, all with one interface, and the script that their models follow."""
 
+from copy import deepcopy
 from dataclasses import dataclass, field
 from uuid import uuid4
 
@@ -20,7 +21,7 @@ class Script:
         self.heard, done = [str(result) for result in results], len(results)
         for turn in self.turns:
             if done < len(turn):
-                return [(uuid4().hex, name, dict(arguments)) for name, arguments in turn]
+                return [(uuid4().hex, name, deepcopy(arguments)) for name, arguments in turn]
             done -= len(turn)
         return []
 

@@ -1,9 +1,12 @@
 import asyncio
+from contextlib import aclosing, asynccontextmanager
 from typing import Any
 
-from google.adk.agents import LlmAgent
+from google.adk.agents import LiveRequestQueue, LlmAgent
+from google.adk.agents.run_config import RunConfig, StreamingMode
 from google.adk.apps import App
 from google.adk.models import BaseLlm, LlmResponse
+from google.adk.models.base_llm_connection import BaseLlmConnection
 from google.adk.runners import InMemoryRunner
 from google.adk.tools import FunctionTool
 from google.adk.tools.agent_tool import AgentTool
@@ -26,7 +29,39 @@ class Model(BaseLlm):
                 elif content.role == "user":
                     results = []
         parts = [Part(function_call=FunctionCall(name=name, args=args)) for _, name, args in self.script.next(results)]
-        yield LlmResponse(content=Content(role="model", parts=parts or [Part(text=self.script.answer)]))
+        content = Content(role="model", parts=parts or [Part(text=self.script.answer)])
+        if stream:  # A call comes twice: in a chunk, and in the whole.
+            yield LlmResponse(content=content.model_copy(deep=True), partial=True)
+        yield LlmResponse(content=content)
+
+    @asynccontextmanager
+    async def connect(self, llm_request):
+        yield Connection(self.script)
+
+
+class Connection(BaseLlmConnection):
+    """A live model. It passes over the note that a streaming tool has started."""
+
+    def __init__(self, script):
+        self.script, self.sent, self.results = script, asyncio.Queue(), []
+
+    async def send_content(self, content):
+        self.sent.put_nowait(content)
+
+    async def receive(self):
+        while True:
+            parts = (await self.sent.get()).parts
+            responses = [part.function_response.response for part in parts if part.function_response]
+            if any("status" in response for response in responses):
+                continue
+            self.results += [value for response in responses for value in response.values()]
+            calls = [FunctionCall(id=key, name=name, args=args) for key, name, args in self.script.next(self.results)]
+            parts = [Part(function_call=call) for call in calls] or [Part(text="over")]
+            yield LlmResponse(content=Content(role="model", parts=parts))
+
+    async def ignore(self, *_): ...
+
+    send_history = send_realtime = send_context_update = close = ignore
 
 
 class Adk(Host):
@@ -66,3 +101,24 @@ class Adk(Host):
             self.resume()
         answers = [FunctionResponse(id=call.id, name=call.name, response={"confirmed": True}) for call in asked()]
         self.send(*(Part(function_response=answer) for answer in answers))
+
+
+class StreamingAdk(Adk):
+    def send(self, *parts):
+        message, config = Content(role="user", parts=list(parts)), RunConfig(streaming_mode=StreamingMode.SSE)
+        events = self.runner.run(user_id="user", session_id=self.session.id, new_message=message, run_config=config)
+        self.events = [event for event in events if not event.partial]
+
+
+class LiveAdk(Adk):
+    def send(self, *parts):
+        async def talk():
+            queue = LiveRequestQueue()
+            queue.send_content(Content(role="user", parts=list(parts)))
+            events = self.runner.run_live(user_id="user", session_id=self.session.id, live_request_queue=queue)
+            async with asyncio.timeout(10), aclosing(events):
+                async for event in events:
+                    if event.content and event.content.parts[0].text == "over":
+                        return
+
+        asyncio.run(talk())

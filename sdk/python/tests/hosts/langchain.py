@@ -96,3 +96,21 @@ class AsyncLangChain(LangChain):
 
     def invoke(self, value, **options):
         return asyncio.run(self.agent.ainvoke(value, CONFIG, **options))
+
+
+class StreamingLangChain(LangChain):
+    def invoke(self, value):
+        return interrupts_in(self.agent.stream(value, CONFIG, stream_mode=["messages", "updates"]))
+
+
+class AsyncStreamingLangChain(AsyncLangChain):
+    def invoke(self, value):
+        async def read():
+            return [chunk async for chunk in self.agent.astream(value, CONFIG, stream_mode=["messages", "updates"])]
+
+        return interrupts_in(asyncio.run(read()))
+
+
+def interrupts_in(chunks):
+    updates = [chunk for mode, chunk in chunks if mode == "updates"]
+    return {"__interrupt__": [each for update in updates for each in update.get("__interrupt__", ())]}

@@ -3,7 +3,7 @@ import json
 
 import agents
 from agents import Agent, ModelResponse, Runner, RunState, Usage, function_tool
-from agents.testing import assistant_message, function_call
+from agents.testing import ScriptedModel, assistant_message, function_call
 
 from hosts import Host
 from sayso.openai_agents import apply_answers, guard
@@ -20,24 +20,30 @@ class Model(agents.Model):
         calls = [function_call(name, self.spell(args), call_id=key) for key, name, args in self.script.next(results)]
         return ModelResponse(calls or [assistant_message(self.script.answer)], Usage(), response_id=None)
 
-    def stream_response(self, *arguments, **options):
-        raise NotImplementedError
+    async def stream_response(self, *arguments, **options):
+        response = await self.get_response(*arguments, **options)
+        async for event in ScriptedModel([response.output]).stream_response(*arguments, **options):
+            yield event
 
 
 class OpenAiAgents(Host):
     request_parameter = "input"
+    on_stream = None
 
     def build(self):
         tools = [function_tool(tool, needs_approval=self.own_approval) for tool in self.tools]
         self.agent = Agent(name="worker", model=Model(self.script), tools=tools)
         if self.nested:
-            tools = [self.agent.as_tool("worker", "Delegates.")]
+            tools = [self.agent.as_tool("worker", "Delegates.", on_stream=self.on_stream)]
             self.agent = Agent(name="root", model=Model(self.root_script), tools=tools)
         if self.guarded:
             guard(self.agent)
 
+    async def result_of(self, value):
+        return await Runner.run(self.agent, value)
+
     async def run(self, value):
-        result = await Runner.run(self.agent, value)
+        result = await self.result_of(value)
         self.interruptions, self.paused = result.interruptions, bool(result.interruptions)
         self.saved = result.to_state().to_string()
 
@@ -60,3 +66,14 @@ class OpenAiAgents(Host):
         state = await RunState.from_string(self.agent, self.saved)
         await decide(state)
         await self.run(state)
+
+
+class StreamingOpenAiAgents(OpenAiAgents):
+    def on_stream(self, event):
+        """With a listener, a nested agent streams too."""
+
+    async def result_of(self, value):
+        result = Runner.run_streamed(self.agent, value)
+        async for _ in result.stream_events():
+            pass
+        return result

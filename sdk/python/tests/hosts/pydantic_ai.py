@@ -1,9 +1,10 @@
 import asyncio
 import json
+from types import SimpleNamespace
 
 from pydantic_ai import Agent, DeferredToolRequests, RunContext, Tool, ToolApproved
 from pydantic_ai.messages import ModelResponse, TextPart, ToolCallPart
-from pydantic_ai.models.function import FunctionModel
+from pydantic_ai.models.function import DeltaToolCall, FunctionModel
 
 from hosts import Host
 from sayso import read_only
@@ -17,7 +18,16 @@ def model(script):
         calls = [ToolCallPart(name, args, call_id) for call_id, name, args in script.next(results)]
         return ModelResponse(calls or [TextPart(script.answer)])
 
-    return FunctionModel(respond)
+    async def stream(messages, info):
+        for index, part in enumerate(respond(messages, info).parts):
+            if isinstance(part, TextPart):
+                yield part.content
+            else:
+                text = part.args_as_json_str()
+                yield {index: DeltaToolCall(part.tool_name, text[:5], tool_call_id=part.tool_call_id)}
+                yield {index: DeltaToolCall(json_args=text[5:])}
+
+    return FunctionModel(respond, stream_function=stream)
 
 
 class PydanticAi(Host):
@@ -56,3 +66,13 @@ class PydanticAi(Host):
         self.run(message_history=self.result.all_messages(), deferred_tool_results=results)
 
     force = resume
+
+
+class StreamingPydanticAi(PydanticAi):
+    def run(self, *prompt, **options):
+        async def read():
+            async with self.agent.run_stream(*prompt, **options) as stream:
+                return SimpleNamespace(output=await stream.get_output(), all_messages=stream.all_messages)
+
+        self.result = asyncio.run(read())
+        self.paused = isinstance(self.result.output, DeferredToolRequests)
