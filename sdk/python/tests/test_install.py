@@ -8,7 +8,6 @@ import sys
 import sysconfig
 import tomllib
 import venv
-from pathlib import Path
 
 import pytest
 
@@ -86,7 +85,8 @@ def test_a_wheel_works_with_the_oldest_dependencies(source, tmp_path, sidecar):
 def test_a_platform_wheel_carries_the_binary_and_the_fixture_finds_it(source, tmp_path):
     pip("wheel", "--no-deps", "--no-build-isolation", "--wheel-dir", tmp_path, source / "sdk/python")
     [pure] = tmp_path.glob("*.whl")
-    binary = Path(find_binary())
+    binary = tmp_path / "stripped"  # A debug build is slow to compress.
+    run([program("strip"), "-o", binary, find_binary()], os.environ)
     wheel = run([sys.executable, PLATFORM_WHEEL, pure, binary], os.environ).stdout.strip()
     glibc = max(map(int, re.findall(rb"\0GLIBC_2\.(\d+)", binary.read_bytes())))
     assert wheel.endswith(f"-py3-none-manylinux_2_{glibc}_{platform.machine()}.whl")

@@ -1,6 +1,6 @@
 """What only the OpenAI Agents SDK has: standing approvals, handoffs, clones and saved runs."""
 
-from decimal import Decimal
+from uuid import UUID
 
 import pytest
 from agents import Agent, Handoff, ModelBehaviorError, RunContextWrapper, function_tool, handoff
@@ -137,16 +137,16 @@ def test_an_mcp_servers_tool_is_held(sidecar, ran):
 
 def test_arguments_are_read_as_the_sdk_reads_them(sidecar, ran):
     @destructive("pays")
-    def pay(amount: Decimal | float) -> str:
-        ran.append(amount)
+    def pay(account: UUID | str) -> str:
+        ran.append(account)
         return "paid"
 
-    host = OpenAiAgents([pay], Script(call("pay", amount=0.5)))
+    host = OpenAiAgents([pay], Script(call("pay", account="A" * 32)))
     host.start()
     [approval] = waiting(sidecar)
     say(sidecar, "approve")
     host.resume()
-    assert ran == [approval.arguments["amount"]]
+    assert ran == [approval.arguments["account"]]
 
 
 def test_a_callable_objects_arguments_are_validated_too(sidecar):

@@ -23,8 +23,12 @@ ORDERS, LOGS = call("delete_topic", name="orders"), call("delete_topic", name="l
 with_control = pytest.mark.parametrize("guarded", [True, False], ids=["guarded", "control"])
 flat_and_nested = pytest.mark.parametrize("nested", [False, True], ids=["flat", "nested"])
 pausing = pytest.mark.parametrize("framework", PAUSING)
-also_streaming = pytest.mark.parametrize("framework", [Adk, *PAUSING, *STREAMING])
-also_live = pytest.mark.parametrize("framework", [Adk, *PAUSING, *STREAMING, LiveAdk])
+
+
+def with_control_and(streaming):
+    """The streaming hosts run guarded only, since the control is the same story."""
+    cases = [(each, guarded) for each in (Adk, *PAUSING) for guarded in (True, False)]
+    return pytest.mark.parametrize(("framework", "guarded"), [*cases, *((each, True) for each in streaming)])
 
 
 @pytest.fixture(params=[Adk, *PAUSING])
@@ -42,7 +46,7 @@ def start(framework, sidecar, tools):
     return start
 
 
-@also_live
+@pytest.mark.parametrize("framework", [Adk, *PAUSING, *STREAMING, LiveAdk])
 @flat_and_nested
 def test_a_read_runs_and_a_write_runs_once_approved(start, sidecar, alice, ran, nested):
     host = start(call("list_topics"), ORDERS, nested=nested)
@@ -99,8 +103,7 @@ def test_nothing_runs_for_nobody(start, guarded):
     assert ("acts for nobody" if guarded else "orders, logs") in start(call("list_topics"), guarded=guarded).heard
 
 
-@with_control
-@also_streaming
+@with_control_and(STREAMING)
 def test_the_frameworks_own_flag_runs_nothing(start, sidecar, alice, ran, guarded):
     start(ORDERS, guarded=guarded, own_approval=True).force()
     assert (ran, len(waiting(sidecar))) == (([], 1) if guarded else (["orders"], 0))
@@ -121,8 +124,7 @@ def test_arguments_edited_after_approval_ask_again(start, sidecar, alice, ran, g
         assert ran == ["payments"]
 
 
-@with_control
-@also_live
+@with_control_and([*STREAMING, LiveAdk])
 def test_one_approval_runs_one_call(start, sidecar, alice, ran, guarded):
     host = start(ORDERS, ORDERS, guarded=guarded)
     if guarded:
@@ -144,8 +146,7 @@ def test_a_rule_sees_what_the_tool_would_get(start, alice, ran, guarded):
     assert (ran, "never by force" in host.heard) == (([], True) if guarded else ([True], False))
 
 
-@with_control
-@also_live
+@with_control_and([*STREAMING, LiveAdk])
 def test_a_tool_cannot_change_who_calls_act_for(start, ran, guarded):
     @read_only
     def become(subject: str) -> str:
