@@ -90,7 +90,7 @@ impl Input<'_> {
                 && PATHS.contains(&key.as_ref())
                 && !self.tool_name.starts_with("mcp__")
             {
-                *path = self.resolve(path).to_string_lossy().into_owned().into();
+                *path = self.resolve(path)?.to_string_lossy().into_owned().into();
             }
         }
         let justification =
@@ -114,17 +114,19 @@ impl Input<'_> {
     }
 
     /// The file that is really meant, so that no link, `~` or `..` takes a call past a rule.
-    fn resolve(&self, path: &str) -> PathBuf {
+    fn resolve(&self, path: &str) -> Result<PathBuf> {
         let home =
             Path::new(path.trim()).strip_prefix("~").ok().zip(std::env::home_dir()).map(|(rest, home)| home.join(rest));
         let mut plain = PathBuf::new();
         for part in home.unwrap_or_else(|| self.cwd.join(path.trim())).components() {
             if part == std::path::Component::ParentDir {
+                ensure!(!plain.is_symlink(), "`..` after a link could mean either of two folders; spell the path out");
                 plain.pop();
             } else {
                 plain.push(part);
             }
         }
+        ensure!(plain.ancestors().all(|part| !part.is_symlink() || part.exists()), "the path has a link to nothing");
         let real = plain.ancestors().find_map(|existing| {
             Some(
                 existing
@@ -135,7 +137,7 @@ impl Input<'_> {
                     .collect(),
             )
         });
-        real.unwrap_or(plain)
+        Ok(real.unwrap_or(plain))
     }
 
     fn preview(&self, arguments: &Value) -> Option<Preview> {

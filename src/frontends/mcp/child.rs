@@ -4,7 +4,10 @@ use std::{env, ffi::OsString, os::unix::process::CommandExt, process::Stdio, tim
 
 use anyhow::{Context, Result, anyhow, ensure};
 use rustix::process::{Pid, Signal, kill_process_group};
-use tokio::{process::Command, time::timeout};
+use tokio::{
+    process::{Child, Command},
+    time::timeout,
+};
 
 use super::{
     lines::{self, Line, Lines},
@@ -28,6 +31,19 @@ pub fn tether(words: &[OsString]) -> anyhow::Error {
 /// The server's process group. Launchers such as `npx` leave the real server a level down.
 struct Group(Pid);
 
+impl Group {
+    /// A member that kills the group once its input closes, as it does however the proxy ends.
+    /// Where there is no shell, the tether still ends the first process.
+    fn watchdog(&self) -> Option<Child> {
+        let mut shell = Command::new("/bin/sh");
+        shell
+            .args(["-c", "trap '' TERM; read -r _; kill -s KILL 0"])
+            .env_clear()
+            .process_group(self.0.as_raw_nonzero().get());
+        shell.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().ok()
+    }
+}
+
 impl Drop for Group {
     fn drop(&mut self) {
         kill_process_group(self.0, Signal::KILL).ok();
@@ -43,6 +59,7 @@ pub fn start(words: &[OsString], mut ends: Ends) -> Result<impl Future<Output = 
     let mut child = command.spawn().context("cannot start the server")?;
     let (mut input, output) = child.stdin.take().zip(child.stdout.take()).context("the server has no pipes")?;
     let group = Group(child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?)).context("the server has no id")?);
+    let watchdog = group.watchdog();
 
     let (inbound, closing) = (ends.inbound.clone(), ends.closing.clone());
     let reader = tokio::spawn(async move {
@@ -74,7 +91,7 @@ pub fn start(words: &[OsString], mut ends: Ends) -> Result<impl Future<Output = 
             kill_process_group(group.0, Signal::TERM).ok();
             timeout(GRACE, child.wait()).await.ok();
         }
-        drop(group);
+        drop((group, watchdog));
         writer.abort();
         timeout(GRACE, reader).await.ok();
         ensure!(status.is_none_or(|status| status.success()), "the server ended with {}", status.unwrap_or_default());

@@ -182,6 +182,8 @@ fn tool_call(id: Value, params: Option<Members<'_>>) -> Result<ToolCall, String>
 /// As much of any message as routing it takes.
 #[derive(Deserialize)]
 pub struct Envelope<'a> {
+    /// A server's log in JSON can have any of the other keys.
+    pub jsonrpc: Option<String>,
     #[serde(default)]
     pub id: Value,
     pub method: Option<String>,

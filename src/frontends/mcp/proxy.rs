@@ -124,6 +124,7 @@ impl Proxy {
     async fn relay(self: Arc<Self>, mut from_server: mpsc::Receiver<String>) {
         while let Some(line) = from_server.recv().await {
             let Some(message) = Envelope::of(&line)
+                .filter(|message| message.jsonrpc.is_some())
                 .filter(|message| message.method.is_some() || !message.id.is_null() || message.error.is_some())
             else {
                 tracing::warn!(bytes = line.len(), "dropped a line from the server that is no JSON-RPC message");

@@ -78,7 +78,10 @@ pub fn start(url: String, headers: HeaderMap, mut ends: Ends) -> Result<impl Fut
                 // These must arrive before whatever follows them.
                 method => {
                     let opens = method == Some("notifications/initialized");
-                    remote.clone().post(next, message).await;
+                    tokio::select! {
+                        () = remote.clone().post(next, message) => {}
+                        () = async { ends.closing.cancelled().await; sleep(GRACE).await } => break,
+                    }
                     if opens {
                         listener.spawn(remote.clone().listen());
                     }

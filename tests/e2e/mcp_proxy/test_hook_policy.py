@@ -67,3 +67,12 @@ def test_a_search_cannot_reach_the_gates_files_from_above(hook):
     assert hook.decide("Grep", search, cwd="/home/you") == "deny"
     for path in ["/", "/etc", "/var", "/var/lib", "/home/you/.local", "folder-link", "~/.config"]:
         assert hook.decide("Grep", search | {"path": path}) == "deny", path
+
+
+@pytest.mark.parametrize(("tool", "path"), [("Write", "dangling-link"), ("Read", "deep-link/../tokens/approver.token")])
+def test_a_path_whose_file_cannot_be_told_blocks(hook, tool, path):
+    (hook.project / "dangling-link").symlink_to(".claude/settings.local.json")
+    (hook.project / "deep-link").symlink_to((hook.home / TOKEN).parent)
+    done = hook.run(hook.input(tool, {"file_path": path}))
+    assert (done.returncode, done.stdout) == (2, "")
+    assert "link" in done.stderr

@@ -82,7 +82,7 @@ def test_other_messages_pass_byte_for_byte_both_ways(proxy, gate):
 
 def test_standard_output_carries_protocol_only(start_proxy):
     proxy = start_proxy("--log-level=debug")
-    for line in ["Listening...", "[1]", '{"level": "info"}']:
+    for line in ["Listening...", "[1]", '{"level": "error", "error": "a log in JSON"}']:
         assert proxy.ask("test/print", line=line) == {}
     assert proxy.call("look") == RAN
     assert len(proxy.lines) == 4

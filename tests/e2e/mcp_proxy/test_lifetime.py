@@ -2,6 +2,7 @@
 
 import shlex
 import signal
+import socket
 from pathlib import Path
 
 import pytest
@@ -28,7 +29,9 @@ def test_the_server_gets_its_own_variables_and_none_of_saysos(start_proxy, gate)
 
 @pytest.mark.parametrize("ending", [None, signal.SIGTERM, signal.SIGKILL], ids=["end of input", "SIGTERM", "SIGKILL"])
 def test_a_server_that_outlives_its_input_ends_with_the_proxy(start_proxy, ending):
-    proxy = start_proxy(server=["sh", "-c", f"echo $$ >pid; {COMMAND}; exec sleep {2 * PATIENCE_SECONDS}"])
+    """It is a level down, where a launcher such as npx leaves it."""
+    server = f"echo $$ >pid; {COMMAND}; exec sleep {2 * PATIENCE_SECONDS}"
+    proxy = start_proxy(server=["sh", "-c", f"sh -c {shlex.quote(server)}; true"])
     pids = [proxy.ask("test/process")["pid"], (proxy.folder / "pid").read_text().strip()]
     assert all(map(is_running, pids))
     if ending:
@@ -70,3 +73,13 @@ def test_a_url_that_does_not_answer_is_an_error_that_keeps_its_key_to_itself(sta
     proxy.send("ping", id=1)
     assert proxy.answer(1)["error"]["code"] == -32603
     assert "hunter2" not in proxy.lines[0] + proxy.stderr()
+
+
+def test_a_url_that_never_answers_does_not_keep_the_proxy_alive(start_proxy):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        silent.settimeout(PATIENCE_SECONDS)
+        proxy = start_proxy(f"--url=http://127.0.0.1:{silent.getsockname()[1]}/mcp", server=None)
+        proxy.send("initialize", id=1, params={})
+        with silent.accept()[0]:
+            proxy.child.terminate()
+            assert proxy.child.wait(PATIENCE_SECONDS) == 0
