@@ -5,7 +5,13 @@ use sha2::{Digest, Sha256};
 
 /// In lower-case hex.
 pub fn sha256(bytes: impl AsRef<[u8]>) -> String {
-    hex::encode(Sha256::digest(bytes))
+    String::from_utf8_lossy(&sha256_digits(bytes.as_ref())).into_owned()
+}
+
+pub fn sha256_digits(bytes: &[u8]) -> [u8; 64] {
+    let mut digits = [0; 64];
+    hex::encode_to_slice(Sha256::digest(bytes), &mut digits).ok();
+    digits
 }
 
 /// A digest of several values, in which no two lists run together.
@@ -20,7 +26,7 @@ pub fn sha256_of_parts<P: AsRef<[u8]>>(parts: impl IntoIterator<Item = P>) -> St
 
 /// A unique id. It is no secret.
 pub fn new_id(prefix: &str) -> String {
-    format!("{prefix}_{}", uuid::Uuid::now_v7().simple())
+    [prefix, "_", uuid::Uuid::now_v7().simple().encode_lower(&mut [0; 32])].concat()
 }
 
 /// 256 bits from the operating system, in hex.

@@ -86,6 +86,17 @@ mod tests {
         }
     }
 
+    proptest::proptest! {
+    #![proptest_config(crate::testing::seeded(3000))]
+
+    #[test]
+    fn nothing_else_approves(bytes in proptest::prop_oneof![crate::testing::mangled("/Go ahead kq4827!"), crate::testing::mangled("don’t approve")]) {
+    static DELIBERATE: std::sync::LazyLock<regex::Regex> = std::sync::LazyLock::new(|| regex::Regex::new(r"^\s*/?\s*(approved?|go\s+ahead)(\s+[a-z]{2}[0-9]{4,16})?\s*[.!]?\s*$").unwrap());
+    let text = String::from_utf8_lossy(&bytes);
+    assert_eq!(matches!(Meaning::of(&text), Meaning::Approve(_)), DELIBERATE.is_match(&text.to_ascii_lowercase()), "{text:?}");
+    }
+    }
+
     #[test]
     fn every_code_can_be_typed_back() {
         for attempt in 0..4 {

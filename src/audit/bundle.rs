@@ -4,7 +4,7 @@ use std::io;
 
 use super::{
     Event, JournalError, Reader,
-    chain::{Head, Link, Unsealed},
+    chain::{Head, Link, Stamp, Unsealed},
     checkpoint::Checkpoint,
 };
 use crate::{clock::Time, identity::SigningKey};
@@ -28,7 +28,7 @@ impl Bundle {
     /// New events, which go on from `head`.
     pub fn seal(chain: &str, head: Head, time: Time, events: &[Event], key: &SigningKey) -> io::Result<Self> {
         let (events, mut lines) = (events.iter().map(Unsealed::new).collect::<io::Result<Vec<_>>>()?, Vec::new());
-        let end = head.seal(chain, time, &events, &mut lines)?;
+        let end = head.seal(chain, &Stamp::of(time), &events, &mut lines)?;
         let signature = key.sign(&Checkpoint::of(chain, &end))?;
         Ok(Self { chain: chain.to_owned(), end, signature, time, lines, thinned: false })
     }

@@ -3,13 +3,12 @@
 //! Lasting events also name the lasting event before them. When retention thins a segment, that
 //! second chain shows that nothing but checks was taken out.
 
-use std::io::{self, Write};
+use std::io;
 
 use chrono::SecondsFormat;
-use sha2::{Digest, Sha256};
 
 use super::Event;
-use crate::clock::Time;
+use crate::{clock::Time, digest::sha256_digits};
 
 /// In hex.
 pub type Hash = [u8; 64];
@@ -35,6 +34,15 @@ pub struct Unsealed {
     lasting: bool,
 }
 
+/// A time as a line spells it.
+pub struct Stamp(String);
+
+impl Stamp {
+    pub fn of(time: Time) -> Self {
+        Self(time.to_rfc3339_opts(SecondsFormat::Micros, true))
+    }
+}
+
 /// The chain's own fields of one line, whose hash has been checked.
 #[derive(Clone, Copy)]
 pub struct Link {
@@ -54,11 +62,6 @@ impl Unsealed {
     }
 }
 
-fn hash_of(bytes: &[u8]) -> Hash {
-    let digest = Sha256::digest(bytes);
-    std::array::from_fn(|at| b"0123456789abcdef"[usize::from(digest[at / 2] >> (4 - at % 2 * 4) & 15)])
-}
-
 impl Head {
     pub const EMPTY: Self = Self { sequence: 0, hash: [b'0'; 64], lasting: [b'0'; 64] };
 
@@ -72,8 +75,7 @@ impl Head {
     }
 
     /// Appends the events to `out` as lines that count together, and returns the new head.
-    pub fn seal(mut self, chain: &str, time: Time, events: &[Unsealed], out: &mut Vec<u8>) -> io::Result<Self> {
-        let time = time.to_rfc3339_opts(SecondsFormat::Micros, true);
+    pub fn seal(mut self, chain: &str, time: &Stamp, events: &[Unsealed], out: &mut Vec<u8>) -> io::Result<Self> {
         let push_hash = |out: &mut Vec<u8>, key: &[u8], hash: &Hash| {
             [key, hash, b"\""].iter().for_each(|part| out.extend_from_slice(part));
         };
@@ -81,7 +83,10 @@ impl Head {
             let start = out.len();
             self.sequence += 1;
             out.extend_from_slice(START);
-            write!(out, r#"{},"chain":"{chain}","time":"{time}","#, self.sequence)?;
+            serde_json::to_writer(&mut *out, &self.sequence)?;
+            [r#","chain":""#, chain, r#"","time":""#, &time.0, r#"","#]
+                .iter()
+                .for_each(|part| out.extend_from_slice(part.as_bytes()));
             out.extend_from_slice(&event.json[1..event.json.len() - 1]);
             if index + 1 < events.len() {
                 out.extend_from_slice(MORE);
@@ -90,7 +95,7 @@ impl Head {
                 push_hash(out, LASTING, &self.lasting);
             }
             push_hash(out, PREVIOUS, &self.hash);
-            self.hash = hash_of(&out[start..]);
+            self.hash = sha256_digits(&out[start..]);
             if event.lasting {
                 self.lasting = self.hash;
             }
@@ -129,7 +134,7 @@ impl Link {
             true => "the line ends in CRLF: the file was converted, so use an exact copy",
             false => "this is not a journal line",
         })?;
-        if hash_of(hashed) != link.hash {
+        if sha256_digits(hashed) != link.hash {
             return Err(format!("event {} does not match its hash: the line was changed", link.sequence));
         }
         Ok(link)

@@ -16,7 +16,7 @@ use tokio::sync::watch;
 
 use super::{
     Event, FORMAT, JournalError,
-    chain::{Head, Link, Unsealed},
+    chain::{Head, Link, Stamp, Unsealed},
     checkpoint::Checkpoint,
     retention,
     segment::Segment,
@@ -142,14 +142,19 @@ impl Journal {
     /// Hands the events to the operating system, all or none.
     pub fn append(&self, events: &[Event]) -> io::Result<()> {
         let events = events.iter().map(Unsealed::new).collect::<io::Result<Vec<_>>>()?;
-        self.tail.lock().append(&self.chain, &events)
+        self.tail.lock().append(&self.chain, [&events[..]])
+    }
+
+    /// The same for events that have nothing to do with each other, so that a crash may keep some.
+    pub(super) fn append_apart(&self, events: &[Unsealed]) -> io::Result<()> {
+        self.tail.lock().append(&self.chain, events.chunks(1))
     }
 
     /// Appends a signature over all that came before, and returns the new end of the chain.
     pub fn checkpoint(&self, key: &SigningKey) -> io::Result<Head> {
         let mut tail = self.tail.lock();
         let signature = key.sign(&Checkpoint::of(&self.chain, &tail.end.head))?;
-        tail.append(&self.chain, &[Unsealed::new(&Event { signature, ..Event::new(EventKind::Checkpoint) })?])?;
+        tail.append(&self.chain, [&[Unsealed::new(&Event { signature, ..Event::new(EventKind::Checkpoint) })?][..]])?;
         Ok(tail.end.head)
     }
 
@@ -244,16 +249,19 @@ impl Tail {
         let file = Arc::new(File::options().read(true).write(true).create_new(true).open(&path)?);
         let (first, end) = ((head.sequence + 1, clock::now()), Mark { offset: 0, head });
         let mut tail = Self { file, first, header_size: 0, end, buffer: Vec::new(), fault: None };
-        tail.append(chain, &[header]).inspect_err(|_| drop(fs::remove_file(&path)))?;
+        tail.append(chain, [&[header][..]]).inspect_err(|_| drop(fs::remove_file(&path)))?;
         tail.header_size = tail.end.offset;
         Ok(tail)
     }
 
-    fn append(&mut self, chain: &str, events: &[Unsealed]) -> io::Result<()> {
+    fn append<'a>(&mut self, chain: &str, groups: impl IntoIterator<Item = &'a [Unsealed]>) -> io::Result<()> {
         if let Some(Fault::Write(why) | Fault::Sync(why)) = &self.fault {
             return Err(io::Error::other(why.clone()));
         }
-        let head = self.end.head.seal(chain, clock::now(), events, &mut self.buffer)?;
+        let time = Stamp::of(clock::now());
+        let head = groups
+            .into_iter()
+            .try_fold(self.end.head, |head, events| head.seal(chain, &time, events, &mut self.buffer))?;
         let written = self.file.write_all_at(&self.buffer, self.end.offset);
         match &written {
             Ok(()) => self.end = Mark { offset: self.end.offset + self.buffer.len() as u64, head },
@@ -261,7 +269,7 @@ impl Tail {
         }
         self.fault = written.as_ref().err().map(|error| Fault::Write(error.to_string()));
         self.buffer.clear();
-        self.buffer.shrink_to(64 * 1024);
+        self.buffer.shrink_to(128 * 1024);
         written
     }
 }

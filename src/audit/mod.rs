@@ -1,5 +1,6 @@
 //! The journal: the audit log, and a lone sidecar's commit point. `docs/audit.md` has the format.
 
+mod batch;
 mod bundle;
 mod chain;
 mod checkpoint;
@@ -14,6 +15,7 @@ mod verify_bundles;
 
 use std::{io, path::PathBuf};
 
+pub use batch::Batch;
 pub use bundle::Bundle;
 pub use chain::Head;
 pub use checkpoint::Checkpointer;

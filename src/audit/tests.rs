@@ -105,7 +105,14 @@ fn a_line_slipped_into_a_thinned_gap_is_found() {
     let journal = Journal::open(dir.path()).unwrap();
     let (header, mut forged) = (journal.head(), Vec::new());
     journal.append(&[check(), check(), write()]).unwrap();
-    header.seal(journal.chain(), crate::clock::now(), &[chain::Unsealed::new(&check()).unwrap()], &mut forged).unwrap();
+    header
+        .seal(
+            journal.chain(),
+            &chain::Stamp::of(crate::clock::now()),
+            &[chain::Unsealed::new(&check()).unwrap()],
+            &mut forged,
+        )
+        .unwrap();
 
     let whole = Segment::new(dir.path(), 1, false).path;
     let text = fs::read(&whole).unwrap();
@@ -160,4 +167,37 @@ fn a_newer_format_is_refused() {
     let dir = tempfile::tempdir().unwrap();
     fs::write(Segment::new(dir.path(), 1, false).path, "{\"format\":2}\n").unwrap();
     assert!(matches!(Journal::open(dir.path()), Err(JournalError::Newer(2))));
+}
+
+/// A header, a check and a group of two, the same on every run.
+fn sample() -> Vec<u8> {
+    let (mut bytes, mut head, time) = (Vec::new(), Head::EMPTY, chain::Stamp::of(crate::testing::at(0)));
+    for group in [
+        vec![Event { format: FORMAT, ..Event::new(EventKind::Checkpoint) }],
+        vec![Event::new(EventKind::Checked)],
+        vec![write(), write()],
+    ] {
+        let group: Vec<_> = group.iter().map(|event| chain::Unsealed::new(event).unwrap()).collect();
+        head = head.seal("0123456789abcdef", &time, &group, &mut bytes).unwrap();
+    }
+    bytes
+}
+
+proptest::proptest! {
+#![proptest_config(crate::testing::seeded(400))]
+
+#[test]
+fn recovery_refuses_a_mangled_journal_or_keeps_a_true_start_of_it(bytes in crate::testing::mangled(sample())) {
+let dir = tempfile::tempdir().unwrap();
+let path = Segment::new(dir.path(), 1, false).path;
+fs::write(&path, &bytes).unwrap();
+match Journal::open(dir.path()) {
+Err(_) => assert_eq!(fs::read(&path).unwrap(), bytes, "the evidence was changed"),
+Ok(journal) => {
+assert!(!bytes.contains(&b'\n') || sample().starts_with(&fs::read(&path).unwrap()));
+journal.append(&[write()]).unwrap();
+assert!([2, 3, 5].contains(&verify(dir.path()).unwrap().events));
+}
+}
+}
 }

@@ -80,7 +80,7 @@ impl Redactor {
     pub(super) fn names_a_secret(&self, key: &str) -> bool {
         let mut end = [0; LONGEST_ENDING];
         end.iter_mut().rev().zip(letters(key)).for_each(|(place, letter)| *place = letter);
-        ENDINGS.iter().any(|ending| end.ends_with(ending.as_bytes()))
+        ENDINGS.iter().any(|ending| ending.as_bytes().last() == end.last() && end.ends_with(ending.as_bytes()))
             || self.keys.iter().any(|own| letters(key).eq(own.iter().copied()))
     }
 

@@ -18,6 +18,7 @@ use crate::{
     digest::{new_id, sha256, sha256_of_parts},
     policy::{Course, Decision, Denial, Freeze, Guard, Policy, Purpose, Question, Step},
     proto::{CallContext, EventKind, Preview, Reason, Verdict},
+    store::StoreError,
 };
 
 /// The answer to a check.
@@ -29,7 +30,7 @@ pub struct Checked {
     pub decision_id: String,
     pub level: Option<Level>,
     pub policy_version: String,
-    pub approval: Option<Shown>,
+    pub approval: Option<Box<Shown>>,
     pub grant: String,
     pub retry_after: Option<Span>,
 }
@@ -38,10 +39,9 @@ pub struct Checked {
 type Identified = Result<Option<Arc<Person>>, Denial>;
 
 /// What the policy made of a call.
-#[expect(clippy::large_enum_variant, reason = "the large one is every read, which should not allocate")]
 enum Examined {
     /// The answer, and the event that must be recorded before it is given.
-    Decided(Checked, Event),
+    Decided(Box<(Checked, Event)>),
     Guarded(Box<Guarded>),
 }
 
@@ -79,6 +79,7 @@ impl Checked {
 }
 
 impl Gate {
+    /// What a plain read never waits for is boxed throughout, so that its future stays small.
     pub async fn check(self: &Arc<Self>, call: Call, requester: Option<Requester>) -> Result<Checked, Error> {
         let (requester, waited) = self.identify(&call, requester).await;
         self.check_for(call, requester, waited).await
@@ -106,11 +107,12 @@ impl Gate {
             _ if !self.store.has_been_current() => Err(wording::store_unavailable()),
             (Some(Requester::Named(person)), _) => Ok(Some(Arc::new(person))),
             (Some(Requester::Token(token)), _) => {
-                let verified = self.verifier.verify(&self.policy.load_full(), &token, Purpose::Requester).await;
+                let verified =
+                    Box::pin(self.verifier.verify(&self.policy.load_full(), &token, Purpose::Requester)).await;
                 verified.map(Some).map_err(|cause| Denial::new(Reason::InvalidToken, cause))
             }
             (None, Some(id)) => {
-                let (began, requester) = (Instant::now(), self.requester_of(id.clone()).await);
+                let (began, requester) = (Instant::now(), Box::pin(self.requester_of(id.clone())).await);
                 return (requester.map(Arc::new).map(Some), began.elapsed());
             }
             (None, None) => Ok(None),
@@ -125,35 +127,35 @@ impl Gate {
         mut waited: Duration,
     ) -> Result<Checked, Error> {
         // A freeze in memory may have been thawed on another replica, and a write has the authority's word.
-        let again = (!self.store.freezes().is_empty()).then(|| (call.clone(), requester.clone()));
+        let again = (!self.store.freezes().is_empty()).then(|| Box::new((call.clone(), requester.clone())));
         let mut examined = self.examine_where_it_fits(call, requester).await?;
-        if let (Examined::Decided(answer, _), Some((call, requester))) = (&examined, again)
-            && answer.reason == Reason::Frozen
-            && answer.level > Some(Level::Read)
+        if let (Examined::Decided(decided), Some(again)) = (&examined, again)
+            && decided.0.reason == Reason::Frozen
+            && decided.0.level > Some(Level::Read)
             && self.store.fault().is_none()
         {
             let began = Instant::now();
-            self.store.transact_after(waited, |_| Ok(())).await.ok();
+            Box::pin(self.store.transact_after(waited, |_| Ok(()))).await.ok();
             waited += began.elapsed();
-            examined = self.examine_where_it_fits(call, requester).await?;
+            examined = self.examine_where_it_fits(again.0, again.1).await?;
         }
-        let (answer, event) = match examined {
-            Examined::Decided(answer, event) => (answer, event),
+        let decided = match examined {
+            Examined::Decided(decided) => decided,
             Examined::Guarded(guarded) => {
                 let guarded = Arc::<Guarded>::from(guarded);
                 let shared = guarded.clone();
-                match self.store.transact_after(waited, move |txn| handshake::settle(txn, &shared)).await {
+                match Box::pin(self.store.transact_after(waited, move |txn| handshake::settle(txn, &shared))).await {
                     Ok(answer) => return Ok(answer),
                     // The commit may have landed all the same, with an event under the first id.
-                    Err(_) => Checked::deny(
+                    Err(_) => Box::new(Checked::deny(
                         Event { decision_id: new_id("dc"), ..guarded.event.clone() },
                         wording::store_unavailable(),
-                    ),
+                    )),
                 }
             }
         };
-        self.audit(event)?;
-        Ok(answer)
+        self.checks.append(&self.journal, &decided.1).map_err(StoreError::from)?.await.map_err(StoreError::from)?;
+        Ok(decided.0)
     }
 
     async fn requester_of(&self, id: String) -> Result<Person, Denial> {
@@ -224,7 +226,7 @@ impl Gate {
             },
             ..self.event(EventKind::Checked)
         };
-        let (answer, event) = match ruling.decision {
+        let decided = match ruling.decision {
             Decision::Guard(guard) => {
                 event.quorum = Some(guard.quorum).filter(|_| !matches!(guard.course, Course::Unattended));
                 event.args_json = masked.as_ref().unwrap_or(&canonical).clone();
@@ -238,7 +240,7 @@ impl Gate {
                 Checked::conclude(event, verdict, Reason::ReadOnly, wording::READ_ONLY.into())
             }
         };
-        Ok(Examined::Decided(answer, event))
+        Ok(Examined::Decided(Box::new(decided)))
     }
 
     fn guard(

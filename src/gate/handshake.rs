@@ -69,7 +69,7 @@ pub fn settle(txn: &mut Txn, call: &Guarded) -> Result<Checked, StoreError> {
         }
     };
     txn.put(records, event)?;
-    Ok(Checked { approval, ..answer })
+    Ok(Checked { approval: approval.map(Box::new), ..answer })
 }
 
 fn outcome(txn: &mut Txn, call: &Guarded) -> Settled {

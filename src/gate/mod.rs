@@ -11,6 +11,8 @@ mod handshake;
 mod keys;
 mod record;
 mod reload;
+#[cfg(test)]
+mod tests;
 mod wording;
 
 use std::{io, sync::Arc, time::Duration};
@@ -27,7 +29,7 @@ pub use self::{
     reload::Reloader,
 };
 use crate::{
-    audit::{Event, Journal},
+    audit::{Batch, Event, Journal},
     call::{ArgsError, limits::OverLimit},
     identity::{Caller, SigningKey, Verifier},
     policy::Policy,
@@ -72,6 +74,7 @@ pub struct Gate {
     /// Why the policy on disk is not the one in force; empty if it is.
     pub policy_error: ArcSwap<String>,
     slow_checks: Arc<Semaphore>,
+    checks: Batch,
 }
 
 impl Gate {
@@ -95,6 +98,7 @@ impl Gate {
             verifier: Verifier::new(),
             signing_key,
             policy_error: ArcSwap::default(),
+            checks: Batch::default(),
             slow_checks: Arc::new(Semaphore::new(SLOW_CHECKS)),
         })
     }
@@ -119,6 +123,13 @@ impl Gate {
         if !is_slow {
             return work(self, &self.policy.load());
         }
+        Box::pin(self.on_the_pool(work)).await
+    }
+
+    async fn on_the_pool<T: Send + 'static>(
+        self: &Arc<Self>,
+        work: impl FnOnce(&Self, &Policy) -> Result<T, Error> + Send + 'static,
+    ) -> Result<T, Error> {
         let turn = tokio::time::timeout(SLOW_WAIT, self.slow_checks.clone().acquire_owned()).await;
         let (Ok(Ok(turn)), gate) = (turn, self.clone()) else { return Err(Error::Busy) };
         let done = tokio::task::spawn_blocking(move || {

@@ -1,6 +1,7 @@
 //! A rule's CEL condition.
 
 use std::{
+    borrow::Cow,
     collections::HashMap,
     panic::{AssertUnwindSafe, catch_unwind},
     sync::{Arc, LazyLock},
@@ -41,6 +42,8 @@ pub struct Condition {
     pub loops: u32,
     /// The arguments that it names.
     pub arguments: Vec<String>,
+    /// It also uses `args` in some way that names none.
+    sees_all: bool,
 }
 
 /// What a condition sees.
@@ -57,10 +60,28 @@ pub struct Facts<'a> {
 }
 
 impl<'a> Facts<'a> {
-    pub fn new(question: &super::Question<'a>, level: Level, role: Role) -> Self {
+    /// Converting arguments costs more than most rules, so only those that the `conditions` can see are.
+    pub fn new<'c>(
+        question: &super::Question<'a>,
+        level: Level,
+        role: Role,
+        conditions: impl Iterator<Item = &'c Condition> + Clone,
+    ) -> Self {
+        let members = if let Json::Object(members) = question.args { &members[..] } else { &[] };
+        let is_seen =
+            |key: &str| conditions.clone().any(|one| one.sees_all || one.arguments.iter().any(|name| name == key));
         let requester = question.requester.ok().flatten().map_or("", |person| person.subject.as_str());
         let (tool, agent, now) = (question.tool, question.agent, question.now);
-        Self { args: to_cel(question.args), widest: widest(question.args), tool, level, agent, requester, role, now }
+        Self {
+            args: to_cel_map(members.iter().filter(|(key, _)| is_seen(key))),
+            widest: widest(question.args),
+            tool,
+            level,
+            agent,
+            requester,
+            role,
+            now,
+        }
     }
 }
 
@@ -99,11 +120,13 @@ fn to_cel<'a>(value: &'a Json<'_>) -> Box<dyn Val + 'a> {
             _ => Box::new(CelDouble::from(digits.parse().unwrap_or(f64::NAN))),
         },
         Json::Array(items) => Box::new(CelList::from(items.iter().map(to_cel).collect::<Vec<_>>())),
-        Json::Object(members) => {
-            let members = members.iter().map(|(key, value)| (CelMapKey::from(key.as_ref()), to_cel(value)));
-            Box::new(CelMap::from(members.collect::<HashMap<_, _>>()))
-        }
+        Json::Object(members) => to_cel_map(members.iter()),
     }
+}
+
+fn to_cel_map<'a, 'j: 'a>(members: impl Iterator<Item = &'a (Cow<'j, str>, Json<'j>)>) -> Box<dyn Val + 'a> {
+    let members = members.map(|(key, value)| (CelMapKey::from(key.as_ref()), to_cel(value)));
+    Box::new(CelMap::from(members.collect::<HashMap<_, _>>()))
 }
 
 impl Condition {
@@ -115,10 +138,10 @@ impl Condition {
             Some(first) => format!("not valid CEL, at column {}: {}", first.pos.1, first.msg),
             None => "not valid CEL".into(),
         })?;
-        let mut scope = Scope { names: VARIABLES.to_vec(), arguments: Vec::new() };
+        let mut scope = Scope { names: VARIABLES.to_vec(), arguments: Vec::new(), uses_of_args: 0 };
         let loops = inspect(program.expression(), &mut scope, 0)?;
-        let arguments = scope.arguments;
-        Ok(Self { source: source.to_owned(), program, loops, arguments })
+        let (sees_all, arguments) = (scope.uses_of_args > scope.arguments.len(), scope.arguments);
+        Ok(Self { source: source.to_owned(), program, loops, arguments, sees_all })
     }
 
     /// Its value, where it is a bare `true` or `false`.
@@ -151,6 +174,7 @@ impl Condition {
 struct Scope<'a> {
     names: Vec<&'a str>,
     arguments: Vec<String>,
+    uses_of_args: usize,
 }
 
 /// `x`, for `args.x`, `args["x"]` or `"x" in args`.
@@ -177,6 +201,7 @@ fn inspect<'a>(expression: &'a IdedExpr, scope: &mut Scope<'a>, depth: usize) ->
     }
     let depth = depth + 1;
     scope.arguments.extend(argument(&expression.expr));
+    scope.uses_of_args += usize::from(matches!(&expression.expr, Expr::Ident(name) if name == "args"));
     let parts: Vec<&IdedExpr> = match &expression.expr {
         Expr::Literal(_) => Vec::new(),
         Expr::Ident(name) if scope.names.contains(&name.as_str()) || ENV.types().find_type(name).is_some() => {

@@ -226,3 +226,16 @@ fn nested_loops_over_a_long_list_never_begin() {
     assert_eq!(holds(condition, &list(2048)), Ok(true));
     assert!(holds(condition, &list(2049)).unwrap_err().contains("a list of 2049 is too long"));
 }
+
+#[test]
+fn a_condition_sees_every_argument_that_it_could_reach() {
+    for condition in [
+        "size(args) == 3",
+        "args[args.key] == 1",
+        "args.exists(name, name == 'a')",
+        "[args][0].a == 1",
+        "args['a'] == 1 && 'b' in args && has(args.key)",
+    ] {
+        assert_eq!(holds(condition, r#"{"a": 1, "b": 2, "key": "a"}"#), Ok(true), "{condition}");
+    }
+}

@@ -10,7 +10,7 @@ use http::{HeaderValue, Request, Response, header::AUTHORIZATION};
 use tonic::{Status, body::Body};
 use tower::ServiceExt;
 
-use super::{Sidecar, from_wire};
+use super::{Sidecar, budget::Charge, from_wire};
 use crate::{
     call,
     gate::Viewer,
@@ -119,6 +119,7 @@ fn bearer(header: &HeaderValue) -> Option<&str> {
 #[derive(Clone)]
 pub struct Access {
     pub caller: Arc<Caller>,
+    pub charge: Arc<Charge>,
     header: Option<HeaderValue>,
 }
 
@@ -152,21 +153,26 @@ impl AuthLayer {
         Self { sidecar, on_socket: on_socket.then(|| Arc::new(Caller::on_socket())) }
     }
 
-    async fn admit(&self, mut request: Request<Body>) -> Result<Request<Body>, Status> {
-        if PUBLIC.iter().any(|service| request.uri().path().starts_with(service)) {
-            return Ok(request);
-        }
-        let header = request.headers().get(AUTHORIZATION).cloned();
-        let caller = match (&header, &self.on_socket) {
-            (Some(header), _) => self.sidecar.identify(header).await?,
-            (None, Some(agent)) => agent.clone(),
-            (None, None) => return Err(Status::unauthenticated("send the header `authorization: Bearer TOKEN`")),
+    async fn admit(&self, mut request: Request<Body>) -> Result<(Request<Body>, Arc<Charge>), Status> {
+        let charge = if PUBLIC.iter().any(|service| request.uri().path().starts_with(service)) {
+            self.sidecar.budgets.open(None)?
+        } else {
+            let header = request.headers().get(AUTHORIZATION).cloned();
+            let caller = match (&header, &self.on_socket) {
+                // Boxed, since every check would otherwise copy the state of a JWT's verification around.
+                (Some(header), _) => Box::pin(self.sidecar.identify(header)).await?,
+                (None, Some(agent)) => agent.clone(),
+                (None, None) => return Err(Status::unauthenticated("send the header `authorization: Bearer TOKEN`")),
+            };
+            if !self.sidecar.may_call(&caller, request.uri().path()) {
+                return Err(self.sidecar.refuse(&caller, request.uri().path()));
+            }
+            let charge =
+                self.sidecar.budgets.open(Some(if self.sidecar.is_admin(&caller) { &Admin } else { &caller.kind }))?;
+            request.extensions_mut().insert(Access { caller, charge: charge.clone(), header });
+            charge
         };
-        if !self.sidecar.may_call(&caller, request.uri().path()) {
-            return Err(self.sidecar.refuse(&caller, request.uri().path()));
-        }
-        request.extensions_mut().insert(Access { caller, header });
-        Ok(request)
+        Ok((request.map(|body| charge.request(body)), charge))
     }
 }
 
@@ -200,7 +206,7 @@ where
         let Self { layer, inner } = self.clone();
         Box::pin(async move {
             let response = match layer.admit(request).await {
-                Ok(request) => inner.oneshot(request).await?,
+                Ok((request, charge)) => inner.oneshot(request).await?.map(|body| charge.response(body)),
                 Err(refusal) => refusal.into_http(),
             };
             // A call that fails at once has its status among the headers.

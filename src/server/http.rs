@@ -2,12 +2,16 @@
 
 use std::sync::Arc;
 
-use axum::{Router, extract::State, response::IntoResponse, routing::get};
+use axum::{Router, extract::State, response::IntoResponse, routing::get, serve::ListenerExt};
 use http::{StatusCode, header::CONTENT_TYPE};
 
 use tokio::net::TcpListener;
 
-use super::{Sidecar, tls::Certificate};
+use super::{
+    Sidecar,
+    lobby::{Door, Lobby},
+    tls::Certificate,
+};
 use crate::{identity::PublicKey, threads};
 
 /// All that is served without TLS beyond loopback.
@@ -20,10 +24,15 @@ pub fn everything() -> Router<Arc<Sidecar>> {
 }
 
 /// On a thread of its own, so that drawing a chart or a diff holds up no check.
-pub fn serve_apart(port: TcpListener, certificate: Option<Certificate>, pages: Router) -> anyhow::Result<()> {
+pub fn serve_apart(
+    port: TcpListener,
+    lobby: Arc<Lobby>,
+    certificate: Option<Certificate>,
+    pages: Router,
+) -> anyhow::Result<()> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().max_blocking_threads(4).build()?;
     let (port, inside) = (port.into_std()?, runtime.enter());
-    match (TcpListener::from_std(port)?, certificate) {
+    match (Door(TcpListener::from_std(port)?.tap_io(|stream| drop(stream.set_nodelay(true))), lobby), certificate) {
         (port, Some(certificate)) => {
             tokio::spawn(axum::serve(certificate.secure(port, b"http/1.1")?, pages).into_future())
         }

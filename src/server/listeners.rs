@@ -9,12 +9,11 @@ use std::{
         net::{SocketAddr as UnixAddr, UnixStream},
     },
     path::{Path, PathBuf},
-    time::Duration,
 };
 
 use anyhow::{Context, bail, ensure};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::net::{TcpListener, UnixListener};
-use tokio_stream::{Stream, StreamExt};
 
 use super::Config;
 
@@ -59,14 +58,12 @@ impl Listeners {
     }
 }
 
-/// With no file descriptors left, accepting fails at once, and trying again at once would spin.
-pub fn patiently<T>(incoming: impl Stream<Item = io::Result<T>>) -> impl Stream<Item = io::Result<T>> {
-    incoming.then(|accepted| async {
-        if accepted.is_err() {
-            tokio::time::sleep(Duration::from_millis(100)).await;
-        }
-        accepted
-    })
+/// How many of the `wanted` connections there are file descriptors for, besides `others` and the sidecar's own files.
+pub fn room_for(wanted: usize, others: usize) -> usize {
+    let most = getrlimit(Resource::Nofile).maximum;
+    setrlimit(Resource::Nofile, Rlimit { current: most, maximum: most }).ok();
+    let files = getrlimit(Resource::Nofile).current.map_or(usize::MAX, |files| files as usize);
+    files.saturating_sub(others + 128).clamp(16, wanted)
 }
 
 async fn port(address: SocketAddr, flag: &str) -> anyhow::Result<TcpListener> {

@@ -5,12 +5,15 @@ mod approval_service;
 mod audit_stream;
 mod auth;
 mod background;
+mod budget;
 mod console_service;
 mod from_wire;
 mod gate_service;
 mod http;
 mod listeners;
+mod lobby;
 mod metrics;
+mod routes;
 mod start;
 mod streams;
 mod tls;
@@ -20,46 +23,37 @@ use std::{convert::Infallible, net::SocketAddr, path::PathBuf, sync::Arc, time::
 
 use anyhow::Context;
 use arc_swap::ArcSwap;
+use axum::serve::ListenerExt;
 use tokio::{
     signal::unix::{SignalKind, signal},
     task::JoinSet,
 };
-use tokio_stream::{
-    StreamExt,
-    wrappers::{ReceiverStream, UnixListenerStream},
-};
 use tokio_util::sync::CancellationToken;
-use tonic::{
-    body::Body,
-    service::Routes,
-    transport::{Server, server::TcpIncoming},
-};
-use tonic_health::{ServingStatus, server::HealthReporter};
+use tonic::{body::Body, transport::Server};
+
 use tower::{Layer, util::BoxCloneSyncService};
 
 pub use self::tls::TlsFiles;
 use self::{
     auth::AuthLayer,
-    listeners::{Listeners, patiently},
+    budget::Budgets,
+    listeners::Listeners,
+    lobby::{Door, Lobby, incoming},
     metrics::Metrics,
+    routes::{report_health, routes},
 };
 use crate::{
-    call::limits,
     gate::Gate,
     identity::Tokens,
     policy::Policy,
-    proto::{
-        self, admin_service_server::AdminServiceServer, approval_service_server::ApprovalServiceServer,
-        console_service_server::ConsoleServiceServer, gate_service_server::GateServiceServer,
-    },
     state_dir::StateDir,
     store::postgres::{Shipper, Target},
 };
 
 /// How long requests in flight get to finish, then the store, then the shipper. Together, under 10 s.
 const DRAIN: Duration = Duration::from_secs(3);
-const SERVICES: [&str; 5] =
-    ["", "sayso.v1.GateService", "sayso.v1.ApprovalService", "sayso.v1.AdminService", "sayso.v1.ConsoleService"];
+const MOST_CONNECTIONS: usize = 1024;
+const MOST_FOR_PAGES: usize = 256;
 
 /// The gRPC API within this process. It checks credentials as the port does.
 pub type Api = BoxCloneSyncService<::http::Request<Body>, ::http::Response<Body>, Infallible>;
@@ -96,6 +90,7 @@ struct Sidecar {
     /// The console's address, where the policy gives none.
     http_url: String,
     metrics: Arc<Metrics>,
+    budgets: Arc<Budgets>,
     draining: CancellationToken,
 }
 
@@ -143,22 +138,23 @@ async fn serve(config: &Config) -> anyhow::Result<()> {
     let mut servers = JoinSet::new();
     let api = Api::new(AuthLayer::new(sidecar.clone(), false).layer(routes.clone()));
     let pages = http::everything().with_state(sidecar.clone()).merge((config.pages)(api, sidecar.gate.policy.clone()));
-    http::serve_apart(http, certificate.clone(), pages)?;
+    let pages_lobby = Lobby::new(MOST_FOR_PAGES);
+    http::serve_apart(http, pages_lobby.clone(), certificate.clone(), pages)?;
+    let lobby = Lobby::new(listeners::room_for(MOST_CONNECTIONS, MOST_FOR_PAGES));
+    let grpc = Door(grpc.tap_io(|stream| drop(stream.set_nodelay(true))), lobby.clone());
     if let Some(certificate) = certificate {
-        let grpc = ReceiverStream::new(certificate.secure(grpc, b"h2")?.0).map(Ok::<_, std::io::Error>);
-        servers.spawn(server(false).serve_with_incoming_shutdown(routes.clone(), grpc, drained()));
+        servers.spawn(server(false).serve_with_incoming_shutdown(
+            routes.clone(),
+            incoming(certificate.secure(grpc, b"h2")?),
+            drained(),
+        ));
     } else {
-        let grpc = patiently(TcpIncoming::from(grpc).with_nodelay(Some(true)));
-        servers.spawn(server(false).serve_with_incoming_shutdown(routes.clone(), grpc, drained()));
+        servers.spawn(server(false).serve_with_incoming_shutdown(routes.clone(), incoming(grpc), drained()));
     }
-    servers.spawn(server(true).serve_with_incoming_shutdown(
-        routes,
-        patiently(UnixListenerStream::new(socket)),
-        drained(),
-    ));
+    servers.spawn(server(true).serve_with_incoming_shutdown(routes, incoming(Door(socket, lobby)), drained()));
     let probes_address = probes.as_ref().map(|probes| probes.local_addr().map(tracing::field::display)).transpose()?;
     if let Some(probes) = probes {
-        tokio::spawn(axum::serve(probes, http::probes().with_state(sidecar.clone())).into_future());
+        tokio::spawn(axum::serve(Door(probes, pages_lobby), http::probes().with_state(sidecar.clone())).into_future());
     }
     tokio::spawn(report_health(sidecar.clone(), health));
     let socket = config.socket.display();
@@ -184,42 +180,4 @@ async fn serve(config: &Config) -> anyhow::Result<()> {
     }
     tracing::info!("stopped");
     Ok(())
-}
-
-async fn routes(sidecar: &Arc<Sidecar>) -> anyhow::Result<(HealthReporter, Routes)> {
-    let (reporter, health) = tonic_health::server::health_reporter();
-    set_health(&reporter, sidecar.is_ready()).await;
-    let reflection = || {
-        tonic_reflection::server::Builder::configure()
-            .register_encoded_file_descriptor_set(proto::DESCRIPTORS)
-            .register_encoded_file_descriptor_set(tonic_health::pb::FILE_DESCRIPTOR_SET)
-    };
-    let largest = limits::REQUEST.0;
-    let routes = Routes::new(GateServiceServer::from_arc(sidecar.clone()).max_decoding_message_size(largest))
-        .add_service(ApprovalServiceServer::from_arc(sidecar.clone()).max_decoding_message_size(largest))
-        .add_service(AdminServiceServer::from_arc(sidecar.clone()).max_decoding_message_size(largest))
-        .add_service(ConsoleServiceServer::from_arc(sidecar.clone()))
-        .add_service(health)
-        .add_service(reflection().build_v1()?)
-        .add_service(reflection().build_v1alpha()?);
-    Ok((reporter, routes.prepare()))
-}
-
-async fn report_health(sidecar: Arc<Sidecar>, reporter: HealthReporter) {
-    let mut reported = None;
-    loop {
-        let ready = sidecar.is_ready();
-        if reported.replace(ready) != Some(ready) {
-            set_health(&reporter, ready).await;
-        }
-        tokio::time::sleep(Duration::from_millis(200)).await;
-    }
-}
-
-async fn set_health(reporter: &HealthReporter, ready: bool) {
-    for service in SERVICES {
-        reporter
-            .set_service_status(service, if ready { ServingStatus::Serving } else { ServingStatus::NotServing })
-            .await;
-    }
 }

@@ -107,6 +107,8 @@ impl Prepared {
         let policy = Arc::new(ArcSwap::from_pointee(self.policy));
         let key = Arc::new(ArcSwap::from_pointee(self.signing_key));
         let replica = Arc::new(Replica::open(&config.state.store(), config.store.is_none())?);
+        let watched = replica.clone();
+        every("replica", POLL_EVERY, move || watched.wake_if_failed())?;
         let applied = Arc::new(AtomicU64::new(0));
         let (authority, shipper): (Box<dyn Authority>, _) = match config.store.clone() {
             None => (Box::new(Embedded::open(journal.clone(), &replica, policy.clone(), applied.clone())?), None),
@@ -145,6 +147,7 @@ impl Prepared {
                 tokens,
                 http_url: http_url(config),
                 metrics: Arc::new(Metrics::new()),
+                budgets: Arc::default(),
                 draining: Default::default(),
             }),
             self.lock,

@@ -1,25 +1,29 @@
 //! Streams that end when the client leaves, the sidecar drains, or the credential stops working.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use futures_util::{
     StreamExt,
     stream::{self, BoxStream},
 };
+use prost::Message;
 use tokio::sync::mpsc;
 use tokio_stream::wrappers::ReceiverStream;
 use tonic::{Response, Status};
 
-use super::{Sidecar, auth::Access};
+use super::{Sidecar, auth::Access, budget::Charge};
 
 pub type Stream<T> = BoxStream<'static, Result<T, Status>>;
 
 /// Holds one batch, so that a slow reader slows its own stream and costs no memory.
-pub struct Outlet<T>(mpsc::Sender<Vec<Result<T, Status>>>);
+pub struct Outlet<T>(mpsc::Sender<Vec<Result<T, Status>>>, Arc<Charge>);
 
-impl<T> Outlet<T> {
+impl<T: Message> Outlet<T> {
     pub async fn send_all(&self, items: impl IntoIterator<Item = T>) -> Result<(), Status> {
-        self.0.send(items.into_iter().map(Ok).collect()).await.map_err(|_| Status::cancelled("the client has left"))
+        let batch: Vec<_> = items.into_iter().map(Ok).collect();
+        // One waits here and one in the channel, besides the one that is being sent.
+        self.1.cover(2 * batch.iter().flatten().map(T::encoded_len).sum::<usize>())?;
+        self.0.send(batch).await.map_err(|_| Status::cancelled("the client has left"))
     }
 }
 
@@ -30,7 +34,7 @@ impl Sidecar {
         F: Future<Output = Result<(), Status>> + Send + 'static,
     {
         let (sender, receiver) = mpsc::channel(1);
-        let (producing, sidecar) = (produce(Outlet(sender.clone())), self.clone());
+        let (producing, sidecar) = (produce(Outlet(sender.clone(), access.charge.clone())), self.clone());
         let viewer = self.gate.viewer(&access.caller);
         tokio::spawn(async move {
             let revoked = async {

@@ -18,7 +18,7 @@ use rustls::{
     sign::CertifiedKey,
 };
 use tokio::{
-    net::{TcpListener, TcpStream},
+    io::{AsyncRead, AsyncWrite},
     sync::mpsc,
 };
 use tokio_rustls::{TlsAcceptor, server::TlsStream};
@@ -57,18 +57,17 @@ impl ResolvesServerCert for Certificate {
 }
 
 /// Connections whose handshake is done. Each has its own task, so a silent client holds nobody up.
-pub struct Handshaken(pub mpsc::Receiver<TlsStream<TcpStream>>);
+pub struct Handshaken<T>(mpsc::Receiver<TlsStream<T>>);
 
 impl Certificate {
-    pub fn secure(&self, mut port: TcpListener, protocol: &[u8]) -> Result<Handshaken, rustls::Error> {
+    pub fn secure<L: Listener>(&self, mut port: L, protocol: &[u8]) -> Result<Handshaken<L::Io>, rustls::Error> {
         let config = ServerConfig::builder_with_provider(crypto::provider()).with_safe_default_protocol_versions()?;
         let mut config = config.with_no_client_auth().with_cert_resolver(Arc::new(self.clone()));
         config.alpn_protocols = vec![protocol.to_vec()];
         let (acceptor, (done, handshaken)) = (TlsAcceptor::from(Arc::new(config)), mpsc::channel(64));
         tokio::spawn(async move {
             while !done.is_closed() {
-                let (stream, _) = Listener::accept(&mut port).await;
-                stream.set_nodelay(true).ok();
+                let (stream, _) = port.accept().await;
                 let (handshake, done) = (acceptor.accept(stream), done.clone());
                 tokio::spawn(async move {
                     if let Ok(Ok(stream)) = tokio::time::timeout(HANDSHAKE, handshake).await {
@@ -81,8 +80,8 @@ impl Certificate {
     }
 }
 
-impl Listener for Handshaken {
-    type Io = TlsStream<TcpStream>;
+impl<T: AsyncRead + AsyncWrite + Unpin + Send + 'static> Listener for Handshaken<T> {
+    type Io = TlsStream<T>;
     type Addr = Option<SocketAddr>;
 
     async fn accept(&mut self) -> (Self::Io, Self::Addr) {

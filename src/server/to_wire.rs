@@ -142,7 +142,7 @@ impl From<Checked> for pb::CheckToolResponse {
             decision_id: answer.decision_id,
             level: level(answer.level),
             rule: answer.rule,
-            approval: answer.approval.map(|shown| approval(shown, true)),
+            approval: answer.approval.map(|shown| approval(*shown, true)),
             grant: answer.grant,
             policy_version: answer.policy_version,
             retry_after: answer.retry_after.and_then(|wait| wait.to_std().ok()?.try_into().ok()),

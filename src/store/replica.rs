@@ -46,13 +46,23 @@ impl Replica {
     }
 
     pub(super) fn reopen_if_failed(&self) -> Result<(), StoreError> {
-        let works = self.db.lock().as_ref().is_some_and(|db| db.flush().is_ok() && db.get(keys::FORMAT).is_ok());
+        let works = self.db().is_ok_and(|db| db.flush().is_ok() && db.get(keys::FORMAT).is_ok());
         if !works {
             self.close();
             let db = open(&self.dir)?;
             *self.db.lock() = Some(db);
         }
         Ok(())
+    }
+
+    /// When the write of a batch fails, sled 0.34 does not wake the flush that waits for it. A second flush does, so
+    /// another thread must call this now and then.
+    pub fn wake_if_failed(&self) {
+        if let Ok(db) = self.db()
+            && db.context.global_error().is_err()
+        {
+            db.flush().ok();
+        }
     }
 
     pub(super) fn close(&self) {

@@ -24,7 +24,14 @@ impl Drop for Strace {
 fn traced<T>(sidecar: &Sidecar, injection: &str, action: impl FnOnce() -> T) -> (T, String) {
     let (trace, notices) = (sidecar.path("trace"), sidecar.path("strace.log"));
     let mut command = Command::new("strace");
-    command.args(["-f", "-y", "-s", "65536", "-e", "trace=write,writev,pwrite64,sendto,sendmsg,fdatasync"]);
+    command.args([
+        "-f",
+        "-y",
+        "-s",
+        "65536",
+        "-e",
+        "trace=write,writev,pwrite64,sendto,sendmsg,fdatasync,sync_file_range",
+    ]);
     command.args(["-e", injection, "-p", &sidecar.process().id().to_string(), "-o"]).arg(&trace);
     let strace = Strace(command.stderr(fs::File::create(&notices).unwrap()).spawn().expect("strace is needed"));
     let notice = wait_for("strace", || fs::read_to_string(&notices).ok().filter(|text| text.ends_with('\n')));
@@ -118,5 +125,46 @@ fn failing_syncs_allow_nothing_and_the_sidecar_recovers() {
     sidecar.check(&scale(1).resuming(&attempted)).denied(Reason::ApprovalUsed);
     assert_eq!(sidecar.events(&[EventKind::ApprovalUsed]).len(), 2);
     assert_unbroken(&sidecar.events(&[]));
+    sidecar.assert_audit_verifies();
+}
+
+#[test]
+#[ignore = "needs root and strace"]
+fn whichever_write_or_sync_fails_an_approval_and_its_grant_are_spent_at_most_once() {
+    let (mut sidecar, mut rounds) = (Sidecar::start(), 0);
+    // The journal's writes and sled's are both `pwrite64`. strace counts each thread's calls apart.
+    for (syscall, error) in [("pwrite64", "ENOSPC"), ("fdatasync", "EIO"), ("sync_file_range", "EIO")] {
+        for nth in 1.. {
+            rounds += 1;
+            let (call, [agent, approver, executor]) =
+                (scale(rounds), ["agent", "approver", "executor"].map(|kind| sidecar.client(kind)));
+            let spend = |agent: &Client, id: &str| {
+                agent.check(&call.clone().resuming(id)).ok().filter(|answer| answer.verdict() == Verdict::Allow)
+            };
+            let redeem = |executor: &Client, grant: &str| {
+                executor.redeem(grant, &call).is_ok_and(|answer| answer.verdict() == Verdict::Allow)
+            };
+            let ((id, grant, redeemed), trace) =
+                traced(&sidecar, &format!("inject={syscall}:error={error}:when={nth}"), || {
+                    let id = wait_for("the call to be held", || agent.check(&call).ok()?.approval).id;
+                    wait_until("an answer to the vote", || approver.record(approve(ALICE, &id)).is_ok());
+                    let grant = spend(&agent, &id).map(|answer| answer.grant);
+                    (id, grant.clone(), grant.is_some_and(|grant| redeem(&executor, &grant)))
+                });
+            let (mut allows, mut redemptions) = (usize::from(grant.is_some()), usize::from(redeemed));
+            for _ in 0..2 {
+                wait_until("recovery", || sidecar.status().store_error.is_empty());
+                allows += usize::from(spend(&sidecar.client("agent"), &id).is_some());
+                redemptions +=
+                    usize::from(grant.as_ref().is_some_and(|grant| redeem(&sidecar.client("executor"), grant)));
+                sidecar.crash_and_restart();
+            }
+            assert!(allows <= 1 && redemptions <= 1, "{syscall} {nth}: {allows} allows, {redemptions} redemptions");
+            if !trace.contains("(INJECTED)") {
+                assert!(nth > 1 && redeemed, "{syscall} was called only {nth} times, or the control failed");
+                break;
+            }
+        }
+    }
     sidecar.assert_audit_verifies();
 }

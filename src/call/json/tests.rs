@@ -92,7 +92,15 @@ proptest! {
     }
 
     #[test]
-    fn every_double_survives(value in any::<f64>()) {
+fn mangled_text_is_refused_or_keeps_its_meaning(bytes in crate::testing::mangled(r#"{"a":[1.50,-0,1e3,{"é":"\ud83d\ude00\n"}],"b":9007199254740993,"c":null}"#)) {
+let text = String::from_utf8_lossy(&bytes);
+let Ok(once) = canonical(&text) else { return Ok(()) };
+prop_assert_eq!(&canonical(&once).unwrap(), &once);
+prop_assert!(text.is_empty() || serde_json::from_str::<serde::de::IgnoredAny>(&text).is_ok(), "{text}");
+}
+
+#[test]
+fn every_double_survives(value in any::<f64>()) {
         let text = canonical(&format!(r#"{{"n":{value:e}}}"#)).unwrap();
         prop_assert_eq!(text[5..text.len() - 1].parse::<f64>().unwrap(), value);
     }

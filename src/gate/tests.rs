@@ -1,0 +1,99 @@
+//! Too many starts for a process each, so these run the gate over the real journal and replica in this one.
+
+use std::{fs, path::Path};
+
+use super::*;
+use crate::{
+    call::{Call, Declared, Mode, Person, Requester},
+    identity::Kind,
+    policy::Sources,
+    proto::Verdict,
+    store::Embedded,
+    testing::subject,
+};
+
+fn open(dir: &Path) -> Arc<Gate> {
+    let policy =
+        Arc::new(ArcSwap::from_pointee(Policy::load(&dir.join("../policy.yaml"), &mut Sources::default()).unwrap()));
+    let key = Arc::new(ArcSwap::from_pointee(SigningKey::read(&dir.join("../key")).unwrap()));
+    let (journal, replica) = (
+        Arc::new(Journal::open(&dir.join("audit")).unwrap()),
+        Arc::new(Replica::open(&dir.join("store"), true).unwrap()),
+    );
+    let authority = Box::new(Embedded::open(journal.clone(), &replica, policy.clone(), Arc::default()).unwrap());
+    Arc::new(Gate::start("ops".into(), policy, key, journal, (replica, authority)).unwrap())
+}
+
+async fn check(gate: &Arc<Gate>) -> Checked {
+    let call = Call {
+        tool: "t".into(),
+        args_json: "{}".into(),
+        conversation: "c".into(),
+        declared: Declared::default(),
+        approval_id: None,
+        mode: Mode::Run,
+        context: None,
+        preview: None,
+        resume_state: Vec::new(),
+        autonomy_cap: None,
+    };
+    gate.check(call, Some(Requester::Named(Person::named(subject("a"))))).await.unwrap()
+}
+
+fn copy(from: &Path, to: &Path) {
+    fs::create_dir_all(to).unwrap();
+    for entry in fs::read_dir(from).unwrap().map(Result::unwrap) {
+        let (from, to) = (entry.path(), to.join(entry.file_name()));
+        if from.is_dir() { copy(&from, &to) } else { fs::write(to, fs::read(from).unwrap()).unwrap() }
+    }
+}
+
+#[tokio::test]
+#[ignore = "it starts a store thousands of times"]
+async fn a_journal_cut_at_any_byte_of_a_spending_revives_nothing() {
+    let root = tempfile::tempdir_in("/dev/shm").unwrap();
+    let at = |name: &str| root.path().join(name);
+    let segment = |name: &str| at(name).join(format!("audit/{:020}.jsonl", 1));
+    fs::write(
+        at("policy.yaml"),
+        "version: 1\nroles: {default: admin}\ntools: {t: {level: confirm}}\napprovals: {valid_for: 1h}",
+    )
+    .unwrap();
+    SigningKey::generate(&at("key")).unwrap();
+    fs::create_dir(at("approved")).unwrap();
+    let gate = open(&at("approved"));
+    let approval_id = check(&gate).await.approval.unwrap().approval.id;
+    let vote = Answer::Decisions(vec![Decision { approval_id, approves: true, message: String::new() }]);
+    gate.record(&Caller { kind: Kind::Approver, credential: "test".into() }, Person::named(subject("a")), vote)
+        .await
+        .unwrap();
+    gate.store.close().await;
+    copy(&at("approved"), &at("spent"));
+    let gate = open(&at("spent"));
+    assert_eq!(check(&gate).await.verdict, Verdict::Allow);
+    gate.store.close().await;
+
+    let (start, whole) = (segment("approved").metadata().unwrap().len() as usize, fs::read(segment("spent")).unwrap());
+    let allows = async |cut: usize, replica: Option<&str>| {
+        fs::create_dir_all(at("cut/audit")).unwrap();
+        fs::write(segment("cut"), &whole[..cut]).unwrap();
+        replica.inspect(|name| copy(&at(name).join("store"), &at("cut/store")));
+        let gate = open(&at("cut"));
+        let verdict = check(&gate).await.verdict;
+        gate.store.close().await;
+        fs::remove_dir_all(at("cut")).unwrap();
+        verdict == Verdict::Allow
+    };
+    for cut in start..=whole.len() {
+        assert!(!allows(cut, Some("spent")).await, "cut at {cut}");
+    }
+    for cut in (start..whole.len())
+        .filter(|cut| whole[cut - 1] == b'\n')
+        .flat_map(|cut| [cut, cut + 1])
+        .chain([whole.len() - 1, whole.len()])
+    {
+        assert!(!allows(cut, None).await, "cut at {cut}, with no replica");
+        // The control: a power cut before the sync, and so before the answer, leaves the approval unspent.
+        assert_eq!(allows(cut, Some("approved")).await, cut < whole.len(), "cut at {cut}, with the older replica");
+    }
+}
