@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use crate::{
-    call::{Autonomy, Level, Role, Subject},
+    call::{Autonomy, Level, Mode, Role, Subject},
     clock::Time,
     policy::{Freeze, Quorum},
     proto::{CallContext, EventKind, Preview, Reason, Verdict},
@@ -106,6 +106,8 @@ pub struct Inputs {
     pub autonomy_cap: Option<Autonomy>,
     #[serde(skip_serializing_if = "unset")]
     pub named_approval: bool,
+    #[serde(skip_serializing_if = "unset")]
+    pub mode: Mode,
 }
 
 impl Event {

@@ -76,8 +76,8 @@ pub struct Check {
     pub subject: Option<String>,
     #[serde(default)]
     pub groups: Vec<String>,
-    #[serde(default)]
-    pub verified: bool,
+    #[serde(default, deserialize_with = "written")]
+    pub verified: Option<bool>,
     #[serde(default, deserialize_with = "written")]
     pub conversation: Option<String>,
     #[serde(default, deserialize_with = "written")]
@@ -164,7 +164,7 @@ impl Script {
                         args: args.clone(),
                         subject: Some(subject),
                         groups,
-                        verified: true,
+                        verified: Some(true),
                         ..Check::default()
                     };
                     (cell.referenced.line(), Move::Check(check, cell.value, None))

@@ -30,6 +30,9 @@ type Tools = BTreeMap<String, (Level, Role)>;
 
 /// The policy names `manifest` as it is given, so it belongs in the current folder.
 pub fn start(manifest: Option<&Path>, prefix: &str, admin: &str) -> Result<Start> {
+    let is_a_person = !["group:", "service:"].iter().any(|kind| admin.trim().starts_with(kind))
+        && !admin.trim().eq_ignore_ascii_case(STRANGER);
+    ensure!(is_a_person, "--subject must be your own name, since the first admin approves");
     let (mut tools, mut raised) = (Tools::new(), Vec::new());
     let listing = match manifest {
         None => {

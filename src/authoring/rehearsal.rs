@@ -6,7 +6,7 @@ use std::{
     sync::Arc,
 };
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow, ensure};
 use arc_swap::ArcSwap;
 use parking_lot::Mutex;
 use serde::Serialize;
@@ -16,13 +16,13 @@ use tempfile::TempDir;
 use super::cases::{Check, Expected, File, Move, Reply, Script};
 use crate::{
     audit::Journal,
-    call::{Call, Declared, Mode, Person, Requester, Subject},
+    call::{Call, Declared, Person, Requester, Subject},
     clock::{Clock, Span, Time},
     frontends::words::Enum,
     gate::{Answer, Gate},
     identity::{Caller, Kind, SigningKey},
     policy::{Policy, Sources},
-    proto::{Outcome, Verdict},
+    proto::{Outcome, Reason, Verdict},
     store::{Replica, Scripted},
 };
 
@@ -75,9 +75,27 @@ struct Stage {
     folder: TempDir,
 }
 
-pub async fn run(path: &Path) -> Result<Suite> {
-    let file = File::load(path)?;
-    let policy = Policy::load(&policy_of(path, file.policy.as_deref()), &mut Sources::default())?;
+/// `named` is a file of cases, or a policy that has one beside it.
+pub async fn run(named: &Path) -> Result<Suite> {
+    let beside = tests_of(named);
+    let path = if beside.exists() { &beside } else { named };
+    let is_policy = || Policy::load(named, &mut Sources::default()).is_ok();
+    let file = File::load(path).map_err(|error| {
+        if path == named && is_policy() {
+            anyhow!("{} has no tests: write them in {}", named.display(), beside.display())
+        } else {
+            error.into()
+        }
+    })?;
+    let tested = policy_of(path, file.policy.as_deref());
+    ensure!(
+        path == named || tested.canonicalize().ok() == named.canonicalize().ok(),
+        "{} tests {}, not {}",
+        path.display(),
+        tested.display(),
+        named.display()
+    );
+    let policy = Policy::load(&tested, &mut Sources::default())?;
     let mut stage =
         Stage::new(file.agent.unwrap_or_else(|| "default".into()), policy).context("cannot make a temporary store")?;
     let (shared, mut cases) = (stage.gate("shared")?, Vec::new());
@@ -112,7 +130,7 @@ pub async fn run(path: &Path) -> Result<Suite> {
 
 fn person(subject: &str, groups: &[String], verified: bool) -> Option<Person> {
     let groups: Vec<_> = groups.iter().filter_map(|group| Subject::new(group)).collect();
-    Some(Person { subject: Subject::new(subject)?, verified: verified || !groups.is_empty(), groups })
+    Some(Person { subject: Subject::new(subject)?, verified, groups })
 }
 
 impl Stage {
@@ -161,19 +179,20 @@ impl Stage {
             Some(args) => args.to_string(),
         };
         let about = format!("{} {args_json:.200} for {}", check.tool, check.subject.as_deref().unwrap_or("nobody"));
+        let verified = check.verified.unwrap_or(!check.groups.is_empty());
+        ensure!(
+            verified || check.groups.is_empty(),
+            "groups come from a verified token; remove them, or `verified: false`"
+        );
         let requester =
-            check.subject.and_then(|subject| person(&subject, &check.groups, check.verified)).map(Requester::Named);
+            check.subject.and_then(|subject| person(&subject, &check.groups, verified)).map(Requester::Named);
         let call = Call {
             tool: check.tool,
             args_json,
             conversation: check.conversation.unwrap_or_else(|| CONVERSATION.into()),
             declared: Declared { level: check.level, role: check.role, ..Declared::default() },
-            approval_id: None,
-            mode: Mode::Run,
-            context: None,
-            preview: None,
-            resume_state: Vec::new(),
             autonomy_cap: check.autonomy_cap,
+            ..Call::default()
         };
         let (mut answer, steps) = gate.explain(call.clone(), requester.clone()).await?;
         if is_story {
@@ -187,8 +206,9 @@ impl Stage {
             Verdict::Deny | Verdict::Unspecified => "deny",
         };
         let reason = answer.reason.word();
-        let passes =
-            [verdict, &reason].contains(&word.as_str()) && rule.as_ref().is_none_or(|rule| *rule == answer.rule);
+        // Or a misspelt tool would pass for one that a rule denies.
+        let is_named = word == reason || (word == verdict && answer.reason != Reason::UnknownTool);
+        let passes = is_named && rule.as_ref().is_none_or(|rule| *rule == answer.rule);
         let by = |rule: &str| if rule.is_empty() { String::new() } else { format!(" by the rule `{rule}`") };
         Ok((!passes).then(|| Failure {
             line: 0,

@@ -11,12 +11,11 @@ use crate::{
     proto::{self, AuditEvent, Reason},
 };
 
-/// In the order in which changes are listed.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Judgement {
     Allow,
     Needs(Quorum),
-    Propose,
+    Propose(Quorum),
     Deny,
 }
 
@@ -25,7 +24,7 @@ impl fmt::Display for Judgement {
         match self {
             Self::Allow => f.write_str("allow"),
             Self::Needs(quorum) => write!(f, "needs {quorum}"),
-            Self::Propose => f.write_str("propose only"),
+            Self::Propose(quorum) => write!(f, "propose to {quorum}"),
             Self::Deny => f.write_str("deny"),
         }
     }
@@ -37,16 +36,40 @@ impl Serialize for Judgement {
     }
 }
 
-#[derive(PartialEq, Eq, PartialOrd, Ord, Serialize)]
+/// In the order in which changes are listed.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Trend {
+    Allowed,
+    Approvable,
+    OtherPeople,
+    Held,
+    Proposed,
+    Denied,
+}
+
+impl Trend {
+    fn of(before: Judgement, after: Judgement) -> Self {
+        match (before, after) {
+            (_, Judgement::Allow) => Self::Allowed,
+            (Judgement::Deny | Judgement::Propose(_), Judgement::Needs(_)) => Self::Approvable,
+            (Judgement::Needs(_), Judgement::Needs(_)) => Self::OtherPeople,
+            (Judgement::Allow, Judgement::Needs(_)) => Self::Held,
+            (_, Judgement::Propose(_)) => Self::Proposed,
+            (_, Judgement::Deny) => Self::Denied,
+        }
+    }
+}
+
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
 pub struct Change {
-    pub after: Judgement,
+    pub trend: Trend,
     pub tool: String,
     /// The rule that decides now, or else the one that did.
     pub rule: String,
     pub before: Judgement,
+    pub after: Judgement,
 }
 
-#[derive(Serialize)]
 pub struct Calls {
     pub count: u64,
     /// Of the first.
@@ -64,13 +87,22 @@ pub struct Replay {
 
 impl Replay {
     pub fn add(&mut self, policy: &Policy, event: AuditEvent) {
+        // An admin's question about a call is not one that the agent made.
+        if !event.actor.is_empty() {
+            return;
+        }
         self.checks += 1;
         match before(&event).and_then(|before| Ok((before, after(policy, &event)?))) {
             Err(cause) => *self.unjudged.entry((event.tool, cause)).or_default() += 1,
             Ok((before, (after, _))) if before == after => {}
             Ok((before, (after, rule))) => {
-                let change =
-                    Change { after, tool: event.tool, rule: if rule.is_empty() { event.rule } else { rule }, before };
+                let change = Change {
+                    trend: Trend::of(before, after),
+                    after,
+                    tool: event.tool,
+                    rule: if rule.is_empty() { event.rule } else { rule },
+                    before,
+                };
                 let first =
                     || Calls { count: 0, requester: event.requester, args_json: card::cut(&event.args_json, 200) };
                 self.changes.entry(change).or_insert_with(first).count += 1;
@@ -84,7 +116,7 @@ fn before(event: &AuditEvent) -> Result<Judgement, &'static str> {
         (_, Reason::Frozen | Reason::InvalidToken | Reason::StoreUnavailable) | (None, Reason::ApprovalNotFound) => {
             Err("it was stopped by something other than the policy")
         }
-        (_, Reason::ProposeOnly) => Ok(Judgement::Propose),
+        (Some(quorum), Reason::ProposeOnly) => Ok(Judgement::Propose(card::quorum(quorum))),
         (Some(quorum), _) => Ok(Judgement::Needs(card::quorum(quorum))),
         (None, Reason::ReadOnly | Reason::Unattended | Reason::RateLimited) => Ok(Judgement::Allow),
         (None, _) => Ok(Judgement::Deny),
@@ -123,7 +155,7 @@ fn after(policy: &Policy, event: &AuditEvent) -> Result<(Judgement, String), &'s
         Decision::Read => (Judgement::Allow, String::new()),
         Decision::Guard(guard) => match guard.course {
             Course::Approval => (Judgement::Needs(guard.quorum), guard.rule),
-            Course::Proposal(_) => (Judgement::Propose, guard.rule),
+            Course::Proposal(_) => (Judgement::Propose(guard.quorum), guard.rule),
             Course::Unattended => (Judgement::Allow, guard.rule),
         },
     })

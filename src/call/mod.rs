@@ -16,7 +16,7 @@ pub use words::{Autonomy, Level, Role};
 use crate::proto::{CallContext, Preview};
 
 /// What an agent asks about, within the limits. The arguments are still as it wrote them.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Call {
     pub tool: String,
     pub args_json: String,
@@ -28,6 +28,8 @@ pub struct Call {
     pub preview: Option<Preview>,
     pub resume_state: Vec<u8>,
     pub autonomy_cap: Option<Autonomy>,
+    /// The admin who only wonders about it. Empty for a call of the agent's.
+    pub actor: String,
 }
 
 /// Who the agent says that it acts for.
@@ -47,8 +49,10 @@ pub struct Declared {
     pub advisory: bool,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Mode {
+    #[default]
     Run,
     Prepare,
     Explain,

@@ -11,7 +11,7 @@ use super::{
     history::{Stretch, each_event},
 };
 use crate::{
-    authoring::replay::{Judgement, Replay},
+    authoring::replay::{Replay, Trend},
     policy::{Policy, Sources},
     proto::{self, EventKind, StreamAuditRequest},
 };
@@ -53,11 +53,13 @@ pub async fn run(args: Args, json: bool) -> Result<Exit> {
 fn render(replay: &Replay) -> String {
     let (mut lines, mut last_heading) = (Vec::new(), String::new());
     for (change, calls) in &replay.changes {
-        let heading = match change.after {
-            Judgement::Allow => paint(BAD, "Newly allowed, with nobody asked"),
-            Judgement::Needs(_) => paint(WAITING, "Newly held, or held for other people"),
-            Judgement::Propose => paint(WAITING, "Only proposed"),
-            Judgement::Deny => paint(STRONG, "Newly denied"),
+        let heading = match change.trend {
+            Trend::Allowed => paint(BAD, "Newly allowed, with nobody asked"),
+            Trend::Approvable => paint(BAD, "Newly allowed, once approved"),
+            Trend::OtherPeople => paint(WAITING, "Approved by other people"),
+            Trend::Held => paint(WAITING, "Newly held"),
+            Trend::Proposed => paint(WAITING, "Only proposed"),
+            Trend::Denied => paint(STRONG, "Newly denied"),
         };
         if std::mem::replace(&mut last_heading, heading.clone()) != heading {
             lines.push(heading);

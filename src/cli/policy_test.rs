@@ -10,7 +10,7 @@ use super::{
     Exit,
     display::{BAD, Fields, GOOD, WAITING, escape, output, paint, progress},
 };
-use crate::authoring::rehearsal::{self, Failure, Played, Suite, tests_of};
+use crate::authoring::rehearsal::{self, Failure, Played, Suite};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -25,8 +25,7 @@ pub struct Args {
 pub async fn run(args: Args, json: bool) -> Result<Exit> {
     let mut suites = Vec::new();
     for file in args.files {
-        let (file, working) =
-            (Some(tests_of(&file)).filter(|tests| tests.exists()).unwrap_or(file), progress("testing"));
+        let working = progress("testing");
         let suite = rehearsal::run(&file).await?;
         drop(working);
         if json {

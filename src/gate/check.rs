@@ -206,6 +206,7 @@ impl Gate {
             requester_verified: person.is_some_and(|person| person.verified),
             conversation: call.conversation.clone(),
             tool: call.tool.clone(),
+            actor: call.actor.clone(),
             level: ruling.level,
             decision_id: new_id("dc"),
             approval_id: call.approval_id.clone().unwrap_or_default(),
@@ -223,6 +224,7 @@ impl Gate {
                 declared_advisory: call.declared.advisory,
                 autonomy_cap: call.autonomy_cap,
                 named_approval: call.approval_id.is_some(),
+                mode: call.mode,
             },
             ..self.event(EventKind::Checked)
         };

@@ -1,6 +1,9 @@
 //! Links into the console, and the sessions that they open.
 
-use std::time::{Duration, Instant};
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use super::{Error, Gate, events};
 use crate::{
@@ -9,7 +12,7 @@ use crate::{
     digest::sha256,
     identity::{Caller, Holder, Pass, Stage},
     proto::EventKind,
-    store::{Record, StoreError},
+    store::{Record, StoreError, Txn},
 };
 
 /// How long a pass that another replica has just made may take to arrive.
@@ -45,6 +48,21 @@ impl Gate {
         let event = events::by(&session.caller(), self.event(EventKind::ConsoleSessionClosed));
         let closed = Record::Pass(Pass { spent: true, ..session });
         Ok(self.store.transact(move |txn| txn.put([closed.clone()], event.clone())).await?)
+    }
+
+    /// Ends the links and sessions that these tokens made, however long the store is away.
+    pub async fn close_sessions_of(self: Arc<Self>, credentials: Vec<String>) {
+        let event = Event { message: "its token was withdrawn".into(), ..self.event(EventKind::ConsoleSessionClosed) };
+        let close = move |txn: &mut Txn| {
+            for pass in txn.passes()?.into_iter().filter(|pass| !pass.spent && credentials.contains(&pass.credential)) {
+                let event = events::by(&pass.caller(), event.clone());
+                txn.put([Record::Pass(Pass { spent: true, ..pass })], event)?;
+            }
+            Ok(())
+        };
+        while self.store.transact(close.clone()).await.is_err() {
+            tokio::time::sleep(Duration::from_secs(1)).await;
+        }
     }
 
     /// The pass with this secret, while it holds. Anyone can make up a secret, so the authority is never asked.

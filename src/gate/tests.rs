@@ -4,7 +4,7 @@ use std::{fs, path::Path};
 
 use super::*;
 use crate::{
-    call::{Call, Declared, Mode, Person, Requester},
+    call::{Call, Person, Requester},
     identity::Kind,
     policy::Sources,
     proto::Verdict,
@@ -25,18 +25,7 @@ fn open(dir: &Path) -> Arc<Gate> {
 }
 
 async fn check(gate: &Arc<Gate>) -> Checked {
-    let call = Call {
-        tool: "t".into(),
-        args_json: "{}".into(),
-        conversation: "c".into(),
-        declared: Declared::default(),
-        approval_id: None,
-        mode: Mode::Run,
-        context: None,
-        preview: None,
-        resume_state: Vec::new(),
-        autonomy_cap: None,
-    };
+    let call = Call { tool: "t".into(), args_json: "{}".into(), conversation: "c".into(), ..Call::default() };
     gate.check(call, Some(Requester::Named(Person::named(subject("a"))))).await.unwrap()
 }
 

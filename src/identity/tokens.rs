@@ -86,6 +86,15 @@ impl Tokens {
         Ok(tokens)
     }
 
+    /// The names of the credentials that are not as they were in `newer`.
+    pub fn withdrawn(&self, newer: &Self) -> Vec<String> {
+        self.callers
+            .iter()
+            .filter(|(hash, caller)| newer.callers.get(*hash) != Some(caller))
+            .map(|(_, caller)| caller.credential.clone())
+            .collect()
+    }
+
     pub fn caller(&self, token: &str) -> Option<Arc<Caller>> {
         self.callers.get(&<[u8; 32]>::from(Sha256::digest(token))).cloned()
     }

@@ -70,11 +70,13 @@ impl<'a> Facts<'a> {
         let members = if let Json::Object(members) = question.args { &members[..] } else { &[] };
         let is_seen =
             |key: &str| conditions.clone().any(|one| one.sees_all || one.arguments.iter().any(|name| name == key));
+        let seen = members.iter().filter(|(key, _)| is_seen(key));
+        let own_width = if conditions.clone().any(|one| one.sees_all) { members.len() } else { 0 };
         let requester = question.requester.ok().flatten().map_or("", |person| person.subject.as_str());
         let (tool, agent, now) = (question.tool, question.agent, question.now);
         Self {
-            args: to_cel_map(members.iter().filter(|(key, _)| is_seen(key))),
-            widest: widest(question.args),
+            args: to_cel_map(seen.clone()),
+            widest: seen.map(|(_, value)| widest(value)).fold(own_width, usize::max),
             tool,
             level,
             agent,

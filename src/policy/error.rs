@@ -49,7 +49,9 @@ impl Mistake {
                 format!("the key `{}` is repeated; keep one", key.as_deref().unwrap_or_default())
             }
             YamlError::Unexpected { expected: "sequence start", .. } => "expected a list, such as [a, b]".into(),
-            YamlError::Unexpected { expected: "mapping start", .. } => "expected keys, as in {key: value}".into(),
+            YamlError::Unexpected { expected: "mapping start", .. } => {
+                "expected keys, as in {key: value}, with a plain space after each colon".into()
+            }
             YamlError::InvalidScalar { ty: "u32" | "u64", .. } => "expected a whole number, zero or more".into(),
             YamlError::MultipleDocuments { .. } => "the file must be one YAML document; remove the second `---`".into(),
             YamlError::Budget { .. } | YamlError::AliasReplayLimitExceeded { .. } => {

@@ -15,11 +15,9 @@ pub fn schema() -> Value {
     schema.to_value()
 }
 
-/// A key may be left out, but not left empty.
+/// A key may be left out, but not left empty. Defaults are in the descriptions, as the file spells them.
 fn refuse_null(schema: &mut Schema) {
-    if schema.get("default").is_some_and(Value::is_null) {
-        schema.remove("default");
-    }
+    schema.remove("default");
     for key in ["type", "anyOf"] {
         if let Some(Value::Array(choices)) = schema.get_mut(key) {
             choices.retain(|choice| choice != "null" && choice["type"] != "null");

@@ -239,3 +239,10 @@ fn a_condition_sees_every_argument_that_it_could_reach() {
         assert_eq!(holds(condition, r#"{"a": 1, "b": 2, "key": "a"}"#), Ok(true), "{condition}");
     }
 }
+
+#[test]
+fn only_the_lists_that_a_condition_can_see_count_against_its_loops() {
+    let args = format!(r#"{{"a": [1], "other": {:?}}}"#, [0; 2100]);
+    assert_eq!(holds("args.a.all(x, args.a.all(y, x == y))", &args), Ok(true));
+    assert!(holds("args.other.all(x, args.other.all(y, x == y))", &args).is_err());
+}

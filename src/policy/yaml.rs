@@ -11,7 +11,7 @@ pub const FILE_LIMIT: u64 = 4 << 20;
 
 /// `least` is what an empty file is told that it needs. `no` is text, as in YAML 1.2.
 pub fn parse<T: DeserializeOwned>(text: &str, least: &str) -> Result<T, Mistake> {
-    if text.lines().map(str::trim).all(|line| line.is_empty() || line.starts_with('#')) {
+    if text.split(['\r', '\n']).map(str::trim).all(|line| line.is_empty() || line.starts_with('#')) {
         return Err(Mistake::whole(format!("the file is empty; {least}")));
     }
     let (mut track, options) = (serde_path_to_error::Track::new(), serde_saphyr::options! { strict_booleans: true });

@@ -1,7 +1,10 @@
 use tonic::{Request, Response, Status};
 
 use super::{Sidecar, auth::Access, from_wire, streams::Stream, to_wire};
-use crate::proto::{self as pb, admin_service_server::AdminService};
+use crate::{
+    call::Call,
+    proto::{self as pb, admin_service_server::AdminService},
+};
 
 #[tonic::async_trait]
 impl AdminService for Sidecar {
@@ -62,8 +65,9 @@ impl AdminService for Sidecar {
         &self,
         request: Request<pb::ExplainCheckRequest>,
     ) -> Result<Response<pb::ExplainCheckResponse>, Status> {
+        let actor = Access::of(&request)?.caller.actor().to_owned();
         let (call, requester) = from_wire::explain(request.into_inner())?;
-        let (answer, steps) = self.gate.explain(call, requester).await?;
+        let (answer, steps) = self.gate.explain(Call { actor, ..call }, requester).await?;
         let mut check = pb::CheckToolResponse::from(answer);
         check.approval.iter_mut().for_each(|approval| approval.resume_state.clear());
         let steps = steps.into_iter().map(|step| pb::Step {

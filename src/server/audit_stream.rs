@@ -9,7 +9,7 @@ use crate::{
 };
 
 /// What the newest events may come to while they wait to be sent. Past it, fewer are sent.
-const MOST_HELD_BYTES: usize = 6 << 20;
+const MOST_HELD_BYTES: usize = 8 << 20;
 
 pub struct Query {
     pub filter: Filter,

@@ -155,7 +155,7 @@ impl AuthLayer {
 
     async fn admit(&self, mut request: Request<Body>) -> Result<(Request<Body>, Arc<Charge>), Status> {
         let charge = if PUBLIC.iter().any(|service| request.uri().path().starts_with(service)) {
-            self.sidecar.budgets.open(None)?
+            self.sidecar.budgets.open(None, false)?
         } else {
             let header = request.headers().get(AUTHORIZATION).cloned();
             let caller = match (&header, &self.on_socket) {
@@ -167,8 +167,11 @@ impl AuthLayer {
             if !self.sidecar.may_call(&caller, request.uri().path()) {
                 return Err(self.sidecar.refuse(&caller, request.uri().path()));
             }
-            let charge =
-                self.sidecar.budgets.open(Some(if self.sidecar.is_admin(&caller) { &Admin } else { &caller.kind }))?;
+            let is_stream = ["/WatchApprovals", "/StreamAudit"].iter().any(|rpc| request.uri().path().ends_with(rpc));
+            let charge = self
+                .sidecar
+                .budgets
+                .open(Some(if self.sidecar.is_admin(&caller) { &Admin } else { &caller.kind }), is_stream)?;
             request.extensions_mut().insert(Access { caller, charge: charge.clone(), header });
             charge
         };

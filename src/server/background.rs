@@ -32,13 +32,16 @@ pub fn every(name: &str, period: Duration, mut work: impl FnMut() + Send + 'stat
 }
 
 /// A bad file disables its own token and no other.
-pub fn rotate_tokens(tokens: Arc<ArcSwap<Tokens>>, dir: PathBuf) -> impl FnMut() {
+pub fn rotate_tokens(tokens: Arc<ArcSwap<Tokens>>, dir: PathBuf, gate: Arc<Gate>) -> impl FnMut() {
+    let runtime = tokio::runtime::Handle::current();
     move || {
         let Ok(now) = Tokens::read(&dir) else { return };
         if now != **tokens.load() {
             tracing::info!("tokens changed");
             now.problems.iter().for_each(|problem| tracing::error!(problem, "a token is disabled"));
+            let withdrawn = tokens.load().withdrawn(&now);
             tokens.store(Arc::new(now));
+            runtime.spawn(gate.clone().close_sessions_of(withdrawn));
         }
     }
 }

@@ -8,10 +8,12 @@ use std::{
         atomic::{AtomicUsize, Ordering::Relaxed},
     },
     task::{Context, Poll, ready},
+    time::Duration,
 };
 
 use http_body::Frame;
 use prost::bytes::Bytes;
+use tokio::time::{Sleep, sleep};
 use tonic::{Status, body::Body};
 
 use crate::{call::limits, identity::Kind};
@@ -22,9 +24,12 @@ const LEAST: usize = 32 << 10;
 const FOR_LARGE: usize = 48 << 20;
 /// The rest is for small ones alone, so that plain checks go on meanwhile.
 const FOR_ALL: usize = 96 << 20;
+/// A request that has not arrived by then gives up its share.
+const UPLOAD_TIME: Duration = Duration::from_secs(20);
 
+/// Streams last, so theirs are apart from those of calls.
 #[derive(Default)]
-pub struct Budgets([Arc<AtomicUsize>; 5]);
+pub struct Budgets([[Arc<AtomicUsize>; 2]; 6]);
 
 /// One call's share. It only grows, since buffers keep their size, and it is returned when the last holder drops it.
 pub struct Charge {
@@ -34,15 +39,16 @@ pub struct Charge {
 
 impl Budgets {
     /// `None` for a call that needs no credential.
-    pub fn open(&self, kind: Option<&Kind>) -> Result<Arc<Charge>, Status> {
+    pub fn open(&self, kind: Option<&Kind>, is_stream: bool) -> Result<Arc<Charge>, Status> {
         let class = match kind {
             None => 0,
             Some(Kind::Agent) => 1,
             Some(Kind::Executor) => 2,
-            Some(Kind::Approver | Kind::Person(_) | Kind::Inbox(_)) => 3,
-            Some(Kind::Admin) => 4,
+            Some(Kind::Approver) => 3,
+            Some(Kind::Person(_) | Kind::Inbox(_)) => 4,
+            Some(Kind::Admin) => 5,
         };
-        let charge = Charge { budget: self.0[class].clone(), bytes: AtomicUsize::new(0) };
+        let charge = Charge { budget: self.0[class][usize::from(is_stream)].clone(), bytes: AtomicUsize::new(0) };
         charge.cover(0).map(|()| Arc::new(charge))
     }
 }
@@ -60,11 +66,11 @@ impl Charge {
     }
 
     pub fn request(self: &Arc<Self>, body: Body) -> Body {
-        Body::new(Charged { body, charge: self.clone(), received: Some(0) })
+        Body::new(Charged { body, charge: self.clone(), received: Some(0), deadline: None })
     }
 
     pub fn response(self: &Arc<Self>, body: Body) -> Body {
-        Body::new(Charged { body, charge: self.clone(), received: None })
+        Body::new(Charged { body, charge: self.clone(), received: None, deadline: None })
     }
 }
 
@@ -79,6 +85,8 @@ struct Charged {
     charge: Arc<Charge>,
     /// `None` for a response.
     received: Option<usize>,
+    /// Set once a request has had to be waited for.
+    deadline: Option<Pin<Box<Sleep>>>,
 }
 
 /// Bytes that wait for a reader, and stay charged until it has taken them.
@@ -115,8 +123,12 @@ impl http_body::Body for Charged {
     type Error = Status;
 
     fn poll_frame(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Option<Result<Frame<Bytes>, Status>>> {
-        let passed = match ready!(Pin::new(&mut self.body).poll_frame(context)).map(|frame| frame.map(Frame::into_data))
-        {
+        let polled = Pin::new(&mut self.body).poll_frame(context);
+        if polled.is_pending() && self.received.is_some() {
+            ready!(self.deadline.get_or_insert_with(|| Box::pin(sleep(UPLOAD_TIME))).as_mut().poll(context));
+            return Poll::Ready(Some(Err(Status::deadline_exceeded("the request took over 20 seconds to arrive"))));
+        }
+        let passed = match ready!(polled).map(|frame| frame.map(Frame::into_data)) {
             Some(Ok(Ok(bytes))) => self.pass(bytes).map(Frame::data),
             Some(Ok(Err(trailers))) => Ok(trailers),
             Some(Err(status)) => Err(status),

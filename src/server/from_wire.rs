@@ -146,6 +146,7 @@ pub fn check(request: pb::CheckToolRequest) -> Result<(Call, Option<Requester>),
         context: call_context.map(context).transpose()?,
         preview: preview.filter(|_| preview_size > 0),
         resume_state,
+        actor: String::new(),
         autonomy_cap: Autonomy::of(known("autonomy_cap", autonomy_cap)?),
     };
     let requester = match requester {

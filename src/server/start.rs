@@ -126,7 +126,7 @@ impl Prepared {
         let mut reloader = Reloader::start(gate.clone(), config.policy.clone(), self.sources)?;
         let tokens = Arc::new(ArcSwap::from_pointee(self.tokens));
         every("policy", POLL_EVERY, move || reloader.poll())?;
-        every("tokens", POLL_EVERY, rotate_tokens(tokens.clone(), self.tokens_dir))?;
+        every("tokens", POLL_EVERY, rotate_tokens(tokens.clone(), self.tokens_dir, gate.clone()))?;
         let read = move || read_signing_key(&self.key_file);
         every("key", POLL_EVERY, reload("the signing key", read, |a, b| a.public == b.public, key.clone()))?;
         if let (Some(files), Some(Certificate(current))) = (config.tls.clone(), self.certificate) {

@@ -21,8 +21,7 @@ pub struct Outlet<T>(mpsc::Sender<Vec<Result<T, Status>>>, Arc<Charge>);
 impl<T: Message> Outlet<T> {
     pub async fn send_all(&self, items: impl IntoIterator<Item = T>) -> Result<(), Status> {
         let batch: Vec<_> = items.into_iter().map(Ok).collect();
-        // One waits here and one in the channel, besides the one that is being sent.
-        self.1.cover(2 * batch.iter().flatten().map(T::encoded_len).sum::<usize>())?;
+        self.1.cover(batch.iter().flatten().map(T::encoded_len).sum())?;
         self.0.send(batch).await.map_err(|_| Status::cancelled("the client has left"))
     }
 }

@@ -4,7 +4,7 @@ use tonic::Status;
 
 use crate::{
     audit::{Event, Inputs, StreamError},
-    call::{Autonomy, Level, Role, limits},
+    call::{Autonomy, Level, Mode, Role, limits},
     gate::{Checked, Error, Recorded, Redeemed, Shown},
     policy::{Freeze, Policy, Quorum},
     proto::{self as pb, timestamp},
@@ -236,6 +236,11 @@ impl From<Inputs> for pb::CheckInputs {
             declared_advisory: inputs.declared_advisory,
             autonomy_cap: autonomy(inputs.autonomy_cap),
             named_approval: inputs.named_approval,
+            mode: i32::from(match inputs.mode {
+                Mode::Run => pb::Mode::Unspecified,
+                Mode::Prepare => pb::Mode::Prepare,
+                Mode::Explain => pb::Mode::Explain,
+            }),
         }
     }
 }

@@ -114,6 +114,11 @@ impl View {
         Ok(Some(grant))
     }
 
+    pub fn passes(&self) -> Found<Vec<Pass>> {
+        let records = self.records(keys::PASS, "")?.into_iter();
+        Ok(records.filter_map(|record| if let Record::Pass(pass) = record { Some(pass) } else { None }).collect())
+    }
+
     pub fn pass(&self, digest: &str) -> Found<Option<Pass>> {
         let Some(Record::Pass(pass)) = self.record(&[keys::PASS, digest].concat())? else { return Ok(None) };
         Ok(Some(pass))

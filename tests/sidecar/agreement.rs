@@ -69,7 +69,7 @@ fn judgement(answer: &CheckToolResponse) -> (&'static str, Option<Quorum>) {
     match (answer.verdict(), answer.reason()) {
         (Verdict::Allow, _) => ("allow", None),
         (Verdict::ApprovalRequired, _) => ("needs", answer.approval.as_ref().unwrap().quorum),
-        (_, Reason::ProposeOnly) => ("propose", None),
+        (_, Reason::ProposeOnly) => ("propose", answer.approval.as_ref().unwrap().quorum),
         _ => ("deny", None),
     }
 }

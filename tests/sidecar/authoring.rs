@@ -102,6 +102,10 @@ fn a_file_that_could_pass_by_testing_nothing_fails() {
         ),
         ("{name: n, check: {tool: t, subjcet: a}, expect: deny}", "did you mean `subject`?"),
         ("{name: n, check: {tool: t}, expect: alow}", "did you mean `allow`?"),
+        (
+            "{name: n, check: {tool: t, groups: [g], verified: false}, expect: deny}",
+            "groups come from a verified token",
+        ),
         ("{name: n, table: {a: {}}}", "it expects nothing"),
         ("{name: n, story: [{wait: 1s}]}", "it expects nothing"),
         ("{name: n, story: [{check: {tool: t}}]}", "a step is"),
@@ -114,6 +118,24 @@ fn a_file_that_could_pass_by_testing_nothing_fails() {
     }
     assert_has(&test("# nothing\n").1, "the file is empty");
     assert_has(&test(&" ".repeat(4 * MIB + 1)).1, "over the limit of 4.0 MiB");
+}
+
+#[test]
+fn a_misspelt_tool_or_another_policys_tests_do_not_pass() {
+    let cases = |expected| {
+        format!("version: 1\npolicy: a.yaml\ncases: [{{name: n, check: {{tool: lst_pods}}, expect: {expected}}}]")
+    };
+    let folder = Folder::with(&[
+        ("a.yaml", POLICY),
+        ("b.yaml", "junk"),
+        ("b.test.yaml", &cases("unknown_tool")),
+        ("c.test.yaml", &cases("deny")),
+    ]);
+    assert_eq!(
+        ["b.test.yaml", "c.test.yaml", "b.yaml"].map(|file| folder.run(&format!("policy test {file}")).0),
+        [0, 1, 2]
+    );
+    assert_has(&folder.run("policy test a.yaml").1, "write them in a.test.yaml");
 }
 
 #[test]

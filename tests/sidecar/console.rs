@@ -102,3 +102,12 @@ fn an_approval_shows_its_result_but_not_one_that_may_quote_a_secret() {
         assert_eq!(approval.holds_secret, shown.is_empty());
     }
 }
+
+#[test]
+fn replacing_a_token_ends_the_sessions_that_it_made() {
+    let sidecar = Sidecar::start();
+    let (admin, inbox) = (session(&sidecar, "admin", ""), session(&sidecar, "approver", ALICE));
+    replace_file(&sidecar.token_file("admin"), "n".repeat(32));
+    wait_until("the session to end", || admin.status().is_err());
+    inbox.list(Default::default()).unwrap();
+}

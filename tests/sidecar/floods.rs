@@ -98,3 +98,21 @@ fn idle_connections() {
     idle[0].read_to_end(&mut Vec::new()).expect("the quietest connection is still open");
     an_admin_can_freeze_and_a_read_is_answered(&sidecar);
 }
+
+#[test]
+fn watchers_that_have_had_a_large_approval_leave_room_for_large_checks() {
+    let (sidecar, large) = (Sidecar::start(), json!({"filler": "x".repeat(MIB)}));
+    sidecar.raise(&delete().args(&large));
+    let mut watches: Vec<_> = (0..30).map(|_| sidecar.on_socket().watch(Default::default()).unwrap()).collect();
+    let served = watches.iter_mut().map(|watch| watch.next().unwrap()).filter(Result::is_ok).count();
+    assert!((20..30).contains(&served), "{served}");
+    sidecar.check(&read().args(&large)).allowed();
+}
+
+#[test]
+#[ignore = "it waits for a deadline"]
+fn a_request_that_never_ends_gives_up_its_share() {
+    let sidecar = Sidecar::start();
+    let (response, _upload) = stall(&sidecar, "GateService/CheckTool", read().encode_to_vec(), 1, false).remove(0);
+    assert_eq!(block_on(response).unwrap().headers()["grpc-status"], (Code::DeadlineExceeded as i32).to_string());
+}

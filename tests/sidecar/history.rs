@@ -64,6 +64,7 @@ fn replay_lists_newly_allowed_calls_first_and_guesses_nothing() {
     ] {
         sidecar.check(&call);
     }
+    sidecar.cli(&["check", "scale_deployment", "--subject", ALICE, "--explain"]);
     let freeze = sidecar.freeze(incident());
     sidecar.check(&scale(3)).denied(Reason::Frozen);
     sidecar.thaw(&freeze);

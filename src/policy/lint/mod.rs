@@ -73,8 +73,11 @@ impl Policy {
                 .is_ok_and(|glob| !matched.iter().any(|(name, _)| glob.is_match(name)))
         };
         let idle = rule.globs.iter().filter(is_idle).filter(|_| knows_tools);
-        let mut problems: Vec<_> =
-            idle.map(|glob| ("no-such-tool", format!("names `{glob}`, which matches no listed tool"))).collect();
+        let mut problems: Vec<_> = idle
+            .map(|glob| {
+                ("no-such-tool", format!("names `{glob}`, which matches no listed tool; mend it, or list the tool"))
+            })
+            .collect();
         if covered.is_empty() && !matched.is_empty() && !rule.globs.is_empty() {
             problems.push(("no-such-tool", "matches no tool at its `levels`".into()));
         }

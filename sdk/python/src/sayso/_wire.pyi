@@ -686,20 +686,22 @@ class AuditEvent(_message.Message):
     def __init__(self, chain: _Optional[str] = ..., sequence: _Optional[int] = ..., time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., kind: _Optional[_Union[EventKind, str]] = ..., agent: _Optional[str] = ..., requester: _Optional[str] = ..., actor: _Optional[str] = ..., conversation: _Optional[str] = ..., tool: _Optional[str] = ..., level: _Optional[_Union[Level, str]] = ..., args_json: _Optional[str] = ..., args_hash: _Optional[str] = ..., verdict: _Optional[_Union[Verdict, str]] = ..., reason: _Optional[_Union[Reason, str]] = ..., rule: _Optional[str] = ..., message: _Optional[str] = ..., decision_id: _Optional[str] = ..., approval_id: _Optional[str] = ..., policy_version: _Optional[str] = ..., context: _Optional[_Union[CallContext, _Mapping]] = ..., previous_hash: _Optional[str] = ..., hash: _Optional[str] = ..., preview: _Optional[_Union[Preview, _Mapping]] = ..., requester_verified: _Optional[bool] = ..., args_truncated: _Optional[bool] = ..., succeeded: _Optional[bool] = ..., freeze: _Optional[_Union[Freeze, _Mapping]] = ..., credential: _Optional[str] = ..., signature: _Optional[str] = ..., quorum: _Optional[_Union[Quorum, _Mapping]] = ..., inputs: _Optional[_Union[CheckInputs, _Mapping]] = ...) -> None: ...
 
 class CheckInputs(_message.Message):
-    __slots__ = ("requester_groups", "declared_level", "declared_role", "declared_advisory", "autonomy_cap", "named_approval")
+    __slots__ = ("requester_groups", "declared_level", "declared_role", "declared_advisory", "autonomy_cap", "named_approval", "mode")
     REQUESTER_GROUPS_FIELD_NUMBER: _ClassVar[int]
     DECLARED_LEVEL_FIELD_NUMBER: _ClassVar[int]
     DECLARED_ROLE_FIELD_NUMBER: _ClassVar[int]
     DECLARED_ADVISORY_FIELD_NUMBER: _ClassVar[int]
     AUTONOMY_CAP_FIELD_NUMBER: _ClassVar[int]
     NAMED_APPROVAL_FIELD_NUMBER: _ClassVar[int]
+    MODE_FIELD_NUMBER: _ClassVar[int]
     requester_groups: _containers.RepeatedScalarFieldContainer[str]
     declared_level: Level
     declared_role: Role
     declared_advisory: bool
     autonomy_cap: Autonomy
     named_approval: bool
-    def __init__(self, requester_groups: _Optional[_Iterable[str]] = ..., declared_level: _Optional[_Union[Level, str]] = ..., declared_role: _Optional[_Union[Role, str]] = ..., declared_advisory: _Optional[bool] = ..., autonomy_cap: _Optional[_Union[Autonomy, str]] = ..., named_approval: _Optional[bool] = ...) -> None: ...
+    mode: Mode
+    def __init__(self, requester_groups: _Optional[_Iterable[str]] = ..., declared_level: _Optional[_Union[Level, str]] = ..., declared_role: _Optional[_Union[Role, str]] = ..., declared_advisory: _Optional[bool] = ..., autonomy_cap: _Optional[_Union[Autonomy, str]] = ..., named_approval: _Optional[bool] = ..., mode: _Optional[_Union[Mode, str]] = ...) -> None: ...
 
 class StreamAuditRequest(_message.Message):
     __slots__ = ("after_cursor", "follow", "since", "kinds", "tool", "requester", "conversation", "approval_id", "agent", "last", "decision_id")

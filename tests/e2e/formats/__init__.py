@@ -1,0 +1,1 @@
+"""What earlier versions stored, which every later one must open."""
