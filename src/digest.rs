@@ -5,7 +5,7 @@ use sha2::{Digest, Sha256};
 
 /// In lower-case hex.
 pub fn sha256(bytes: impl AsRef<[u8]>) -> String {
-    String::from_utf8_lossy(&sha256_digits(bytes.as_ref())).into_owned()
+    str::from_utf8(&sha256_digits(bytes.as_ref())).unwrap_or_default().to_owned()
 }
 
 pub fn sha256_digits(bytes: &[u8]) -> [u8; 64] {

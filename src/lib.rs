@@ -10,6 +10,7 @@ mod authoring;
 mod call;
 mod cli;
 mod clock;
+mod codec;
 mod crypto;
 mod digest;
 mod frontends;

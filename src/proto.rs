@@ -4,6 +4,8 @@
 
 use chrono::{DateTime, Utc};
 
+use crate::codec::Codec;
+
 tonic::include_proto!("sayso.v1");
 
 /// The encoded `FileDescriptorSet`, for reflection and JSON output.

@@ -19,6 +19,8 @@ use tokio::task::JoinSet;
 
 #[allow(clippy::allow_attributes_without_reason, reason = "generated for the whole API")]
 pub mod pb {
+    use tonic_prost::ProstCodec as Codec;
+
     tonic::include_proto!("sayso.v1");
 }
 

@@ -84,11 +84,14 @@ fn write_list<T>(items: &[T], [open, close]: [char; 2], out: &mut String, write:
 }
 
 fn write_string(text: &str, out: &mut String) {
-    if text.bytes().any(|byte| byte < 0x20 || byte == b'"' || byte == b'\\') {
+    // With no early exit, this is done many bytes at a time.
+    if text.bytes().fold(false, |found, byte| found | (byte < 0x20) | (byte == b'"') | (byte == b'\\')) {
         // serde_json escapes exactly what RFC 8785 does, and spells it the same way.
         out.push_str(&serde_json::Value::from(text).to_string());
     } else {
-        out.extend(["\"", text, "\""]);
+        out.push('"');
+        out.push_str(text);
+        out.push('"');
     }
 }
 
@@ -128,7 +131,7 @@ impl<'a> Parser<'a> {
     }
 
     fn object(&mut self, depth: usize) -> Result<Json<'a>, ArgsError> {
-        let mut members = Vec::new();
+        let mut members = Vec::with_capacity(if depth == 1 { 8 } else { 0 });
         while let JsonEvent::ObjectKey(key) = self.next()? {
             let first = self.next()?;
             members.push((key, self.value(first, depth)?));

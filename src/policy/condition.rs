@@ -33,7 +33,7 @@ pub const PARSER_STACK: usize = 64 << 20;
 const MOST_TURNS: usize = 1 << 22;
 
 /// Building an `Env` costs ten times what a rule does, so there is one.
-static ENV: LazyLock<Arc<Env>> = LazyLock::new(|| Arc::new(Env::stdlib()));
+static ENV: LazyLock<Arc<Env>> = LazyLock::new(|| Arc::new(super::pattern::add_matches(Env::stdlib())));
 
 pub struct Condition {
     source: String,

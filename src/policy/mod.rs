@@ -14,6 +14,7 @@ mod lint;
 mod load;
 mod manifest;
 mod matching;
+mod pattern;
 mod quorum;
 mod roles;
 mod rules;

@@ -246,3 +246,15 @@ fn only_the_lists_that_a_condition_can_see_count_against_its_loops() {
     assert_eq!(holds("args.a.all(x, args.a.all(y, x == y))", &args), Ok(true));
     assert!(holds("args.other.all(x, args.other.all(y, x == y))", &args).is_err());
 }
+
+#[test]
+fn matches_works_in_both_forms_with_any_pattern_however_often() {
+    let args = r#"{"text": "web-1", "small": "^web-\\d$", "large": "^\\w{1,40}-1$", "bad": "(", "number": 1}"#;
+    for _ in 0..2 {
+        assert_eq!(holds("args.text.matches(args.small) && matches(args.text, args.large)", args), Ok(true));
+        assert_eq!(holds("args.text.matches('^db')", args), Ok(false));
+        assert!(
+            holds("args.text.matches(args.bad)", args).is_err() && holds("args.number.matches('1')", args).is_err()
+        );
+    }
+}

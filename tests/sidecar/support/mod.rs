@@ -26,6 +26,8 @@ pub use tonic::Code;
 
 #[allow(dead_code, clippy::allow_attributes_without_reason, reason = "generated for the whole API")]
 mod pb {
+    use tonic_prost::ProstCodec as Codec;
+
     tonic::include_proto!("sayso.v1");
 }
 
