@@ -23,6 +23,11 @@ const PEOPLE: [(&str, Role); 6] = [
     ("service:bot", Role::Admin),
 ];
 
+fn terms() -> Approvals {
+    let (pending_for, valid_for) = (Span::seconds(PENDING_FOR), Span::seconds(VALID_FOR));
+    Approvals { pending_for, valid_for, rejected_for: Span::zero(), grant_for: valid_for, max_pending: 1 }
+}
+
 /// An approval that Alice raised at `at(0)`.
 pub fn raised(quorum: Quorum) -> Approval {
     let key = Key {
@@ -35,9 +40,8 @@ pub fn raised(quorum: Quorum) -> Approval {
         quorum,
         proposal: false,
     };
-    let (pending_for, valid_for) = (Span::seconds(PENDING_FOR), Span::seconds(VALID_FOR));
-    let terms = Approvals { pending_for, valid_for, rejected_for: Span::zero(), grant_for: valid_for, max_pending: 1 };
-    Approval::raise(key, &Person::named(subject("alice")), Code::random(0), None, terms, at(0))
+
+    Approval::raise(key, &Person::named(subject("alice")), Code::random(0), None, terms(), at(0))
 }
 
 fn voter(who: usize) -> Voter {
@@ -87,6 +91,84 @@ fn a_reply_from_a_fast_clock_still_finds_its_approval_when_delivered_again() {
     approval.approve(Ballot { send_time: Some(at(20)), ..ballot(&voter(0), at(1)) }).unwrap();
     assert!(approval.spend(at(2)));
     assert_eq!([0, 20, 21].map(|second| approval.was_pending_at(at(second))), [false, true, false]);
+}
+
+const ALONE: Quorum = Quorum { requester: true, others: 0, role: Role::Admin };
+
+#[test]
+fn neither_a_proposal_nor_a_call_whose_hashes_are_lost_is_spent() {
+    let spends = |edit: fn(&mut Approval)| {
+        let mut approval = raised(ALONE);
+        approval.approve(ballot(&voter(0), at(1))).unwrap();
+        edit(&mut approval);
+        (approval.awaits_host(), approval.spend(at(2)))
+    };
+    assert_eq!(spends(|_| ()), (true, true));
+    assert_eq!(spends(|approval| approval.key.proposal = true), (false, false));
+    assert_eq!(spends(|approval| approval.key.hashes = None), (true, false));
+    assert_eq!(spends(|approval| approval.lapse(at(2))), (true, false));
+    assert_eq!(spends(Approval::mark_resumed), (false, true));
+}
+
+#[test]
+fn a_closed_approval_says_how_it_closed_and_a_repeat_of_a_used_one_says_so() {
+    type Close = fn(&mut Approval) -> bool;
+    let endings: [(Close, Reason); 4] = [
+        (|approval| approval.spend(at(2)), Reason::ApprovalUsed),
+        (|approval| approval.cancel(at(2)), Reason::ApprovalCancelled),
+        (|approval| approval.reject(ballot(&voter(1), at(2))) == Ok(true), Reason::ApprovalRejected),
+        (|approval| approval.expire(at(99)), Reason::ApprovalExpired),
+    ];
+    for (close, reason) in endings {
+        let mut approval = raised(ALONE);
+        approval.approve(ballot(&voter(0), at(1))).unwrap();
+        assert!(close(&mut approval));
+        assert_eq!(approval.standing(at(2)), Standing::Closed(reason));
+        assert_eq!(
+            approval.rejection().map(|vote| vote.subject.as_str()),
+            (reason == Reason::ApprovalRejected).then_some("dana")
+        );
+        // The clock has stepped back, and the new one is the later all the same.
+        let next = Approval::raise(
+            approval.key.clone(),
+            &approval.requester(),
+            Code::random(0),
+            Some(&approval),
+            terms(),
+            at(-5),
+        );
+        assert!(next.create_time > approval.create_time);
+        assert_eq!(next.repeats_id, (reason == Reason::ApprovalUsed).then_some(approval.id));
+    }
+}
+
+#[test]
+fn a_call_with_a_secret_shows_neither_its_hash_nor_its_results_summary() {
+    for (holds_secret, hash, summary) in [(false, "a", "done"), (true, "", "")] {
+        let mut approval = raised(ALONE);
+        approval.holds_secret = holds_secret;
+        approval.report(true, "done");
+        approval.mark_resumed();
+        assert_eq!(
+            (approval.public_args_hash(), approval.result.as_ref().unwrap().summary.as_str(), approval.revision),
+            (hash, summary, 3)
+        );
+    }
+}
+
+#[test]
+fn surplus_votes_are_not_kept_but_the_requesters_always_is() {
+    let mut approval = raised(Quorum { others: 1, ..ALONE });
+    let others = (0..40).map(|number| Voter { subject: subject(&number.to_string()), role: Role::Admin });
+    assert_eq!(others.filter(|other| approval.approve(ballot(other, at(1))) == Ok(true)).count(), 32);
+    assert_eq!(approval.approve(ballot(&voter(0), at(1))), Ok(true));
+    assert_eq!(approval.standing(at(1)), Standing::Spendable);
+}
+
+#[test]
+fn it_concerns_its_requester_and_those_who_may_approve() {
+    let approval = raised(Quorum { requester: false, others: 1, role: Role::Admin });
+    assert_eq!([0, 1, 2].map(|who| approval.concerns(&voter(who))), [true, true, false]);
 }
 
 #[derive(Clone, Debug)]

@@ -203,3 +203,6 @@ impl Question<'_> {
 fn nobody() -> Denial {
     Denial::new(Reason::UnknownRequester, "the call does not say who it is made for")
 }
+
+#[cfg(test)]
+mod tests;

@@ -15,7 +15,7 @@ fn load_with(policy: &str, manifest: &str) -> Result<Policy, String> {
     loaded.map_err(|error| error.to_string().replace(&format!("{}/", dir.path().display()), ""))
 }
 
-fn load(rest: &str) -> Result<Policy, String> {
+pub(super) fn load(rest: &str) -> Result<Policy, String> {
     load_with(&format!("version: 1\n{rest}"), "[]")
 }
 
