@@ -76,7 +76,7 @@ pub struct Event {
     pub context: Option<CallContext>,
     #[serde(skip_serializing_if = "unset")]
     pub succeeded: Option<bool>,
-    #[serde(skip_serializing_if = "unset")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub freeze: Option<Box<Freeze>>,
     #[serde(skip_serializing_if = "unset")]
     pub quorum: Option<Quorum>,

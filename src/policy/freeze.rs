@@ -11,7 +11,7 @@ use crate::{
 };
 
 /// Stored as JSON, in the journal too. An absent field matches everything.
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Freeze {
     pub id: String,
     pub agent: Option<String>,
@@ -44,12 +44,6 @@ impl TryFrom<String> for Pattern {
 impl From<Pattern> for String {
     fn from(pattern: Pattern) -> Self {
         pattern.0.glob().to_string()
-    }
-}
-
-impl PartialEq for Pattern {
-    fn eq(&self, other: &Self) -> bool {
-        self.0.glob() == other.0.glob()
     }
 }
 

@@ -258,3 +258,9 @@ fn matches_works_in_both_forms_with_any_pattern_however_often() {
         );
     }
 }
+
+#[test]
+fn a_tool_may_be_listed_twice_alike() {
+    let policy = load_with("version: 1\nmanifests: [tools.json, tools.json]", r#"[{"name": "t"}]"#).unwrap();
+    assert_eq!([Level::Read, Level::Destructive].map(|level| policy.catalog.count(level)), [0, 1]);
+}

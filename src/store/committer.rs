@@ -20,6 +20,9 @@ const MOST_JOBS: usize = 64;
 const MOST_BYTES: usize = 4 << 20;
 const MOST_ATTEMPTS: u32 = 8;
 
+/// Goes with each answer, until its caller has taken it. Only then is its size charged to that caller.
+type Untaken = Arc<()>;
+
 pub enum Message {
     Job(Box<dyn Job>),
     Close(oneshot::Sender<()>),
@@ -29,13 +32,13 @@ pub trait Job: Send {
     fn run(&mut self, txn: &mut Txn) -> Result<(), StoreError>;
     /// Its caller has gone, so spending an approval for it would only waste one.
     fn is_abandoned(&self) -> bool;
-    fn finish(self: Box<Self>, committed: Result<(), StoreError>);
+    fn finish(self: Box<Self>, committed: Result<(), StoreError>, untaken: Untaken);
 }
 
 pub struct Pending<F, T> {
     pub work: F,
     pub outcome: Option<T>,
-    pub reply: oneshot::Sender<Result<T, StoreError>>,
+    pub reply: oneshot::Sender<(Result<T, StoreError>, Untaken)>,
 }
 
 impl<T: Send, F: FnMut(&mut Txn) -> Result<T, StoreError> + Send> Job for Pending<F, T> {
@@ -47,10 +50,10 @@ impl<T: Send, F: FnMut(&mut Txn) -> Result<T, StoreError> + Send> Job for Pendin
         self.reply.is_closed()
     }
 
-    fn finish(self: Box<Self>, committed: Result<(), StoreError>) {
+    fn finish(self: Box<Self>, committed: Result<(), StoreError>, untaken: Untaken) {
         let Self { outcome, reply, .. } = *self;
         if let Some(answer) = committed.map(|()| outcome).transpose() {
-            reply.send(answer).ok();
+            reply.send((answer, untaken)).ok();
         }
     }
 }
@@ -76,15 +79,17 @@ pub struct Committer {
     upkeep: Upkeep,
     health: Arc<Health>,
     has_caught_up: bool,
+    /// The bytes of payloads in answers that may not have been taken yet.
+    loaded: usize,
 }
 
 impl Committer {
     pub fn new(replica: Arc<Replica>, authority: Box<dyn Authority>, upkeep: Upkeep, health: Arc<Health>) -> Self {
-        Self { replica, authority, upkeep, health, has_caught_up: false }
+        Self { replica, authority, upkeep, health, has_caught_up: false, loaded: 0 }
     }
 
     pub fn run(mut self, queue: &mpsc::Receiver<Message>) {
-        let mut next_tick = Instant::now();
+        let (mut next_tick, untaken) = (Instant::now(), Untaken::default());
         loop {
             let first = match queue.recv_timeout(next_tick.saturating_duration_since(Instant::now())) {
                 Err(mpsc::RecvTimeoutError::Disconnected) => return,
@@ -100,7 +105,14 @@ impl Committer {
             loop {
                 let committed = self.commit(&mut jobs).inspect_err(|error| self.fail(error));
                 let settled = committed.clone().unwrap_or(jobs.len());
-                jobs.drain(..settled).for_each(|job| job.finish(committed.clone().map(drop)));
+                jobs.drain(..settled).for_each(|job| job.finish(committed.clone().map(drop), untaken.clone()));
+                // Small requests can have large answers, which must not pile up faster than they are sent or refused.
+                while self.loaded > MOST_BYTES && Arc::strong_count(&untaken) > 1 {
+                    std::thread::sleep(Duration::from_millis(1));
+                }
+                if Arc::strong_count(&untaken) == 1 {
+                    self.loaded = 0;
+                }
                 if jobs.is_empty() {
                     break;
                 }
@@ -129,11 +141,12 @@ impl Committer {
             jobs.retain(|job| !job.is_abandoned());
             let (mut txn, mut count) = (Txn::new(self.replica.view()?, self.authority.now()), 0);
             (self.upkeep)(&mut txn)?;
-            while count < jobs.len() && txn.size < MOST_BYTES {
+            while count < jobs.len() && txn.size + txn.loaded.get() < MOST_BYTES {
                 jobs[count].run(&mut txn)?;
                 count += 1;
             }
             let Commit::Done(position) = self.authority.commit(&txn, &self.replica, attempt)? else { continue };
+            self.loaded += txn.loaded.get();
             match self.replica.apply(txn.view, position.as_ref()) {
                 // The authority has the change, so the answer stands, unless only the replica could keep part of it.
                 Err(error) if !txn.has_payload || self.authority.terms().is_shared => self.fail(&error),

@@ -20,7 +20,7 @@ use std::{
     time::Duration,
 };
 
-use tokio::sync::{broadcast, oneshot};
+use tokio::sync::{Semaphore, broadcast, oneshot};
 
 pub use self::{
     authority::Authority, embedded::Embedded, record::Record, replica::Replica, scripted::Scripted, txn::Txn,
@@ -34,6 +34,8 @@ use crate::{approval::Approval, audit::JournalError, clock::Time, policy::Freeze
 
 /// Transactions that may wait at once. More are refused.
 const QUEUE: usize = 4096;
+/// Reads whose results, which may be large, their callers have not taken yet.
+const READERS: usize = 4;
 
 /// Nothing was decided, or the answer was lost.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -72,6 +74,7 @@ pub struct Store {
     queue: mpsc::SyncSender<Message>,
     terms: Terms,
     health: Arc<Health>,
+    readers: Semaphore,
 }
 
 impl Store {
@@ -79,7 +82,13 @@ impl Store {
     pub fn start(replica: Arc<Replica>, authority: Box<dyn Authority>, upkeep: Upkeep) -> std::io::Result<Self> {
         let (queue, waiting) = mpsc::sync_channel(QUEUE);
         let terms = authority.terms();
-        let store = Self { replica, queue, health: Arc::new(Health::new(terms.has_been_current)), terms };
+        let store = Self {
+            replica,
+            queue,
+            readers: Semaphore::new(READERS),
+            health: Arc::new(Health::new(terms.has_been_current)),
+            terms,
+        };
         let committer = Committer::new(store.replica.clone(), authority, upkeep, store.health.clone());
         threads::spawn("store", move || committer.run(&waiting))?;
         Ok(store)
@@ -104,7 +113,10 @@ impl Store {
         let job = Message::Job(Box::new(Pending { work, outcome: None, reply }));
         self.queue.try_send(job).map_err(|_| StoreError("the store is too busy, or stopping".into()))?;
         let answer = tokio::time::timeout(self.terms.patience.saturating_sub(waited), answer).await;
-        answer.ok().and_then(Result::ok).unwrap_or_else(|| Err(StoreError("the store did not answer in time".into())))
+        answer
+            .ok()
+            .and_then(Result::ok)
+            .map_or_else(|| Err(StoreError("the store did not answer in time".into())), |(answer, _)| answer)
     }
 
     /// Reads the local replica.
@@ -112,7 +124,7 @@ impl Store {
         &self,
         work: impl FnOnce(&View) -> Result<T, StoreError> + Send + 'static,
     ) -> Result<T, StoreError> {
-        let replica = self.replica.clone();
+        let (_turn, replica) = (self.readers.acquire().await, self.replica.clone());
         let read = tokio::task::spawn_blocking(move || work(&replica.view()?));
         read.await.map_err(|_| StoreError("a read of the local store was cut short".into()))?
     }

@@ -80,6 +80,7 @@ impl Replica {
             changed: Vec::new(),
             payloads: BTreeMap::new(),
             freezes: self.freezes.load_full(),
+            loaded: Default::default(),
         })
     }
 

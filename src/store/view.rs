@@ -1,6 +1,7 @@
 //! The live state, by what it means rather than by key.
 
 use std::{
+    cell::Cell,
     collections::{BTreeMap, HashSet},
     sync::Arc,
 };
@@ -34,6 +35,8 @@ pub struct View {
     pub(super) payloads: BTreeMap<String, Vec<u8>>,
     /// The stored ones, which every check needs and so are kept in memory too.
     pub(super) freezes: Arc<Vec<Freeze>>,
+    /// The bytes of the payloads that have been read.
+    pub(super) loaded: Cell<usize>,
 }
 
 impl View {
@@ -44,6 +47,7 @@ impl View {
     /// The arguments and the rest. Where they are gone, an empty payload that says so.
     pub fn payload(&self, id: &str) -> Found<Payload> {
         let chunks = self.draft.scan(&keys::payload(id), "").map(|chunk| Ok(chunk?.1)).collect::<Found<Vec<_>>>()?;
+        self.loaded.update(|bytes| bytes + chunks.iter().map(|chunk| chunk.len()).sum::<usize>());
         let payload = Payload::decode(chunks.concat().as_slice()).ok().filter(|payload| !payload.args_json.is_empty());
         Ok(payload.unwrap_or(Payload { abridged: true, ..Payload::default() }))
     }

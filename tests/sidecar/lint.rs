@@ -86,6 +86,19 @@ fn a_quorum_must_be_one_that_the_listed_people_can_meet() {
 }
 
 #[test]
+fn a_service_can_ask_but_is_no_voter() {
+    let policy = "version: 1
+roles: {admin: [a, b, 'service:alerts']}
+tools: {t: {level: destructive}}
+rules: [{name: r, effect: require_approval, quorum: {requester: false, others: 3}}]";
+    finds("quorum-cannot-be-met", policy, ("others: 3", "others: 2"));
+    assert_eq!(
+        checks(&policy.replace("others: 3", "others: 2").replace(", 'service:alerts'", "")),
+        ["quorum-cannot-be-met"]
+    );
+}
+
+#[test]
 fn an_argument_must_be_in_some_schema_of_the_rules_tools() {
     for condition in ["args.namspace == 1", "has(args.namspace)", "args[\"namspace\"] == 1", "\"namspace\" in args"] {
         let policy = with_rule(&format!("tools: [pods_get, pods_delete], when: '{condition}', effect: deny"));

@@ -136,7 +136,8 @@ fn a_freeze_stops_what_all_its_fields_match_while_it_lasts() {
     let stops = |fields: Value, call| {
         let mut freeze = json!({"id": "f", "from_level": "confirm", "note": "n", "thawed": false});
         freeze.as_object_mut().unwrap().extend(fields.as_object().unwrap().clone());
-        with_question("", call, &[serde_json::from_value(freeze).unwrap()], summary) == "Frozen"
+        let stored = serde_json::to_value(serde_json::from_value::<Freeze>(freeze).unwrap()).unwrap();
+        with_question("", call, &[serde_json::from_value(stored).unwrap()], summary) == "Frozen"
     };
     assert_eq!(["get op", "scale op", "drop op"].map(|call| stops(json!({}), call)), [false, true, true]);
     for (key, matching, other) in [
