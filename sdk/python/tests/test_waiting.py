@@ -1,6 +1,7 @@
 """A held call that waits for its answer, or pauses a framework through the adapters' seam."""
 
 import contextvars
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -13,13 +14,20 @@ from support.process import eventually
 pytestmark = pytest.mark.usefixtures("alice")
 
 
+def watches():
+    return {thread for thread in threading.enumerate() if thread.name == "sayso-watch"}
+
+
 @pytest.fixture
 def waiting(sidecar, either, delete_topic):
     """A call that is waiting on another thread, and its approval."""
     delete = sidecar.client.guard(either(delete_topic), wait=60)
+    earlier = watches()
     with ThreadPoolExecutor() as pool:
         call = pool.submit(contextvars.copy_context().run, lambda: finish(delete("orders")))
-        yield call, eventually("the approval", sidecar.client.approvals)[0]
+        # The approval can be listed before the call has heard that it is held.
+        eventually("the wait to begin", lambda: watches() - earlier)
+        yield call, sidecar.client.approvals()[0]
 
 
 def test_it_runs_once_approved_even_after_a_restart(sidecar, waiting, ran):
