@@ -72,6 +72,22 @@ fn on_a_terminal_the_reader_decides() {
 }
 
 #[test]
+fn the_reader_may_answer_through_the_consoles_link() {
+    let folder = tempfile::Builder::new().tempdir_in("/tmp").unwrap();
+    let demo = Running::on_terminal(demo(folder.path()));
+    let printed = demo.shows(PROMPT).printed();
+    let link = printed.split("#link=").nth(1).unwrap().lines().next().unwrap().to_owned();
+    let client = Client::to(&format!("unix://{}", entries(folder.path())[0].join("state/sayso.sock").display()));
+    let opened: OpenConsoleSessionResponse =
+        client.call("ConsoleService/OpenConsoleSession", OpenConsoleSessionRequest { link }).unwrap();
+    let inbox = client.with_token(&opened.session);
+    inbox.record(approve("", &inbox.list(Default::default()).unwrap().approvals[0].id)).unwrap().recorded();
+    let (code, text) = demo.finish();
+    assert_eq!(code, 0, "{text}");
+    assert_has(&text, "Patches run: 1.");
+}
+
+#[test]
 fn an_interrupt_ends_the_sidecar_and_removes_its_folder() {
     let folder = tempfile::Builder::new().tempdir_in("/tmp").unwrap();
     let demo = Running::on_terminal(demo(folder.path()));
