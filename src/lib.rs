@@ -21,6 +21,7 @@ mod parsed;
 mod policy;
 mod proto;
 mod server;
+mod stall;
 mod state_dir;
 mod store;
 #[cfg(test)]

@@ -30,6 +30,10 @@ impl StateDir {
         self.0.join("store")
     }
 
+    pub fn clock(&self) -> PathBuf {
+        self.0.join("clock")
+    }
+
     pub fn tokens(&self) -> PathBuf {
         self.0.join("tokens")
     }

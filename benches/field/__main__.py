@@ -6,7 +6,7 @@ import sys
 import time
 from collections.abc import Callable
 
-from . import churn, cycle, growth, history, million, speed, tail
+from . import churn, cycle, freeze, growth, history, million, speed, tail
 from .run import Run
 
 SUITES: dict[str, dict[str, Callable[[Run], None]]] = {
@@ -18,6 +18,7 @@ SUITES: dict[str, dict[str, Callable[[Run], None]]] = {
         "watchers": growth.watchers,
         "arguments": growth.arguments,
         "events": growth.events,
+        "freeze": freeze.measure,
         "ten-million": growth.ten_million,
         "churn": churn.measure,
     },

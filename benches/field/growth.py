@@ -104,7 +104,7 @@ def approvals(run: Run) -> None:
                 return ensure(found == expected, f"{found} approvals are open, of {expected}")
 
     def job(count: int) -> Job:
-        sidecar = Sidecar(run, policy(more="approvals: {max_pending: 1000000, pending_for: 2h}"))
+        sidecar = Sidecar(run, policy(more="approvals: {max_pending: 1000000, max_raised: 1TiB, pending_for: 2h}"))
         before = sidecar.process.cpu_seconds()
         figures = {"Raising them all (ms)": millis(lambda: in_parallel(sidecar.hold, count))}
         figures["Raising them all: sidecar CPU (ms)"] = (sidecar.process.cpu_seconds() - before) * 1000

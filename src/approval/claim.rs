@@ -35,8 +35,4 @@ impl Claim {
     pub fn slot_of(id: &str) -> &str {
         id.split('.').next().unwrap_or(id)
     }
-
-    pub fn holds(&self, now: Time) -> bool {
-        !self.approval_ids.is_empty() && now < self.expire_time
-    }
 }

@@ -1,8 +1,8 @@
 //! The life of an approval.
 //!
 //! ```text
-//! pending ──votes──> approved ──spend──> used
-//!    └──────────────────┴──> rejected, cancelled or expired
+//! pending <──votes──> approved ──spend──> used
+//!    └───────────────────┴──> rejected, cancelled or expired
 //! ```
 
 use serde::{Deserialize, Serialize};
@@ -12,7 +12,7 @@ use crate::{
     call::{Person, Role, Subject, limits},
     clock::{Span, Time},
     digest::new_id,
-    policy::Approvals,
+    policy::{Approvals, Roles},
     proto::{ApprovalState as State, CallResult, Choice, Reason},
 };
 
@@ -52,6 +52,9 @@ pub struct Vote {
     pub choice: Choice,
     pub message: String,
     pub time: Time,
+    /// The voter's groups that gave a role, so that the vote can be judged again. Format 1 did not record them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub groups: Option<Vec<Subject>>,
 }
 
 #[derive(Clone, PartialEq, Eq)]
@@ -63,6 +66,7 @@ pub struct Voter {
 /// One person's answer, as it is cast.
 pub struct Ballot<'a> {
     pub voter: &'a Voter,
+    pub groups: Vec<Subject>,
     pub message: String,
     pub now: Time,
     /// For a typed reply, when it was sent, by the chat service's clock.
@@ -197,14 +201,45 @@ impl Approval {
             return Ok(false);
         }
         let (now, heard) = self.cast(ballot, Choice::Approve);
-        let approvers = self.votes.iter().map(|vote| &vote.subject);
-        if self.state == State::Pending && self.key.quorum.is_met(&self.key.requester, approvers) {
+        if self.state == State::Pending && self.has_quorum() {
             self.state = State::Approved;
             self.answer_time = Some(heard);
             self.expire_time = now + Span::milliseconds(self.valid_for_ms);
         }
         self.revision += 1;
         Ok(true)
+    }
+
+    /// Takes back the votes of those who have since lost the role, and returns them. Where that leaves an approved call
+    /// short of its quorum, it is pending again. The requester's own role is judged with each check.
+    pub fn recount(&mut self, roles: &Roles, pending_for: Span, now: Time) -> Vec<Vote> {
+        if self.must_be_open(now).is_err() {
+            return Vec::new();
+        }
+        let Key { requester, quorum, .. } = &self.key;
+        let has_lost_the_role = |vote: &mut Vote| {
+            vote.subject != *requester && roles.of_voter(&vote.subject, vote.groups.as_deref()) < quorum.role
+        };
+        let lost: Vec<_> = self.votes.extract_if(.., has_lost_the_role).collect();
+        if !lost.is_empty() {
+            self.revision += 1;
+        }
+        if self.state == State::Approved && !self.has_quorum() {
+            self.state = State::Pending;
+            self.answer_time = None;
+            self.resumed = false;
+            self.expire_time = now + pending_for;
+        }
+        lost
+    }
+
+    fn has_quorum(&self) -> bool {
+        self.key.quorum.is_met(&self.key.requester, self.votes.iter().map(|vote| &vote.subject))
+    }
+
+    pub fn move_deadline(&mut self, expire_time: Time) {
+        self.expire_time = expire_time;
+        self.revision += 1;
     }
 
     /// Rejects it, also after approval. `Ok(false)` where this person already has.
@@ -275,8 +310,8 @@ impl Approval {
     /// ahead, that is the send time, so that a second delivery still finds this approval pending
     /// and cannot land on a newer one.
     fn cast(&mut self, ballot: Ballot<'_>, choice: Choice) -> (Time, Time) {
-        let Ballot { voter, message, now, send_time } = ballot;
-        self.votes.push(Vote { subject: voter.subject.clone(), choice, message, time: now });
+        let Ballot { voter, groups, message, now, send_time } = ballot;
+        self.votes.push(Vote { subject: voter.subject.clone(), choice, message, time: now, groups: Some(groups) });
         (now, send_time.map_or(now, |sent| sent.max(now)))
     }
 

@@ -25,7 +25,14 @@ const PEOPLE: [(&str, Role); 6] = [
 
 fn terms() -> Approvals {
     let (pending_for, valid_for) = (Span::seconds(PENDING_FOR), Span::seconds(VALID_FOR));
-    Approvals { pending_for, valid_for, rejected_for: Span::zero(), grant_for: valid_for, max_pending: 1 }
+    Approvals {
+        pending_for,
+        valid_for,
+        rejected_for: Span::zero(),
+        grant_for: valid_for,
+        max_pending: 1,
+        max_raised: 1,
+    }
 }
 
 /// An approval that Alice raised at `at(0)`.
@@ -49,7 +56,7 @@ fn voter(who: usize) -> Voter {
 }
 
 fn ballot(voter: &Voter, now: Time) -> Ballot<'_> {
-    Ballot { voter, message: String::new(), now, send_time: None }
+    Ballot { voter, groups: Vec::new(), message: String::new(), now, send_time: None }
 }
 
 #[test]

@@ -1,51 +1,87 @@
 //! Lets the checks that arrive together share one write, which costs more than the rest of their decisions.
+//!
+//! The checks only wait. The writing is left to a driver, so that a disk that hangs holds up none of their tasks.
 
-use std::{
-    future::poll_fn,
-    io,
-    sync::{Arc, OnceLock},
-    task::Poll,
-};
+use std::{io, sync::Arc};
 
 use parking_lot::Mutex;
+use tokio::sync::{Notify, SetOnce};
 
 use super::{Event, Journal, chain::Unsealed};
 
-#[derive(Default)]
-pub struct Batch(Mutex<Waiting>);
+type Outcome = Arc<SetOnce<Result<(), String>>>;
+
+pub struct Batch {
+    journal: Arc<Journal>,
+    state: Mutex<State>,
+    filled: Notify,
+}
 
 #[derive(Default)]
-struct Waiting {
+struct State {
     events: Vec<Unsealed>,
-    outcome: Arc<OnceLock<Result<(), String>>>,
+    /// Of the write that `events` wait for.
+    next: Outcome,
+    /// Of the write in progress.
+    current: Outcome,
+}
+
+/// A write that is over. Its callers go on once they are told.
+pub struct Written(Outcome, io::Result<()>);
+
+impl Written {
+    pub fn tell_callers(self) {
+        self.0.set(self.1.map_err(|error| error.to_string())).ok();
+    }
 }
 
 impl Batch {
-    /// The future is ready once the event has reached the operating system. It never waits for company, but only
-    /// lets the tasks that are ready take their turn first.
-    pub fn append<'a>(
-        &'a self,
-        journal: &'a Journal,
-        event: &Event,
-    ) -> io::Result<impl Future<Output = io::Result<()>> + use<'a>> {
+    pub fn new(journal: Arc<Journal>) -> Self {
+        Self { journal, state: Mutex::default(), filled: Notify::new() }
+    }
+
+    /// The future is ready once the event has reached the operating system.
+    pub fn append(&self, event: &Event) -> io::Result<impl Future<Output = io::Result<()>> + use<>> {
+        self.journal.fault().map_or(Ok(()), |why| Err(io::Error::other(why)))?;
         let event = Unsealed::new(event)?;
-        let mut waiting = self.0.lock();
-        waiting.events.push(event);
-        let (outcome, mut has_yielded) = (waiting.outcome.clone(), false);
-        // tokio's own `yield_now` would also cost a system call.
-        Ok(poll_fn(move |context| {
-            if !std::mem::replace(&mut has_yielded, true) {
-                context.waker().wake_by_ref();
-                return Poll::Pending;
-            }
-            let mut waiting = self.0.lock();
-            let written = outcome.get_or_init(|| {
-                let written = journal.append_apart(&waiting.events);
-                waiting.events.clear();
-                waiting.outcome = Arc::default();
-                written.map_err(|error| error.to_string())
-            });
-            Poll::Ready(written.clone().map_err(io::Error::other))
-        }))
+        let mut state = self.state.lock();
+        state.events.push(event);
+        if state.events.len() == 1 {
+            self.filled.notify_one();
+        }
+        let outcome = state.next.clone();
+        Ok(async move { outcome.wait().await.clone().map_err(io::Error::other) })
+    }
+
+    /// Waits until there is something to write.
+    pub async fn filled(&self) {
+        self.filled.notified().await;
+    }
+
+    /// Blocks for as long as the disk does.
+    pub fn write(&self) -> Written {
+        let mut state = self.state.lock();
+        let events = std::mem::take(&mut state.events);
+        let outcome = std::mem::take(&mut state.next);
+        state.current = outcome.clone();
+        drop(state);
+        Written(outcome, self.journal.append_apart(&events))
+    }
+
+    /// Fails the callers that wait for a write which is stuck, or behind it.
+    pub fn refuse_waiting(&self, why: &str) {
+        let mut state = self.state.lock();
+        state.events.clear();
+        for outcome in [state.current.clone(), std::mem::take(&mut state.next)] {
+            outcome.set(Err(why.to_owned())).ok();
+        }
+    }
+
+    /// The plain driver, for a journal that nothing but a test depends on.
+    pub async fn write_inline(self: Arc<Self>) {
+        loop {
+            self.filled().await;
+            self.write().tell_callers();
+        }
     }
 }

@@ -5,8 +5,8 @@
 
 use std::{
     fs::{self, File},
-    io,
-    os::unix::fs::FileExt,
+    io::{self, Read, Seek},
+    os::unix::fs::{FileExt, MetadataExt},
     path::{Path, PathBuf},
     sync::Arc,
 };
@@ -27,6 +27,7 @@ use crate::{
     identity::SigningKey,
     policy::Retention,
     proto::EventKind,
+    stall::StallTimer,
 };
 
 pub struct Journal {
@@ -36,6 +37,10 @@ pub struct Journal {
     /// Held for the length of a sync, and taken before `tail`.
     disk: Mutex<Disk>,
     synced: watch::Sender<u64>,
+    /// The tail's fault, for those who must not wait for a write that is stuck.
+    fault: Mutex<Option<String>>,
+    writing: StallTimer,
+    syncing: StallTimer,
 }
 
 struct Tail {
@@ -117,7 +122,23 @@ impl Journal {
         sync_dir(dir)?;
         let disk = Mutex::new(Disk { end: tail.end, has_name: true });
         let synced = watch::Sender::new(tail.end.head.sequence);
-        Ok(Self { dir: dir.to_owned(), chain, tail: Mutex::new(tail), disk, synced })
+        Ok(Self {
+            dir: dir.to_owned(),
+            chain,
+            tail: Mutex::new(tail),
+            disk,
+            synced,
+            fault: Mutex::default(),
+            writing: StallTimer::default(),
+            syncing: StallTimer::default(),
+        })
+    }
+
+    fn change_tail<T>(&self, change: impl FnOnce(&mut Tail) -> T) -> T {
+        let mut tail = self.tail.lock();
+        let outcome = self.writing.time(|| change(&mut tail));
+        *self.fault.lock() = tail.fault.as_ref().map(|(Fault::Write(why) | Fault::Sync(why))| why.clone());
+        outcome
     }
 
     pub fn dir(&self) -> &Path {
@@ -136,26 +157,27 @@ impl Journal {
 
     /// Why events cannot be recorded, if they cannot.
     pub fn fault(&self) -> Option<String> {
-        self.tail.lock().fault.as_ref().map(|(Fault::Write(why) | Fault::Sync(why))| why.clone())
+        self.writing.fault().or_else(|| self.syncing.fault()).or_else(|| self.fault.lock().clone())
     }
 
     /// Hands the events to the operating system, all or none.
     pub fn append(&self, events: &[Event]) -> io::Result<()> {
         let events = events.iter().map(Unsealed::new).collect::<io::Result<Vec<_>>>()?;
-        self.tail.lock().append(&self.chain, [&events[..]])
+        self.change_tail(|tail| tail.append(&self.chain, [&events[..]]))
     }
 
     /// The same for events that have nothing to do with each other, so that a crash may keep some.
     pub(super) fn append_apart(&self, events: &[Unsealed]) -> io::Result<()> {
-        self.tail.lock().append(&self.chain, events.chunks(1))
+        self.change_tail(|tail| tail.append(&self.chain, events.chunks(1)))
     }
 
     /// Appends a signature over all that came before, and returns the new end of the chain.
     pub fn checkpoint(&self, key: &SigningKey) -> io::Result<Head> {
-        let mut tail = self.tail.lock();
-        let signature = key.sign(&Checkpoint::of(&self.chain, &tail.end.head))?;
-        tail.append(&self.chain, [&[Unsealed::new(&Event { signature, ..Event::new(EventKind::Checkpoint) })?][..]])?;
-        Ok(tail.end.head)
+        self.change_tail(|tail| {
+            let signature = key.sign(&Checkpoint::of(&self.chain, &tail.end.head))?;
+            let event = Unsealed::new(&Event { signature, ..Event::new(EventKind::Checkpoint) })?;
+            tail.append(&self.chain, [&[event][..]]).map(|()| tail.end.head)
+        })
     }
 
     pub(super) fn head(&self) -> Head {
@@ -168,40 +190,76 @@ impl Journal {
     }
 
     fn sync_to(&self, disk: &mut Disk) -> io::Result<u64> {
+        self.syncing.time(|| {
+            let synced = self.keep_in_place(disk).and_then(|()| self.sync_tail(disk));
+            synced.inspect_err(|error| self.change_tail(|tail| tail.fault = Some(Fault::Sync(error.to_string()))))
+        })
+    }
+
+    fn sync_tail(&self, disk: &mut Disk) -> io::Result<u64> {
         let (file, end, failed) = {
             let tail = self.tail.lock();
             (tail.file.clone(), tail.end, matches!(tail.fault, Some(Fault::Sync(_))))
         };
         if end != disk.end || failed {
-            let rewritten = if failed { rewrite(&file, disk.end, end) } else { Ok(()) };
-            let named = || if disk.has_name { Ok(()) } else { sync_dir(&self.dir) };
-            let outcome = rewritten.and_then(|()| file.sync_data()).and_then(|()| named());
-            if failed || outcome.is_err() {
-                self.tail.lock().fault = outcome.as_ref().err().map(|error| Fault::Sync(error.to_string()));
+            if failed {
+                rewrite(&file, disk.end, end)?;
             }
-            outcome?;
+            file.sync_data()?;
+            if !disk.has_name {
+                sync_dir(&self.dir)?;
+            }
+            if failed {
+                self.change_tail(|tail| tail.fault = None);
+            }
             *disk = Disk { end, has_name: true };
             self.synced.send_replace(end.head.sequence);
         }
         Ok(end.head.sequence)
     }
 
-    /// After a failed write, sees whether the disk takes data again.
-    pub fn probe(&self) {
-        let mut tail = self.tail.lock();
-        if let Some(Fault::Write(_)) = tail.fault {
-            let written = tail.file.write_all_at(&[0; 16 * 1024], tail.end.offset);
-            if tail.file.set_len(tail.end.offset).and(written).is_ok() {
-                tail.fault = None;
+    /// Writes to a file go on succeeding after someone has deleted, replaced or emptied it. A deleted segment is put
+    /// back. The other two are errors, since what is there now may be evidence.
+    fn keep_in_place(&self, disk: &Disk) -> io::Result<()> {
+        let (file, first) = {
+            let tail = self.tail.lock();
+            (tail.file.clone(), tail.first.0)
+        };
+        let path = Segment::new(&self.dir, first, false).path;
+        let changed = |how| io::Error::other(format!("{} was {how} while in use; restart the sidecar", path.display()));
+        if let Some(last) = disk.end.offset.checked_sub(1) {
+            let mut byte = [0];
+            if file.read_at(&mut byte, last)? == 0 || byte != *b"\n" {
+                return Err(changed("cut"));
             }
+        }
+        match fs::metadata(&path) {
+            Ok(found) if found.ino() == file.metadata()?.ino() => Ok(()),
+            Ok(_) => Err(changed("replaced")),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => {
+                self.change_tail(|tail| tail.put_back(&self.dir, &path, &self.chain))
+            }
+            Err(error) => Err(error),
         }
     }
 
+    /// After a failed write, sees whether the disk takes data again.
+    pub fn probe(&self) {
+        self.change_tail(|tail| {
+            if let Some(Fault::Write(_)) = tail.fault {
+                let written = tail.file.write_all_at(&[0; 16 * 1024], tail.end.offset);
+                if tail.file.set_len(tail.end.offset).and(written).is_ok() {
+                    tail.fault = None;
+                }
+            }
+        });
+    }
+
     /// Whether the current segment is large or old enough to close.
-    pub fn wants_rotation(&self, retention: Retention) -> bool {
+    pub fn wants_rotation(&self, retention: Retention, now: Time) -> bool {
         let tail = self.tail.lock();
         let (first, since) = tail.first;
-        let aged = tail.end.head.sequence > first && clock::now() - since >= retention::segment_age(retention);
+        let aged = tail.end.head.sequence > first && now - since >= retention::segment_age(retention);
         aged || tail.end.offset - tail.header_size >= retention::segment_size(retention)
     }
 
@@ -209,26 +267,27 @@ impl Journal {
     pub fn rotate(&self, header: Event) -> io::Result<()> {
         let mut disk = self.disk.lock();
         self.sync_to(&mut disk)?;
-        let mut tail = self.tail.lock();
-        // The old segment must be whole on the disk before a newer one can be.
-        if tail.end != disk.end || tail.fault.is_some() {
-            let closed = tail.file.set_len(tail.end.offset).and_then(|()| tail.file.sync_data());
-            closed.inspect_err(|error| tail.fault = Some(Fault::Sync(error.to_string())))?;
-        }
-        let head = tail.end.head;
-        *tail = Tail::create(&self.dir, &self.chain, head, header)?;
-        *disk = Disk { end: Mark { offset: 0, head }, has_name: false };
-        drop(tail);
+        self.change_tail(|tail| {
+            // The old segment must be whole on the disk before a newer one can be.
+            if tail.end != disk.end || tail.fault.is_some() {
+                let closed = tail.file.set_len(tail.end.offset).and_then(|()| tail.file.sync_data());
+                closed.inspect_err(|error| tail.fault = Some(Fault::Sync(error.to_string())))?;
+            }
+            let head = tail.end.head;
+            *tail = Tail::create(&self.dir, &self.chain, head, header)?;
+            *disk = Disk { end: Mark { offset: 0, head }, has_name: false };
+            io::Result::Ok(())
+        })?;
         self.sync_to(&mut disk).map(drop)
     }
 
     /// Applies retention. Age removes no event after `needed_after`.
-    pub fn prune(&self, retention: Retention, needed_after: u64) -> Result<(), JournalError> {
+    pub fn prune(&self, retention: Retention, needed_after: u64, now: Time) -> Result<(), JournalError> {
         let mut segments = Segment::list(&self.dir)?;
         // A segment may go only once its successor's first line is safe.
         let synced = *self.synced.borrow();
         segments.retain(|segment| segment.first <= synced);
-        retention::apply(&self.dir, segments, retention, needed_after, clock::now())
+        retention::apply(&self.dir, segments, retention, needed_after, now)
     }
 
     /// The first event of the current segment.
@@ -252,6 +311,23 @@ impl Tail {
         tail.append(chain, [&[header][..]]).inspect_err(|_| drop(fs::remove_file(&path)))?;
         tail.header_size = tail.end.offset;
         Ok(tail)
+    }
+
+    /// Copies the deleted file, which is still open, to its `path`, and goes on in the copy.
+    fn put_back(&mut self, dir: &Path, path: &Path, chain: &str) -> io::Result<()> {
+        fs::create_dir_all(dir)?;
+        let mut copy = tempfile::NamedTempFile::new_in(dir)?;
+        (&*self.file).rewind()?;
+        io::copy(&mut (&*self.file).take(self.end.offset), &mut copy)?;
+        copy.as_file().sync_data()?;
+        self.file = Arc::new(copy.persist_noclobber(path)?);
+        self.fault = None;
+        sync_dir(dir)?;
+        sync_dir(&dir.join(".."))?;
+        let message = "the journal's current segment was deleted, and has been put back; older ones may be lost";
+        tracing::error!("{message}");
+        let event = Unsealed::new(&Event { message: message.into(), ..Event::new(EventKind::Checkpoint) })?;
+        self.append(chain, [&[event][..]])
     }
 
     fn append<'a>(&mut self, chain: &str, groups: impl IntoIterator<Item = &'a [Unsealed]>) -> io::Result<()> {

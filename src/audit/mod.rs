@@ -15,14 +15,14 @@ mod verify_bundles;
 
 use std::{io, path::PathBuf};
 
-pub use batch::Batch;
+pub use batch::{Batch, Written};
 pub use bundle::Bundle;
 pub use chain::Head;
 pub use checkpoint::Checkpointer;
 pub use event::{Event, Inputs};
 pub use journal::Journal;
 pub use reader::Reader;
-pub use stream::{Filter, JournalStream, Page, Start, StreamError};
+pub use stream::{Filter, JournalStream, Page, Rights, Start, StreamError};
 pub use verify::{Report, Trust, verify};
 pub use verify_bundles::{FleetExaminer, FleetReport};
 

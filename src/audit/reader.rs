@@ -82,9 +82,8 @@ impl Reader {
             return later.map_or(Ok(None), |_| Err(done.damaged("the line is cut short")));
         }
         let holder = holder.ok_or(JournalError::Overtaken)?;
-        // A thinned file is replaced by a longer one when the next segment joins it.
-        let grew = holder.thinned && holder.path.metadata().is_ok_and(|file| file.len() > done.offset);
-        Ok(if *holder != done.segment || grew { Some(holder) } else { later })
+        // A thinned file is replaced by a longer one when the next segment joins it, and a deleted one by its copy.
+        Ok(if *holder != done.segment || done.has_been_replaced() { Some(holder) } else { later })
     }
 
     /// The line last read. After the end, what there is of a torn one.

@@ -29,10 +29,10 @@ pub fn apply(
     needed_after: u64,
     now: Time,
 ) -> Result<(), JournalError> {
-    // A segment's events are all older than the next one's first.
+    // A segment's events are all older than the next one's first, unless the clock was set back between them.
     while let [oldest, next, ..] = &segments[..]
         && next.first - 1 <= needed_after
-        && start_time(next)? < now - retention.keep_for
+        && start_time(next)?.max(start_time(oldest)?) < now - retention.keep_for
     {
         fs::remove_file(&oldest.path)?;
         sync_dir(dir)?;

@@ -3,6 +3,7 @@
 use std::{
     fs::{self, File},
     io::{self, BufRead, BufReader, Seek, SeekFrom},
+    os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
 };
 
@@ -99,6 +100,12 @@ impl Lines {
     /// The line last read.
     pub fn event(&self) -> Result<Event, JournalError> {
         serde_json::from_slice(&self.line).map_err(|error| self.damaged(format!("the event is unreadable: {error}")))
+    }
+
+    /// Whether its path now leads to another file.
+    pub fn has_been_replaced(&self) -> bool {
+        let files = self.segment.path.metadata().ok().zip(self.file.get_ref().metadata().ok());
+        files.is_some_and(|(named, open)| named.ino() != open.ino())
     }
 
     /// Forgets what was read ahead, which a failed write may since have taken back.

@@ -19,7 +19,11 @@ pub struct Filter {
     pub approval_id: String,
     pub agent: String,
     pub decision_id: String,
+    /// Says which events the reader may see.
+    pub rights: Option<Rights>,
 }
+
+pub type Rights = Arc<dyn Fn(&Event) -> bool + Send + Sync>;
 
 impl Filter {
     pub fn matches(&self, event: &Event) -> bool {
@@ -34,6 +38,7 @@ impl Filter {
         fields.iter().all(|(wanted, found)| wanted.is_empty() || wanted == found)
             && (self.kinds.is_empty() || self.kinds.contains(&event.kind))
             && self.since.is_none_or(|since| event.time >= since)
+            && self.rights.as_ref().is_none_or(|may_see| may_see(event))
     }
 }
 

@@ -17,13 +17,13 @@ use super::cases::{Check, Expected, File, Move, Reply, Script};
 use crate::{
     audit::Journal,
     call::{Call, Declared, Person, Requester, Subject},
-    clock::{Clock, Span, Time},
+    clock::{Span, Time},
     frontends::words::Enum,
     gate::{Answer, Gate},
     identity::{Caller, Kind, SigningKey},
     policy::{Policy, Sources},
     proto::{Outcome, Reason, Verdict},
-    store::{Replica, Scripted},
+    store::{Clock, Purpose, Replica, Scripted},
 };
 
 /// 2030-01-07T12:00:00Z, a Monday.
@@ -144,15 +144,17 @@ impl Stage {
     }
 
     fn gate(&self, name: &str) -> Result<Arc<Gate>> {
-        let replica = Arc::new(Replica::open(&self.folder.path().join(name), false)?);
+        let replica = Arc::new(Replica::open(&self.folder.path().join(name), Purpose::Temporary)?);
         let authority = Box::new(Scripted(Clock::Scripted(self.time.clone())));
-        Ok(Arc::new(Gate::start(
+        let gate = Gate::start(
             self.agent.clone(),
             self.policy.clone(),
             self.key.clone(),
             self.journal.clone(),
             (replica, authority),
-        )?))
+        )?;
+        tokio::spawn(gate.batch.clone().write_inline());
+        Ok(Arc::new(gate))
     }
 
     async fn play(&mut self, gate: &Arc<Gate>, next: Move, is_story: bool) -> Result<Option<Failure>> {

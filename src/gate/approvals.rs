@@ -3,21 +3,24 @@
 use std::{
     collections::{HashMap, VecDeque},
     sync::Arc,
+    time::Duration,
 };
 
 use tokio::sync::broadcast;
 
-use super::{Error, Gate, events};
+use super::{Error, Gate, Viewer, events};
 use crate::{
-    approval::{Approval, Payload, Voter},
-    call::{Role, Subject, limits},
-    identity::{Caller, Kind},
+    approval::{Approval, Payload},
+    call::{Subject, limits},
+    clock::Span,
     proto::{ApprovalState, EventKind},
     store::{StoreError, Txn, View},
 };
 
 /// How many approvals one transaction expires, or one step of a watch reads.
 const STEP: usize = 512;
+/// How long another agent's sidecars are left to expire their own approval.
+const OWNERS_TURN: Span = Span::seconds(1);
 
 /// An approval with its arguments.
 pub struct Shown {
@@ -27,14 +30,27 @@ pub struct Shown {
 
 impl Shown {
     pub(super) fn load(view: &View, approval: Approval) -> Result<Self, StoreError> {
-        Ok(Self { payload: view.payload(&approval.id)?, approval })
+        Ok(Self { payload: view.payload(&approval)?, approval })
+    }
+
+    fn abridged(approval: Approval) -> Self {
+        Self { approval, payload: Payload { abridged: true, ..Payload::default() } }
+    }
+
+    /// Another agent's approval is abridged while its payload is out of reach.
+    fn load_or_abridge(view: &View, approval: Approval) -> Result<Self, StoreError> {
+        match view.payload(&approval) {
+            Err(_) if !view.holds_payload_of(&approval) => Ok(Self::abridged(approval)),
+            payload => Ok(Self { payload: payload?, approval }),
+        }
     }
 
     /// As many as fit one message. Those that would not fit whole are abridged.
     pub(super) fn load_all(view: &View, approvals: Vec<Approval>) -> Result<Vec<Self>, StoreError> {
         let (mut all, mut size, mut has_room) = (Vec::new(), 0, true);
+        view.prefetch(&approvals)?;
         for approval in approvals {
-            let mut shown = Self { approval, payload: Payload { abridged: true, ..Payload::default() } };
+            let mut shown = Self::abridged(approval);
             if has_room {
                 let whole = Self::load(view, shown.approval.clone())?;
                 has_room = all.is_empty() || size + whole.wire_size() <= limits::APPROVAL.0;
@@ -52,25 +68,6 @@ impl Shown {
     pub(super) fn wire_size(&self) -> usize {
         let votes = self.approval.votes.iter().map(|vote| vote.subject.as_str().len() + vote.message.len() + 32);
         self.payload.wire_size(&self.approval.key) + votes.sum::<usize>()
-    }
-}
-
-/// Whose approvals a caller sees. To it, any other id is unknown.
-#[derive(Clone, PartialEq, Eq)]
-pub enum Viewer {
-    Agent(String),
-    /// Those that they raised or may approve.
-    Person(Voter),
-    Everyone,
-}
-
-impl Viewer {
-    pub(super) fn sees(&self, approval: &Approval) -> bool {
-        match self {
-            Self::Agent(name) => approval.key.agent == *name,
-            Self::Person(voter) => approval.concerns(voter),
-            Self::Everyone => true,
-        }
     }
 }
 
@@ -96,26 +93,18 @@ impl ApprovalFilter {
 }
 
 impl Gate {
-    pub fn viewer(&self, caller: &Caller) -> Viewer {
-        match &caller.kind {
-            Kind::Agent | Kind::Executor => Viewer::Agent(self.agent.clone()),
-            Kind::Approver | Kind::Admin => Viewer::Everyone,
-            Kind::Person(person) | Kind::Inbox(person) => match self.policy.load().roles.of(Some(person)) {
-                Role::Admin if matches!(caller.kind, Kind::Person(_)) => Viewer::Everyone,
-                role => Viewer::Person(Voter { subject: person.subject.clone(), role }),
-            },
-        }
-    }
-
     /// Asks the authority while it can, and otherwise the replica.
     pub async fn get(&self, viewer: Viewer, id: String) -> Result<Shown, Error> {
-        let find = move |view: &View| {
-            view.approval(&id)?.filter(|approval| viewer.sees(approval)).map(|one| Shown::load(view, one)).transpose()
+        let find = move |view: &View, load: fn(&View, Approval) -> Result<Shown, StoreError>| {
+            let found = view.approval(&id)?.filter(|approval| viewer.sees(approval, view.agent_roles()));
+            found.map(|approval| load(view, approval)).transpose()
         };
         let find_again = find.clone();
-        let found = match self.store.transact(move |txn| find(txn)).await {
+        let found = match self.store.transact(move |txn| find(txn, Shown::load)).await {
             Ok(found) => found,
-            Err(error) => Some(self.store.read(find_again).await?.ok_or(error)?),
+            Err(error) => {
+                Some(self.store.read(move |view| find_again(view, Shown::load_or_abridge)).await?.ok_or(error)?)
+            }
         };
         found.ok_or(Error::NotFound("approval"))
     }
@@ -134,14 +123,18 @@ impl Gate {
         let page = self.store.read(move |view| {
             let open_only =
                 states.iter().all(|state| matches!(state, ApprovalState::Pending | ApprovalState::Approved));
-            let (mut page, mut size) = (Vec::<Shown>::new(), 0);
-            for approval in view.approvals(open_only, &after) {
-                let approval = approval?;
+            let is_wanted = |approval: &Approval| {
                 let in_state = if states.is_empty() { approval.is_open() } else { states.contains(&approval.state) };
-                if !in_state || !filter.matches(&approval) || !viewer.sees(&approval) {
-                    continue;
-                }
-                let shown = Shown::load(view, approval)?;
+                in_state && filter.matches(approval) && viewer.sees(approval, view.agent_roles())
+            };
+            // One more than a page shows whether there is another.
+            let wanted = view.approvals(open_only, &after).filter(|next| next.as_ref().map_or(true, is_wanted));
+            let wanted = wanted.take(most + 1).collect::<Result<Vec<_>, _>>()?;
+            view.prefetch(&wanted).ok();
+            let mut page = Vec::<Shown>::new();
+            let mut size = 0;
+            for approval in wanted {
+                let shown = Shown::load_or_abridge(view, approval)?;
                 size += shown.wire_size();
                 if let Some(last) = page.last().filter(|_| page.len() == most || size > limits::RESPONSE) {
                     let next = View::place(&last.approval);
@@ -162,7 +155,8 @@ impl Gate {
             id => {
                 // The authority is asked only about one so new that the replica has not heard of it.
                 let own = id.to_owned();
-                let known = self.store.read(move |view| view.approval(&own)).await?.filter(|one| viewer.sees(one));
+                let known = self.store.read(move |view| view.approval(&own)).await?;
+                let known = known.filter(|approval| viewer.sees(approval, &self.store.agent_roles()));
                 let approval = if let Some(known) = known {
                     known
                 } else {
@@ -177,7 +171,8 @@ impl Gate {
     pub async fn cancel(&self, id: String) -> Result<Shown, Error> {
         let viewer = Viewer::Agent(self.agent.clone());
         let cancelled = self.store.transact(move |txn| {
-            let Some(mut approval) = txn.approval(&id)?.filter(|approval| viewer.sees(approval)) else {
+            let Some(mut approval) = txn.approval(&id)?.filter(|approval| viewer.sees(approval, txn.agent_roles()))
+            else {
                 return Ok(None);
             };
             if approval.cancel(txn.now) {
@@ -223,19 +218,41 @@ impl Watch {
                 self.sent.remove(&change.id);
                 Arc::unwrap_or_clone(change)
             };
-            return Ok(self.gate.store.read(move |view| Shown::load(view, approval)).await?);
+            return self.load(approval).await;
+        }
+    }
+
+    /// Each change is sent once, so it waits for another agent's payload rather than send it abridged.
+    async fn load(&self, approval: Approval) -> Result<Shown, Error> {
+        loop {
+            let approval = approval.clone();
+            let loaded = self.gate.store.read(move |view| match view.holds_payload_of(&approval) {
+                true => Shown::load(view, approval).map(Some),
+                false => Ok(Shown::load(view, approval).ok()),
+            });
+            match loaded.await? {
+                Some(shown) => return Ok(shown),
+                None => tokio::time::sleep(Duration::from_millis(200)).await,
+            }
         }
     }
 
     fn wants(&self, approval: &Approval) -> bool {
-        self.filter.matches(approval) && self.viewer.sees(approval)
+        self.filter.matches(approval) && self.viewer.sees(approval, &self.gate.store.agent_roles())
     }
 }
 
 /// Closes the approvals whose time has run out, so that watchers and the audit hear of it unasked.
 pub fn expire_due(txn: &mut Txn) -> Result<(), StoreError> {
     let due = txn.by_expiry().take(STEP).take_while(|next| !next.as_ref().is_ok_and(|next| next.expire_time > txn.now));
-    for mut approval in due.collect::<Result<Vec<_>, _>>()? {
+    let (own, mut others): (Vec<_>, Vec<_>) =
+        due.collect::<Result<Vec<_>, _>>()?.into_iter().partition(|approval| txn.holds_payload_of(approval));
+    others.retain(|approval| approval.expire_time + OWNERS_TURN <= txn.now);
+    // Removing a secret from another agent's payload takes a round trip.
+    if let Some(first) = others.iter().position(|approval| approval.holds_secret) {
+        others.truncate(first + 1);
+    }
+    for mut approval in own.into_iter().chain(others) {
         if approval.expire(txn.now) {
             txn.save(&approval, events::about(&approval, EventKind::ApprovalExpired))?;
         }

@@ -1,7 +1,7 @@
 //! CheckTool, as far as the policy alone can answer it.
 
 use std::{
-    sync::Arc,
+    sync::{Arc, OnceLock},
     time::{Duration, Instant},
 };
 
@@ -95,8 +95,8 @@ impl Gate {
         let answer = self.check_for(Call { mode: Mode::Explain, ..call.clone() }, requester.clone(), waited).await?;
         let (reason, rule, message) = (answer.reason, answer.rule.clone(), answer.message.clone());
         let steps = self.where_it_fits(true, move |gate, policy| {
-            let (args, freezes) = (Json::parse_args(&call.args_json)?, gate.store.freezes());
-            Ok(policy.explain(&gate.question(&call, &args, &requester, &freezes), (reason, &rule, &message)))
+            let args = Json::parse_args(&call.args_json)?;
+            Ok(gate.ask(&call, &args, &requester, |question| policy.explain(question, (reason, &rule, &message))))
         });
         Ok((answer, steps.await?))
     }
@@ -104,7 +104,7 @@ impl Gate {
     /// With the time that was spent waiting for the store.
     async fn identify(&self, call: &Call, requester: Option<Requester>) -> (Identified, Duration) {
         let requester = match (requester, &call.approval_id) {
-            _ if !self.store.has_been_current() => Err(wording::store_unavailable()),
+            _ if !self.store.knows_freezes() => Err(wording::store_unavailable()),
             (Some(Requester::Named(person)), _) => Ok(Some(Arc::new(person))),
             (Some(Requester::Token(token)), _) => {
                 let verified =
@@ -154,7 +154,7 @@ impl Gate {
                 }
             }
         };
-        self.checks.append(&self.journal, &decided.1).map_err(StoreError::from)?.await.map_err(StoreError::from)?;
+        self.batch.append(&decided.1).map_err(StoreError::from)?.await.map_err(StoreError::from)?;
         Ok(decided.0)
     }
 
@@ -172,14 +172,10 @@ impl Gate {
         self.where_it_fits(is_slow, move |gate, policy| gate.examine(policy, call, &requester)).await
     }
 
-    fn question<'a>(
-        &'a self,
-        call: &'a Call,
-        args: &'a Json<'a>,
-        requester: &'a Identified,
-        freezes: &'a [Freeze],
-    ) -> Question<'a> {
-        Question {
+    /// Puts the call to the policy, as of now.
+    fn ask<T>(&self, call: &Call, args: &Json<'_>, requester: &Identified, ask: impl FnOnce(&Question<'_>) -> T) -> T {
+        let time = self.store.clock().read();
+        ask(&Question {
             agent: &self.agent,
             tool: &call.tool,
             args,
@@ -187,14 +183,14 @@ impl Gate {
             autonomy_cap: call.autonomy_cap,
             requester: requester.as_ref().map(Option::as_deref),
             resumes: call.approval_id.is_some(),
-            freezes,
-            now: self.store.now(),
-        }
+            freezes: &Freeze::in_force(&self.store.freezes(), time.steady),
+            now: time.now,
+        })
     }
 
     fn examine(&self, policy: &Policy, call: Call, requester: &Identified) -> Result<Examined, Error> {
         let mut args = Json::parse_args(&call.args_json)?;
-        let ruling = policy.decide(&self.question(&call, &args, requester, &self.store.freezes()));
+        let ruling = self.ask(&call, &args, requester, |question| policy.decide(question));
         let canonical = args.canonical();
         let secrets = policy.redactor.mask(&mut args);
         let masked = secrets.any().then(|| args.canonical());
@@ -279,8 +275,19 @@ impl Gate {
         limits::APPROVAL.check("this call's approval, which holds its arguments twice,", payload.wire_size(&key))?;
 
         limits::APPROVAL.check("this call, once redacted,", event.bulk())?;
-        let (approval_id, mode, terms) = (call.approval_id, call.mode, policy.approvals);
-        let signing_key = self.signing_key.load_full();
-        Ok(Box::new(Guarded { guard, key, payload, holds_secret, approval_id, mode, terms, signing_key, event }))
+        Ok(Box::new(Guarded {
+            guard,
+            key,
+            payload,
+            holds_secret,
+            approval_id: call.approval_id,
+            mode: call.mode,
+            terms: policy.approvals,
+            signing_key: self.signing_key.load_full(),
+            roles: self.roles.clone(),
+            raise_budget: self.raise_budget.clone(),
+            room: OnceLock::new(),
+            event,
+        }))
     }
 }

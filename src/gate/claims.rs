@@ -1,10 +1,8 @@
 //! Handing each conversation's answers to one host at a time.
 
-use std::collections::HashSet;
-
 use super::{Error, Gate, Shown};
 use crate::{
-    approval::{Approval, Claim, Standing},
+    approval::{Approval, Claim},
     audit::Event,
     call::limits,
     clock::Span,
@@ -22,11 +20,11 @@ impl Gate {
     pub async fn claim(&self, wanted: Wanted) -> Result<Option<(Claim, Vec<Shown>)>, Error> {
         let agent = self.agent.clone();
         let claimed = self.store.transact(move |txn| {
-            let Some(conversation) = next_conversation(txn, &agent, &wanted)? else { return Ok(None) };
+            txn.end_leases()?;
+            let offered = txn.offered(&agent, &wanted.conversation_prefix, wanted.all_answered)?;
+            let Some(conversation) = offered else { return Ok(None) };
             let (mut answers, mut size) = (Vec::new(), 0);
-            for approval in
-                txn.answered(&agent).filter(|one| !one.as_ref().is_ok_and(|one| one.key.conversation != conversation))
-            {
+            for approval in txn.answered(&agent, &conversation) {
                 let shown = Shown::load(txn, approval?)?;
                 size += shown.wire_size();
                 if !answers.is_empty() && (size > limits::RESPONSE || answers.len() == limits::LIST.0) {
@@ -76,24 +74,6 @@ impl Gate {
         });
         done.await?.ok_or(Error::Precondition("that claim is finished, or another host has taken it over"))
     }
-}
-
-/// The one with the oldest answer, among those that no host holds.
-fn next_conversation(txn: &Txn, agent: &str, wanted: &Wanted) -> Result<Option<String>, StoreError> {
-    let is_pending =
-        |one: &Approval| one.key.agent == agent && !one.key.proposal && one.standing(txn.now) == Standing::Waiting;
-    let mut seen = HashSet::new();
-    for approval in txn.answered(agent) {
-        let conversation = approval?.key.conversation;
-        if conversation.starts_with(&wanted.conversation_prefix)
-            && seen.insert(conversation.clone())
-            && !txn.claim(&Claim::slot(agent, &conversation))?.is_some_and(|claim| claim.holds(txn.now))
-            && !(wanted.all_answered && txn.in_conversation(&conversation, txn.now)?.iter().any(is_pending))
-        {
-            return Ok(Some(conversation));
-        }
-    }
-    Ok(None)
 }
 
 fn about(claim: &Claim, kind: EventKind, did: &str) -> Event {

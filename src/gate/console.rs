@@ -8,9 +8,9 @@ use std::{
 use super::{Error, Gate, events};
 use crate::{
     audit::Event,
-    clock,
+    clock::Span,
     digest::sha256,
-    identity::{Caller, Holder, Pass, Stage},
+    identity::{Caller, Holder, Origin, Pass, Stage, Tokens},
     proto::EventKind,
     store::{Record, StoreError, Txn},
 };
@@ -18,12 +18,22 @@ use crate::{
 /// How long a pass that another replica has just made may take to arrive.
 const ARRIVAL: Duration = Duration::from_secs(1);
 
+/// Says whether the token that made a pass is gone.
+pub type Withdrawn = Arc<dyn Fn(&Pass) -> bool + Send + Sync>;
+
 impl Gate {
-    pub async fn create_link(&self, caller: &Caller, holder: Holder) -> Result<(Pass, String), Error> {
+    /// `token` is the one that the caller came with.
+    pub async fn create_link(&self, caller: &Caller, token: &str, holder: Holder) -> Result<(Pass, String), Error> {
+        let origin = Origin {
+            agent: self.agent.clone(),
+            sidecar: self.journal.chain().to_owned(),
+            fingerprint: Tokens::fingerprint(&caller.credential, token),
+        };
         let (event, credential) =
             (events::by(caller, self.event(EventKind::ConsoleLinkCreated)), caller.credential.clone());
         let created = self.store.transact(move |txn| {
-            let (pass, link) = Pass::new(Stage::Link, holder.clone(), credential.clone(), txn.now)?;
+            let (pass, link) =
+                Pass::new(Stage::Link, holder.clone(), credential.clone(), Some(origin.clone()), txn.now)?;
             let message =
                 format!("for {}", pass.caller().person().map_or("an admin", |person| person.subject.as_str()));
             txn.put([Record::Pass(pass.clone())], Event { message, ..event.clone() }).map(|()| (pass, link))
@@ -36,7 +46,8 @@ impl Gate {
         let event = events::by(&known.caller(), self.event(EventKind::ConsoleSessionOpened));
         let opened = self.store.transact(move |txn| {
             let Some(link) = txn.pass(&known.digest)?.filter(|link| link.holds(txn.now)) else { return Ok(None) };
-            let (session, secret) = Pass::new(Stage::Session, link.holder.clone(), link.credential.clone(), txn.now)?;
+            let (session, secret) =
+                Pass::new(Stage::Session, link.holder.clone(), link.credential.clone(), link.origin.clone(), txn.now)?;
             txn.put([Pass { spent: true, ..link }, session.clone()].map(Record::Pass), event.clone())?;
             Ok(Some((session, secret)))
         });
@@ -50,18 +61,25 @@ impl Gate {
         Ok(self.store.transact(move |txn| txn.put([closed.clone()], event.clone())).await?)
     }
 
-    /// Ends the links and sessions that these tokens made, however long the store is away.
-    pub async fn close_sessions_of(self: Arc<Self>, credentials: Vec<String>) {
+    /// Ends the links and sessions whose tokens are gone: here at once, and on other sidecars as soon as the store
+    /// can be reached.
+    pub fn close_sessions(self: &Arc<Self>, is_withdrawn: Withdrawn) -> impl Future<Output = ()> + use<> {
+        self.withdrawals.lock().push(is_withdrawn.clone());
+        let gate = self.clone();
+        let withdrawal = is_withdrawn.clone();
         let event = Event { message: "its token was withdrawn".into(), ..self.event(EventKind::ConsoleSessionClosed) };
         let close = move |txn: &mut Txn| {
-            for pass in txn.passes()?.into_iter().filter(|pass| !pass.spent && credentials.contains(&pass.credential)) {
+            for pass in txn.passes()?.into_iter().filter(|pass| !pass.spent && is_withdrawn(pass)) {
                 let event = events::by(&pass.caller(), event.clone());
                 txn.put([Record::Pass(Pass { spent: true, ..pass })], event)?;
             }
             Ok(())
         };
-        while self.store.transact(close.clone()).await.is_err() {
-            tokio::time::sleep(Duration::from_secs(1)).await;
+        async move {
+            while gate.store.transact(close.clone()).await.is_err() {
+                tokio::time::sleep(Duration::from_secs(1)).await;
+            }
+            gate.withdrawals.lock().retain(|other| !Arc::ptr_eq(other, &withdrawal));
         }
     }
 
@@ -72,7 +90,11 @@ impl Gate {
             let digest = sha256(secret);
             let found = self.store.read(move |view| view.pass(&digest)).await?;
             if found.is_some() || !self.store.is_shared() || began.elapsed() > ARRIVAL {
-                return Ok(found.filter(|pass| pass.holds(clock::now())));
+                let clock = self.store.clock();
+                // Until its deadline has been moved, a pass is judged as if the clock had not been set back.
+                let now = clock.read().now + clock.setback().map_or(Span::zero(), |setback| setback.span);
+                let is_withdrawn = |pass: &Pass| self.withdrawals.lock().iter().any(|is_withdrawn| is_withdrawn(pass));
+                return Ok(found.filter(|pass| pass.holds(now) && !is_withdrawn(pass)));
             }
             tokio::time::sleep(Duration::from_millis(100)).await;
         }

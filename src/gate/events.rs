@@ -1,11 +1,11 @@
 //! What the audit is told.
 
 use crate::{
-    approval::Approval,
+    approval::{Approval, Vote},
     audit::Event,
     call::limits::AUDITED,
     identity::{Caller, Grant},
-    proto::{EventKind, Preview},
+    proto::{EventKind, Preview, Reason},
 };
 
 /// An event about an approval. Its arguments are in the event that raised it.
@@ -21,6 +21,15 @@ pub fn about(approval: &Approval, kind: EventKind) -> Event {
         args_hash: approval.public_args_hash().to_owned(),
         approval_id: approval.id.clone(),
         ..Event::new(kind)
+    }
+}
+
+pub fn vote_withdrawn(approval: &Approval, vote: &Vote) -> Event {
+    Event {
+        actor: vote.subject.to_string(),
+        reason: Reason::RoleTooLow,
+        message: format!("The approval of {} no longer counts, since they have lost the role.", vote.subject),
+        ..about(approval, EventKind::DecisionRefused)
     }
 }
 

@@ -1,12 +1,10 @@
 //! Freezing and thawing.
 
-use std::sync::Arc;
-
-use super::{Error, Gate, events};
+use super::{Error, Gate, Viewer, events};
 use crate::{
     audit::Event,
     call::Secrets,
-    clock::{self, Span},
+    clock::Span,
     identity::Caller,
     policy::Freeze,
     proto::EventKind,
@@ -16,12 +14,17 @@ use crate::{
 /// Every check looks at them all, and they must fit one response.
 const MOST_FREEZES: usize = 200;
 
+const NOT_ITS_ADMIN: &str = "only an admin of the frozen agent, or an admin token, can lift this freeze";
+const NOT_ADMIN_OF_ALL: &str =
+    "only its author, an admin of every agent or an admin token can lift a freeze of all agents";
+
 impl Gate {
     pub async fn freeze(&self, caller: &Caller, mut freeze: Freeze, ttl: Option<Span>) -> Result<Freeze, Error> {
         freeze.note = self.policy.load().redactor.text(&freeze.note, &Secrets::default());
+        freeze.author = caller.person().map(|person| person.subject.clone());
         let event = events::by(caller, self.event(EventKind::FreezeCreated));
-        let created = self.store.transact(move |txn| {
-            if txn.freezes().iter().filter(|freeze| freeze.is_in_force(txn.now)).count() >= MOST_FREEZES {
+        let created = self.store.transact_urgently(move |txn| {
+            if Freeze::in_force(txn.freezes(), txn.steady).len() >= MOST_FREEZES {
                 return Ok(None);
             }
             save(txn, Freeze { expire_time: ttl.map(|ttl| txn.now + ttl), ..freeze.clone() }, &event).map(Some)
@@ -31,18 +34,28 @@ impl Gate {
 
     pub async fn thaw(&self, caller: &Caller, id: String) -> Result<(), Error> {
         let event = events::by(caller, self.event(EventKind::FreezeDeleted));
-        let thawed = self.store.transact(move |txn| {
-            let found = txn.freezes().iter().find(|freeze| freeze.id == id && freeze.is_in_force(txn.now));
-            let thawed = found.map(|freeze| Freeze { thawed: true, expire_time: Some(txn.now), ..freeze.clone() });
-            thawed.map(|freeze| save(txn, freeze, &event)).transpose()
+        let viewer = self.viewer(caller);
+        let what = format!("DeleteFreeze of {id}");
+        let thawed = self.store.transact_urgently(move |txn| {
+            let freeze = match txn.freezes().iter().find(|freeze| freeze.id == id && freeze.is_in_force(txn.steady)) {
+                None => return Ok(Err(Error::NotFound("freeze"))),
+                Some(freeze) if viewer.may_thaw(freeze, txn.agent_roles()) => freeze.clone(),
+                Some(Freeze { agent: Some(_), .. }) => return Ok(Err(Error::Forbidden(NOT_ITS_ADMIN))),
+                Some(_) => return Ok(Err(Error::Forbidden(NOT_ADMIN_OF_ALL))),
+            };
+            save(txn, Freeze { thawed: true, expire_time: Some(txn.steady), ..freeze }, &event).map(|_| Ok(()))
         });
-        thawed.await?.map(drop).ok_or(Error::NotFound("freeze"))
+        let thawed = thawed.await?;
+        if let Err(Error::Forbidden(_)) = thawed {
+            self.refuse_access(caller, &what).await.ok();
+        }
+        thawed
     }
 
-    /// Those in force, oldest first.
-    pub fn freezes(&self) -> Vec<Freeze> {
-        let mut freezes = Arc::unwrap_or_clone(Arc::clone(&self.store.freezes()));
-        freezes.retain(|freeze| freeze.is_in_force(clock::now()));
+    /// Those in force that this viewer may see, oldest first.
+    pub fn freezes(&self, viewer: &Viewer) -> Vec<Freeze> {
+        let mut freezes = Freeze::in_force(&self.store.freezes(), self.store.clock().read().steady).into_owned();
+        freezes.retain(|freeze| viewer.sees_freeze(freeze, &self.store.agent_roles()));
         freezes
     }
 }

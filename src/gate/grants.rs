@@ -4,13 +4,12 @@ use std::{sync::Arc, time::Instant};
 
 use super::{Error, Gate, events, handshake::Guarded, keys, wording};
 use crate::{
-    approval::Approval,
+    approval::{Approval, Vote},
     audit::Event,
     call::{Declared, Json, Person, Secrets, Subject},
-    clock,
     digest::sha256,
-    identity::{Caller, Claims, Grant, Kind},
-    policy::{Denial, Policy, Question, Target},
+    identity::{Approver, Backing, Caller, Claims, Grant, Kind},
+    policy::{Denial, Freeze, Policy, Question, Quorum, Roles, Target},
     proto::{Choice, EventKind, Reason, Verdict},
     store::{Record, StoreError, Txn},
 };
@@ -61,8 +60,22 @@ pub fn issue(txn: &mut Txn, call: &Guarded, approval: Option<&Approval>) -> Resu
         expire_time,
         redeemed: false,
         reported: false,
+        backing: approval.map(|approval| backing(call, approval)),
     };
     Ok((signed, Record::Grant(grant)))
+}
+
+fn backing(call: &Guarded, approval: &Approval) -> Backing {
+    let approver = |vote: &Vote| {
+        let subject = vote.subject.clone();
+        if subject != call.key.requester {
+            return Approver { subject, groups: vote.groups.clone(), role: call.key.quorum.role };
+        }
+        // The requester's role is the one that this very check found.
+        let groups = call.roles.policy.load().roles.known_groups(&call.guard.requester);
+        Approver { subject, groups: Some(groups), role: call.guard.tool_role }
+    };
+    Backing { quorum: call.key.quorum, approvers: approval.votes.iter().map(approver).collect() }
 }
 
 /// A grant as it was presented, with all that can be judged without the store.
@@ -70,7 +83,9 @@ struct Presented {
     /// `None` where the signature is not a sidecar's.
     claims: Option<Claims>,
     digest: String,
-    review: Result<(), Denial>,
+    review: Result<Option<(Quorum, Denial)>, Denial>,
+    /// This sidecar's own. In a fleet the agent's published ones go before them.
+    roles: Arc<Roles>,
     /// With the call that the executor is about to run.
     event: Event,
 }
@@ -125,16 +140,16 @@ impl Gate {
                 requester: Ok(Some(&Person::named(claims.sub.clone()))),
                 resumes: false,
                 freezes: &[],
-                now: clock::now(),
+                now: self.store.clock().read().now,
             };
-            policy.review(&question, claims.role, &claims.approvers)
+            policy.review(&question, claims.role)
         });
         if !policy.redactor.mask(&mut args).any() {
             event.args_hash = args_hash;
         }
         (event.args_json, event.policy_version) = (args.canonical(), policy.version.clone());
         events::shorten(&mut event);
-        Ok(Presented { claims, digest, review, event })
+        Ok(Presented { claims, digest, review, roles: policy.roles.clone(), event })
     }
 
     pub async fn report(&self, caller: &Caller, report: Report) -> Result<(), Error> {
@@ -173,7 +188,12 @@ impl Presented {
                 events::about_grant(grant, event.kind);
             event = Event { requester, conversation, level, decision_id, approval_id, ..event };
         }
-        let (verdict, reason, message) = match self.spendable(txn, stored) {
+        let roles = txn.agent_roles().get(&self.event.agent).unwrap_or(&self.roles);
+        let approvers = match stored.as_ref().and_then(|grant| grant.backing.as_ref()) {
+            Some(backing) => backing.counted(roles),
+            None => claims.map(|claims| claims.approvers.clone()).unwrap_or_default(),
+        };
+        let (verdict, reason, message) = match self.spendable(txn, stored, &approvers) {
             Ok(grant) => {
                 let reason = if grant.approval_id.is_some() { Reason::Approved } else { Reason::Unattended };
                 let (verdict, message) = (Verdict::Allow, wording::allowed(&grant.tool, Verdict::Allow));
@@ -193,22 +213,27 @@ impl Presented {
             message,
             decision_id: claims.map(|claims| claims.jti.clone()).unwrap_or_default(),
             requester: claims.map(|claims| claims.sub.to_string()).unwrap_or_default(),
-            approvers: claims.map(|claims| claims.approvers.clone()).unwrap_or_default(),
+            approvers,
         })
     }
 
-    fn spendable(&self, txn: &Txn, stored: Option<Grant>) -> Result<Grant, Denial> {
+    fn spendable(&self, txn: &Txn, stored: Option<Grant>, approvers: &[Subject]) -> Result<Grant, Denial> {
         let claims = self.claims.as_ref().ok_or_else(wording::grant_invalid)?;
         if txn.now.timestamp() >= claims.exp || stored.as_ref().is_some_and(|grant| txn.now >= grant.expire_time) {
             return Err(Denial::new(Reason::GrantExpired, "its grant has expired"));
         }
-        self.review
-            .clone()
-            .or_else(|denial| if denial.reason == Reason::GrantMismatch { Err(denial) } else { Ok(()) })?;
+        let backing = stored.as_ref().and_then(|grant| grant.backing.as_ref());
+        let is_unmet = |quorum: Quorum| !quorum.is_met(&claims.sub, approvers);
+        let review = self.review.clone().and_then(|needed_now| match needed_now {
+            _ if backing.is_some_and(|backing| is_unmet(backing.quorum)) => Err(wording::approver_lost_role()),
+            Some((quorum, denial)) if is_unmet(quorum) => Err(denial),
+            _ => Ok(()),
+        });
+        review.clone().or_else(|denial| if denial.reason == Reason::GrantMismatch { Err(denial) } else { Ok(()) })?;
         let target =
             Target { agent: &claims.agent, requester: Some(&claims.sub), tool: &claims.tool, level: claims.level };
-        target.passes(txn.freezes(), txn.now)?;
-        self.review.clone()?;
+        target.passes(&Freeze::in_force(txn.freezes(), txn.steady))?;
+        review?;
         match stored.ok_or_else(wording::grant_invalid)? {
             grant if grant.is_spent() => Err(Denial::new(Reason::GrantUsed, "its grant has already been used")),
             grant => Ok(grant),

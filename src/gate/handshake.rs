@@ -1,15 +1,22 @@
 //! The rest of a check: raise an approval, wait for it or spend it, within the limits.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
-use super::{Checked, Shown, events, grants, wording};
+use prost::Message;
+
+use super::{
+    Checked, Shown, events, grants,
+    raise_budget::RaiseBudget,
+    roles::{self, RoleLookup},
+    wording,
+};
 use crate::{
     approval::{Approval, Code, Key, Payload, Standing},
     audit::Event,
     call::Mode,
     clock::Span,
     identity::SigningKey,
-    policy::{Approvals, Course, Denial, Guard, Target},
+    policy::{Approvals, Course, Denial, Freeze, Guard, Target},
     proto::{EventKind, Reason, Verdict},
     store::{Record, StoreError, Txn},
 };
@@ -24,6 +31,10 @@ pub struct Guarded {
     pub mode: Mode,
     pub terms: Approvals,
     pub signing_key: Arc<SigningKey>,
+    pub roles: RoleLookup,
+    pub raise_budget: Arc<RaiseBudget>,
+    /// What the budget said. It is asked once, however often the transaction runs.
+    pub room: OnceLock<Result<(), Span>>,
     /// The check's event, without its verdict. Its message is the reason that people are shown.
     pub event: Event,
 }
@@ -39,6 +50,9 @@ enum Outcome {
 type Settled = Result<(Outcome, Option<Shown>), StoreError>;
 
 pub fn settle(txn: &mut Txn, call: &Guarded) -> Result<Checked, StoreError> {
+    if call.roles.is_shared && call.mode != Mode::Explain {
+        roles::publish(txn, &call.key.agent, &call.roles.policy.load())?;
+    }
     let (outcome, approval) = outcome(txn, call)?;
     let mut event = Event { rule: call.guard.rule.clone(), ..call.event.clone() };
     if let Some(shown) = &approval {
@@ -61,8 +75,9 @@ pub fn settle(txn: &mut Txn, call: &Guarded) -> Result<Checked, StoreError> {
         Outcome::Allowed(reason) => {
             let (grant, record) = grants::issue(txn, call, approval.as_ref().map(|shown| &shown.approval))?;
             records.push(record);
-            records
-                .extend(call.guard.limits.iter().map(|limit| Record::Tally(limit.tally(&event.decision_id, txn.now))));
+            records.extend(
+                call.guard.limits.iter().map(|limit| Record::Tally(limit.tally(&event.decision_id, txn.steady))),
+            );
             let (answer, event) =
                 Checked::conclude(event, Verdict::Allow, reason, wording::allowed(tool, Verdict::Allow));
             (Checked { grant, ..answer }, event)
@@ -75,8 +90,8 @@ pub fn settle(txn: &mut Txn, call: &Guarded) -> Result<Checked, StoreError> {
 fn outcome(txn: &mut Txn, call: &Guarded) -> Settled {
     // The freezes in memory, which the policy saw, may lag behind the authority's.
     let Key { agent, requester, tool, level, .. } = &call.key;
-    if let Err(denial) =
-        (Target { agent, requester: Some(requester), tool, level: *level }).passes(txn.freezes(), txn.now)
+    if let Err(denial) = (Target { agent, requester: Some(requester), tool, level: *level })
+        .passes(&Freeze::in_force(txn.freezes(), txn.steady))
     {
         return Ok((Outcome::Denied(denial), None));
     }
@@ -95,8 +110,8 @@ fn outcome(txn: &mut Txn, call: &Guarded) -> Settled {
 fn limited(txn: &Txn, call: &Guarded) -> Result<Option<Outcome>, StoreError> {
     let mut full = Vec::new();
     for limit in &call.guard.limits {
-        let times = txn.tallies(&limit.window, txn.now - limit.per)?;
-        full.extend(limit.wait(&times, txn.now).map(|wait| (limit, wait)));
+        let oldest = txn.nth_newest_tally(&limit.window, limit.calls)?;
+        full.extend(oldest.and_then(|then| limit.wait(then, txn.steady)).map(|wait| (limit, wait)));
     }
     Ok(full.into_iter().max_by_key(|(_, wait)| *wait).map(|(limit, wait)| Outcome::Limited(limit.denial.clone(), wait)))
 }
@@ -111,8 +126,8 @@ fn resume(txn: &mut Txn, call: &Guarded, id: &str) -> Settled {
         return Ok((Outcome::Denied(wording::mismatch(&differences)), Some(Shown::load(txn, approval)?)));
     }
     if call.mode == Mode::Prepare && approval.is_open() && !call.payload.resume_state.is_empty() {
-        let payload = Payload { resume_state: call.payload.resume_state.clone(), ..txn.payload(id)? };
-        txn.save_payload(id, &payload)?;
+        let payload = Payload { resume_state: call.payload.resume_state.clone(), ..txn.payload(&approval)? };
+        txn.save_payload(&approval, &payload)?;
     }
     use_approval(txn, call, approval)
 }
@@ -135,6 +150,10 @@ fn find_or_raise(txn: &mut Txn, call: &Guarded) -> Settled {
 }
 
 fn raise(txn: &mut Txn, call: &Guarded, previous: Option<&Approval>) -> Settled {
+    let take_room = || call.raise_budget.take(call.payload.encoded_len(), call.terms.max_raised, txn.now);
+    if let Err(wait) = *call.room.get_or_init(take_room) {
+        return Ok((Outcome::Limited(wording::too_much_raised(), wait), None));
+    }
     let mut attempt = 0;
     let mut code = Code::random(attempt);
     while txn.with_code(&call.key.conversation, &code)?.is_some() {
@@ -143,7 +162,7 @@ fn raise(txn: &mut Txn, call: &Guarded, previous: Option<&Approval>) -> Settled 
     }
     let mut approval = Approval::raise(call.key.clone(), &call.guard.requester, code, previous, call.terms, txn.now);
     approval.holds_secret = call.holds_secret;
-    txn.save_payload(&approval.id, &call.payload)?;
+    txn.save_payload(&approval, &call.payload)?;
     let event = Event {
         kind: EventKind::ApprovalRequested,
         approval_id: approval.id.clone(),
@@ -157,6 +176,10 @@ fn raise(txn: &mut Txn, call: &Guarded, previous: Option<&Approval>) -> Settled 
 fn use_approval(txn: &mut Txn, call: &Guarded, approval: Approval) -> Settled {
     let mut shown = Shown::load(txn, approval)?;
     let approval = &mut shown.approval;
+    let lost = approval.recount(&call.roles.policy.load().roles, call.terms.pending_for, txn.now);
+    if call.mode != Mode::Explain {
+        lost.iter().try_for_each(|vote| txn.save(approval, events::vote_withdrawn(approval, vote)))?;
+    }
     let outcome = match approval.standing(txn.now) {
         Standing::Waiting => Outcome::Held,
         Standing::Closed(reason) => Outcome::Denied(wording::closed(reason, approval.rejection())),

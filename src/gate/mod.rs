@@ -9,24 +9,35 @@ mod freezes;
 mod grants;
 mod handshake;
 mod keys;
+mod raise_budget;
 mod record;
 mod reload;
+mod roles;
+mod setback;
 #[cfg(test)]
 mod tests;
+mod viewer;
 mod wording;
 
 use std::{io, sync::Arc, time::Duration};
 
 use arc_swap::ArcSwap;
+use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 
 pub use self::{
-    approvals::{ApprovalFilter, Shown, Viewer},
+    approvals::{ApprovalFilter, Shown},
     check::Checked,
     claims::Wanted,
+    console::Withdrawn,
     grants::{Redeemed, Report},
     record::{Answer, Decision, Recorded},
     reload::Reloader,
+    viewer::Viewer,
+};
+use self::{
+    raise_budget::RaiseBudget,
+    roles::{Publisher, RoleLookup},
 };
 use crate::{
     audit::{Batch, Event, Journal},
@@ -34,7 +45,7 @@ use crate::{
     identity::{Caller, SigningKey, Verifier},
     policy::Policy,
     proto::EventKind,
-    store::{Authority, Replica, Store, StoreError, Txn},
+    store::{Authority, Clock, Replica, Store, StoreError, Upkeep},
 };
 
 /// How many checks may be running slow rules, or parsing large arguments, at once.
@@ -52,6 +63,8 @@ pub enum Error {
     BadPageToken,
     #[error("this link has been used, or is over ten minutes old; ask for a new one")]
     BadLink,
+    #[error("{0}")]
+    Forbidden(&'static str),
     #[error("no such {0}")]
     NotFound(&'static str),
     #[error("{0}")]
@@ -74,7 +87,12 @@ pub struct Gate {
     /// Why the policy on disk is not the one in force; empty if it is.
     pub policy_error: ArcSwap<String>,
     slow_checks: Arc<Semaphore>,
-    checks: Batch,
+    /// Events that need no transaction. Whoever runs the gate must drive it.
+    pub batch: Arc<Batch>,
+    roles: RoleLookup,
+    raise_budget: Arc<RaiseBudget>,
+    /// Those that the store has yet to hear of.
+    withdrawals: Mutex<Vec<Withdrawn>>,
 }
 
 impl Gate {
@@ -85,33 +103,29 @@ impl Gate {
         journal: Arc<Journal>,
         (replica, authority): (Arc<Replica>, Box<dyn Authority>),
     ) -> io::Result<Self> {
-        let (name, key) = (agent.clone(), signing_key.clone());
-        let upkeep = move |txn: &mut Txn| {
-            keys::publish(txn, &name, &key.load())?;
-            approvals::expire_due(txn)
-        };
+        let terms = authority.terms();
+        let roles = RoleLookup { agent: agent.clone(), policy: policy.clone(), is_shared: terms.is_shared };
+        let upkeep = upkeep(roles.clone(), signing_key.clone(), terms.clock);
         Ok(Self {
             agent,
             policy,
+            store: Store::start(replica, journal.clone(), authority, upkeep)?,
+            batch: Arc::new(Batch::new(journal.clone())),
             journal,
-            store: Store::start(replica, authority, Box::new(upkeep))?,
             verifier: Verifier::new(),
             signing_key,
             policy_error: ArcSwap::default(),
-            checks: Batch::default(),
             slow_checks: Arc::new(Semaphore::new(SLOW_CHECKS)),
+            roles,
+            raise_budget: Arc::default(),
+            withdrawals: Mutex::default(),
         })
     }
 
-    /// Why calls are being refused for want of storage, if they are.
-    pub fn fault(&self) -> Option<String> {
-        let journal = self.journal.fault().map(|why| format!("the journal failed: {why}"));
-        journal.or_else(|| self.store.fault().map(|error| error.0))
-    }
-
-    /// Audits a credential's try at an RPC that is not its to call.
-    pub fn refuse_access(&self, caller: &Caller, rpc: &str) -> Result<(), StoreError> {
-        self.audit(Event { message: format!("{rpc:.200}"), ..events::by(caller, self.event(EventKind::AccessRefused)) })
+    /// Audits a credential's try at something that is not its to do.
+    pub async fn refuse_access(&self, caller: &Caller, what: &str) -> Result<(), StoreError> {
+        let event = events::by(caller, self.event(EventKind::AccessRefused));
+        Ok(self.batch.append(&Event { message: format!("{what:.200}"), ..event })?.await?)
     }
 
     /// Does small work here and now. Slow work goes to a bounded pool, so as to hold nobody up.
@@ -142,9 +156,17 @@ impl Gate {
     fn event(&self, kind: EventKind) -> Event {
         Event { agent: self.agent.clone(), ..Event::new(kind) }
     }
+}
 
-    /// Records something that depends on no stored state.
-    fn audit(&self, event: Event) -> Result<(), StoreError> {
-        Ok(self.journal.append(&[event])?)
-    }
+/// What the store does unasked, before each batch of transactions.
+fn upkeep(own: RoleLookup, signing_key: Arc<ArcSwap<SigningKey>>, clock: Clock) -> Upkeep {
+    let mut publisher = Publisher::default();
+    Box::new(move |txn| {
+        setback::move_deadlines(txn, &clock)?;
+        keys::publish(txn, &own.agent, &signing_key.load())?;
+        if own.is_shared {
+            publisher.publish_if_new(txn, &own.agent, &own.policy.load())?;
+        }
+        approvals::expire_due(txn)
+    })
 }

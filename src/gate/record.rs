@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use super::{Error, Gate, Shown, Viewer, events, wording};
+use super::{Error, Gate, Shown, Viewer, events, roles::RoleLookup, wording};
 use crate::{
     approval::{Approval, Ballot, Code, Meaning, Standing, Voter},
     audit::Event,
     call::{Json, Person, Secrets},
-    clock::Time,
+    clock::{Span, Time},
     identity::Caller,
     policy::Policy,
     proto::{EventKind, Outcome, Reason},
@@ -45,10 +45,10 @@ enum Intent<'a> {
 
 struct Request {
     answer: Answer,
-    voter: Voter,
+    person: Person,
     viewer: Viewer,
     credential: String,
-    agent: String,
+    roles: RoleLookup,
     policy: Arc<Policy>,
 }
 
@@ -58,15 +58,13 @@ impl Gate {
         if matches!(&answer, Answer::Reply { text, .. } if Meaning::of(text) == Meaning::Other) {
             return Ok(Recorded::not_a_decision());
         }
-        let policy = self.policy.load_full();
-        let voter = Voter { role: policy.roles.of(Some(&person)), subject: person.subject };
         let request = Request {
             answer,
-            voter,
+            person,
             viewer: self.viewer(caller),
             credential: caller.credential.clone(),
-            agent: self.agent.clone(),
-            policy,
+            roles: self.roles.clone(),
+            policy: self.policy.load_full(),
         };
         Ok(self.store.transact(move |txn| request.apply(txn)).await?)
     }
@@ -88,12 +86,19 @@ impl Request {
         }
     }
 
+    /// The person, with the role that this approval's own agent gives them.
+    fn voter(&self, txn: &Txn, approval: &Approval) -> Voter {
+        self.roles.voter(&self.person, approval, txn.agent_roles())
+    }
+
     fn intent(&self, txn: &Txn) -> Result<Intent<'_>, StoreError> {
         match &self.answer {
             Answer::Decisions(decisions) => {
                 let mut votes = Vec::new();
                 for Decision { approval_id, approves, message } in decisions {
-                    let Some(approval) = txn.approval(approval_id)?.filter(|one| self.viewer.sees(one)) else {
+                    let Some(approval) =
+                        txn.approval(approval_id)?.filter(|one| self.viewer.sees(one, txn.agent_roles()))
+                    else {
                         return Ok(Intent::Refused(Reason::ApprovalNotFound, Vec::new()));
                     };
                     votes.push((approval, *approves, message.as_str()));
@@ -102,9 +107,10 @@ impl Request {
             }
             Answer::RejectAll { conversation, agent_path, message } => {
                 let mut reached = Vec::new();
-                for approval in txn.in_conversation(conversation, txn.now)? {
-                    let path =
-                        || txn.payload(&approval.id).map(|payload| payload.context.unwrap_or_default().agent_path);
+                let open = txn.in_conversation(conversation, txn.now)?;
+                txn.prefetch(&open)?;
+                for approval in open {
+                    let path = || txn.payload(&approval).map(|payload| payload.context.unwrap_or_default().agent_path);
                     if agent_path.is_empty() || path()?.starts_with(agent_path) {
                         reached.push(approval);
                     }
@@ -144,12 +150,13 @@ impl Request {
         let is_fresh = sent > txn.now - Approval::KEPT_FOR;
         recent.retain(|one| is_fresh && one.was_pending_at(sent) && code.is_none_or(|code| *code == one.code));
         let (mut candidates, mut others): (Vec<_>, Vec<_>) =
-            recent.into_iter().partition(|approval| approval.may_approve(&self.voter).is_ok());
+            recent.into_iter().partition(|approval| approval.may_approve(&self.voter(txn, approval)).is_ok());
         match &candidates[..] {
             [] => {
-                others.retain(|approval| self.viewer.sees(approval));
+                others.retain(|approval| self.viewer.sees(approval, txn.agent_roles()));
                 others.truncate(1);
-                let why_not = others.first().and_then(|approval| approval.may_approve(&self.voter).err());
+                let why_not =
+                    others.first().and_then(|approval| approval.may_approve(&self.voter(txn, approval)).err());
                 Intent::Refused(why_not.unwrap_or(Reason::NothingPending), others)
             }
             [only] if shown.is_some_and(|ids| !ids.contains(&only.id)) => Intent::Refused(Reason::NotShown, candidates),
@@ -160,7 +167,8 @@ impl Request {
 
     fn rejecting<'a>(&self, txn: &Txn, reached: Vec<Approval>, message: &'a str) -> Option<Intent<'a>> {
         let is_open = |approval: &Approval| !matches!(approval.standing(txn.now), Standing::Closed(_));
-        let own = reached.into_iter().filter(|approval| is_open(approval) && approval.concerns(&self.voter));
+        let own =
+            reached.into_iter().filter(|approval| is_open(approval) && approval.concerns(&self.voter(txn, approval)));
         let votes: Vec<_> = own.map(|approval| (approval, false, message)).collect();
         (!votes.is_empty()).then_some(Intent::Votes(votes))
     }
@@ -171,24 +179,36 @@ impl Request {
             _ => None,
         };
         let forward_to_agent = send_time.is_some() && votes.iter().any(|(_, approves, _)| !approves);
+        txn.prefetch(votes.iter().map(|(approval, ..)| approval))?;
         let mut cast = Vec::new();
         for (mut approval, approves, message) in votes {
             let message = self.redacted(txn, &approval, message)?;
-            let ballot = Ballot { voter: &self.voter, message: message.clone(), now: txn.now, send_time };
+            let before = approval.clone();
+            let mut events = Vec::new();
+            let mut groups = Vec::new();
+            if let Some(roles) = self.roles.roles(&approval.key.agent, txn.agent_roles()) {
+                groups = roles.known_groups(&self.person);
+                // A vote that no longer counts must not help this one to complete the quorum.
+                if approves && approval.standing(txn.now) == Standing::Waiting {
+                    let lost = approval.recount(&roles, Span::zero(), txn.now);
+                    events.extend(lost.iter().map(|vote| events::vote_withdrawn(&approval, vote)));
+                }
+            }
+            let voter = self.voter(txn, &approval);
+            let ballot = Ballot { voter: &voter, groups, message: message.clone(), now: txn.now, send_time };
             let (changed, kind) = match approves {
                 true => (approval.approve(ballot), EventKind::ApprovalGiven),
                 false => (approval.reject(ballot), EventKind::ApprovalRejected),
             };
             match changed {
-                Err(reason) => return self.refuse(txn, reason, vec![approval]),
-                Ok(changed) => {
-                    cast.push((changed.then(|| self.signed(message, events::about(&approval, kind))), approval))
-                }
+                Err(reason) => return self.refuse(txn, reason, vec![before]),
+                Ok(changed) => events.extend(changed.then(|| self.signed(message, events::about(&approval, kind)))),
             }
+            cast.push((events, approval));
         }
         let mut approvals = Vec::new();
-        for (event, approval) in cast {
-            event.map_or(Ok(()), |event| txn.save(&approval, event))?;
+        for (events, approval) in cast {
+            events.into_iter().try_for_each(|event| txn.save(&approval, event))?;
             approvals.push(approval);
         }
         let (message, approvals) = (wording::recorded(&approvals), Shown::load_all(txn, approvals)?);
@@ -207,7 +227,8 @@ impl Request {
                     Answer::Reply { conversation, .. } | Answer::RejectAll { conversation, .. } => conversation.clone(),
                     Answer::Decisions(_) => String::new(),
                 };
-                Event { agent: self.agent.clone(), conversation, ..Event::new(EventKind::DecisionRefused) }
+                let agent = approvals.first().map_or(&self.roles.agent, |first| &first.key.agent).clone();
+                Event { agent, conversation, ..Event::new(EventKind::DecisionRefused) }
             }
         };
         txn.record(self.signed(message.clone(), Event { reason, ..event }));
@@ -222,7 +243,7 @@ impl Request {
     }
 
     fn signed(&self, message: String, event: Event) -> Event {
-        let (actor, credential) = (self.voter.subject.to_string(), self.credential.clone());
+        let (actor, credential) = (self.person.subject.to_string(), self.credential.clone());
         Event { actor, credential, message, policy_version: self.policy.version.clone(), ..event }
     }
 
@@ -231,7 +252,7 @@ impl Request {
         let redactor = &self.policy.redactor;
         let mut secrets = Secrets::default();
         if approval.holds_secret && !message.is_empty() {
-            let payload = txn.payload(&approval.id)?;
+            let payload = txn.payload(approval)?;
             secrets = Json::parse_args(&payload.args_json).map_or(secrets, |mut args| redactor.mask(&mut args));
         }
         Ok(redactor.text(message, &secrets))

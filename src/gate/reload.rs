@@ -53,7 +53,8 @@ impl Reloader {
             }
             Err(error) => {
                 let (message, policy_version) = (error.to_string(), gate.policy.load().version.clone());
-                gate.audit(Event { message: message.clone(), policy_version, ..gate.event(EventKind::PolicyRefused) })?;
+                let refused = gate.event(EventKind::PolicyRefused);
+                gate.journal.append(&[Event { message: message.clone(), policy_version, ..refused }])?;
                 tracing::error!(error = message, "the policy was refused; the last good one stays in force");
                 gate.policy_error.store(Arc::new(message));
             }
@@ -64,7 +65,7 @@ impl Reloader {
 }
 
 fn admit(gate: &Gate, policy: &Policy) -> Result<(), StoreError> {
-    gate.audit(Event { policy_version: policy.version.clone(), ..gate.event(EventKind::PolicyLoaded) })?;
+    gate.journal.append(&[Event { policy_version: policy.version.clone(), ..gate.event(EventKind::PolicyLoaded) }])?;
     gate.verifier.follow(policy)?;
     tracing::info!(version = policy.version, "policy loaded");
     Ok(())

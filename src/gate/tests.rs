@@ -8,7 +8,7 @@ use crate::{
     identity::Kind,
     policy::Sources,
     proto::Verdict,
-    store::Embedded,
+    store::{Embedded, Purpose, RealClock},
     testing::subject,
 };
 
@@ -18,9 +18,10 @@ fn open(dir: &Path) -> Arc<Gate> {
     let key = Arc::new(ArcSwap::from_pointee(SigningKey::read(&dir.join("../key")).unwrap()));
     let (journal, replica) = (
         Arc::new(Journal::open(&dir.join("audit")).unwrap()),
-        Arc::new(Replica::open(&dir.join("store"), true).unwrap()),
+        Arc::new(Replica::open(&dir.join("store"), Purpose::Lone).unwrap()),
     );
-    let authority = Box::new(Embedded::open(journal.clone(), &replica, policy.clone(), Arc::default()).unwrap());
+    let clock = Arc::new(RealClock::open(&dir.join("clock"), false).unwrap());
+    let authority = Box::new(Embedded::open(journal.clone(), &replica, policy.clone(), clock, Arc::default()).unwrap());
     Arc::new(Gate::start("ops".into(), policy, key, journal, (replica, authority)).unwrap())
 }
 

@@ -56,6 +56,17 @@ pub fn too_many_pending(most: u64) -> Denial {
     Denial::new(Reason::TooManyPending, format!("the limit of {most} unanswered calls is reached; wait for answers"))
 }
 
+pub fn too_much_raised() -> Denial {
+    Denial::new(
+        Reason::RateLimited,
+        "this agent has asked for too much approval in the last ten minutes (approvals.max_raised)",
+    )
+}
+
+pub fn approver_lost_role() -> Denial {
+    Denial::new(Reason::RoleTooLow, "someone who approved it has since lost the role to do so")
+}
+
 pub fn closed(reason: Reason, rejection: Option<&Vote>) -> Denial {
     let why = match (reason, rejection) {
         (_, Some(vote)) if vote.message.is_empty() => format!("{} rejected it", vote.subject),

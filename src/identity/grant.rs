@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use crate::{
     call::{Level, Role, Subject},
     clock::{Span, Time},
+    policy::{Quorum, Roles},
 };
 
 /// What the JWT says.
@@ -37,6 +38,34 @@ pub struct Grant {
     pub expire_time: Time,
     pub redeemed: bool,
     pub reported: bool,
+    /// `None` for an unattended call, and in format 1.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub backing: Option<Backing>,
+}
+
+/// The votes behind a grant, which are judged again when it is redeemed.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Backing {
+    pub quorum: Quorum,
+    pub approvers: Vec<Approver>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Approver {
+    pub subject: Subject,
+    /// As in their vote.
+    pub groups: Option<Vec<Subject>>,
+    /// The role that their vote needs.
+    pub role: Role,
+}
+
+impl Backing {
+    /// The approvers who still hold the role. A policy that redeems grants need not list people, and then all do.
+    pub fn counted(&self, roles: &Roles) -> Vec<Subject> {
+        let counts =
+            |one: &&Approver| roles.is_unstated() || roles.of_voter(&one.subject, one.groups.as_deref()) >= one.role;
+        self.approvers.iter().filter(counts).map(|one| one.subject.clone()).collect()
+    }
 }
 
 impl Grant {

@@ -9,9 +9,9 @@ mod verifier;
 
 use std::sync::Arc;
 
-pub use grant::{Claims, Grant};
+pub use grant::{Approver, Backing, Claims, Grant};
 pub use jwks::RemoteKeys;
-pub use pass::{Holder, Pass, Stage};
+pub use pass::{Holder, Origin, Pass, Stage};
 pub use signing::{PublicKey, SigningKey};
 pub use tokens::Tokens;
 pub use verifier::Verifier;

@@ -19,9 +19,22 @@ pub struct Pass {
     pub holder: Holder,
     /// The one that made the link.
     pub credential: String,
+    /// `None` in format 1.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub origin: Option<Origin>,
     pub expire_time: Time,
     /// The link has been used, or the session closed.
     pub spent: bool,
+}
+
+/// Where a link was made, and with which token, so that it can end with that token.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Origin {
+    pub agent: String,
+    /// The name of the sidecar's journal.
+    pub sidecar: String,
+    /// See `Tokens::fingerprint`.
+    pub fingerprint: String,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -54,10 +67,19 @@ impl Stage {
 
 impl Pass {
     /// A new one, and its secret.
-    pub fn new(stage: Stage, holder: Holder, credential: String, now: Time) -> io::Result<(Self, String)> {
+    pub fn new(
+        stage: Stage,
+        holder: Holder,
+        credential: String,
+        origin: Option<Origin>,
+        now: Time,
+    ) -> io::Result<(Self, String)> {
         let (prefix, life) = stage.terms();
         let secret = format!("{prefix}{}", new_secret()?);
-        Ok((Self { digest: sha256(&secret), holder, credential, expire_time: now + life, spent: false }, secret))
+        Ok((
+            Self { digest: sha256(&secret), holder, credential, origin, expire_time: now + life, spent: false },
+            secret,
+        ))
     }
 
     pub fn holds(&self, now: Time) -> bool {

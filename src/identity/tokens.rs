@@ -1,7 +1,7 @@
 //! The tokens folder: one file for each bearer token.
 
 use std::{
-    collections::HashMap,
+    collections::{HashMap, HashSet},
     fs::{self, File},
     io::{self, Write},
     path::Path,
@@ -14,7 +14,7 @@ use sha2::{Digest, Sha256};
 use super::{Caller, Kind};
 use crate::{
     call::{Person, Subject},
-    digest::new_secret,
+    digest::{new_secret, sha256_of_parts},
     parsed::read_text,
 };
 
@@ -86,18 +86,22 @@ impl Tokens {
         Ok(tokens)
     }
 
-    /// The names of the credentials that are not as they were in `newer`.
-    pub fn withdrawn(&self, newer: &Self) -> Vec<String> {
-        self.callers
-            .iter()
-            .filter(|(hash, caller)| newer.callers.get(*hash) != Some(caller))
-            .map(|(_, caller)| caller.credential.clone())
-            .collect()
+    /// Stands for one token under one name, and cannot be used as it.
+    pub fn fingerprint(credential: &str, token: &str) -> String {
+        fingerprint(credential, &Sha256::digest(token).into())
+    }
+
+    pub fn fingerprints(&self) -> HashSet<String> {
+        self.callers.iter().map(|(hash, caller)| fingerprint(&caller.credential, hash)).collect()
     }
 
     pub fn caller(&self, token: &str) -> Option<Arc<Caller>> {
         self.callers.get(&<[u8; 32]>::from(Sha256::digest(token))).cloned()
     }
+}
+
+fn fingerprint(credential: &str, hash: &[u8; 32]) -> String {
+    sha256_of_parts([credential.as_bytes(), hash])[..16].to_owned()
 }
 
 fn is_shortage(error: &io::Error) -> bool {

@@ -2,7 +2,7 @@
 
 use super::{Freeze, Limit, Policy, Quorum, Target, catalog::Tool, matching::Matcher, rules::Effect};
 use crate::{
-    call::{Autonomy, Declared, Json, Level, Person, Role, Subject},
+    call::{Autonomy, Declared, Json, Level, Person, Role},
     clock::Time,
     proto::Reason,
 };
@@ -17,6 +17,7 @@ pub struct Question<'a> {
     pub requester: Result<Option<&'a Person>, &'a Denial>,
     /// The call is tied to an approval, so even a read goes on to that approval.
     pub resumes: bool,
+    /// Those in force.
     pub freezes: &'a [Freeze],
     pub now: Time,
 }
@@ -47,7 +48,10 @@ pub struct Guard {
     pub level: Level,
     /// Completes "This action ...".
     pub reason: String,
+    /// The requester's.
     pub role: Role,
+    /// The lowest that may use the tool.
+    pub tool_role: Role,
     pub quorum: Quorum,
     pub course: Course,
     /// The rule that set the course, if one did.
@@ -80,10 +84,10 @@ impl Policy {
         }
     }
 
-    /// Whether a call that was allowed, to someone with this `role` and with these `approvers`, may
-    /// still run. An executor's sidecar need not list people, so nobody's role is looked up again.
-    /// Freezes are left to the store.
-    pub fn review(&self, question: &Question<'_>, role: Role, approvers: &[Subject]) -> Result<(), Denial> {
+    /// Whether a call that was allowed, to someone with this `role`, may still run. If rules now hold it, this is the
+    /// quorum that its approvers must meet, and the denial if they do not. An executor's sidecar need not list people,
+    /// so their roles are left to the store, as are freezes.
+    pub fn review(&self, question: &Question<'_>, role: Role) -> Result<Option<(Quorum, Denial)>, Denial> {
         let tool = self.tool(question)?;
         if role < tool.role && self.catalog.listed_level(question.tool).is_some() {
             return Err(Denial::new(Reason::RoleTooLow, format!("it now needs the {} role", tool.role)));
@@ -98,12 +102,10 @@ impl Policy {
         if Some(tool.level) != question.declared.level {
             return Err(Denial::new(Reason::GrantMismatch, format!("the policy has since made it {}", tool.level)));
         }
-        match holds.first() {
-            Some(rule) if !Quorum::of(&holds, tool.role, requester).is_met(requester, approvers) => {
-                Err(rule.denial(Reason::GrantMismatch, "now asks for approvals that its grant lacks"))
-            }
-            _ => Ok(()),
-        }
+        Ok(holds.first().map(|rule| {
+            let denial = rule.denial(Reason::GrantMismatch, "now asks for approvals that its grant lacks");
+            (Quorum::of(&holds, tool.role, requester), denial)
+        }))
     }
 
     pub(super) fn tool(&self, question: &Question<'_>) -> Result<Tool, Denial> {
@@ -153,8 +155,8 @@ impl Policy {
             }
             None => (Course::Approval, holds.first().map(|rule| rule.name.clone()).unwrap_or_default()),
         };
-        let Tool { level, reason, .. } = tool;
-        Ok(Decision::Guard(Box::new(Guard { requester, level, reason, role, quorum, course, rule, limits })))
+        let Tool { level, reason, role: tool_role, .. } = tool;
+        Ok(Decision::Guard(Box::new(Guard { requester, level, reason, role, tool_role, quorum, course, rule, limits })))
     }
 
     pub(super) fn requester<'a>(&self, question: &Question<'a>, tool: &Tool) -> Result<Option<&'a Person>, Denial> {
@@ -196,7 +198,7 @@ impl Policy {
 impl Question<'_> {
     pub(super) fn passes_freezes(&self, tool: &Tool) -> Result<(), Denial> {
         let requester = self.requester.ok().flatten().map(|person| &person.subject);
-        Target { agent: self.agent, requester, tool: self.tool, level: tool.level }.passes(self.freezes, self.now)
+        Target { agent: self.agent, requester, tool: self.tool, level: tool.level }.passes(self.freezes)
     }
 }
 

@@ -166,6 +166,10 @@ pub struct Approvals {
     pub grant_for: Lasting,
     /// Unanswered calls for one agent and requester. The default is 100.
     pub max_pending: std::num::NonZeroU64,
+    /// The size of the calls that one sidecar raises in ten minutes. The default is 64MiB.
+    #[serde(deserialize_with = "byte_size")]
+    #[schemars(with = "String")]
+    pub max_raised: u64,
 }
 
 impl Default for Approvals {
@@ -176,6 +180,7 @@ impl Default for Approvals {
             rejected_for: Span::seconds(60),
             grant_for: Lasting(Span::seconds(60)),
             max_pending: std::num::NonZeroU64::MIN.saturating_add(99),
+            max_raised: 64 << 20,
         }
     }
 }
@@ -308,7 +313,7 @@ pub struct Audit {
     /// The default is 90d.
     pub keep_for: Lasting,
     /// Of this sidecar's journal. The default is 4GiB.
-    #[serde(deserialize_with = "journal_size")]
+    #[serde(deserialize_with = "byte_size")]
     #[schemars(with = "String")]
     pub max_size: u64,
 }
@@ -369,7 +374,7 @@ fn parse_duration(text: &str) -> Result<Span, String> {
     })
 }
 
-fn journal_size<'de, D: Deserializer<'de>>(deserializer: D) -> Result<u64, D::Error> {
+fn byte_size<'de, D: Deserializer<'de>>(deserializer: D) -> Result<u64, D::Error> {
     from_text(deserializer, "a size", |text| {
         let size = text.parse::<bytesize::ByteSize>().ok().map(|size| size.0).filter(|size| *size >= 1 << 20);
         size.ok_or_else(|| format!("`{text}` is not a size of 1MiB or more; write it as in 512MiB or 4GiB"))

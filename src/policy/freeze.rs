@@ -1,5 +1,7 @@
 //! The kill switch.
 
+use std::borrow::Cow;
+
 use globset::{Glob, GlobMatcher};
 use serde::{Deserialize, Serialize};
 
@@ -19,6 +21,9 @@ pub struct Freeze {
     pub tool: Option<Pattern>,
     pub from_level: Level,
     pub note: String,
+    /// The person who made it. `None` for an admin's token.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub author: Option<Subject>,
     /// A thaw sets this to its own time.
     pub expire_time: Option<Time>,
     /// It has been deleted, whatever a replica's clock makes of `expire_time`.
@@ -60,6 +65,14 @@ impl Freeze {
         !self.thawed && self.expire_time.is_none_or(|end| now < end)
     }
 
+    /// Those that are in force, which are nearly always all of them.
+    pub fn in_force(all: &[Self], now: Time) -> Cow<'_, [Self]> {
+        match all.iter().all(|freeze| freeze.is_in_force(now)) {
+            true => Cow::Borrowed(all),
+            false => all.iter().filter(|freeze| freeze.is_in_force(now)).cloned().collect(),
+        }
+    }
+
     fn stops(&self, call: &Target<'_>) -> bool {
         call.level >= self.from_level
             && self.agent.as_ref().is_none_or(|agent| agent == call.agent)
@@ -69,8 +82,8 @@ impl Freeze {
 }
 
 impl Target<'_> {
-    pub fn passes(&self, freezes: &[Freeze], now: Time) -> Result<(), Denial> {
-        match freezes.iter().find(|freeze| freeze.is_in_force(now) && freeze.stops(self)) {
+    pub fn passes(&self, in_force: &[Freeze]) -> Result<(), Denial> {
+        match in_force.iter().find(|freeze| freeze.stops(self)) {
             Some(freeze) => {
                 Err(Denial::new(Reason::Frozen, format!("an admin has frozen it, saying: {}", freeze.note)))
             }

@@ -14,7 +14,7 @@ use crate::{
     proto::Reason,
 };
 
-/// Judging a call reads its whole window.
+/// Each call in a window is a record in the store.
 pub(super) const MOST_CALLS: u32 = 10_000;
 
 /// A limit as it applies to one call.
@@ -22,7 +22,7 @@ pub struct Limit {
     /// Names the calls that count together.
     pub window: String,
     pub per: Span,
-    calls: usize,
+    pub calls: u64,
     pub denial: Denial,
 }
 
@@ -43,14 +43,14 @@ impl Limit {
         Self {
             window: sha256_of_parts([&rule.name, agent, who])[..32].to_owned(),
             per,
-            calls: calls as usize,
+            calls: calls.into(),
             denial: rule.denial(Reason::RateLimited, &format!("allows {calls} such calls in {length}")),
         }
     }
 
-    /// How long until there is room for a call, given the times in the window, oldest first.
-    pub fn wait(&self, times: &[Time], now: Time) -> Option<Span> {
-        times.len().checked_sub(self.calls).map(|excess| times[excess] + self.per - now)
+    /// How long until there is room for a call, if the call that would have to leave the window was made `then`.
+    pub fn wait(&self, then: Time, now: Time) -> Option<Span> {
+        Some(then + self.per - now).filter(|wait| *wait > Span::zero())
     }
 
     pub fn tally(&self, decision_id: &str, now: Time) -> Tally {

@@ -72,7 +72,7 @@ impl Policy {
             require_verified: file.identity.require_verified.unwrap_or(false),
             issuers,
             autonomy: file.autonomy.unwrap_or(Autonomy::L4),
-            roles: Roles::new(&file.roles).map_err(here)?,
+            roles: Arc::new(Roles::new(&file.roles).map_err(here)?),
             catalog,
             rules: Rules::new(&file.rules).map_err(here)?,
             approvals: Approvals {
@@ -81,6 +81,7 @@ impl Policy {
                 rejected_for: file.approvals.rejected_for,
                 grant_for: file.approvals.grant_for.0,
                 max_pending: file.approvals.max_pending.get(),
+                max_raised: file.approvals.max_raised,
             },
             redactor: Redactor::new(&file.audit.redact),
             retention: Retention { keep_for: file.audit.keep_for.0, max_size: file.audit.max_size },

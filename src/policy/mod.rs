@@ -33,7 +33,10 @@ pub use lint::{Finding, write_verb};
 pub use load::Sources;
 pub use manifest::read as read_manifest;
 pub use quorum::Quorum;
+pub use roles::Roles;
 pub use schema::schema;
+
+use std::sync::Arc;
 
 use crate::{
     call::{Autonomy, Redactor},
@@ -45,7 +48,7 @@ pub struct Policy {
     pub version: String,
     pub text: String,
     pub autonomy: Autonomy,
-    pub roles: roles::Roles,
+    pub roles: Arc<Roles>,
     pub catalog: catalog::Catalog,
     pub rules: rules::Rules,
     pub require_verified: bool,
@@ -63,6 +66,8 @@ pub struct Approvals {
     pub rejected_for: Span,
     pub grant_for: Span,
     pub max_pending: u64,
+    /// In bytes.
+    pub max_raised: u64,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -2,9 +2,13 @@
 
 use std::collections::HashMap;
 
+use serde::{Deserialize, Serialize};
+
 use super::{error::Mistake, file};
 use crate::call::{Person, Role, Subject};
 
+/// Stored as JSON in a fleet's database.
+#[derive(PartialEq, Eq, Serialize, Deserialize)]
 pub struct Roles {
     default: Role,
     subjects: HashMap<Subject, Role>,
@@ -49,6 +53,28 @@ impl Roles {
 
     pub(super) fn names_nobody(&self) -> bool {
         self.subjects.is_empty() && self.groups.is_empty()
+    }
+
+    /// Whether the policy says nothing of who holds which role.
+    pub fn is_unstated(&self) -> bool {
+        self.names_nobody() && self.default == Role::Viewer
+    }
+
+    /// Whether it names anyone, or lets everyone do more than read.
+    pub fn empowers_anyone(&self) -> bool {
+        !self.names_nobody() || self.default > Role::Viewer
+    }
+
+    /// Those of a person's groups that give a role.
+    pub fn known_groups(&self, person: &Person) -> Vec<Subject> {
+        person.groups.iter().filter(|group| self.groups.contains_key(group)).cloned().collect()
+    }
+
+    /// The role that someone holds now, who voted with these groups. A vote in format 1 has no record of its groups,
+    /// so it could have had any.
+    pub fn of_voter(&self, subject: &Subject, groups: Option<&[Subject]>) -> Role {
+        let groups = groups.map_or_else(|| self.groups.keys().cloned().collect(), <[_]>::to_vec);
+        self.of(Some(&Person { groups, ..Person::named(subject.clone()) }))
     }
 
     /// Why `person` has their role.

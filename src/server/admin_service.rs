@@ -15,7 +15,9 @@ impl AdminService for Sidecar {
         request: Request<pb::StreamAuditRequest>,
     ) -> Result<Response<Self::StreamAuditStream>, Status> {
         let access = Access::of(&request)?;
-        let (mut page, mut events) = self.events(from_wire::audit(request.into_inner())?).await?;
+        let mut query = from_wire::audit(request.into_inner())?;
+        query.filter.rights = Some(self.gate.audit_rights(&access.caller));
+        let (mut page, mut events) = self.events(query).await?;
         Ok(self.stream(access, move |out| async move {
             loop {
                 out.send_all(
@@ -50,10 +52,11 @@ impl AdminService for Sidecar {
 
     async fn list_freezes(
         &self,
-        _: Request<pb::ListFreezesRequest>,
+        request: Request<pb::ListFreezesRequest>,
     ) -> Result<Response<pb::ListFreezesResponse>, Status> {
+        let viewer = self.gate.viewer(&Access::of(&request)?.caller);
         Ok(Response::new(pb::ListFreezesResponse {
-            freezes: self.gate.freezes().into_iter().map(Into::into).collect(),
+            freezes: self.gate.freezes(&viewer).into_iter().map(Into::into).collect(),
         }))
     }
 
@@ -79,16 +82,17 @@ impl AdminService for Sidecar {
     }
 
     async fn get_status(&self, _: Request<pb::GetStatusRequest>) -> Result<Response<pb::GetStatusResponse>, Status> {
-        let (gate, fault) = (&self.gate, self.gate.fault());
+        let gate = &self.gate;
+        let fault = gate.store.fault();
         Ok(Response::new(pb::GetStatusResponse {
             version: env!("CARGO_PKG_VERSION").into(),
             sidecar: gate.journal.chain().into(),
             agent: gate.agent.clone(),
             policy_version: gate.policy.load().version.clone(),
             policy_error: gate.policy_error.load().to_string(),
-            store_reachable: fault.is_none() && gate.store.has_been_current(),
-            replica_age: gate.store.replica_age().try_into().ok(),
-            store_error: fault.unwrap_or_default(),
+            store_reachable: fault.is_none() && gate.store.health.has_been_current(),
+            replica_age: gate.store.health.replica_age().try_into().ok(),
+            store_error: fault.map(|error| error.to_string()).unwrap_or_default(),
         }))
     }
 }

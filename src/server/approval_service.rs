@@ -17,7 +17,7 @@ impl ApprovalService for Sidecar {
     ) -> Result<Response<pb::RecordApprovalResponse>, Status> {
         let caller = Access::of(&request)?.caller;
         let (named, answer) = from_wire::record(request.into_inner())?;
-        let person = self.speaker(&caller, named, "RecordApproval")?;
+        let person = self.speaker(&caller, named, "RecordApproval").await?;
         let recorded = self.gate.record(&caller, person, answer).await?;
         self.metrics.answered(recorded.outcome, recorded.reason);
         Ok(Response::new(recorded.into()))

@@ -12,8 +12,7 @@ use tower::ServiceExt;
 
 use super::{Sidecar, budget::Charge, from_wire};
 use crate::{
-    call,
-    gate::Viewer,
+    call::{self, Role},
     identity::{
         Caller,
         Kind::{Admin, Agent, Approver, Executor, Inbox, Person},
@@ -62,7 +61,7 @@ impl Sidecar {
     }
 
     pub(super) fn is_admin(&self, caller: &Caller) -> bool {
-        matches!(caller.kind, Admin | Person(_)) && self.gate.viewer(caller) == Viewer::Everyone
+        caller.kind == Admin || (matches!(caller.kind, Person(_)) && self.gate.role(caller) == Some(Role::Admin))
     }
 
     async fn identify(&self, header: &HeaderValue) -> Result<Arc<Caller>, Status> {
@@ -85,7 +84,7 @@ impl Sidecar {
     }
 
     /// A person speaks for themselves alone, and an approver for whomever it names.
-    pub(super) fn speaker(
+    pub(super) async fn speaker(
         &self,
         caller: &Caller,
         named: Option<call::Person>,
@@ -93,7 +92,7 @@ impl Sidecar {
     ) -> Result<call::Person, Status> {
         match (caller.person(), named) {
             (Some(own), Some(named)) if named.subject != own.subject => {
-                Err(self.refuse(caller, &format!("{rpc} for someone else")))
+                Err(self.refuse(caller, &format!("{rpc} for someone else")).await)
             }
             (Some(own), _) => Ok(own.clone()),
             (None, named) => named.ok_or_else(|| from_wire::missing("subject")),
@@ -101,8 +100,8 @@ impl Sidecar {
     }
 
     /// The refusal stands whether or not it could be recorded.
-    pub(super) fn refuse(&self, caller: &Caller, what: &str) -> Status {
-        self.gate.refuse_access(caller, what).ok();
+    pub(super) async fn refuse(&self, caller: &Caller, what: &str) -> Status {
+        self.gate.refuse_access(caller, what).await.ok();
         Status::permission_denied(match caller.person() {
             Some(person) => format!("{} may not call {what:.200}", person.subject),
             None => format!("the `{}` credential may not call {what:.200}", caller.credential),
@@ -132,13 +131,10 @@ impl Access {
         self.header.as_ref().and_then(bearer).unwrap_or_default()
     }
 
-    /// A stream lasts only as long as its credential does, and lets its holder see the same.
-    pub async fn still_holds(&self, sidecar: &Sidecar, viewer: &Viewer) -> bool {
+    /// A stream lasts only as long as its credential does, and its holder has the same `role`.
+    pub async fn still_holds(&self, sidecar: &Sidecar, role: Option<Role>) -> bool {
         let Some(header) = &self.header else { return true };
-        sidecar
-            .identify(header)
-            .await
-            .is_ok_and(|caller| caller == self.caller && sidecar.gate.viewer(&caller) == *viewer)
+        sidecar.identify(header).await.is_ok_and(|caller| caller == self.caller && sidecar.gate.role(&caller) == role)
     }
 }
 
@@ -165,7 +161,8 @@ impl AuthLayer {
                 (None, None) => return Err(Status::unauthenticated("send the header `authorization: Bearer TOKEN`")),
             };
             if !self.sidecar.may_call(&caller, request.uri().path()) {
-                return Err(self.sidecar.refuse(&caller, request.uri().path()));
+                let rpc = request.uri().path().to_owned();
+                return Err(Box::pin(self.sidecar.refuse(&caller, &rpc)).await);
             }
             let is_stream = ["/WatchApprovals", "/StreamAudit"].iter().any(|rpc| request.uri().path().ends_with(rpc));
             let charge = self

@@ -14,9 +14,11 @@ use arc_swap::ArcSwap;
 
 use crate::{
     audit::{Event, Journal},
-    gate::Gate,
-    identity::Tokens,
+    clock,
+    gate::{Gate, Withdrawn},
+    identity::{Pass, Tokens},
     proto::EventKind,
+    store::RealClock,
     threads,
 };
 
@@ -39,11 +41,27 @@ pub fn rotate_tokens(tokens: Arc<ArcSwap<Tokens>>, dir: PathBuf, gate: Arc<Gate>
         if now != **tokens.load() {
             tracing::info!("tokens changed");
             now.problems.iter().for_each(|problem| tracing::error!(problem, "a token is disabled"));
-            let withdrawn = tokens.load().withdrawn(&now);
+            let gone = &tokens.load().fingerprints() - &now.fingerprints();
             tokens.store(Arc::new(now));
-            runtime.spawn(gate.clone().close_sessions_of(withdrawn));
+            let is_gone = move |pass: &Pass| pass.origin.as_ref().is_some_and(|made| gone.contains(&made.fingerprint));
+            runtime.spawn(gate.close_sessions(Arc::new(is_gone)));
         }
     }
+}
+
+/// Which passes have lost their tokens while this sidecar was stopped. Tokens that it generated are its own. Those that
+/// it was `given` are taken to be the agent's, since a new pod may have replaced the one that made the pass.
+pub fn withdrawn_before_start(gate: &Gate, tokens: &Tokens, given: bool) -> Withdrawn {
+    let held = tokens.fingerprints();
+    let agent = gate.agent.clone();
+    let sidecar = gate.journal.chain().to_owned();
+    let is_alone = !gate.store.is_shared();
+    Arc::new(move |pass| {
+        pass.origin.as_ref().is_none_or(|made| {
+            let is_ours = is_alone || made.sidecar == sidecar || (given && made.agent == agent);
+            is_ours && !held.contains(&made.fingerprint)
+        })
+    })
 }
 
 pub fn sync_journal(journal: Arc<Journal>) -> impl FnMut() {
@@ -67,22 +85,25 @@ pub fn sync_journal(journal: Arc<Journal>) -> impl FnMut() {
 /// In a fleet the journal holds no state, so a new segment has nothing to restate, and need not wait for the store.
 pub fn rotate_journal(gate: Arc<Gate>) -> impl FnMut() {
     move || {
-        if gate.journal.wants_rotation(gate.policy.load().retention) {
+        if gate.journal.wants_rotation(gate.policy.load().retention, gate.store.clock().read().steady.min(clock::now()))
+        {
             gate.journal.rotate(Event::new(EventKind::Checkpoint)).ok();
         }
     }
 }
 
 /// Runs when a segment has closed or the settings have changed, and otherwise as time passes.
-pub fn apply_retention(gate: Arc<Gate>, applied: Arc<AtomicU64>) -> impl FnMut() {
+pub fn apply_retention(gate: Arc<Gate>, clock: Arc<RealClock>, applied: Arc<AtomicU64>) -> impl FnMut() {
     let (mut last_inputs, mut last_run) = (None, Instant::now());
     move || {
         let (retention, needed_after) = (gate.policy.load().retention, applied.load(Ordering::Relaxed));
         let inputs = Some((retention, needed_after, gate.journal.segment_start()));
         let period = (retention.keep_for / 8).to_std().unwrap_or_default().min(Duration::from_secs(60));
         if inputs != last_inputs || last_run.elapsed() >= period {
+            // Until the time is known nothing is too old, and size alone counts.
+            let now = clock.deletion_time().unwrap_or_default();
             (last_inputs, last_run) = (inputs, Instant::now());
-            if let Err(error) = gate.journal.prune(retention, needed_after) {
+            if let Err(error) = gate.journal.prune(retention, needed_after, now) {
                 tracing::error!(%error, "retention failed; the journal will grow until it works");
             }
         }

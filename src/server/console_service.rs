@@ -13,20 +13,21 @@ impl ConsoleService for Sidecar {
         &self,
         request: Request<pb::CreateConsoleLinkRequest>,
     ) -> Result<Response<pb::CreateConsoleLinkResponse>, Status> {
-        let caller = Access::of(&request)?.caller;
+        let access = Access::of(&request)?;
+        let caller = access.caller.clone();
         let pb::CreateConsoleLinkRequest { subject, groups, approval_id } = request.into_inner();
         let (named, approval_id) = (from_wire::person(subject, groups)?, from_wire::name("approval_id", approval_id)?);
         let holder = match (&caller.kind, named) {
             (Kind::Admin, None) => Holder::Admin,
             (Kind::Admin, Some(_)) => {
-                return Err(self.refuse(&caller, "CreateConsoleLink for a person, who could vote"));
+                return Err(self.refuse(&caller, "CreateConsoleLink for a person, who could vote").await);
             }
-            (kind, named) => match self.speaker(&caller, named, "CreateConsoleLink")? {
+            (kind, named) => match self.speaker(&caller, named, "CreateConsoleLink").await? {
                 person if *kind == Kind::Approver => Holder::Inbox { subject: person.subject, groups: person.groups },
                 person => Holder::Person { subject: person.subject },
             },
         };
-        let (pass, link) = self.gate.create_link(&caller, holder).await?;
+        let (pass, link) = self.gate.create_link(&caller, access.token(), holder).await?;
         // In the fragment, the secret reaches no server's log and no link preview.
         let mut url =
             format!("{}/#link={link}", self.gate.policy.load().console.url.as_ref().unwrap_or(&self.http_url));

@@ -218,6 +218,7 @@ pub fn freeze(request: pb::CreateFreezeRequest) -> Result<(Freeze, Option<Span>)
         tool: tool.map_err(|error| Status::invalid_argument(format!("freeze.tool: {error}")))?,
         from_level: level("freeze.from_level", from_level)?.unwrap_or(Level::Confirm),
         note: text("freeze.note", note)?,
+        author: None,
         expire_time: None,
         thawed: false,
     };
@@ -321,6 +322,7 @@ pub fn audit(request: pb::StreamAuditRequest) -> Result<Query, Status> {
         approval_id: name("approval_id", approval_id)?,
         agent: name("agent", agent)?,
         decision_id: name("decision_id", decision_id)?,
+        rights: None,
     };
     Ok(Query { filter, cursor: name("after_cursor", after_cursor)?, last: last as usize, follow })
 }

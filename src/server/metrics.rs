@@ -18,7 +18,7 @@ use prometheus_client::{
 use tonic::Code;
 
 use crate::{
-    gate::Gate,
+    gate::{Gate, Viewer},
     proto::{Outcome, Reason, Verdict},
     store::postgres::Shipper,
 };
@@ -116,13 +116,13 @@ impl Metrics {
         if let Ok(count) = gate.store.read(|view| Ok(view.open_count())).await {
             self.open_approvals.set(count as i64);
         }
-        self.freezes.set(gate.freezes().len() as i64);
+        self.freezes.set(gate.freezes(&Viewer::Everyone).len() as i64);
         self.policy_error.set(i64::from(!gate.policy_error.load().is_empty()));
-        self.store_ok.set(i64::from(gate.fault().is_none()));
+        self.store_ok.set(i64::from(gate.store.fault().is_none()));
         self.store_errors
             .inner()
-            .store(gate.store.failures() + shipper.map_or(0, Shipper::failures), Ordering::Relaxed);
-        self.replica_age.set(gate.store.replica_age().as_secs_f64());
+            .store(gate.store.health.failures() + shipper.map_or(0, Shipper::failures), Ordering::Relaxed);
+        self.replica_age.set(gate.store.health.replica_age().as_secs_f64());
         self.backlog.set(shipper.map_or(0, Shipper::backlog) as i64);
         let mut page = String::new();
         text::encode(&mut page, &self.registry).map(|()| page)

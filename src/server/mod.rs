@@ -7,6 +7,7 @@ mod auth;
 mod background;
 mod budget;
 mod console_service;
+mod driver;
 mod from_wire;
 mod gate_service;
 mod http;
@@ -96,7 +97,7 @@ struct Sidecar {
 
 impl Sidecar {
     fn is_ready(&self) -> bool {
-        !self.draining.is_cancelled() && self.gate.journal.fault().is_none() && self.gate.store.is_ready()
+        !self.draining.is_cancelled() && self.gate.store.is_ready()
     }
 }
 
@@ -104,16 +105,21 @@ impl Sidecar {
 pub fn run(config: &Config) -> anyhow::Result<()> {
     // Whatever this process or its libraries create is the owner's alone.
     rustix::process::umask(rustix::fs::Mode::from_raw_mode(0o077));
-    // One thread answers a check sooner, and for less CPU, than several that hand work around.
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().max_blocking_threads(16).build()?;
-    let served = runtime.block_on(serve(config));
+    let served = runtime.block_on(start(config)).and_then(|started| {
+        let Some((gate, serving)) = started else { return Ok(()) };
+        driver::run(&runtime, &gate.journal, &gate.batch, serving)?
+    });
     runtime.shutdown_background();
     served
 }
 
-async fn serve(config: &Config) -> anyhow::Result<()> {
+/// Returns the work of serving until a signal, and then draining. `None` if the signal came first.
+async fn start(
+    config: &Config,
+) -> anyhow::Result<Option<(Arc<Gate>, impl Future<Output = anyhow::Result<()>> + use<>)>> {
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
-    let mut stop = std::pin::pin!(async {
+    let mut stop = Box::pin(async move {
         tokio::select! {
             _ = terminate.recv() => {}
             _ = interrupt.recv() => {}
@@ -125,9 +131,9 @@ async fn serve(config: &Config) -> anyhow::Result<()> {
     // Rebuilding a lost store can take a while, and is safe to stop at any point.
     let (grpc_address, http_address) = (grpc.local_addr()?, http.local_addr()?);
     let own = Config { http: http_address, ..config.clone() };
-    let (sidecar, _lock) = tokio::select! {
+    let (sidecar, lock) = tokio::select! {
         opened = tokio::task::spawn_blocking(move || prepared.open(&own)) => opened??,
-        () = &mut stop => return Ok(()),
+        () = &mut stop => return Ok(None),
     };
     // The first batch publishes the key and expires what is due. A failure shows in readiness.
     sidecar.gate.store.transact(|_| Ok(())).await.ok();
@@ -160,13 +166,22 @@ async fn serve(config: &Config) -> anyhow::Result<()> {
     let socket = config.socket.display();
     tracing::info!(grpc = %grpc_address, http = %http_address, probes = probes_address, %socket, agent = config.agent, "ready");
 
-    tokio::select! {
-        () = stop => {}
-        ended = servers.join_next() => anyhow::bail!("a listener stopped: {ended:?}"),
-    }
-    tracing::info!("draining");
-    sidecar.draining.cancel();
-    drop(socket_file);
+    let gate = sidecar.gate.clone();
+    let serving = async move {
+        let _lock = lock;
+        tokio::select! {
+            () = stop => {}
+            ended = servers.join_next() => anyhow::bail!("a listener stopped: {ended:?}"),
+        }
+        tracing::info!("draining");
+        sidecar.draining.cancel();
+        drop(socket_file);
+        drain(&sidecar, servers).await
+    };
+    Ok(Some((gate, serving)))
+}
+
+async fn drain<T: 'static>(sidecar: &Sidecar, servers: JoinSet<T>) -> anyhow::Result<()> {
     tokio::time::timeout(DRAIN, servers.join_all()).await.ok();
     tokio::time::timeout(DRAIN, sidecar.gate.store.close()).await.ok();
     let journal = &sidecar.gate.journal;

@@ -13,7 +13,7 @@ use arc_swap::ArcSwap;
 
 use super::{
     Config, Sidecar, TlsFiles,
-    background::{apply_retention, every, reload, rotate_journal, rotate_tokens, sync_journal},
+    background::{apply_retention, every, reload, rotate_journal, rotate_tokens, sync_journal, withdrawn_before_start},
     metrics::Metrics,
     tls::Certificate,
 };
@@ -23,7 +23,7 @@ use crate::{
     identity::{SigningKey, Tokens},
     policy::{Policy, Sources},
     store::{
-        Authority, Embedded, Replica,
+        Authority, Embedded, Purpose, RealClock, Replica,
         postgres::{Postgres, Shipper},
     },
 };
@@ -106,15 +106,36 @@ impl Prepared {
         })?);
         let policy = Arc::new(ArcSwap::from_pointee(self.policy));
         let key = Arc::new(ArcSwap::from_pointee(self.signing_key));
-        let replica = Arc::new(Replica::open(&config.state.store(), config.store.is_none())?);
+        let purpose = config.store.as_ref().map_or(Purpose::Lone, |_| Purpose::Fleet(config.agent.as_str().into()));
+        let replica = Arc::new(Replica::open(&config.state.store(), purpose)?);
+        let clock = RealClock::open(&config.state.clock(), config.store.is_some());
+        let clock = Arc::new(clock.with_context(|| format!("cannot open {}", config.state.clock().display()))?);
         let watched = replica.clone();
         every("replica", POLL_EVERY, move || watched.wake_if_failed())?;
         let applied = Arc::new(AtomicU64::new(0));
         let (authority, shipper): (Box<dyn Authority>, _) = match config.store.clone() {
-            None => (Box::new(Embedded::open(journal.clone(), &replica, policy.clone(), applied.clone())?), None),
+            None => (
+                Box::new(Embedded::open(journal.clone(), &replica, policy.clone(), clock.clone(), applied.clone())?),
+                None,
+            ),
             Some(target) => (
-                Box::new(Postgres::open(target.clone(), journal.clone(), &replica, policy.clone(), key.clone())?),
-                Some(Arc::new(Shipper::new(target, journal.clone(), policy.clone(), key.clone(), applied.clone())?)),
+                Box::new(Postgres::open(
+                    target.clone(),
+                    config.agent.clone(),
+                    journal.clone(),
+                    &replica,
+                    policy.clone(),
+                    key.clone(),
+                    clock.clone(),
+                )?),
+                Some(Arc::new(Shipper::new(
+                    target,
+                    journal.clone(),
+                    policy.clone(),
+                    key.clone(),
+                    clock.clone(),
+                    applied.clone(),
+                )?)),
             ),
         };
         let gate =
@@ -124,6 +145,7 @@ impl Prepared {
             every("rotation", SYNC_EVERY, rotate_journal(gate.clone()))?;
         }
         let mut reloader = Reloader::start(gate.clone(), config.policy.clone(), self.sources)?;
+        tokio::spawn(gate.close_sessions(withdrawn_before_start(&gate, &self.tokens, config.tokens_dir.is_some())));
         let tokens = Arc::new(ArcSwap::from_pointee(self.tokens));
         every("policy", POLL_EVERY, move || reloader.poll())?;
         every("tokens", POLL_EVERY, rotate_tokens(tokens.clone(), self.tokens_dir, gate.clone()))?;
@@ -139,7 +161,10 @@ impl Prepared {
         let (mut checkpointer, signed) = (Checkpointer::start(&journal, &key.load())?, journal.clone());
         every("checkpoints", POLL_EVERY, move || checkpointer.poll(&signed, &key.load()))?;
         every("journal", SYNC_EVERY, sync_journal(journal))?;
-        every("retention", SYNC_EVERY, apply_retention(gate.clone(), applied))?;
+        every("retention", SYNC_EVERY, apply_retention(gate.clone(), clock.clone(), applied))?;
+        // A disk that fails this write fails the journal's too, which reports it.
+        clock.save().ok();
+        every("clock", POLL_EVERY, move || drop(clock.save()))?;
         Ok((
             Arc::new(Sidecar {
                 gate,

@@ -34,10 +34,10 @@ impl Sidecar {
     {
         let (sender, receiver) = mpsc::channel(1);
         let (producing, sidecar) = (produce(Outlet(sender.clone(), access.charge.clone())), self.clone());
-        let viewer = self.gate.viewer(&access.caller);
+        let role = self.gate.role(&access.caller);
         tokio::spawn(async move {
             let revoked = async {
-                while access.still_holds(&sidecar, &viewer).await {
+                while access.still_holds(&sidecar, role).await {
                     tokio::time::sleep(Duration::from_millis(500)).await;
                 }
             };

@@ -15,6 +15,7 @@ impl From<Error> for Status {
         let message = error.to_string();
         match error {
             Error::Args(_) | Error::OverLimit(_) | Error::BadPageToken => Self::invalid_argument(message),
+            Error::Forbidden(_) => Self::permission_denied(message),
             Error::NotFound(_) => Self::not_found(message),
             Error::Precondition(_) => Self::failed_precondition(message),
             Error::Unavailable(_) | Error::Busy => Self::unavailable(message),

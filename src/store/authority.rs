@@ -1,11 +1,14 @@
 //! The seam between the rules and whatever has the last word on state.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Replica, StoreError, Txn};
-use crate::clock::{Clock, Time};
+use super::{
+    Clock, Replica, StoreError, Txn,
+    payloads::RemotePayloads,
+    queue::{Lane, Queue},
+};
 
 /// The last change that a replica has applied.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -23,14 +26,26 @@ pub struct Terms {
     pub is_shared: bool,
     /// The replica, as it was opened, has at some time held all of its state.
     pub has_been_current: bool,
-    /// The clock that rules see.
     pub clock: Clock,
+    /// In a fleet, where other agents' arguments are read from.
+    pub remote: Option<Arc<dyn RemotePayloads>>,
+}
+
+/// One try at committing a batch of transactions.
+#[derive(Clone, Copy)]
+pub struct Attempt<'a> {
+    /// From zero.
+    pub number: u32,
+    pub lane: Lane,
+    /// A normal attempt must stop waiting for other sidecars once this has an urgent job.
+    pub queue: &'a Queue,
 }
 
 pub enum Commit {
     /// With the new position, if it moved.
     Done(Option<Position>),
-    /// Nothing was saved: the replica was behind. It has been brought forward, for another attempt.
+    /// Nothing was saved: the replica was behind. It has been brought forward for another attempt, unless an urgent
+    /// job has arrived.
     Stale,
 }
 
@@ -38,14 +53,14 @@ pub enum Commit {
 pub trait Authority: Send {
     fn terms(&self) -> Terms;
 
-    /// The clock that time limits run on.
-    fn now(&self) -> Time;
+    /// Looks at its clock, where that is cheap enough to do before each attempt.
+    fn update_clock(&self) {}
 
     /// Brings the replica forward. Called first, and after any failure, since a failed commit may have landed.
     fn catch_up(&mut self, replica: &Replica) -> Result<(), StoreError>;
 
-    /// Makes a transaction's changes and events safe, all or none. Attempts count from zero.
-    fn commit(&mut self, txn: &Txn, replica: &Replica, attempt: u32) -> Result<Commit, StoreError>;
+    /// Makes a transaction's changes and events safe, all or none.
+    fn commit(&mut self, txn: &Txn, replica: &Replica, attempt: Attempt<'_>) -> Result<Commit, StoreError>;
 
     /// The attempts are over, and none was committed.
     fn abandon(&mut self) {}

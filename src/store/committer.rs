@@ -1,177 +1,157 @@
 //! The one thread that changes state.
 
 use std::{
-    sync::{
-        Arc,
-        atomic::{AtomicBool, AtomicU64, Ordering},
-        mpsc,
-    },
+    sync::Arc,
     time::{Duration, Instant},
 };
 
-use parking_lot::Mutex;
-use tokio::sync::oneshot;
-
-use super::{Authority, Replica, StoreError, Txn, Upkeep, authority::Commit};
+use super::{
+    Authority, Replica, StoreError, Txn, Upkeep,
+    authority::{Attempt, Commit, Terms},
+    health::Health,
+    queue::{Batch, InTransit, Lane, Queue},
+};
 
 const TICK: Duration = Duration::from_millis(200);
-const MOST_JOBS: usize = 64;
-/// Past this, the other waiting jobs get a commit of their own.
+/// Past either of these, a batch's other jobs get a commit of their own.
 const MOST_BYTES: usize = 4 << 20;
+const MOST_TIME: Duration = Duration::from_millis(50);
 const MOST_ATTEMPTS: u32 = 8;
-
-/// Goes with each answer, until its caller has taken it. Only then is its size charged to that caller.
-type Untaken = Arc<()>;
-
-pub enum Message {
-    Job(Box<dyn Job>),
-    Close(oneshot::Sender<()>),
-}
-
-pub trait Job: Send {
-    fn run(&mut self, txn: &mut Txn) -> Result<(), StoreError>;
-    /// Its caller has gone, so spending an approval for it would only waste one.
-    fn is_abandoned(&self) -> bool;
-    fn finish(self: Box<Self>, committed: Result<(), StoreError>, untaken: Untaken);
-}
-
-pub struct Pending<F, T> {
-    pub work: F,
-    pub outcome: Option<T>,
-    pub reply: oneshot::Sender<(Result<T, StoreError>, Untaken)>,
-}
-
-impl<T: Send, F: FnMut(&mut Txn) -> Result<T, StoreError> + Send> Job for Pending<F, T> {
-    fn run(&mut self, txn: &mut Txn) -> Result<(), StoreError> {
-        (self.work)(txn).map(|outcome| self.outcome = Some(outcome))
-    }
-
-    fn is_abandoned(&self) -> bool {
-        self.reply.is_closed()
-    }
-
-    fn finish(self: Box<Self>, committed: Result<(), StoreError>, untaken: Untaken) {
-        let Self { outcome, reply, .. } = *self;
-        if let Some(answer) = committed.map(|()| outcome).transpose() {
-            reply.send((answer, untaken)).ok();
-        }
-    }
-}
-
-pub struct Health {
-    /// While this is set, the replica may be behind the authority.
-    pub fault: Mutex<Option<StoreError>>,
-    pub failures: AtomicU64,
-    pub current_at: Mutex<Instant>,
-    pub has_been_current: AtomicBool,
-}
-
-impl Health {
-    pub fn new(has_been_current: bool) -> Self {
-        let (current_at, has_been_current) = (Mutex::new(Instant::now()), has_been_current.into());
-        Self { fault: Mutex::default(), failures: AtomicU64::new(0), current_at, has_been_current }
-    }
-}
 
 pub struct Committer {
     replica: Arc<Replica>,
     authority: Box<dyn Authority>,
+    terms: Terms,
     upkeep: Upkeep,
+    queue: Arc<Queue>,
     health: Arc<Health>,
     has_caught_up: bool,
-    /// The bytes of payloads in answers that may not have been taken yet.
-    loaded: usize,
+    in_transit: InTransit,
+    /// The bytes of the payloads in the answers that are in transit.
+    bytes_in_transit: usize,
 }
 
 impl Committer {
-    pub fn new(replica: Arc<Replica>, authority: Box<dyn Authority>, upkeep: Upkeep, health: Arc<Health>) -> Self {
-        Self { replica, authority, upkeep, health, has_caught_up: false, loaded: 0 }
-    }
-
-    pub fn run(mut self, queue: &mpsc::Receiver<Message>) {
-        let (mut next_tick, untaken) = (Instant::now(), Untaken::default());
-        loop {
-            let first = match queue.recv_timeout(next_tick.saturating_duration_since(Instant::now())) {
-                Err(mpsc::RecvTimeoutError::Disconnected) => return,
-                received => received.ok(),
-            };
-            let (mut jobs, mut closing) = (Vec::new(), None);
-            for message in first.into_iter().chain(queue.try_iter()).take(MOST_JOBS) {
-                match message {
-                    Message::Job(job) => jobs.push(job),
-                    Message::Close(done) => closing = Some(done),
-                }
-            }
-            loop {
-                let committed = self.commit(&mut jobs).inspect_err(|error| self.fail(error));
-                let settled = committed.clone().unwrap_or(jobs.len());
-                jobs.drain(..settled).for_each(|job| job.finish(committed.clone().map(drop), untaken.clone()));
-                // Small requests can have large answers, which must not pile up faster than they are sent or refused.
-                while self.loaded > MOST_BYTES && Arc::strong_count(&untaken) > 1 {
-                    std::thread::sleep(Duration::from_millis(1));
-                }
-                if Arc::strong_count(&untaken) == 1 {
-                    self.loaded = 0;
-                }
-                if jobs.is_empty() {
-                    break;
-                }
-            }
-
-            if closing.is_some() || Instant::now() >= next_tick {
-                if self.health.fault.lock().is_none() {
-                    self.authority.tend(&self.replica).unwrap_or_else(|error| self.fail(&error));
-                }
-                next_tick = Instant::now() + TICK;
-            }
-            if closing.is_some() {
-                return self.replica.close();
-            }
+    pub fn new(
+        replica: Arc<Replica>,
+        authority: Box<dyn Authority>,
+        upkeep: Upkeep,
+        queue: Arc<Queue>,
+        health: Arc<Health>,
+    ) -> Self {
+        Self {
+            replica,
+            terms: authority.terms(),
+            authority,
+            upkeep,
+            queue,
+            health,
+            has_caught_up: false,
+            in_transit: InTransit::default(),
+            bytes_in_transit: 0,
         }
     }
 
-    /// Commits the first of the jobs, and says how many.
-    fn commit(&mut self, jobs: &mut Vec<Box<dyn Job>>) -> Result<usize, StoreError> {
+    /// Returns once the queue is closed and empty.
+    pub fn run(mut self) {
+        let mut next_tick = Instant::now();
+        while let Some(mut batch) = self.queue.take(next_tick) {
+            let committed = self.commit(&mut batch).inspect_err(|error| self.fail(error));
+            let finished = committed.clone().unwrap_or(batch.jobs.len());
+            for job in batch.jobs.drain(..finished) {
+                job.finish(committed.clone().map(drop), self.in_transit.clone());
+            }
+            self.queue.put_back(batch);
+            self.let_answers_leave();
+            if Instant::now() >= next_tick && !self.queue.has_urgent() {
+                self.tend();
+                next_tick = Instant::now() + TICK;
+            }
+        }
+        self.tend();
+        self.replica.close();
+    }
+
+    /// Commits the first of the batch's jobs, and says how many: none, if it has made way for an urgent one.
+    fn commit(&mut self, batch: &mut Batch) -> Result<usize, StoreError> {
         if !self.has_caught_up {
             self.replica.reopen_if_failed()?;
             self.authority.catch_up(&self.replica)?;
             self.has_caught_up = true;
         }
-        for attempt in 0..MOST_ATTEMPTS {
-            jobs.retain(|job| !job.is_abandoned());
-            let (mut txn, mut count) = (Txn::new(self.replica.view()?, self.authority.now()), 0);
-            (self.upkeep)(&mut txn)?;
-            while count < jobs.len() && txn.size + txn.loaded.get() < MOST_BYTES {
-                jobs[count].run(&mut txn)?;
-                count += 1;
+        for number in 0..MOST_ATTEMPTS {
+            if batch.lane == Lane::Normal && self.queue.has_urgent() {
+                return Ok(0);
             }
+            let (txn, count) = self.run_jobs(batch)?;
+            let attempt = Attempt { number, lane: batch.lane, queue: &self.queue };
             let Commit::Done(position) = self.authority.commit(&txn, &self.replica, attempt)? else { continue };
-            self.loaded += txn.loaded.get();
+            self.bytes_in_transit += txn.bytes_loaded();
             match self.replica.apply(txn.view, position.as_ref()) {
                 // The authority has the change, so the answer stands, unless only the replica could keep part of it.
-                Err(error) if !txn.has_payload || self.authority.terms().is_shared => self.fail(&error),
+                Err(error) if !txn.has_payload || self.terms.is_shared => self.fail(&error),
                 Err(error) => return Err(error),
-                Ok(()) => self.succeed(),
+                Ok(()) => {
+                    self.replica.mark_recovered();
+                    self.health.succeeded();
+                }
             }
             return Ok(count);
         }
         Err(StoreError("the state kept changing under this transaction".into()))
     }
 
-    fn succeed(&self) {
-        *self.health.current_at.lock() = Instant::now();
-        self.health.has_been_current.store(true, Ordering::Relaxed);
-        if self.health.fault.lock().take().is_some() {
-            tracing::info!("the store works again");
+    /// Runs as many jobs as fit one commit over a new draft. A job that fails is answered and leaves the batch, and
+    /// the others run again, since it may have left half of a change in the draft.
+    fn run_jobs(&mut self, batch: &mut Batch) -> Result<(Txn, usize), StoreError> {
+        'again: loop {
+            batch.jobs.retain(|job| !job.is_abandoned());
+            self.authority.update_clock();
+            let view = self.replica.view()?.with_remote(self.terms.remote.clone());
+            let mut txn = Txn::new(view, self.terms.clock.read());
+            if batch.lane == Lane::Normal {
+                (self.upkeep)(&mut txn)?;
+            }
+            let began = Instant::now();
+            let mut count = 0;
+            while let Some(job) = batch.jobs.get_mut(count) {
+                if let Err(error) = job.run(&mut txn) {
+                    if self.replica.has_failed() {
+                        return Err(error);
+                    }
+                    self.health.job_failed(&error);
+                    batch.jobs.remove(count).finish(Err(error), self.in_transit.clone());
+                    continue 'again;
+                }
+                count += 1;
+                if txn.size + txn.bytes_loaded() >= MOST_BYTES || began.elapsed() >= MOST_TIME {
+                    break;
+                }
+            }
+            return Ok((txn, count));
+        }
+    }
+
+    /// Small requests can have large answers, which must not pile up faster than they are sent or refused.
+    fn let_answers_leave(&mut self) {
+        let any_in_transit = || Arc::strong_count(&self.in_transit) > 1;
+        while self.bytes_in_transit > MOST_BYTES && any_in_transit() && !self.queue.has_urgent() {
+            std::thread::sleep(Duration::from_millis(1));
+        }
+        if !any_in_transit() {
+            self.bytes_in_transit = 0;
+        }
+    }
+
+    fn tend(&mut self) {
+        if self.health.fault().is_none() {
+            self.authority.tend(&self.replica).unwrap_or_else(|error| self.fail(&error));
         }
     }
 
     fn fail(&mut self, error: &StoreError) {
         self.authority.abandon();
         self.has_caught_up = false;
-        self.health.failures.fetch_add(1, Ordering::Relaxed);
-        if self.health.fault.lock().replace(error.clone()).is_none() {
-            tracing::error!(%error, "the store is failing; guarded calls are refused until it recovers");
-        }
+        self.health.failed(error);
     }
 }

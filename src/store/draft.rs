@@ -1,19 +1,19 @@
 //! The replica's keys and values, with changes that are not applied yet laid over them.
 
-use std::{collections::BTreeMap, iter, ops::Bound};
+use std::{collections::BTreeMap, iter, ops::Bound, sync::Arc};
 
 use sled::IVec;
 
-use super::StoreError;
+use super::{StoreError, db::Db};
 
 pub struct Draft {
-    db: sled::Db,
+    db: Arc<Db>,
     /// `None` deletes.
     writes: BTreeMap<IVec, Option<IVec>>,
 }
 
 impl Draft {
-    pub fn new(db: sled::Db) -> Self {
+    pub fn new(db: Arc<Db>) -> Self {
         Self { db, writes: BTreeMap::new() }
     }
 
@@ -58,8 +58,8 @@ impl Draft {
                 None => batch.remove(key),
             }
         }
-        self.db.apply_batch(batch)?;
-        if flush { self.db.flush().map(drop) } else { Ok(()) }
+        self.db.apply(batch)?;
+        if flush { self.db.flush() } else { Ok(()) }
     }
 }
 
@@ -77,12 +77,16 @@ mod tests {
             stored in prop::collection::btree_set("[ab]/[0-5]", 0..10),
             written in prop::collection::btree_map("[ab]/[0-5]", any::<bool>(), 0..10),
         ) {
-            let mut draft = Draft::new(sled::Config::new().temporary(true).open().unwrap());
+            let dir = tempfile::tempdir().unwrap();
+            let db = Arc::new(Db::open(dir.path(), Arc::default()).unwrap());
+            let mut draft = Draft::new(db.clone());
             let mut model = BTreeMap::new();
             for key in stored {
-                draft.db.insert(&key, "old").unwrap();
+                draft.set(&key, Some(b"old"));
                 model.insert(key, "old");
             }
+            draft.apply(false).unwrap();
+            let mut draft = Draft::new(db);
             for (key, keep) in written {
                 draft.set(&key, keep.then_some(b"new"));
                 if keep { model.insert(key, "new") } else { model.remove(&key) };

@@ -12,13 +12,14 @@ use arc_swap::ArcSwap;
 use serde_json::value::to_raw_value;
 
 use super::{
-    Authority, Replica, StoreError, Txn, View,
-    authority::{Commit, Position, Terms},
+    Authority, Clock, RealClock, Replica, StoreError, Txn, View,
+    authority::{Attempt, Commit, Position, Terms},
+    clock::{Reading, uptime},
     record::{Record, keys},
 };
 use crate::{
     audit::{Event, Journal, Reader},
-    clock::{self, Clock, Time},
+    clock::{self},
     policy::Policy,
     proto::EventKind,
 };
@@ -26,6 +27,7 @@ use crate::{
 pub struct Embedded {
     journal: Arc<Journal>,
     policy: Arc<ArcSwap<Policy>>,
+    clock: Arc<RealClock>,
     /// The last event that the replica has no more need of.
     applied: Arc<AtomicU64>,
 }
@@ -36,9 +38,11 @@ impl Embedded {
         journal: Arc<Journal>,
         replica: &Replica,
         policy: Arc<ArcSwap<Policy>>,
+        clock: Arc<RealClock>,
         applied: Arc<AtomicU64>,
     ) -> Result<Self, StoreError> {
-        let mut embedded = Self { journal, policy, applied };
+        let mut embedded = Self { journal, policy, clock, applied };
+        embedded.update_clock();
         embedded.catch_up(replica)?;
         Ok(embedded)
     }
@@ -57,10 +61,10 @@ impl Embedded {
     /// could outlive its own event. Losing an approval or a grant lets nothing through.
     fn header(&self, view: &View) -> Result<Event, StoreError> {
         let keep_for = self.policy.load().retention.keep_for;
-        let mut standing = view.records(keys::TALLY, "")?;
+        let mut standing = view.records(keys::TALLY)?;
         standing.retain(|record| matches!(record, Record::Tally(tally) if tally.expire_time > tally.time + keep_for));
         standing.extend(view.freezes().iter().cloned().map(Record::Freeze));
-        standing.extend(view.records(keys::PUBLIC_KEY, "")?);
+        standing.extend(view.records(keys::PUBLIC_KEY)?);
         let records = standing.iter().map(to_raw_value).collect::<Result<_, _>>()?;
         Ok(Event { records, ..Event::new(EventKind::Checkpoint) })
     }
@@ -83,10 +87,10 @@ impl Embedded {
         tracing::error!("{message}; open approvals and grants expire");
         let mut view = replica.view()?;
         for mut approval in view.approvals(true, "").collect::<Result<Vec<_>, _>>()? {
-            approval.lapse(clock::now());
+            approval.lapse(self.clock.read().now);
             view.put(Record::Approval(approval))?;
         }
-        for record in [view.records(keys::GRANT, "")?, view.records(keys::PASS, "")?].concat() {
+        for record in [view.records(keys::GRANT)?, view.records(keys::PASS)?].concat() {
             view.remove(&record.key())?;
         }
         self.journal.rotate(Event { message, ..self.header(&view)? })?;
@@ -96,12 +100,19 @@ impl Embedded {
 }
 
 impl Authority for Embedded {
-    fn now(&self) -> Time {
-        clock::now()
+    fn update_clock(&self) {
+        let asked = uptime();
+        self.clock.observe(clock::now(), asked);
     }
 
     fn terms(&self) -> Terms {
-        Terms { patience: Duration::from_secs(15), is_shared: false, has_been_current: true, clock: Clock::System }
+        Terms {
+            patience: Duration::from_secs(15),
+            is_shared: false,
+            has_been_current: true,
+            clock: Clock::Real(self.clock.clone()),
+            remote: None,
+        }
     }
 
     fn catch_up(&mut self, replica: &Replica) -> Result<(), StoreError> {
@@ -112,7 +123,7 @@ impl Authority for Embedded {
         while let Some(link) = reader.next(end)? {
             if link.previous_lasting.is_some() {
                 for record in reader.event()?.records {
-                    restore(&mut view, serde_json::from_str(record.get())?, clock::now())?;
+                    restore(&mut view, serde_json::from_str(record.get())?, self.clock.read())?;
                 }
             }
             if view.changed.len() >= 256 && !link.more {
@@ -122,7 +133,7 @@ impl Authority for Embedded {
         self.advance(replica, view, end)
     }
 
-    fn commit(&mut self, txn: &Txn, _: &Replica, _: u32) -> Result<Commit, StoreError> {
+    fn commit(&mut self, txn: &Txn, _: &Replica, _: Attempt<'_>) -> Result<Commit, StoreError> {
         if !txn.events.is_empty() {
             self.journal.append(&txn.events)?;
         }
@@ -130,8 +141,9 @@ impl Authority for Embedded {
     }
 
     fn tend(&mut self, replica: &Replica) -> Result<(), StoreError> {
-        replica.forget(clock::now())?;
-        if self.journal.wants_rotation(self.policy.load().retention) {
+        let steady = self.clock.read().steady;
+        replica.forget(steady)?;
+        if self.journal.wants_rotation(self.policy.load().retention, steady) {
             self.journal.rotate(self.header(&replica.view()?)?)?;
             // Only this thread changes state, so the replica has all of it. Saying so keeps the next start short.
             self.advance(replica, replica.view()?, self.journal.sync()?)?;
@@ -141,15 +153,15 @@ impl Authority for Embedded {
 }
 
 /// Puts a record from the journal, which lacks what only the replica may hold.
-fn restore(view: &mut View, mut record: Record, now: Time) -> Result<(), StoreError> {
-    if record.forget_time().is_some_and(|time| time <= now) {
+fn restore(view: &mut View, mut record: Record, Reading { now, steady }: Reading) -> Result<(), StoreError> {
+    if record.forget_time().is_some_and(|time| time <= steady) {
         return view.remove(&record.key());
     }
     let Record::Approval(approval) = &mut record else { return view.put(record) };
     if approval.key.hashes.is_none() {
         approval.key.hashes = view.approval(&approval.id)?.and_then(|known| known.key.hashes);
     }
-    if approval.is_open() && view.payload(&approval.id)?.abridged {
+    if approval.is_open() && view.payload(approval)?.abridged {
         approval.lapse(now);
     }
     view.put(record)

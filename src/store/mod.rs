@@ -5,35 +5,59 @@
 //! So syncs are grouped, and nobody ever reads a change that a power cut could take back.
 
 mod authority;
+mod clock;
 mod committer;
+mod db;
 mod draft;
 mod embedded;
+mod health;
+mod offers;
+mod payloads;
 pub mod postgres;
+mod queue;
 mod record;
 mod replica;
 mod scripted;
+#[cfg(test)]
+mod tests;
 mod txn;
+mod update;
+mod upgrade;
 mod view;
 
 use std::{
-    sync::{Arc, atomic::Ordering, mpsc},
-    time::Duration,
+    sync::Arc,
+    time::{Duration, Instant},
 };
 
 use tokio::sync::{Semaphore, broadcast, oneshot};
+use tokio_util::sync::CancellationToken;
 
 pub use self::{
-    authority::Authority, embedded::Embedded, record::Record, replica::Replica, scripted::Scripted, txn::Txn,
-    view::View,
+    authority::Authority,
+    clock::{Clock, RealClock},
+    embedded::Embedded,
+    record::Record,
+    replica::{Purpose, Replica},
+    scripted::Scripted,
+    txn::Txn,
+    view::{AgentRoles, View},
 };
 use self::{
     authority::Terms,
-    committer::{Committer, Health, Message, Pending},
+    committer::Committer,
+    health::Health,
+    queue::{Lane, Pending, Queue},
 };
-use crate::{approval::Approval, audit::JournalError, clock::Time, policy::Freeze, threads};
+use crate::{
+    approval::Approval,
+    audit::{Journal, JournalError},
+    policy::Freeze,
+    threads,
+};
 
-/// Transactions that may wait at once. More are refused.
-const QUEUE: usize = 4096;
+/// How often a caller that waits for a transaction looks whether the disk has stalled.
+const LOOK_EVERY: Duration = Duration::from_millis(500);
 /// Reads whose results, which may be large, their callers have not taken yet.
 const READERS: usize = 4;
 
@@ -66,31 +90,44 @@ impl From<serde_json::Error> for StoreError {
     }
 }
 
-/// Runs at the start of every batch, and several times a second when idle.
-pub type Upkeep = Box<dyn Fn(&mut Txn) -> Result<(), StoreError> + Send>;
+/// Runs at the start of every normal batch, and several times a second when idle.
+pub type Upkeep = Box<dyn FnMut(&mut Txn) -> Result<(), StoreError> + Send>;
 
 pub struct Store {
     replica: Arc<Replica>,
-    queue: mpsc::SyncSender<Message>,
+    journal: Arc<Journal>,
+    queue: Arc<Queue>,
     terms: Terms,
-    health: Arc<Health>,
+    pub health: Arc<Health>,
     readers: Semaphore,
+    stopped: CancellationToken,
 }
 
 impl Store {
     /// Starts the committing thread.
-    pub fn start(replica: Arc<Replica>, authority: Box<dyn Authority>, upkeep: Upkeep) -> std::io::Result<Self> {
-        let (queue, waiting) = mpsc::sync_channel(QUEUE);
+    pub fn start(
+        replica: Arc<Replica>,
+        journal: Arc<Journal>,
+        authority: Box<dyn Authority>,
+        upkeep: Upkeep,
+    ) -> std::io::Result<Self> {
         let terms = authority.terms();
         let store = Self {
             replica,
-            queue,
+            journal,
+            queue: Arc::default(),
             readers: Semaphore::new(READERS),
             health: Arc::new(Health::new(terms.has_been_current)),
             terms,
+            stopped: CancellationToken::new(),
         };
-        let committer = Committer::new(store.replica.clone(), authority, upkeep, store.health.clone());
-        threads::spawn("store", move || committer.run(&waiting))?;
+        let committer =
+            Committer::new(store.replica.clone(), authority, upkeep, store.queue.clone(), store.health.clone());
+        let stopped = store.stopped.clone();
+        threads::spawn("store", move || {
+            committer.run();
+            stopped.cancel();
+        })?;
         Ok(store)
     }
 
@@ -100,7 +137,7 @@ impl Store {
         &self,
         work: impl FnMut(&mut Txn) -> Result<T, StoreError> + Send + 'static,
     ) -> Result<T, StoreError> {
-        self.transact_after(Duration::ZERO, work).await
+        self.submit(Lane::Normal, Duration::ZERO, work).await
     }
 
     /// The same, for a caller that has already `waited` for the store.
@@ -109,29 +146,57 @@ impl Store {
         waited: Duration,
         work: impl FnMut(&mut Txn) -> Result<T, StoreError> + Send + 'static,
     ) -> Result<T, StoreError> {
-        let (reply, answer) = oneshot::channel();
-        let job = Message::Job(Box::new(Pending { work, outcome: None, reply }));
-        self.queue.try_send(job).map_err(|_| StoreError("the store is too busy, or stopping".into()))?;
-        let answer = tokio::time::timeout(self.terms.patience.saturating_sub(waited), answer).await;
-        answer
-            .ok()
-            .and_then(Result::ok)
-            .map_or_else(|| Err(StoreError("the store did not answer in time".into())), |(answer, _)| answer)
+        self.submit(Lane::Normal, waited, work).await
     }
 
-    /// Reads the local replica.
+    /// The same, ahead of all other work, this sidecar's and the fleet's.
+    pub async fn transact_urgently<T: Send + 'static>(
+        &self,
+        work: impl FnMut(&mut Txn) -> Result<T, StoreError> + Send + 'static,
+    ) -> Result<T, StoreError> {
+        self.submit(Lane::Urgent, Duration::ZERO, work).await
+    }
+
+    async fn submit<T: Send + 'static>(
+        &self,
+        lane: Lane,
+        waited: Duration,
+        work: impl FnMut(&mut Txn) -> Result<T, StoreError> + Send + 'static,
+    ) -> Result<T, StoreError> {
+        let (reply, mut answer) = oneshot::channel();
+        self.queue.push(lane, Box::new(Pending { work, outcome: None, reply }))?;
+        let deadline = Instant::now() + self.terms.patience.saturating_sub(waited);
+        loop {
+            let time_left = deadline.saturating_duration_since(Instant::now());
+            match tokio::time::timeout(time_left.min(LOOK_EVERY), &mut answer).await {
+                Ok(Ok((answer, _in_transit))) => return answer,
+                Err(_) if time_left > LOOK_EVERY => self.disk_fault().map_or(Ok(()), Err)?,
+                _ => return Err(StoreError("the store did not answer in time".into())),
+            }
+        }
+    }
+
+    /// Reads the local replica, and other agents' payloads from the database unless that is known to be away.
     pub async fn read<T: Send + 'static>(
         &self,
         work: impl FnOnce(&View) -> Result<T, StoreError> + Send + 'static,
     ) -> Result<T, StoreError> {
-        let (_turn, replica) = (self.readers.acquire().await, self.replica.clone());
-        let read = tokio::task::spawn_blocking(move || work(&replica.view()?));
+        self.replica.fault().map_or(Ok(()), Err)?;
+        let _turn = self.readers.acquire().await;
+        let replica = self.replica.clone();
+        let remote = self.terms.remote.clone().filter(|_| self.health.fault().is_none());
+        let read = tokio::task::spawn_blocking(move || work(&replica.view()?.with_remote(remote)));
         read.await.map_err(|_| StoreError("a read of the local store was cut short".into()))?
     }
 
-    /// The last known freezes, from memory.
+    /// The last known freezes, from memory. Some may no longer be in force.
     pub fn freezes(&self) -> arc_swap::Guard<Arc<Vec<Freeze>>> {
         self.replica.freezes.load()
+    }
+
+    /// The last known roles of a fleet's agents, from memory.
+    pub fn agent_roles(&self) -> arc_swap::Guard<Arc<AgentRoles>> {
+        self.replica.agent_roles.load()
     }
 
     /// Each change to an approval, once it is safe.
@@ -141,25 +206,29 @@ impl Store {
 
     /// Why transactions are failing, if they are.
     pub fn fault(&self) -> Option<StoreError> {
-        self.health.fault.lock().clone()
+        self.disk_fault().or_else(|| self.health.fault())
     }
 
-    pub fn failures(&self) -> u64 {
-        self.health.failures.load(Ordering::Relaxed)
+    fn disk_fault(&self) -> Option<StoreError> {
+        let journal = self.journal.fault().map(|why| StoreError(format!("the journal failed: {why}")));
+        journal.or_else(|| self.replica.fault())
     }
 
-    /// Until it has, it knows of no freezes, and so cannot allow even a read.
-    pub fn has_been_current(&self) -> bool {
-        self.health.has_been_current.load(Ordering::Relaxed)
+    /// False before the replica has once been current, and while its disk keeps it from hearing of a new freeze. Not
+    /// even a read can be allowed then.
+    pub fn knows_freezes(&self) -> bool {
+        self.health.has_been_current() && self.replica.fault().is_none()
     }
 
     /// An outage of a shared authority hits every replica alike, so taking them out of service would only stop reads.
     pub fn is_ready(&self) -> bool {
-        self.has_been_current() && (self.terms.is_shared || self.fault().is_none())
+        self.health.has_been_current()
+            && self.disk_fault().is_none()
+            && (self.terms.is_shared || self.health.fault().is_none())
     }
 
-    pub fn now(&self) -> Time {
-        self.terms.clock.now()
+    pub fn clock(&self) -> &Clock {
+        &self.terms.clock
     }
 
     /// Whether other sidecars change it too.
@@ -167,16 +236,15 @@ impl Store {
         self.terms.is_shared
     }
 
-    /// The time since the replica was last known to be current.
-    pub fn replica_age(&self) -> Duration {
-        self.health.current_at.lock().elapsed()
-    }
-
     /// Finishes the transactions that are waiting, and takes no more.
     pub async fn close(&self) {
-        let (done, closed) = oneshot::channel();
-        if self.queue.try_send(Message::Close(done)).is_ok() {
-            closed.await.ok();
-        }
+        self.queue.close();
+        self.stopped.cancelled().await;
+    }
+}
+
+impl Drop for Store {
+    fn drop(&mut self) {
+        self.queue.close();
     }
 }

@@ -3,6 +3,8 @@
 //! A change only ever puts a whole record. Records go when their time is up, which each replica
 //! sees for itself. So replaying changes, or restating them, needs no knowledge of the rules.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -10,10 +12,11 @@ use crate::{
     clock::Time,
     digest::{sha256, sha256_of_parts},
     identity::{Grant, Pass, PublicKey},
-    policy::{Freeze, Tally},
+    policy::{Freeze, Roles, Tally},
+    proto::ApprovalState,
 };
 
-/// Stored as JSON, in the journal too.
+/// Stored as JSON, in the journal too, except for the last two.
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Record {
@@ -24,6 +27,15 @@ pub enum Record {
     Tally(Tally),
     PublicKey(PublicKey),
     Pass(Pass),
+    /// In a fleet, who holds which role in an agent's policy.
+    Agent {
+        name: String,
+        roles: Arc<Roles>,
+    },
+    /// When deadlines were last moved because the clock had been set back.
+    Setback {
+        time: Time,
+    },
 }
 
 impl Record {
@@ -36,6 +48,8 @@ impl Record {
             Self::Tally(tally) => keys::window(&tally.window) + &keys::time(tally.time) + &tally.decision_id,
             Self::Pass(pass) => keys::PASS.to_owned() + &pass.digest,
             Self::PublicKey(key) => keys::PUBLIC_KEY.to_owned() + &key.kid,
+            Self::Agent { name, .. } => keys::AGENT.to_owned() + &sha256(name)[..32],
+            Self::Setback { .. } => keys::SETBACK_TIME.to_owned(),
         }
     }
 
@@ -48,7 +62,7 @@ impl Record {
             Self::Freeze(freeze) => freeze.expire_time,
             Self::Tally(tally) => Some(tally.expire_time),
             Self::Pass(pass) => Some(pass.expire_time),
-            Self::PublicKey(_) => None,
+            Self::PublicKey(_) | Self::Agent { .. } | Self::Setback { .. } => None,
         }
     }
 
@@ -67,6 +81,11 @@ impl Record {
         let key = self.key();
         let forget = self.forget_time().map(|time| format!("{}{}{key}", keys::FORGET, keys::time(time)));
         let mut indexes = Vec::from_iter(forget);
+        if let Self::Claim(claim) = self
+            && !claim.approval_ids.is_empty()
+        {
+            indexes.extend(keys::lease(claim));
+        }
         let Self::Approval(approval) = self else { return indexes };
         let (order, conversation) = (keys::order(approval), &approval.key.conversation);
         // A reply concerns those that are open, or were still pending when it was sent.
@@ -76,7 +95,12 @@ impl Record {
             format!("{}{}{order}", keys::conversation(conversation), keys::time(until)),
             keys::code(conversation, &approval.code),
         ]);
-        indexes.extend(approval.awaits_host().then(|| keys::answered(&approval.key.agent) + &order));
+        let slot = Claim::slot(&approval.key.agent, conversation);
+        if approval.awaits_host() {
+            indexes.push(keys::answered(&slot) + &order);
+        } else if approval.state == ApprovalState::Pending && !approval.key.proposal {
+            indexes.push(keys::waiting(&slot) + &order);
+        }
         if approval.is_open() {
             indexes.push(format!("{}{order}", keys::OPEN));
             indexes.push(format!("{}{}{key}", keys::EXPIRY, keys::time(approval.expire_time)));
@@ -90,11 +114,13 @@ pub(super) mod keys {
     use super::*;
 
     pub const FORMAT: &str = "format";
+    pub const OWNER: &str = "owner";
     pub const POSITION: &str = "position";
     pub const ALL: &str = "all/";
     pub const OPEN: &str = "open/";
     pub const EXPIRY: &str = "expiry/";
     pub const FORGET: &str = "forget/";
+    pub const LEASE: &str = "lease/";
     pub const APPROVAL: &str = "approval/";
     pub const CLAIM: &str = "claim/";
     pub const GRANT: &str = "grant/";
@@ -102,7 +128,10 @@ pub(super) mod keys {
     pub const TALLY: &str = "tally/";
     pub const PUBLIC_KEY: &str = "key/";
     pub const PASS: &str = "pass/";
-    pub const RECORDS: [&str; 7] = [APPROVAL, CLAIM, GRANT, FREEZE, TALLY, PUBLIC_KEY, PASS];
+    pub const AGENT: &str = "agent/";
+    pub const SETBACK: &str = "setback/";
+    pub const SETBACK_TIME: &str = "setback/time";
+    pub const RECORDS: [&str; 9] = [APPROVAL, CLAIM, GRANT, FREEZE, TALLY, PUBLIC_KEY, PASS, AGENT, SETBACK];
 
     /// Sorts as the times do.
     pub fn time(time: Time) -> String {
@@ -118,8 +147,39 @@ pub(super) mod keys {
         format!("{APPROVAL}{id}")
     }
 
-    pub fn answered(agent: &str) -> String {
-        format!("answered/{}/", &sha256(agent)[..32])
+    pub fn answered(slot: &str) -> String {
+        format!("answered/{slot}/")
+    }
+
+    pub fn waiting(slot: &str) -> String {
+        format!("waiting/{slot}/")
+    }
+
+    pub fn leased(slot: &str) -> String {
+        format!("leased/{slot}")
+    }
+
+    /// A claim's entries by its slot and by its end.
+    pub fn lease(claim: &Claim) -> [String; 2] {
+        let slot = Claim::slot_of(&claim.id);
+        [leased(slot), format!("{LEASE}{}{slot}", time(claim.expire_time))]
+    }
+
+    /// Holds the keys of a conversation's two entries among the offers.
+    pub fn offer(slot: &str) -> String {
+        format!("offer/{slot}")
+    }
+
+    pub fn offers_by_age(agent: &str, has_pending: bool) -> String {
+        format!("offers/{}/{has_pending}/age/", &sha256(agent)[..32])
+    }
+
+    pub fn offers_by_name(agent: &str, has_pending: bool) -> String {
+        format!("offers/{}/{has_pending}/name/", &sha256(agent)[..32])
+    }
+
+    pub fn tally_count(window: &str) -> String {
+        format!("tallies/{window}")
     }
 
     pub fn window(window: &str) -> String {

@@ -1,8 +1,6 @@
 //! The local copy of the live state, in sled. It is never ahead of its authority, and can be lost.
 
 use std::{
-    collections::BTreeMap,
-    fs,
     path::{Path, PathBuf},
     sync::Arc,
 };
@@ -14,54 +12,101 @@ use tokio::sync::broadcast;
 use super::{
     StoreError, View,
     authority::Position,
-    draft::Draft,
+    db::{Db, Disk},
     record::{Record, keys},
+    upgrade,
+    view::AgentRoles,
 };
 use crate::{approval::Approval, clock::Time, policy::Freeze};
 
-const FORMAT: &str = "1";
 /// How many changes a watcher may fall behind before its stream ends.
 const WATCH_BACKLOG: usize = 4096;
 
+/// What a replica is for.
+#[derive(Clone, PartialEq, Eq)]
+pub enum Purpose {
+    /// It holds payloads that the journal lacks, and so is flushed before each answer.
+    Lone,
+    /// It holds the payloads of this agent alone.
+    Fleet(Arc<str>),
+    /// Nothing in it needs to last.
+    Temporary,
+}
+
 pub struct Replica {
     dir: PathBuf,
-    /// Whether it holds what its authority lacks, and so must be flushed before each answer.
-    is_only_copy: bool,
-    /// `None` after a failure: sled refuses all work from then until it is opened again.
-    db: Mutex<Option<sled::Db>>,
+    purpose: Purpose,
+    /// `None` once it is closed, and while it cannot be opened again.
+    db: Mutex<Option<Arc<Db>>>,
+    disk: Arc<Disk>,
     changes: broadcast::Sender<Arc<Approval>>,
-    /// They stay in force while sled is failing.
+    // These two are needed too often to be read from sled.
     pub(super) freezes: ArcSwap<Vec<Freeze>>,
+    pub(super) agent_roles: ArcSwap<AgentRoles>,
 }
 
 impl Replica {
-    /// Opens the replica in `dir`. A damaged one is replaced by an empty one.
-    pub fn open(dir: &Path, is_only_copy: bool) -> Result<Self, StoreError> {
-        let (db, changes) = (Mutex::new(Some(open(dir)?)), broadcast::Sender::new(WATCH_BACKLOG));
-        let replica = Self { dir: dir.to_owned(), is_only_copy, db, changes, freezes: ArcSwap::default() };
-        let stored = replica.view()?.records(keys::FREEZE, "")?.into_iter();
-        let freezes = stored.filter_map(|record| if let Record::Freeze(freeze) = record { Some(freeze) } else { None });
-        replica.freezes.store(Arc::new(freezes.collect()));
+    /// Opens the replica in `dir`, and upgrades it if need be. A damaged one is replaced by an empty one.
+    pub fn open(dir: &Path, purpose: Purpose) -> Result<Self, StoreError> {
+        let replica = upgrade::open(dir, &purpose)?;
+        let mut view = replica.view()?;
+        for record in [view.records(keys::FREEZE)?, view.records(keys::AGENT)?].concat() {
+            view.cache(&record, true);
+        }
+        replica.apply(view, None)?;
         Ok(replica)
     }
 
-    pub(super) fn reopen_if_failed(&self) -> Result<(), StoreError> {
-        let works = self.db().is_ok_and(|db| db.flush().is_ok() && db.get(keys::FORMAT).is_ok());
-        if !works {
-            self.close();
-            let db = open(&self.dir)?;
-            *self.db.lock() = Some(db);
-        }
-        Ok(())
+    /// Opens it in whatever format it has.
+    pub(super) fn open_as_it_is(dir: &Path, purpose: Purpose) -> Result<Self, StoreError> {
+        let disk = Arc::<Disk>::default();
+        Ok(Self {
+            db: Mutex::new(Some(Arc::new(Db::open(dir, disk.clone())?))),
+            dir: dir.to_owned(),
+            purpose,
+            disk,
+            changes: broadcast::Sender::new(WATCH_BACKLOG),
+            freezes: ArcSwap::default(),
+            agent_roles: ArcSwap::default(),
+        })
     }
 
-    /// When the write of a batch fails, sled 0.34 does not wake the flush that waits for it. A second flush does, so
-    /// another thread must call this now and then.
-    pub fn wake_if_failed(&self) {
-        if let Ok(db) = self.db()
-            && db.context.global_error().is_err()
+    /// Why it cannot keep up with its authority, from a failure of its disk until it has caught up again.
+    pub(super) fn fault(&self) -> Option<StoreError> {
+        let why = self.disk.writing.fault().or_else(|| self.disk.fault.lock().clone());
+        why.map(|why| StoreError(format!("the local store failed: {why}")))
+    }
+
+    pub(super) fn mark_recovered(&self) {
+        if !self.has_failed() {
+            *self.disk.fault.lock() = None;
+        }
+    }
+
+    pub(super) fn has_failed(&self) -> bool {
+        self.db().ok().is_none_or(|db| db.has_failed())
+    }
+
+    pub(super) fn reopen_if_failed(&self) -> Result<(), StoreError> {
+        if !self.has_failed() {
+            return Ok(());
+        }
+        let failed = self.db.lock().take();
+        if let Some(failed) = failed
+            && (Arc::strong_count(&failed) > 1 || failed.release(&self.dir).is_err())
         {
-            db.flush().ok();
+            *self.db.lock() = Some(failed);
+            return Err(self.closed());
+        }
+        let db = self.disk.writing.time(|| Db::open(&self.dir, self.disk.clone()))?;
+        *self.db.lock() = Some(Arc::new(db));
+        upgrade::label(self, &self.purpose)
+    }
+
+    /// Another thread must call this now and then: see `Db::wake_if_failed`.
+    pub fn wake_if_failed(&self) {
+        if let Ok(db) = self.db() {
+            db.wake_if_failed();
         }
     }
 
@@ -70,18 +115,18 @@ impl Replica {
         drop(db);
     }
 
-    fn db(&self) -> Result<sled::Db, StoreError> {
-        self.db.lock().clone().ok_or_else(|| StoreError("the local store is recovering from a failure".into()))
+    fn db(&self) -> Result<Arc<Db>, StoreError> {
+        let db = self.db.lock().clone();
+        db.ok_or_else(|| self.closed())
+    }
+
+    fn closed(&self) -> StoreError {
+        self.fault().unwrap_or_else(|| StoreError("the local store is closed".into()))
     }
 
     pub(super) fn view(&self) -> Result<View, StoreError> {
-        Ok(View {
-            draft: Draft::new(self.db()?),
-            changed: Vec::new(),
-            payloads: BTreeMap::new(),
-            freezes: self.freezes.load_full(),
-            loaded: Default::default(),
-        })
+        let agent = if let Purpose::Fleet(agent) = &self.purpose { Some(agent.clone()) } else { None };
+        Ok(View::new(self.db()?, agent, self.freezes.load_full(), self.agent_roles.load_full()))
     }
 
     pub(super) fn subscribe(&self) -> broadcast::Receiver<Arc<Approval>> {
@@ -94,13 +139,14 @@ impl Replica {
 
     /// Applies a view's changes together with the position that they bring it to, and tells watchers.
     pub(super) fn apply(&self, view: View, position: Option<&Position>) -> Result<(), StoreError> {
-        let View { mut draft, changed, freezes, .. } = view;
+        let View { mut draft, changed, freezes, agent_roles, .. } = view;
+        self.agent_roles.store(agent_roles);
         // A freeze must outlast a restart during an outage.
-        let flush = !Arc::ptr_eq(&self.freezes.swap(freezes.clone()), &freezes) || self.is_only_copy;
+        let flush = !Arc::ptr_eq(&self.freezes.swap(freezes.clone()), &freezes) || self.purpose == Purpose::Lone;
         if let Some(position) = position {
             draft.set(keys::POSITION, Some(&serde_json::to_vec(position)?));
         }
-        draft.apply(flush).inspect_err(|_| self.close())?;
+        draft.apply(flush)?;
         for record in changed {
             if let Record::Approval(approval) = record {
                 self.changes.send(Arc::new(approval)).ok();
@@ -110,7 +156,7 @@ impl Replica {
     }
 
     pub(super) fn flush(&self) -> Result<(), StoreError> {
-        Ok(self.db()?.flush().map(drop).inspect_err(|_| self.close())?)
+        Ok(self.db()?.flush()?)
     }
 
     pub(super) fn forget(&self, now: Time) -> Result<(), StoreError> {
@@ -122,39 +168,20 @@ impl Replica {
     /// Empties it. Until that is done its position is one that no authority continues.
     pub(super) fn clear(&self) -> Result<(), StoreError> {
         let db = self.db()?;
+        let remove = |key: &[u8]| {
+            let mut batch = sled::Batch::default();
+            batch.remove(key);
+            db.apply(batch)
+        };
         self.apply(self.view()?, Some(&Position { source: String::new(), sequence: 0 }))?;
-        for key in db.iter().keys() {
-            let key = key?;
-            if key != keys::FORMAT && key != keys::POSITION {
-                db.remove(key)?;
+        for entry in db.range(..) {
+            let (key, _) = entry?;
+            if ![keys::FORMAT, keys::OWNER, keys::POSITION].iter().any(|kept| key == kept) {
+                remove(&key)?;
             }
         }
-        db.remove(keys::POSITION)?;
+        remove(keys::POSITION.as_bytes())?;
         self.freezes.store(Arc::default());
         Ok(())
     }
-}
-
-fn open(dir: &Path) -> Result<sled::Db, StoreError> {
-    // With its default cache, sled grows to hundreds of MiB. Each batch is flushed by hand.
-    let open = || sled::Config::new().path(dir).cache_capacity(1 << 20).flush_every_ms(None).open();
-    let db = match open() {
-        Err(sled::Error::Io(error)) if !is_bad_data(&error) => return Err(sled::Error::Io(error).into()),
-        Err(error) => {
-            tracing::warn!(%error, "the local store is damaged, and is being rebuilt; open approvals may expire");
-            fs::remove_dir_all(dir).map_err(sled::Error::Io)?;
-            open()?
-        }
-        Ok(db) => db,
-    };
-    match db.get(keys::FORMAT)? {
-        Some(format) if format == FORMAT => {}
-        Some(_) => return Err(StoreError(format!("{} was written by a newer Sayso: run that one", dir.display()))),
-        None => drop(db.insert(keys::FORMAT, FORMAT)?),
-    }
-    Ok(db)
-}
-
-fn is_bad_data(error: &std::io::Error) -> bool {
-    matches!(error.kind(), std::io::ErrorKind::UnexpectedEof | std::io::ErrorKind::InvalidData)
 }

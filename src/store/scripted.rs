@@ -3,31 +3,32 @@
 use std::time::Duration;
 
 use super::{
-    Authority, Replica, StoreError, Txn,
-    authority::{Commit, Terms},
+    Authority, Clock, Replica, StoreError, Txn,
+    authority::{Attempt, Commit, Terms},
 };
-use crate::clock::{Clock, Time};
 
 pub struct Scripted(pub Clock);
 
 impl Authority for Scripted {
     fn terms(&self) -> Terms {
-        Terms { patience: Duration::from_secs(60), is_shared: false, has_been_current: true, clock: self.0.clone() }
-    }
-
-    fn now(&self) -> Time {
-        self.0.now()
+        Terms {
+            patience: Duration::from_secs(60),
+            is_shared: false,
+            has_been_current: true,
+            clock: self.0.clone(),
+            remote: None,
+        }
     }
 
     fn catch_up(&mut self, _: &Replica) -> Result<(), StoreError> {
         Ok(())
     }
 
-    fn commit(&mut self, _: &Txn, _: &Replica, _: u32) -> Result<Commit, StoreError> {
+    fn commit(&mut self, _: &Txn, _: &Replica, _: Attempt<'_>) -> Result<Commit, StoreError> {
         Ok(Commit::Done(None))
     }
 
     fn tend(&mut self, replica: &Replica) -> Result<(), StoreError> {
-        replica.forget(self.now())
+        replica.forget(self.0.read().steady)
     }
 }

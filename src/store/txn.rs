@@ -5,7 +5,7 @@ use std::ops::Deref;
 use prost::Message;
 use serde_json::value::to_raw_value;
 
-use super::{StoreError, View, record::Record};
+use super::{StoreError, View, clock::Reading, record::Record};
 use crate::{
     approval::{Approval, Payload},
     audit::Event,
@@ -15,6 +15,8 @@ use crate::{
 pub struct Txn {
     /// The authority's time.
     pub now: Time,
+    /// The same, less any doubtful step forward. Freezes and limits go by it.
+    pub steady: Time,
     pub(super) view: View,
     /// Each carries the records that it changed, redacted.
     pub(super) events: Vec<Event>,
@@ -25,8 +27,8 @@ pub struct Txn {
 }
 
 impl Txn {
-    pub(super) fn new(view: View, now: Time) -> Self {
-        Self { now, view, events: Vec::new(), has_payload: false, size: 0 }
+    pub(super) fn new(view: View, Reading { now, steady }: Reading) -> Self {
+        Self { now, steady, view, events: Vec::new(), has_payload: false, size: 0 }
     }
 
     pub(super) fn changes_state(&self) -> bool {
@@ -44,9 +46,21 @@ impl Txn {
         self.put([Record::Approval(approval.clone())], event)
     }
 
-    pub fn save_payload(&mut self, id: &str, payload: &Payload) -> Result<(), StoreError> {
-        (self.has_payload, self.size) = (true, self.size + payload.encoded_len());
-        self.view.put_payload(id, &payload.encode_to_vec())
+    pub fn save_payload(&mut self, approval: &Approval, payload: &Payload) -> Result<(), StoreError> {
+        self.has_payload = true;
+        self.size += payload.encoded_len();
+        self.view.put_payload(approval, payload)
+    }
+
+    /// Saves a record that the store need not be rebuilt with, so its event does not carry it.
+    pub fn put_unjournaled(&mut self, record: Record, event: Event) -> Result<(), StoreError> {
+        self.record(event);
+        self.view.put(record)
+    }
+
+    /// Offers again the conversations whose hosts have let their leases run out.
+    pub fn end_leases(&mut self) -> Result<(), StoreError> {
+        self.view.end_leases(self.now)
     }
 
     /// Saves records with the event that changed them.

@@ -1,55 +1,68 @@
 //! The live state, by what it means rather than by key.
 
 use std::{
-    cell::Cell,
-    collections::{BTreeMap, HashSet},
+    cell::{Cell, RefCell},
+    collections::BTreeMap,
     sync::Arc,
 };
 
-use prost::Message;
 use sled::IVec;
 
 use super::{
     StoreError,
+    db::Db,
     draft::Draft,
+    payloads::Remote,
     record::{Record, keys},
 };
 use crate::{
-    approval::{Approval, Claim, Code, Key, Payload},
+    approval::{Approval, Claim, Code, Key},
     clock::Time,
     identity::{Grant, Pass, PublicKey},
-    policy::Freeze,
-    proto::ApprovalState,
+    policy::{Freeze, Roles},
 };
 
-/// sled reads and rewrites sixteen neighbouring values at a time, so none may be large.
-const CHUNK: usize = 16 * 1024;
+pub(super) type Found<T> = Result<T, StoreError>;
 
-type Found<T> = Result<T, StoreError>;
+/// The roles that each agent of a fleet has published, by its name.
+pub type AgentRoles = BTreeMap<String, Arc<Roles>>;
 
 pub struct View {
     pub(super) draft: Draft,
+    /// The agent whose payloads the replica holds. `None` for all.
+    pub(super) agent: Option<Arc<str>>,
+    pub(super) remote: RefCell<Option<Remote>>,
     /// The records that were put, in order.
     pub(super) changed: Vec<Record>,
-    /// The payloads that were put, by approval.
-    pub(super) payloads: BTreeMap<String, Vec<u8>>,
-    /// The stored ones, which every check needs and so are kept in memory too.
+    /// The payloads that were put, each with its agent, by approval.
+    pub(super) payloads: BTreeMap<String, (String, Vec<u8>)>,
     pub(super) freezes: Arc<Vec<Freeze>>,
+    pub(super) agent_roles: Arc<AgentRoles>,
     /// The bytes of the payloads that have been read.
-    pub(super) loaded: Cell<usize>,
+    pub(super) bytes_loaded: Cell<usize>,
 }
 
 impl View {
-    pub fn approval(&self, id: &str) -> Found<Option<Approval>> {
-        self.approval_at(&keys::approval(id))
+    pub(super) fn new(
+        db: Arc<Db>,
+        agent: Option<Arc<str>>,
+        freezes: Arc<Vec<Freeze>>,
+        agent_roles: Arc<AgentRoles>,
+    ) -> Self {
+        Self {
+            draft: Draft::new(db),
+            agent,
+            remote: RefCell::default(),
+            changed: Vec::new(),
+            payloads: BTreeMap::new(),
+            freezes,
+            agent_roles,
+            bytes_loaded: Cell::new(0),
+        }
     }
 
-    /// The arguments and the rest. Where they are gone, an empty payload that says so.
-    pub fn payload(&self, id: &str) -> Found<Payload> {
-        let chunks = self.draft.scan(&keys::payload(id), "").map(|chunk| Ok(chunk?.1)).collect::<Found<Vec<_>>>()?;
-        self.loaded.update(|bytes| bytes + chunks.iter().map(|chunk| chunk.len()).sum::<usize>());
-        let payload = Payload::decode(chunks.concat().as_slice()).ok().filter(|payload| !payload.args_json.is_empty());
-        Ok(payload.unwrap_or(Payload { abridged: true, ..Payload::default() }))
+    pub fn approval(&self, id: &str) -> Found<Option<Approval>> {
+        self.approval_at(&keys::approval(id))
     }
 
     /// The latest approval with this key.
@@ -63,12 +76,7 @@ impl View {
 
     /// How many approvals are pending for this key's agent and requester.
     pub fn pending_count(&self, key: &Key) -> Found<u64> {
-        Ok(self
-            .draft
-            .get(&keys::pending_count(key))?
-            .map(|count| serde_json::from_slice(&count))
-            .transpose()?
-            .unwrap_or(0))
+        self.count(&keys::pending_count(key))
     }
 
     /// A conversation's approvals that are open, or were pending at `since` or later. Oldest first.
@@ -103,9 +111,9 @@ impl View {
         self.indexed(keys::EXPIRY, "")
     }
 
-    /// The agent's approvals whose answers no host has acted on, oldest first.
-    pub fn answered(&self, agent: &str) -> impl Iterator<Item = Found<Approval>> + use<'_> {
-        self.indexed(&keys::answered(agent), "")
+    /// A conversation's approvals whose answers no host has acted on, oldest first.
+    pub fn answered(&self, agent: &str, conversation: &str) -> impl Iterator<Item = Found<Approval>> + use<'_> {
+        self.indexed(&keys::answered(&Claim::slot(agent, conversation)), "")
     }
 
     pub fn claim(&self, slot: &str) -> Found<Option<Claim>> {
@@ -119,7 +127,7 @@ impl View {
     }
 
     pub fn passes(&self) -> Found<Vec<Pass>> {
-        let records = self.records(keys::PASS, "")?.into_iter();
+        let records = self.records(keys::PASS)?.into_iter();
         Ok(records.filter_map(|record| if let Record::Pass(pass) = record { Some(pass) } else { None }).collect())
     }
 
@@ -133,12 +141,36 @@ impl View {
         &self.freezes
     }
 
-    /// The times of the calls that a limit's window has counted after `since`, oldest first.
-    pub fn tallies(&self, window: &str, since: Time) -> Found<Vec<Time>> {
-        let records = self.records(&keys::window(window), &keys::time(since))?.into_iter();
-        let times =
-            records.filter_map(|record| if let Record::Tally(tally) = record { Some(tally.time) } else { None });
-        Ok(times.filter(|time| *time > since).collect())
+    pub fn agent_roles(&self) -> &AgentRoles {
+        &self.agent_roles
+    }
+
+    /// The time of the `n`th newest call that a limit's window has counted, from 1. Old calls are soon forgotten, so
+    /// this is the window's oldest entry, or close to it.
+    pub fn nth_newest_tally(&self, window: &str, n: u64) -> Found<Option<Time>> {
+        let Some(older) = self.count(&keys::tally_count(window))?.checked_sub(n) else { return Ok(None) };
+        let mut entries = self.draft.scan(&keys::window(window), "");
+        entries.by_ref().take(older as usize).try_for_each(|entry| entry.map(drop))?;
+        let Some((_, json)) = entries.next().transpose()? else { return Ok(None) };
+        let Record::Tally(tally) = serde_json::from_slice(&json)? else { return Ok(None) };
+        Ok(Some(tally.time))
+    }
+
+    /// The grants that expire after `time`, spent or not.
+    pub fn grants_lasting_past(&self, time: Time) -> Found<Vec<Grant>> {
+        let mut grants = Vec::new();
+        for entry in self.draft.scan(keys::FORGET, &keys::time(time + Grant::KEPT_FOR)) {
+            if let Some(decision_id) = String::from_utf8_lossy(&entry?.1).strip_prefix(keys::GRANT) {
+                grants.extend(self.grant(decision_id)?);
+            }
+        }
+        Ok(grants)
+    }
+
+    /// When deadlines were last moved because the clock had been set back.
+    pub fn last_setback(&self) -> Found<Option<Time>> {
+        let Some(Record::Setback { time }) = self.record(keys::SETBACK_TIME)? else { return Ok(None) };
+        Ok(Some(time))
     }
 
     pub fn public_key(&self, kid: &str) -> Found<Option<PublicKey>> {
@@ -147,12 +179,12 @@ impl View {
     }
 
     pub fn public_keys(&self) -> Found<Vec<PublicKey>> {
-        let records = self.records(keys::PUBLIC_KEY, "")?.into_iter();
+        let records = self.records(keys::PUBLIC_KEY)?.into_iter();
         Ok(records.filter_map(|record| if let Record::PublicKey(key) = record { Some(key) } else { None }).collect())
     }
 
-    pub(super) fn records(&self, prefix: &str, after: &str) -> Found<Vec<Record>> {
-        self.draft.scan(prefix, after).map(|entry| Ok(serde_json::from_slice(&entry?.1)?)).collect()
+    pub(super) fn records(&self, prefix: &str) -> Found<Vec<Record>> {
+        self.draft.scan(prefix, "").map(|entry| Ok(serde_json::from_slice(&entry?.1)?)).collect()
     }
 
     fn indexed(&self, prefix: &str, after: &str) -> impl Iterator<Item = Found<Approval>> + use<'_> {
@@ -168,116 +200,19 @@ impl View {
         Ok(Some(approval))
     }
 
-    fn record(&self, key: &str) -> Found<Option<Record>> {
+    pub(super) fn record(&self, key: &str) -> Found<Option<Record>> {
         Ok(self.draft.get(key)?.map(|json| serde_json::from_slice(&json)).transpose()?)
     }
 
-    pub(super) fn put(&mut self, record: Record) -> Found<()> {
-        let key = record.key();
-        if let Some(old) = self.record(&key)? {
-            self.index(&old, false)?;
-        }
-        self.draft.set(&key, Some(&serde_json::to_vec(&record)?));
-        self.index(&record, true)?;
-        if let Record::Approval(approval) = &record
-            && !approval.is_open()
-        {
-            self.trim_payload(approval)?;
-        }
-        self.changed.push(record);
-        Ok(())
+    pub(super) fn count(&self, key: &str) -> Found<u64> {
+        Ok(self.draft.get(key)?.map(|count| serde_json::from_slice(&count)).transpose()?.unwrap_or(0))
     }
 
-    /// A closed approval needs no secrets. A host may still resume after a rejection or an expiry,
-    /// to tell the model, so those keep their `resume_state`.
-    fn trim_payload(&mut self, approval: &Approval) -> Found<()> {
-        let mut payload = self.payload(&approval.id)?;
-        let is_over = matches!(approval.state, ApprovalState::Used | ApprovalState::Cancelled);
-        if approval.holds_secret {
-            payload = payload.without_secrets();
-        } else if !is_over || payload.resume_state.is_empty() {
-            return Ok(());
-        }
-        if is_over {
-            payload.resume_state.clear();
-        }
-        self.put_payload(&approval.id, &payload.encode_to_vec())
-    }
-
-    /// Adds or removes all that points to a record, or counts it.
-    fn index(&mut self, record: &Record, present: bool) -> Found<()> {
-        let key = record.key();
-        let pointer = present.then_some(key.as_bytes());
-        record.indexes().into_iter().for_each(|index| self.draft.set(index, pointer));
-
-        if let Record::Freeze(freeze) = record {
-            let freezes = Arc::make_mut(&mut self.freezes);
-            freezes.retain(|other| other.id != freeze.id);
-            freezes.extend(present.then(|| freeze.clone()));
-            freezes.sort_by(|a, b| a.id.cmp(&b.id));
-        }
-        let Record::Approval(approval) = record else { return Ok(()) };
-        if self.latest(&approval.key)?.is_none_or(|latest| keys::order(&latest) <= keys::order(approval)) {
-            self.draft.set(keys::latest(&approval.key), pointer);
-        }
-        if approval.state == ApprovalState::Pending {
-            let count = self.pending_count(&approval.key)?.saturating_add_signed(if present { 1 } else { -1 });
-            self.draft.set(keys::pending_count(&approval.key), (count > 0).then_some(count.to_string().as_bytes()));
-        }
-        Ok(())
-    }
-
-    /// Replaces an approval's encoded payload. No bytes remove it.
-    pub(super) fn put_payload(&mut self, id: &str, encoded: &[u8]) -> Found<()> {
-        self.payloads.insert(id.to_owned(), encoded.to_vec());
-        let prefix = keys::payload(id);
-        for (old, _) in self.draft.scan(&prefix, "").collect::<Found<Vec<_>>>()? {
-            self.draft.set(old, None);
-        }
-        for (index, chunk) in encoded.chunks(CHUNK).enumerate() {
-            self.draft.set(format!("{prefix}{index:04}"), Some(chunk));
-        }
-        Ok(())
-    }
-
-    /// Drops some of the records whose time is up.
-    pub(super) fn forget(&mut self, now: Time) -> Found<()> {
-        let horizon = format!("{}{}", keys::FORGET, keys::time(now));
-        let entries = self.draft.scan(keys::FORGET, "").take(256);
+    /// The keys of the first records whose time in this index is up.
+    pub(super) fn due(&self, index: &str, now: Time) -> Found<Vec<String>> {
+        let horizon = format!("{index}{}", keys::time(now));
+        let entries = self.draft.scan(index, "").take(256);
         let due = entries.take_while(|entry| !entry.as_ref().is_ok_and(|(index, _)| **index > *horizon.as_bytes()));
-        for (_, key) in due.collect::<Found<Vec<_>>>()? {
-            self.remove(&String::from_utf8_lossy(&key))?;
-        }
-        Ok(())
-    }
-
-    /// Drops the records that are not `live`. Watchers hear that the open approvals among them have expired.
-    pub(super) fn keep_only(&mut self, live: &HashSet<String>, now: Time) -> Found<()> {
-        for prefix in keys::RECORDS {
-            let keys = self.draft.scan(prefix, "").map(|entry| Ok(String::from_utf8_lossy(&entry?.0).into_owned()));
-            for key in
-                keys.filter(|key| !key.as_ref().is_ok_and(|key| live.contains(key))).collect::<Found<Vec<_>>>()?
-            {
-                if let Some(mut approval) = self.approval_at(&key)? {
-                    approval.lapse(now);
-                    self.changed.extend(approval.expire(now).then_some(Record::Approval(approval)));
-                }
-                self.remove(&key)?;
-            }
-        }
-        // One that went may have been the latest of its key, in the place of one that is still open.
-        for approval in self.approvals(true, "").collect::<Found<Vec<_>>>()?.into_iter().map(Record::Approval) {
-            self.index(&approval, false)?;
-            self.index(&approval, true)?;
-        }
-        Ok(())
-    }
-
-    pub(super) fn remove(&mut self, key: &str) -> Found<()> {
-        let Some(record) = self.record(key)? else { return Ok(()) };
-        self.index(&record, false)?;
-        self.draft.set(key, None);
-        let Record::Approval(approval) = &record else { return Ok(()) };
-        self.put_payload(&approval.id, &[])
+        due.map(|entry| Ok(String::from_utf8_lossy(&entry?.1).into_owned())).collect()
     }
 }

@@ -94,3 +94,18 @@ fn a_limit_that_fails_denies_writes_and_leaves_reads_alone() {
     sidecar.check(&scale(1)).denied(Reason::RuleError);
     sidecar.check(&scale(1).args(json!({"big": true}))).held();
 }
+
+#[test]
+fn raising_and_cancelling_cannot_go_on_without_bound() {
+    let sidecar = Sidecar::start_with("approvals: {max_raised: 1MiB}");
+    let large = |n: usize| scale(n).saving(vec![0; 300 * KIB]);
+    let waiting = sidecar.raise(&large(0));
+    for n in 1..3 {
+        sidecar.client("agent").cancel(&sidecar.raise(&large(n))).unwrap();
+    }
+    let refused = sidecar.check(&large(3)).denied(Reason::RateLimited);
+    assert_has(&refused.message, "approvals.max_raised");
+    assert!((1..600).contains(&refused.retry_after.unwrap().seconds));
+    assert_eq!(sidecar.raise(&large(0)), waiting);
+    sidecar.allow(&scale(4));
+}

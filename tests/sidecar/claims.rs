@@ -87,3 +87,19 @@ fn a_claim_heeds_its_prefix_its_agent_and_what_is_still_pending() {
     sidecar.flag("--agent", "billing").crash_and_restart();
     fails(Code::FailedPrecondition, sidecar.finish(&claim));
 }
+
+#[test]
+fn the_oldest_answer_goes_first_even_behind_many_of_another_hosts() {
+    let sidecar = Sidecar::start();
+    let others = (0..70).map(|n| format!("theirs/{n}"));
+    let raised: Vec<_> = others
+        .chain(strings(&["ours/b", "ours", "ours/a"]))
+        .map(|name| sidecar.raise(&scale(1).within(&name)))
+        .collect();
+    let votes: Vec<_> = raised.iter().map(|id| (id.as_str(), Choice::Approve)).collect();
+    sidecar.record(decide(ALICE, &votes, "")).recorded();
+    let claim = |prefix: &str| sidecar.claim(ClaimAnswersRequest { conversation_prefix: prefix.into(), ..wanting(60) });
+    assert_eq!(claim("ours//").conversation, "");
+    assert_eq!(["ours"; 4].map(|prefix| claim(prefix).conversation), ["ours/b", "ours", "ours/a", ""]);
+    assert_eq!([""; 3].map(|prefix| claim(prefix).conversation), ["theirs/0", "theirs/1", "theirs/2"]);
+}

@@ -111,3 +111,18 @@ fn replacing_a_token_ends_the_sessions_that_it_made() {
     wait_until("the session to end", || admin.status().is_err());
     inbox.list(Default::default()).unwrap();
 }
+
+#[test]
+fn a_session_ends_with_a_token_that_was_replaced_while_the_sidecar_was_stopped() {
+    let mut sidecar = Sidecar::start();
+    let [admins, inbox] = [("admin", ""), ("approver", ALICE)]
+        .map(|(token, subject)| open(&sidecar, &link(&sidecar.client(token), subject).unwrap().link).unwrap());
+    let unused = link(&sidecar.client("admin"), "").unwrap().link;
+    sidecar.drain();
+    replace_file(&sidecar.token_file("admin"), "another-admin-token-0123456789abcdef");
+    sidecar.launch();
+    fails(Code::Unauthenticated, sidecar.bearer(&admins).status());
+    fails(Code::Unauthenticated, open(&sidecar, &unused));
+    sidecar.bearer(&inbox).list(Default::default()).unwrap();
+    session(&sidecar, "admin", "").status().unwrap();
+}

@@ -196,3 +196,37 @@ fn damage_to_the_journal_is_reported_and_never_skipped() {
     sidecar.launch();
     sidecar.check(&delete().resuming(&id)).denied(Reason::ApprovalUsed);
 }
+
+#[test]
+fn a_journal_that_is_deleted_in_use_is_put_back_with_every_answer() {
+    let mut sidecar = Sidecar::start();
+    let mut following = sidecar.client("admin").audit(following(&[EventKind::Checked])).unwrap();
+    let mut answered = vec![sidecar.check(&read()).allowed().decision_id];
+    assert_eq!(following.event().decision_id, answered[0]);
+    std::fs::remove_dir_all(sidecar.state_dir().join("audit")).unwrap();
+    answered.push(sidecar.check(&read()).allowed().decision_id);
+    wait_until("the journal to be back", || sidecar.log().contains("has been put back"));
+    answered.push(sidecar.check(&read()).allowed().decision_id);
+    assert_eq!([(); 2].map(|()| following.event().decision_id), answered[1..]);
+
+    sidecar.crash_and_restart();
+    let audited: Vec<_> = sidecar.events(&[EventKind::Checked]).into_iter().map(|event| event.decision_id).collect();
+    assert_eq!(audited, answered);
+    sidecar.assert_audit_verifies();
+}
+
+#[test]
+fn a_journal_that_is_emptied_or_replaced_in_use_stops_all_answers() {
+    type Harm = fn(&std::path::Path);
+    let harms: [(&str, Harm); 2] = [
+        ("was cut", |segment| std::fs::write(segment, "").unwrap()),
+        ("was replaced", |segment| replace_file(segment, std::fs::read(segment).unwrap())),
+    ];
+    for (cause, harm) in harms {
+        let sidecar = Sidecar::start();
+        harm(&sidecar.segments()[0]);
+        sidecar.wait_until_unready(cause);
+        assert_unavailable(sidecar.client("agent").check(&read()));
+        assert_unavailable(sidecar.client("agent").check(&scale(1)));
+    }
+}

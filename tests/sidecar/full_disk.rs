@@ -25,6 +25,13 @@ impl SmallDisk {
         assert_eq!(error.kind(), ErrorKind::StorageFull);
     }
 
+    /// Fills it but for this many bytes.
+    fn leave(&self, room: usize) {
+        self.fill();
+        let ballast = fs::File::options().write(true).open(self.0.path().join("ballast")).unwrap();
+        ballast.set_len(ballast.metadata().unwrap().len() - room as u64).unwrap();
+    }
+
     fn clear(&self) {
         fs::remove_file(self.0.path().join("ballast")).unwrap();
     }
@@ -79,4 +86,41 @@ fn a_disk_that_fills_under_a_read_refuses_calls_until_it_clears() {
 #[ignore = "needs root, to mount a tmpfs"]
 fn a_disk_that_fills_under_a_new_approval_refuses_calls_until_it_clears() {
     survives_a_full_disk(delete());
+}
+
+/// Repeats `write` until the disk is full, which a different write finds out for each amount of room.
+fn recovers_wherever_the_room_ends(write: impl Fn(&Sidecar, usize) -> bool) {
+    for room in (1..9).map(|step| step * 170 * KIB) {
+        let disk = SmallDisk::mount();
+        let mut sidecar = Sidecar::prepare(POLICY);
+        sidecar.flag("--state-dir", disk.0.path().join("state")).launch();
+        let approved = sidecar.raise_and_approve(&scale(1));
+        disk.leave(room);
+        assert!((0..100).any(|n| !write(&sidecar, n)), "the disk never filled");
+
+        disk.clear();
+        sidecar.wait_until_ready();
+        sidecar.check(&scale(1)).spends(&approved);
+        sidecar.freeze(Freeze { from_level: Level::Read.into(), ..incident() });
+        sidecar.check(&read()).denied(Reason::Frozen);
+    }
+}
+
+#[test]
+#[ignore = "needs root, to mount a tmpfs"]
+fn a_disk_that_fills_under_large_arguments_recovers() {
+    recovers_wherever_the_room_ends(|sidecar, n| {
+        let call = delete().args(json!({"n": n, "text": "x".repeat(100_000)}));
+        sidecar.client("agent").check(&call).is_ok_and(|answer| answer.verdict() == Verdict::ApprovalRequired)
+    });
+}
+
+/// Records that hold long messages make the pages that sled cannot fail to write and still be closed.
+#[test]
+#[ignore = "needs root, to mount a tmpfs"]
+fn a_disk_that_fills_under_large_records_recovers() {
+    recovers_wherever_the_room_ends(|sidecar, n| {
+        let held = sidecar.client("agent").check(&scale(n + 2)).ok().and_then(|answer| answer.approval);
+        held.is_some_and(|held| sidecar.client("approver").record(reject(ALICE, &held.id, &"x".repeat(16_000))).is_ok())
+    });
 }

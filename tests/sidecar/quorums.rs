@@ -82,3 +82,64 @@ fn a_rule_can_hold_a_read_and_one_that_fails_denies() {
     sidecar.check(&wide.clone().by_nobody()).denied(Reason::UnknownRequester);
     sidecar.redeem(&sidecar.allow(&wide).grant, &wide).allowed();
 }
+
+/// Carol becomes a viewer.
+fn demote_carol(sidecar: &Sidecar, rules: &str) {
+    sidecar.reload(&format!("{}{rules}", POLICY.replace(", carol@example.com", "")));
+}
+
+fn voters(approval: &Approval) -> Vec<&str> {
+    approval.votes.iter().map(|vote| vote.subject.as_str()).collect()
+}
+
+#[test]
+fn a_vote_counts_only_while_its_voter_has_the_role() {
+    let rules = needing("others: 1");
+    let sidecar = Sidecar::start_with(&rules);
+    let [approved, half] = [1, 2].map(|replicas| sidecar.raise(&scale(replicas)));
+    for (who, id) in [(CAROL, &approved), (ALICE, &approved), (CAROL, &half)] {
+        sidecar.record(approve(who, id)).recorded();
+    }
+    demote_carol(&sidecar, &rules);
+
+    sidecar.check(&scale(1).in_mode(Mode::Explain)).held();
+    assert_eq!(sidecar.state(&approved), ApprovalState::Approved);
+    let held = sidecar.check(&scale(1)).held();
+    assert_eq!(
+        (held.id.as_str(), held.state(), voters(&held)),
+        (approved.as_str(), ApprovalState::Pending, vec![ALICE])
+    );
+    sidecar.record(approve(BOB, &approved)).recorded();
+    assert_eq!(claims_of(&sidecar.check(&scale(1)).spends(&approved).grant)["approvers"], json!([ALICE, BOB]));
+
+    let after_alice = sidecar.record(approve(ALICE, &half)).recorded().approvals.remove(0);
+    assert_eq!((after_alice.state(), voters(&after_alice)), (ApprovalState::Pending, vec![ALICE]));
+    let withdrawn = sidecar.events(&[EventKind::DecisionRefused]);
+    assert_eq!(withdrawn.iter().map(|event| event.actor.as_str()).collect::<Vec<_>>(), [CAROL; 2]);
+}
+
+#[test]
+fn a_grants_votes_are_judged_again_when_it_is_redeemed() {
+    let rules = needing("others: 1");
+    let sidecar = Sidecar::start_with(&rules);
+    let grant = |call: &CheckToolRequest, people: &[&str]| {
+        let id = sidecar.raise(call);
+        for who in people {
+            let groups = strings(if *who == VICTOR { &["sre", "other"] } else { &[] });
+            sidecar.record(RecordApprovalRequest { groups, ..approve(who, &id) }).recorded();
+        }
+        sidecar.check(call).spends(&id).grant
+    };
+    let needs_carol = grant(&scale(1), &[ALICE, CAROL]);
+    let carols_own = grant(&scale(2).by(CAROL), &[CAROL, BOB]);
+    let has_one_to_spare = grant(&scale(3), &[ALICE, CAROL, VICTOR]);
+    let by_group = grant(&scale(4), &[ALICE, VICTOR]);
+    demote_carol(&sidecar, &rules);
+    sidecar.redeem(&needs_carol, &scale(1)).denied(Reason::RoleTooLow);
+    sidecar.redeem(&carols_own, &scale(2)).denied(Reason::RoleTooLow);
+    assert_eq!(sidecar.redeem(&has_one_to_spare, &scale(3)).allowed().approvers, [ALICE, VICTOR]);
+
+    sidecar.reload(&format!("{}{rules}", POLICY.replace("group:sre", "group:dba")));
+    sidecar.redeem(&by_group, &scale(4)).denied(Reason::RoleTooLow);
+    sidecar.redeem(&needs_carol, &scale(1)).allowed();
+}

@@ -168,3 +168,22 @@ fn whichever_write_or_sync_fails_an_approval_and_its_grant_are_spent_at_most_onc
     }
     sidecar.assert_audit_verifies();
 }
+
+#[test]
+#[ignore = "needs root and strace"]
+fn a_disk_that_hangs_gets_refusals_until_it_answers_again() {
+    for (syscall, first) in [("pwrite64", read()), ("fdatasync", scale(1))] {
+        let sidecar = Sidecar::start();
+        // Far longer than a test waits. The delay ends when strace lets go.
+        traced(&sidecar, &format!("inject={syscall}:delay_enter=600s"), || {
+            assert_unavailable(sidecar.client("agent").check(&first));
+            sidecar.wait_until_unready("the disk has not answered");
+            assert_unavailable(sidecar.client("agent").check(&read()));
+            assert_unavailable(sidecar.client("agent").check(&scale(2)));
+        });
+        sidecar.wait_until_ready();
+        sidecar.check(&read()).allowed();
+        sidecar.allow(&scale(3));
+        assert_unbroken(&sidecar.events(&[]));
+    }
+}

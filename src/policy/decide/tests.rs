@@ -36,7 +36,7 @@ fn with_question<T>(
         autonomy_cap: has("L2").then_some(Autonomy::L2),
         requester: Ok(Some(&person).filter(|_| words[1] != "-")),
         resumes: has("resumes"),
-        freezes,
+        freezes: &Freeze::in_force(freezes, at(0)),
         now: at(0),
     };
     ask(&load(&format!("{BASE}{more_policy}")).unwrap(), &question)
@@ -166,7 +166,12 @@ fn a_grant_is_reviewed_under_the_policy_now_in_force() {
         (two, "scale op confirm", Role::Admin, &["boss", "other"], "GrantMismatch two"),
     ] {
         let approvers: Vec<_> = approvers.iter().map(|name| subject(name)).collect();
-        let outcome = with_question(policy, call, &[], |policy, question| policy.review(question, role, &approvers));
+        let outcome = with_question(policy, call, &[], |policy, question| policy.review(question, role));
+        let outcome = outcome.and_then(|needed| {
+            needed
+                .filter(|(quorum, _)| !quorum.is_met(&subject("op"), &approvers))
+                .map_or(Ok(()), |(_, denial)| Err(denial))
+        });
         assert_eq!(outcome.map_or_else(|denial| refusal(&denial), |()| "ok".into()), expected, "{call} under {policy}");
     }
 }
@@ -190,7 +195,7 @@ fn a_limit_counts_by_its_window_and_frees_up_as_that_slides() {
     );
     let limit = limit("agent", "scale op");
     assert_eq!(
-        [&[at(1)][..], &[at(1), at(3)], &[at(1), at(3), at(4)]].map(|times| limit.wait(times, at(5))),
+        [-5, 1, 3].map(|then| limit.wait(at(then), at(5))),
         [None, Some(Span::seconds(6)), Some(Span::seconds(8))]
     );
     assert_eq!(limit.tally("d", at(5)).expire_time, at(15));

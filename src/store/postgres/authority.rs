@@ -1,48 +1,44 @@
 //! Commits to the database, on its clock, and looks for others' commits.
 
-use std::{
-    sync::Arc,
-    time::{Duration, Instant},
-};
+use std::{sync::Arc, time::Duration};
 
 use arc_swap::ArcSwap;
-use chrono::SubsecRound;
 
 use super::{
     Target,
     follow::{self, Revision},
     link::{self, Link},
+    payloads::DatabasePayloads,
     schema,
 };
 use crate::{
     audit::{Bundle, Event, Journal},
-    clock::{self, Clock, Time},
     identity::SigningKey,
     policy::Policy,
     proto::EventKind,
     store::{
-        Authority, Replica, StoreError, Txn,
-        authority::{Commit, Terms},
+        Authority, Clock, RealClock, Replica, StoreError, Txn,
+        authority::{Attempt, Commit, Terms},
+        clock::uptime,
+        queue::Lane,
         record::keys,
     },
 };
 
-/// After losing this many races a sidecar queues for the head's lock, so that a busier one cannot starve it.
+/// After losing this many races a sidecar queues for a turn, so that a busier one cannot starve it.
 const RACES: u32 = 2;
-/// The database ends the turn of a sidecar that stalls in it.
-const TAKE_TURN: &str = "begin isolation level read committed;
-    set local idle_in_transaction_session_timeout = '1s'; set local lock_timeout = '2s';
-    select from sayso.head for update";
 
 pub struct Postgres {
     link: Link,
+    agent: String,
     journal: Arc<Journal>,
     policy: Arc<ArcSwap<Policy>>,
     signing_key: Arc<ArcSwap<SigningKey>>,
+    clock: Arc<RealClock>,
+    payloads: Arc<DatabasePayloads>,
     /// What the replica holds.
     revision: Option<Revision>,
-    /// The database's time at that instant.
-    clock: (Time, Instant),
+    /// Nobody else can commit until this sidecar ends its turn.
     has_turn: bool,
     has_been_current: bool,
 }
@@ -51,24 +47,35 @@ impl Postgres {
     /// Fails for a mistake in the settings. A database that is merely away does not stop the start.
     pub fn open(
         target: Target,
+        agent: String,
         journal: Arc<Journal>,
         replica: &Replica,
         policy: Arc<ArcSwap<Policy>>,
         signing_key: Arc<ArcSwap<SigningKey>>,
+        clock: Arc<RealClock>,
     ) -> Result<Self, StoreError> {
-        let mut link = Link::new(target, true)?;
+        let mut link = Link::new(target.clone(), true)?;
         schema::migrate(&mut link).or_else(|error| if link::is_mistake(&error) { Err(error) } else { Ok(()) })?;
-        let has_been_current = replica.position()?.is_some_and(|position| follow::origin(&position).is_some());
-        let clock = (clock::now(), Instant::now());
-        Ok(Self { link, journal, policy, signing_key, revision: None, clock, has_turn: false, has_been_current })
+        Ok(Self {
+            link,
+            agent,
+            journal,
+            policy,
+            signing_key,
+            clock,
+            payloads: Arc::new(DatabasePayloads::new(target)?),
+            revision: None,
+            has_turn: false,
+            has_been_current: replica.position()?.as_ref().is_some_and(follow::is_fleet_position),
+        })
     }
 
     /// Sets the clock and brings the replica forward. False where it was current already.
     fn look(&mut self, replica: &Replica) -> Result<bool, StoreError> {
-        let asked = Instant::now();
+        let asked = uptime();
         let sql = "select version, fleet, sequence, hash, lasting, clock_timestamp() as time from sayso.head";
         let row = self.link.query_one(sql, &[])?;
-        self.clock = (row.try_get("time")?, asked + asked.elapsed() / 2);
+        self.clock.observe(row.try_get("time")?, asked);
         schema::known(row.try_get("version")?)?;
 
         let (newest, position) = (Revision::of(&row)?, replica.position()?);
@@ -88,9 +95,12 @@ impl Postgres {
             tracing::error!("{message}");
             self.journal.append(&[Event { message, ..Event::new(EventKind::Checkpoint) }])?;
         }
-        let now = self.now();
-        self.revision = Some(follow::follow(&mut self.link, replica, now)?);
-        Ok(true)
+        self.follow(replica).map(|()| true)
+    }
+
+    fn follow(&mut self, replica: &Replica) -> Result<(), StoreError> {
+        self.revision = Some(follow::follow(&mut self.link, replica, &self.agent, self.clock.read().now)?);
+        Ok(())
     }
 
     /// `None` where the state has moved on.
@@ -99,14 +109,16 @@ impl Postgres {
         let bundle = Bundle::seal(&fleet, head, txn.now, &txn.events, &self.signing_key.load())?;
 
         let mut columns = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
-        columns.extend(txn.view.payloads.iter().map(|(id, bytes)| (keys::approval(id), true, bytes.clone(), None)));
+        for (id, (agent, bytes)) in &txn.view.payloads {
+            columns.extend([(keys::approval(id), Some(agent.clone()), bytes.clone(), None)]);
+        }
         for record in &txn.view.changed {
-            columns.extend([(record.key(), false, serde_json::to_vec(record)?, record.forget_time())]);
+            columns.extend([(record.key(), None, serde_json::to_vec(record)?, record.forget_time())]);
         }
         let ([previous, _], [hash, lasting]) = (head.text(), bundle.end.text());
-        let expire_time = txn.now + self.policy.load().retention.keep_for;
+        let expire_time = txn.steady + self.policy.load().retention.keep_for;
         let row = self.link.query_one(
-            "select sayso.commit($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13)",
+            "select sayso.commit($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14)",
             &[
                 &previous,
                 &fleet.as_str(),
@@ -121,9 +133,26 @@ impl Postgres {
                 &columns.1,
                 &columns.2,
                 &columns.3,
+                &self.has_turn,
             ],
         )?;
         Ok(row.try_get::<_, bool>(0)?.then_some(Revision { fleet, head: bundle.end }))
+    }
+
+    /// Waits for a turn. A normal attempt gives up, with false, if an urgent job arrives meanwhile.
+    fn take_turn(&mut self, attempt: Attempt<'_>) -> Result<bool, StoreError> {
+        let is_urgent = attempt.lane == Lane::Urgent;
+        // The database ends the turn of a sidecar that stalls in it.
+        let sql = format!(
+            "begin isolation level read committed;
+            set local idle_in_transaction_session_timeout = '1s'; set local lock_timeout = '2s';
+            select sayso.take_turn({is_urgent})"
+        );
+        self.has_turn = match is_urgent {
+            true => self.link.execute(&sql).map(|()| true)?,
+            false => self.link.execute_until(&sql, attempt.queue.until_urgent())?,
+        };
+        Ok(self.has_turn)
     }
 
     fn end_turn(&mut self) -> Result<(), StoreError> {
@@ -137,12 +166,9 @@ impl Authority for Postgres {
             patience: Duration::from_millis(2500),
             is_shared: true,
             has_been_current: self.has_been_current,
-            clock: Clock::System,
+            clock: Clock::Real(self.clock.clone()),
+            remote: Some(self.payloads.clone()),
         }
-    }
-
-    fn now(&self) -> Time {
-        (self.clock.0 + self.clock.1.elapsed()).trunc_subsecs(6)
     }
 
     fn catch_up(&mut self, replica: &Replica) -> Result<(), StoreError> {
@@ -151,11 +177,11 @@ impl Authority for Postgres {
         replica.flush()
     }
 
-    fn commit(&mut self, txn: &Txn, replica: &Replica, attempt: u32) -> Result<Commit, StoreError> {
+    fn commit(&mut self, txn: &Txn, replica: &Replica, attempt: Attempt<'_>) -> Result<Commit, StoreError> {
         // A refused vote or grant is committed too, so that it takes its place in the story and outlives this disk.
         if !txn.changes_state() && !txn.events.iter().any(Event::is_lasting) {
             // It stands if it saw the state as of some moment since it was asked for. A second attempt has.
-            if attempt == 0 && self.look(replica)? {
+            if attempt.number == 0 && self.look(replica)? {
                 return Ok(Commit::Stale);
             }
             self.end_turn()?;
@@ -168,11 +194,13 @@ impl Authority for Postgres {
             self.end_turn()?;
             return Ok(Commit::Done(Some(self.revision.insert(revision).position())));
         }
-        if attempt + 1 >= RACES && !self.has_turn {
-            self.link.execute(TAKE_TURN)?;
-            self.has_turn = true;
+        if self.has_turn || (attempt.lane == Lane::Normal && attempt.number + 1 < RACES) {
+            self.look(replica)?;
+        } else if self.take_turn(attempt)? {
+            // The whole fleet waits, so this saves the round trip of asking whether anything has changed.
+            self.follow(replica)?;
         }
-        self.look(replica).map(|_| Commit::Stale)
+        Ok(Commit::Stale)
     }
 
     fn abandon(&mut self) {
@@ -182,7 +210,7 @@ impl Authority for Postgres {
     }
 
     fn tend(&mut self, replica: &Replica) -> Result<(), StoreError> {
-        replica.forget(self.now())?;
+        self.clock.deletion_time().map_or(Ok(()), |time| replica.forget(time))?;
         replica.flush()
     }
 }

@@ -15,7 +15,7 @@ const PAGE_ROWS: usize = 1000;
 const PAGE_BYTES: usize = 2 << 20;
 const SOURCE: &str = "postgres/";
 
-const PAGE: &str = "select * from sayso.follow($1, $2, $3, $4, $5, $6, $7, $8)";
+const PAGE: &str = "select * from sayso.follow($1, $2, $3, $4, $5, $6, $7, $8, $9)";
 
 /// A state of the database.
 #[derive(Clone)]
@@ -39,15 +39,26 @@ pub fn origin(position: &Position) -> Option<(&str, &str)> {
     position.source.strip_prefix(SOURCE)?.split_once('/')
 }
 
-pub fn follow(link: &mut Link, replica: &Replica, now: Time) -> Result<Revision, StoreError> {
+pub fn is_fleet_position(position: &Position) -> bool {
+    origin(position).is_some()
+}
+
+/// The position of a replica that has been current, but now holds no state that the database ever had. Its next load
+/// is a snapshot.
+pub fn unknown_position() -> Position {
+    Position { source: format!("{SOURCE}/"), sequence: 0 }
+}
+
+/// Only this `agent`'s payloads are loaded.
+pub fn follow(link: &mut Link, replica: &Replica, agent: &str, now: Time) -> Result<Revision, StoreError> {
     let position = replica.position()?.filter(|position| origin(position).is_some());
     if let Some(position) = &position {
-        if let Some(revision) = load(link, replica, Some(position), now)? {
+        if let Some(revision) = load(link, replica, agent, Some(position), now)? {
             return Ok(revision);
         }
         tracing::warn!("the database's changes do not go on from the local replica, so it is loaded afresh");
     }
-    load(link, replica, None, now)?
+    load(link, replica, agent, None, now)?
         .ok_or_else(|| StoreError("the database changed its history while it was read".into()))
 }
 
@@ -56,6 +67,7 @@ pub fn follow(link: &mut Link, replica: &Replica, now: Time) -> Result<Revision,
 fn load(
     link: &mut Link,
     replica: &Replica,
+    agent: &str,
     from: Option<&Position>,
     now: Time,
 ) -> Result<Option<Revision>, StoreError> {
@@ -66,8 +78,10 @@ fn load(
         let (fleet, hash) = last_seen.as_ref().and_then(origin).unwrap_or_default();
         let sequence = last_seen.as_ref().map_or(0, |seen| seen.sequence as i64);
         let limits = [PAGE_ROWS as i64, PAGE_BYTES as i64];
-        let rows =
-            link.query(PAGE, &[&fleet, &sequence, &hash, &after.0, &after.1, &is_snapshot, &limits[0], &limits[1]])?;
+        let rows = link.query(
+            PAGE,
+            &[&fleet, &sequence, &hash, &after.0, &after.1, &is_snapshot, &limits[0], &limits[1], &agent],
+        )?;
         let Some(first) = rows.first() else { return Ok(None) };
         let revision = Revision::of(first)?;
         let has_missed =
@@ -90,17 +104,15 @@ fn load(
             }
             return replica.apply(view, Some(&revision.position())).map(|()| Some(revision));
         }
-        // Part of the way is no state that the database ever had. If the load stops here, the next is a snapshot.
         let was_current = replica.position()?.is_some_and(|position| origin(&position).is_some());
-        let nowhere = Position { source: format!("{SOURCE}/"), sequence: 0 };
-        replica.apply(view, was_current.then_some(&nowhere))?;
+        replica.apply(view, was_current.then(unknown_position).as_ref())?;
         last_seen = Some(revision.position());
     }
 }
 
 fn apply(view: &mut View, key: &str, is_payload: bool, body: &[u8]) -> Result<(), StoreError> {
     if is_payload {
-        return view.put_payload(key.rsplit('/').next().unwrap_or(key), body);
+        return view.store_payload(key.rsplit('/').next().unwrap_or(key), body);
     }
     // Watchers are not told again what they have heard.
     if view.draft.get(key)?.is_some_and(|stored| stored == body) {

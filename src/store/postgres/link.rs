@@ -15,6 +15,8 @@ use crate::{clock::Time, store::StoreError};
 
 /// For one host to connect, or one statement to finish.
 const DEADLINE: Duration = Duration::from_secs(2);
+/// For a migration, which may rewrite a large table.
+const LONG_DEADLINE: Duration = Duration::from_secs(600);
 
 /// What the server, a pooler or the driver says where trying again will not help.
 const MISTAKES: [&str; 13] = [
@@ -66,7 +68,8 @@ macro_rules! params {
 
 params!(
     bool => BOOL, i32 => INT4, i64 => INT8, &str => TEXT, Time => TIMESTAMPTZ, &[u8] => BYTEA, Option<Vec<u8>> => BYTEA,
-    Vec<bool> => BOOL_ARRAY, Vec<String> => TEXT_ARRAY, Vec<Vec<u8>> => BYTEA_ARRAY, Vec<Option<Time>> => TIMESTAMPTZ_ARRAY
+    Vec<String> => TEXT_ARRAY, Vec<Option<String>> => TEXT_ARRAY,
+    Vec<Vec<u8>> => BYTEA_ARRAY, Vec<Option<Time>> => TIMESTAMPTZ_ARRAY
 );
 
 impl From<tokio_postgres::Error> for StoreError {
@@ -96,7 +99,7 @@ impl Link {
 
     pub fn query(&mut self, sql: &str, params: &[&dyn Param]) -> Result<Vec<Row>, StoreError> {
         let params: Vec<_> = params.iter().map(|param| (*param as &(dyn ToSql + Sync), param.kind())).collect();
-        self.run(async |client| {
+        self.run(DEADLINE, async |client| {
             loop {
                 // Under a stricter default isolation level, this is how a statement loses a race.
                 match client.query_typed(sql, &params).await {
@@ -113,7 +116,26 @@ impl Link {
 
     /// Several statements at once.
     pub fn execute(&mut self, sql: &str) -> Result<(), StoreError> {
-        self.run(async |client| client.batch_execute(sql).await)
+        self.run(DEADLINE, async |client| client.batch_execute(sql).await)
+    }
+
+    pub fn execute_patiently(&mut self, sql: &str) -> Result<(), StoreError> {
+        self.run(LONG_DEADLINE, async |client| client.batch_execute(sql).await)
+    }
+
+    /// False if `interrupt` came first. The connection is then dropped, which undoes the statements.
+    pub fn execute_until(&mut self, sql: &str, interrupt: impl Future<Output = ()>) -> Result<bool, StoreError> {
+        let finished = self.run(DEADLINE, async |client| {
+            tokio::select! {
+                biased;
+                outcome = client.batch_execute(sql) => outcome.map(|()| true),
+                () = interrupt => Ok(false),
+            }
+        })?;
+        if !finished {
+            self.close();
+        }
+        Ok(finished)
     }
 
     /// For a link that may have been idle: notices that the server has closed it meanwhile.
@@ -135,10 +157,14 @@ impl Link {
         }
     }
 
-    fn run<T>(&mut self, work: impl AsyncFnOnce(&Client) -> Result<T, tokio_postgres::Error>) -> Result<T, StoreError> {
+    fn run<T>(
+        &mut self,
+        deadline: Duration,
+        work: impl AsyncFnOnce(&Client) -> Result<T, tokio_postgres::Error>,
+    ) -> Result<T, StoreError> {
         let connection = self.connection.take().map_or_else(|| self.connect(), Ok)?;
         let (client, _) = self.connection.insert(connection);
-        let outcome = match self.runtime.block_on(async { timeout(DEADLINE, work(client)).await }) {
+        let outcome = match self.runtime.block_on(async { timeout(deadline, work(client)).await }) {
             Ok(answer) => answer.map_err(StoreError::from),
             Err(_) => Err(StoreError("the database did not answer in time".into())),
         };

@@ -7,11 +7,13 @@
 mod authority;
 mod follow;
 mod link;
+mod payloads;
 mod schema;
 mod shipper;
 mod stream;
 mod target;
 
+pub(super) use self::follow::{is_fleet_position, unknown_position};
 pub use self::{
     authority::Postgres,
     shipper::Shipper,

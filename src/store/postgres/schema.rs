@@ -4,7 +4,7 @@ use super::link::Link;
 use crate::store::StoreError;
 
 /// Each takes the schema from the version before it to its own, and sets `head.version`.
-const MIGRATIONS: [&str; 1] = [include_str!("schema/1.sql")];
+const MIGRATIONS: [&str; 2] = [include_str!("schema/1.sql"), include_str!("schema/2.sql")];
 
 pub fn migrate(link: &mut Link) -> Result<(), StoreError> {
     if version(link)? == MIGRATIONS.len() {
@@ -21,7 +21,7 @@ pub fn migrate(link: &mut Link) -> Result<(), StoreError> {
             link.execute("create schema sayso")?;
         }
         for migration in &MIGRATIONS[version(link)?..] {
-            link.execute(migration)?;
+            link.execute_patiently(migration)?;
         }
         link.execute("commit")
     };

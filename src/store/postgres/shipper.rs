@@ -14,9 +14,10 @@ use tokio::sync::Mutex;
 use super::{Target, link::Link};
 use crate::{
     audit::{Bundle, Journal, Reader},
+    clock,
     identity::SigningKey,
     policy::Policy,
-    store::StoreError,
+    store::{RealClock, StoreError},
 };
 
 const TIDY_EVERY: Duration = Duration::from_secs(30);
@@ -27,6 +28,7 @@ pub struct Shipper {
     journal: Arc<Journal>,
     policy: Arc<ArcSwap<Policy>>,
     signing_key: Arc<ArcSwap<SigningKey>>,
+    clock: Arc<RealClock>,
     /// The last event that the database is known to have. Retention must keep what follows it.
     shipped: Arc<AtomicU64>,
     failures: AtomicU64,
@@ -53,6 +55,7 @@ impl Shipper {
         journal: Arc<Journal>,
         policy: Arc<ArcSwap<Policy>>,
         signing_key: Arc<ArcSwap<SigningKey>>,
+        clock: Arc<RealClock>,
         shipped: Arc<AtomicU64>,
     ) -> std::io::Result<Self> {
         let line = Line { link: Link::new(target, true)?, place: None, tidied_at: Instant::now(), is_failing: false };
@@ -61,6 +64,7 @@ impl Shipper {
             journal,
             policy,
             signing_key,
+            clock,
             shipped,
             failures: AtomicU64::new(0),
         })
@@ -83,7 +87,8 @@ impl Shipper {
         let period = (self.policy.load().retention.keep_for / 8).to_std().unwrap_or_default().min(TIDY_EVERY);
         let mut line = self.line.blocking_lock();
         if line.tidied_at.elapsed() >= period
-            && !self.step(&mut line, |line| Ok(line.link.query_one("select sayso.tidy()", &[])?.try_get(0)?))
+            && let Some(time) = self.clock.deletion_time()
+            && !self.step(&mut line, |line| Ok(line.link.query_one("select sayso.tidy($1)", &[&time])?.try_get(0)?))
         {
             line.tidied_at = Instant::now();
         }
@@ -123,6 +128,8 @@ impl Shipper {
         let mut place = line.place.take().map_or_else(|| self.find_place(&mut line.link), Ok)?;
         if let Some(bundle) = Bundle::read(&mut place.reader, until, &self.signing_key.load())? {
             let (retention, [hash, lasting]) = (self.policy.load().retention, bundle.end.text());
+            // The journal's times are this machine's, and the database deletes by its own.
+            let expire_time = bundle.time + (self.clock.read().steady - clock::now()) + retention.keep_for;
             let row = line.link.query_one(
                 "select sayso.ship($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)",
                 &[
@@ -133,7 +140,7 @@ impl Shipper {
                     &lasting,
                     &bundle.signature.as_str(),
                     &bundle.time,
-                    &(bundle.time + retention.keep_for),
+                    &expire_time,
                     &bundle.lines.as_slice(),
                     &bundle.thinned,
                     &bundle.thinner(),

@@ -1,6 +1,7 @@
 """The schema, and mistakes in the settings."""
 
 import secrets
+import shutil
 
 import pytest
 
@@ -29,7 +30,7 @@ def test_many_sidecars_start_at_once_on_an_empty_database(database, new_pod):
         eventually("a queue", lambda: database.sidecar_connections("wait_event = 'advisory'") >= len(fleet))
     for pod in fleet:
         pod.listening().ready()
-    assert database.sql("select version from sayso.head") == [(1,)]
+    assert database.sql("select version from sayso.head") == [(2,)]
     assert len({pod.ask() for pod in fleet}) == 1
 
 
@@ -120,3 +121,15 @@ def test_one_sidecar_becomes_a_member_of_a_fleet(database, new_pod):
     flush(pod)
     assert read.decision_id in [event.decision_id for event in other.audit()]
     assert len(other.audit(approval_id=spent, kinds=[pb.EVENT_KIND_APPROVAL_USED])) == 1
+
+
+def test_a_member_of_a_fleet_does_not_start_alone_by_accident(new_pod):
+    pod = new_pod().start()
+    pod.freeze(tool="drop")
+    pod.drain()
+    pod.url = ""
+    said = pod.refusal()
+    assert "pass --store" in said
+    assert f"on purpose, delete {pod.folder}/state/store" in said
+    shutil.rmtree(pod.folder / "state/store")
+    assert pod.start().freezes() == set()

@@ -1,11 +1,12 @@
 """A sidecar of a fleet, which can be stopped and started again on the same state."""
 
 import json
+import secrets
 import signal
 from http.client import HTTPConnection
 
 from support.process import PATIENCE_SECONDS, Process, environment, run
-from support.rpc import Client
+from support.rpc import Client, status_of
 from support.sidecar import ALICE, BOB, CAROL, SAYSO, prepare
 
 CREDENTIALS = ["agent", "approver", "executor", "admin"]
@@ -36,7 +37,7 @@ class Pod:
         self.folder, self.url, self.process, self.client = folder, url, None, None
         self.argv = [*prepare(folder, policy_text or policy(), CREDENTIALS), *flags]
         self.tokens = {name: (folder / f"tokens/{name}.token").read_text() for name in CREDENTIALS}
-        self.starts = 0
+        self.starts, self.variables = 0, {}
 
     def __getattr__(self, name):
         return getattr(self.client, name)
@@ -53,7 +54,7 @@ class Pod:
     def launch(self):
         self.starts += 1
         argv = [*self.argv, *([f"--store={self.url}"] if self.url else [])]
-        self.process = Process(argv, environment(self.folder), self.folder / f"sayso-{self.starts}.log")
+        self.process = Process(argv, environment(self.folder, **self.variables), self.folder / f"sayso-{self.starts}.log")
         return self
 
     def listening(self):
@@ -76,6 +77,29 @@ class Pod:
         assert process.wait() != 0
         assert not process.logged("ready")
         return process.output()
+
+    def set_policy(self, text):
+        """Returns once a policy that differs from the last is in force."""
+        before = self.status().policy_version
+        (draft := self.folder / "policy.new").write_text(text)
+        draft.replace(self.folder / "policy.yaml")
+        self.process.until("the policy was loaded", lambda: self.status().policy_version != before)
+
+    def set_token(self, name):
+        """Adds or replaces a token, from the next start on."""
+        self.tokens[name] = secrets.token_hex(32)
+        (self.folder / f"tokens/{name}.token").write_text(self.tokens[name])
+        return self
+
+    def open_session(self):
+        """Signs an admin in to the console, and returns the session's token."""
+        link = self.call("CreateConsoleLink", "admin").link
+        return self.call("OpenConsoleSession", "admin", link=link).session
+
+    def takes(self, token):
+        """Whether the token lets an admin in."""
+        self.tokens["tried"] = token
+        return status_of(lambda: self.call("GetStatus", "tried")) == "OK"
 
     def signal(self, number):
         self.process.child.send_signal(number)

@@ -35,6 +35,7 @@ class Server:
     def __init__(self):
         self.folder, self.process = Path(tempfile.mkdtemp(prefix="sayso-postgres-")), None
         self.own(self.folder)
+        self.variables = {}
         self.reservation = socket.socket()
         self.reservation.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
         self.reservation.bind(("127.0.0.1", 0))
@@ -60,7 +61,8 @@ class Server:
         return path
 
     def launch(self, *argv):
-        self.process = Process(argv, environment(self.folder), self.folder / "server.log", cwd=self.folder, **AS_OWNER)
+        env = environment(self.folder, **self.variables)
+        self.process = Process(argv, env, self.folder / "server.log", cwd=self.folder, **AS_OWNER)
         self.process.until("it took connections", self.answers)
 
     def crash(self):

@@ -1,0 +1,71 @@
+//! The committer's lanes and batches, over a scripted authority.
+
+use std::sync::mpsc;
+
+use parking_lot::Mutex;
+use tempfile::TempDir;
+
+use super::*;
+use crate::{audit::Event, testing::at};
+
+fn start() -> (Arc<Store>, TempDir) {
+    let dir = tempfile::tempdir().unwrap();
+    let replica = Arc::new(Replica::open(&dir.path().join("store"), Purpose::Temporary).unwrap());
+    let journal = Arc::new(Journal::open(&dir.path().join("audit")).unwrap());
+    let authority = Box::new(Scripted(Clock::Scripted(Arc::new(Mutex::new(at(0))))));
+    (Arc::new(Store::start(replica, journal, authority, Box::new(|_| Ok(()))).unwrap()), dir)
+}
+
+/// Keeps the committer inside a job until the result is dropped, so that later jobs wait together.
+async fn occupy(store: &Arc<Store>) -> mpsc::Sender<()> {
+    let (release, released) = mpsc::channel::<()>();
+    let entered = CancellationToken::new();
+    let signal = entered.clone();
+    let store = store.clone();
+    let job = move |_: &mut Txn| {
+        signal.cancel();
+        Ok(released.recv())
+    };
+    tokio::spawn(async move { store.transact(job).await });
+    entered.cancelled().await;
+    release
+}
+
+#[tokio::test]
+async fn an_urgent_job_passes_a_full_queue() {
+    let (store, _dir) = start();
+    let release = occupy(&store).await;
+    let order = Arc::new(Mutex::new(Vec::new()));
+    let job = |name| {
+        let order = order.clone();
+        move |_: &mut Txn| {
+            order.lock().push(name);
+            Ok(())
+        }
+    };
+    let normal = futures_util::future::join_all((0..4097).map(|_| store.transact(job("normal"))));
+    let normal = tokio::task::unconstrained(normal);
+    let (normal, urgent, ()) =
+        tokio::join!(biased; normal, store.transact_urgently(job("urgent")), async { drop(release) });
+    urgent.unwrap();
+    assert_eq!(order.lock()[0], "urgent");
+    assert!(normal.iter().filter(|answer| answer.is_ok()).count() >= 4096);
+}
+
+#[tokio::test]
+async fn a_job_that_fails_takes_only_its_own_changes_with_it() {
+    let (store, _dir) = start();
+    let release = occupy(&store).await;
+    let put = |txn: &mut Txn, second| txn.put_unjournaled(Record::Setback { time: at(second) }, Event::default());
+    let (before, failed, after, ()) = tokio::join!(
+        biased;
+        store.transact(move |txn| put(txn, 1)),
+        store.transact(move |txn| put(txn, 2).and(Err::<(), _>(StoreError("its own".into())))),
+        store.transact(|txn| txn.last_setback()),
+        async { drop(release) },
+    );
+    before.unwrap();
+    assert_eq!(failed.unwrap_err().to_string(), "its own");
+    assert_eq!(after.unwrap(), Some(at(1)));
+    assert!(store.fault().is_none());
+}

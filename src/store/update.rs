@@ -1,0 +1,118 @@
+//! Putting and removing records, and keeping what is derived from them in step.
+
+use std::{collections::HashSet, sync::Arc};
+
+use super::{
+    View,
+    record::{Record, keys},
+    view::Found,
+};
+use crate::{clock::Time, proto::ApprovalState};
+
+impl View {
+    pub(super) fn put(&mut self, record: Record) -> Found<()> {
+        let key = record.key();
+        if let Some(old) = self.record(&key)? {
+            self.index(&old, false)?;
+        }
+        self.draft.set(&key, Some(&serde_json::to_vec(&record)?));
+        self.index(&record, true)?;
+        self.update_offer_of(&record)?;
+        if let Record::Approval(approval) = &record
+            && !approval.is_open()
+        {
+            self.trim_payload(approval)?;
+        }
+        self.changed.push(record);
+        Ok(())
+    }
+
+    pub(super) fn remove(&mut self, key: &str) -> Found<()> {
+        let Some(record) = self.record(key)? else { return Ok(()) };
+        self.index(&record, false)?;
+        self.draft.set(key, None);
+        self.update_offer_of(&record)?;
+        let Record::Approval(approval) = &record else { return Ok(()) };
+        self.store_payload(&approval.id, &[])
+    }
+
+    /// Drops some of the records whose time is up.
+    pub(super) fn forget(&mut self, now: Time) -> Found<()> {
+        self.due(keys::FORGET, now)?.iter().try_for_each(|key| self.remove(key))
+    }
+
+    /// Drops the records that are not `live`. Watchers hear that the open approvals among them have expired.
+    pub(super) fn keep_only(&mut self, live: &HashSet<String>, now: Time) -> Found<()> {
+        for prefix in keys::RECORDS {
+            let keys = self.draft.scan(prefix, "").map(|entry| Ok(String::from_utf8_lossy(&entry?.0).into_owned()));
+            for key in
+                keys.filter(|key| !key.as_ref().is_ok_and(|key| live.contains(key))).collect::<Found<Vec<_>>>()?
+            {
+                if let Some(Record::Approval(mut approval)) = self.record(&key)? {
+                    approval.lapse(now);
+                    self.changed.extend(approval.expire(now).then_some(Record::Approval(approval)));
+                }
+                self.remove(&key)?;
+            }
+        }
+        // One that went may have been the latest of its key, in the place of one that is still open.
+        for approval in self.approvals(true, "").collect::<Found<Vec<_>>>()?.into_iter().map(Record::Approval) {
+            self.index(&approval, false)?;
+            self.index(&approval, true)?;
+        }
+        Ok(())
+    }
+
+    /// Adds or removes all that points to a record, or counts it.
+    fn index(&mut self, record: &Record, present: bool) -> Found<()> {
+        let key = record.key();
+        let pointer = present.then_some(key.as_bytes());
+        record.indexes().into_iter().for_each(|index| self.draft.set(index, pointer));
+        self.cache(record, present);
+        match record {
+            Record::Tally(tally) => self.adjust_count(&keys::tally_count(&tally.window), present)?,
+            Record::Approval(approval) => {
+                if self.latest(&approval.key)?.is_none_or(|latest| keys::order(&latest) <= keys::order(approval)) {
+                    self.draft.set(keys::latest(&approval.key), pointer);
+                }
+                if approval.state == ApprovalState::Pending {
+                    self.adjust_count(&keys::pending_count(&approval.key), present)?;
+                }
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// Adds a record to those that are kept in memory, or removes it, if it is of such a kind.
+    pub(super) fn cache(&mut self, record: &Record, present: bool) {
+        match record {
+            Record::Freeze(freeze) => {
+                let freezes = Arc::make_mut(&mut self.freezes);
+                freezes.retain(|other| other.id != freeze.id);
+                freezes.extend(present.then(|| freeze.clone()));
+                freezes.sort_by(|a, b| a.id.cmp(&b.id));
+            }
+            Record::Agent { name, roles } => {
+                let agent_roles = Arc::make_mut(&mut self.agent_roles);
+                agent_roles.remove(name);
+                agent_roles.extend(present.then(|| (name.clone(), roles.clone())));
+            }
+            _ => {}
+        }
+    }
+
+    fn adjust_count(&mut self, key: &str, up: bool) -> Found<()> {
+        let count = self.count(key)?.saturating_add_signed(if up { 1 } else { -1 });
+        self.draft.set(key, (count > 0).then_some(count.to_string().as_bytes()));
+        Ok(())
+    }
+
+    fn update_offer_of(&mut self, record: &Record) -> Found<()> {
+        match record {
+            Record::Approval(approval) => self.update_offer(&approval.key.agent, &approval.key.conversation),
+            Record::Claim(claim) => self.update_offer(&claim.agent, &claim.conversation),
+            _ => Ok(()),
+        }
+    }
+}
