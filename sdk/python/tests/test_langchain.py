@@ -261,3 +261,69 @@ def test_a_tool_that_is_run_past_its_invoke_is_refused(tools, ran):
     with pytest.raises(RuntimeError, match="would skip its check"):
         behind(shortcut, tools, ORDERS).start()
     assert ran == []
+
+
+@pytest.mark.parametrize(
+    ("description", "name"),
+    [
+        ({"type": "web_search"}, "web_search"),
+        ({"type": "code_execution_20250825", "name": "code_execution"}, "code_execution"),
+        ({"type": "mcp", "server_label": "billing", "authorization": "hunter2"}, "billing"),
+        ({"google_search": {}}, "google_search"),
+    ],
+)
+def test_a_providers_tool_stops_the_run_until_it_is_accepted(framework, tools, ran, description, name):
+    host = framework(tools, Script(call("list_topics"), ORDERS))
+
+    def start(*unchecked):
+        middleware = [SaysoMiddleware(unchecked=unchecked)]
+        model = Model(script=host.script)
+        host.agent = create_agent(model, [*tools, description], middleware=middleware, checkpointer=host.saver)
+        host.start()
+
+    with pytest.raises(TypeError, match=rf'`{name}` runs at.*`unchecked=\["{name}", "zoom"\]`') as raised:
+        start("zoom")
+    assert (host.heard, "hunter2" in str(raised.value)) == ("", False)
+    start(name, "delete_topic")
+    assert (ran, host.paused) == ([], True)
+
+
+@pytest.mark.parametrize(
+    "description",
+    [
+        {"type": "function", "function": {"name": "delete_topic"}},
+        {"name": "delete_topic", "input_schema": {}},
+        {"type": "bash_20250124", "name": "bash"},
+        {"type": "tool_search"},
+    ],
+)
+def test_a_description_of_a_tool_that_runs_here_is_no_providers_tool(tools, description):
+    agent = guarded_agent([*tools, description], call("list_topics"))
+    assert agent.invoke({"messages": ["go"]})["messages"][-1].content == "orders, logs"
+
+
+def test_a_nested_agent_without_the_middleware_stops_the_run(framework, sidecar, tools, ran):
+    host = framework([], Script())
+
+    def start(*inner_tools):
+        inner = create_agent(Model(script=Script(ORDERS)), inner_tools)
+        graph = StateGraph(MessagesState).add_node("inner", inner).add_edge(START, "inner").compile()
+        host.agent = guarded_agent([host.delegating_to(graph)], call("worker", request="go"), checkpointer=host.saver)
+        host.start()
+
+    with pytest.raises(
+        TypeError, match=r"`web_search` runs at.*`delete_topic` belongs to the agent that `worker` runs"
+    ):
+        start(tools[1], {"type": "web_search"})
+    start(sidecar.client.guard(tools[0]))
+    assert ran == []
+
+
+def test_a_tool_whose_closure_is_incomplete_still_runs():
+    @read_only
+    def count(cached: bool = False) -> str:
+        """Counts."""
+        return cache if cached else "two"
+
+    assert guarded_agent([count], call("count")).invoke({"messages": ["go"]})["messages"][-1].content == "two"
+    cache = "one"

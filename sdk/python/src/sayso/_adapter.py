@@ -10,6 +10,7 @@
   "true" where the tool sees True.
 - To pause, keep the id of the held call's approval. To go on, give it to `gate.resume`.
 - A tool with a `guarded_as` name checks itself. A second check would spend its approval.
+- Give `require_accepted` each tool that cannot be checked, as early as the framework shows it.
 - Give `require` each hook that is overridden and each private name that is used.
 - For manifests, an adapter's module defines `_walk`: see `sayso._manifest`.
 """
@@ -20,6 +21,7 @@ from sayso._context import Permit, current_identity, inside_agent, running
 from sayso._declaration import Declaration, declaration_of, guarded_as
 from sayso._gate import Gate
 from sayso._manifest import FoundTool, used_by
+from sayso._unchecked import Uncheckable, require_accepted
 
 __all__ = [
     "Call",
@@ -27,12 +29,14 @@ __all__ = [
     "FoundTool",
     "Gate",
     "Permit",
+    "Uncheckable",
     "current_identity",
     "declaration_of",
     "gate_of",
     "guarded_as",
     "inside_agent",
     "require",
+    "require_accepted",
     "running",
     "used_by",
 ]

@@ -64,7 +64,10 @@ def used_by(function: object, kind: type) -> list[object]:
     function = inspect.unwrap(function) if callable(function) else None
     if not (inspect.isfunction(function) or inspect.ismethod(function)):
         return []
-    names = inspect.getclosurevars(function)
+    try:
+        names = inspect.getclosurevars(function)
+    except ValueError:  # One of its closure's variables has no value.
+        return []
     return [value for value in (*names.nonlocals.values(), *names.globals.values()) if isinstance(value, kind)]
 
 

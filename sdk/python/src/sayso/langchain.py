@@ -6,8 +6,9 @@ from collections.abc import Awaitable, Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import replace
 from typing import Any, NoReturn
+from weakref import WeakKeyDictionary
 
-from langchain.agents.middleware import AgentMiddleware
+from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse
 from langchain_core.messages import ToolCall, ToolMessage
 from langchain_core.runnables import RunnableConfig
 from langchain_core.tools import BaseTool
@@ -30,13 +31,15 @@ from sayso._adapter import (
     guarded_as,
     inside_agent,
     require,
-    used_by,
+    require_accepted,
 )
 from sayso._checkpoints import Checkpoints
+from sayso._deepagents import Task, task_function
+from sayso._langchain_unchecked import graphs_run_by, has_middleware, uncheckable
 
 __all__ = ["SaysoMiddleware"]
 
-require(AgentMiddleware, "wrap_tool_call", "awrap_tool_call")
+require(AgentMiddleware, "wrap_tool_call", "awrap_tool_call", "wrap_model_call", "awrap_model_call")
 require(BaseTool, "_filter_injected_args", "_to_args_and_kwargs")
 
 _log = logging.getLogger("sayso")
@@ -44,11 +47,31 @@ _Result = ToolMessage | Command[Any]
 
 
 class SaysoMiddleware(AgentMiddleware[Any, Any]):
-    """Checks an agent's tool calls. A held call interrupts the outermost graph, and is checked again on resuming."""
+    """Checks an agent's tool calls. A held call interrupts the outermost graph, and is checked again on resuming.
 
-    def __init__(self, client: Client | AsyncClient | None = None) -> None:
+    A tool that cannot be checked raises `TypeError` before the model is called, unless `unchecked` names it.
+    """
+
+    def __init__(self, client: Client | AsyncClient | None = None, *, unchecked: Iterable[str] = ()) -> None:
         super().__init__()
         self._gate = gate_of(client)
+        self._unchecked = frozenset(unchecked)
+        self._tasks: WeakKeyDictionary[object, dict[str, Any]] = WeakKeyDictionary()
+
+    def wrap_model_call(
+        self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], ModelResponse[Any]]
+    ) -> ModelResponse[Any]:
+        self._require_checkable(request.tools)
+        return handler(request)
+
+    async def awrap_model_call(
+        self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], Awaitable[ModelResponse[Any]]]
+    ) -> ModelResponse[Any]:
+        self._require_checkable(request.tools)
+        return await handler(request)
+
+    def _require_checkable(self, tools: Iterable[object]) -> None:
+        require_accepted(uncheckable(tools, SaysoMiddleware), self._unchecked, "SaysoMiddleware")
 
     def wrap_tool_call(self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], _Result]) -> _Result:
         if request.tool is None:
@@ -66,8 +89,20 @@ class SaysoMiddleware(AgentMiddleware[Any, Any]):
 
     def _checked(self, request: ToolCallRequest, tool: BaseTool) -> ToolCallRequest:
         # A later middleware may swap the tool for another of the runtime's, as a person's edit does.
-        first, *others = (_Checked(self._gate, each).stand_in() for each in (tool, *request.runtime.tools))
+        tools = map(self._with_checked_subagents, (tool, *request.runtime.tools))
+        first, *others = (_Checked(self._gate, each).stand_in() for each in tools)
         return replace(request, tool=first, runtime=replace(request.runtime, tools=others))
+
+    def _with_checked_subagents(self, tool: BaseTool) -> BaseTool:
+        if (function := task_function(tool)) is None:
+            return tool
+        if function not in self._tasks:
+            self._require_checkable([tool])  # A resumed run reaches its tools before its model.
+            task = Task(function)
+            declared = (spec for spec in task.specs if "runnable" not in spec)
+            lacking = [spec["name"] for spec in declared if not has_middleware(spec, SaysoMiddleware)]
+            self._tasks[function] = task.functions_with(self, lacking) if lacking else {}
+        return tool.model_copy(update=self._tasks[function])
 
     def before_agent(self, state: Any, runtime: Any) -> None:
         """New input drops a thread's interrupted calls, so nobody should still be asked about them."""
@@ -216,6 +251,7 @@ def _walk(thing: object) -> Iterable[object] | None:
         case ToolNode():
             return thing.tools_by_name.values()
         case BaseTool():
-            function = getattr(thing, "func", None) or getattr(thing, "coroutine", None)
-            return [FoundTool(guarded_as(thing) or thing.name, declaration_of(thing)), *used_by(function, Pregel)]
+            graphs = Task(task).graphs if (task := task_function(thing)) else graphs_run_by(thing)
+            found = FoundTool(guarded_as(thing) or thing.name, declaration_of(thing))
+            return [found, *(graph for graph in graphs if isinstance(graph, Pregel))]
     return None

@@ -18,7 +18,10 @@ CONFIG = {"configurable": {"thread_id": "graph-1"}}
 
 class Model(BaseChatModel):
     script: Any
-    _llm_type = "scripted"
+
+    @property
+    def _llm_type(self):
+        return "scripted"
 
     def bind_tools(self, tools, **options):
         return self
