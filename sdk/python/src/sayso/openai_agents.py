@@ -7,8 +7,19 @@ from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any, TypeVar
 
-from agents import Agent, FunctionTool, Handoff, RunContextWrapper, RunState, Tool, ToolApprovalItem
+from agents import (
+    Agent,
+    FunctionTool,
+    Handoff,
+    HostedMCPTool,
+    RunContextWrapper,
+    RunState,
+    Tool,
+    ToolApprovalItem,
+    ToolSearchTool,
+)
 from agents.function_schema import function_schema
+from agents.sandbox import SandboxAgent
 from agents.tool import invoke_function_tool, maybe_invoke_function_tool_failure_error_function
 from agents.tool_context import ToolContext
 from pydantic import ValidationError
@@ -20,17 +31,20 @@ from sayso._adapter import (
     Declaration,
     FoundTool,
     Gate,
+    Uncheckable,
     declaration_of,
     gate_of,
     guarded_as,
     inside_agent,
     require,
+    require_accepted,
     running,
 )
+from sayso._openai_tools import Check, check_of, check_type, checks_itself, found_in
 
 __all__ = ["apply_answers", "guard"]
 
-require(Agent, "get_all_tools")
+require(Agent, "clone", "get_all_tools")
 require(
     FunctionTool, "__wrapped__", "_agent_instance", "_failure_error_function", "_use_default_failure_error_function"
 )
@@ -40,12 +54,13 @@ _AnyAgent = TypeVar("_AnyAgent", bound=Agent[Any])
 _EVERY_STATE: list[Any] = pb.ApprovalState.values()[1:]
 
 
-def guard(agent: _AnyAgent, client: Client | AsyncClient | None = None) -> _AnyAgent:
-    """Checks the function and MCP tools of an agent, and of those that it hands off to or uses as tools.
+def guard(agent: _AnyAgent, client: Client | AsyncClient | None = None, *, unchecked: Iterable[str] = ()) -> _AnyAgent:
+    """Checks the tools of an agent, and of those that it hands off to or uses as tools.
 
-    It changes the agents, and returns the first. A held call is one of the run's `interruptions`.
+    It changes the agents, and returns the first. A held call is one of the run's `interruptions`. A hosted tool cannot
+    be checked, and raises `TypeError` unless `unchecked` names it.
     """
-    _guard(agent, gate_of(client))
+    _guard(agent, gate_of(client), frozenset(unchecked))
     return agent
 
 
@@ -53,51 +68,114 @@ async def apply_answers(state: RunState[Any, Any]) -> None:
     """Approves or rejects each held call in a paused run, as people have. Those still pending stay interrupted."""
     for item in state.get_interruptions():
         if checked := _checked_tools(item.agent).get(item.qualified_name or ""):
-            await checked.apply_answer(state, item)
+            await _apply_answer(checked, state, item)
 
 
-def _guard(agent: Agent[Any], gate: Gate) -> None:
-    if isinstance(agent.get_all_tools, _Tools):
+async def _apply_answer(checked: "_Checked | Check", state: RunState[Any, Any], item: ToolApprovalItem) -> None:
+    asked = pending = False
+    try:
+        with inside_agent(checked.agent_name):
+            calls = checked.calls(state._context, item)
+        for call in calls:
+            approval_id = _latest(call, await checked.gate.aapprovals(call.identity.conversation, _EVERY_STATE))
+            asked |= bool(approval_id)
+            pending |= await _is_pending(checked.gate, call, approval_id)
+    except (ArgumentError, Denied) as error:
+        state.reject(item, rejection_message=str(error))
         return
-    vars(agent)["get_all_tools"] = tools = _Tools(agent, gate)
-    agent.tools = list(map(tools.checked, agent.tools))  # So that a clone has them too.
+    # With no approval behind it, an interruption is the tool's own, or the SDK's for arguments it could not read.
+    if not pending and (asked or not checked.own_approval):
+        state.approve(item)
+
+
+async def _is_pending(gate: Gate, call: Call, approval_id: str) -> bool:
+    try:
+        return bool(await gate.aprepare(call, approval_id=approval_id))
+    except Denied as denied:
+        if denied.reason != "approval_mismatch":
+            raise
+        return bool(await gate.aprepare(call))
+
+
+def _guard(agent: Agent[Any], gate: Gate, unchecked: frozenset[str]) -> None:
+    tools = agent.get_all_tools
+    if not isinstance(tools, _Tools):
+        tools = _Tools(agent, gate, unchecked)
+    elif tools.inherited:
+        tools.gate = gate
+    elif unchecked <= tools.unchecked:
+        return
+    tools.inherited = False
+    tools.unchecked |= unchecked
+    agent.tools = tools.checked(agent.tools)  # So that a copy of the agent has them too.
     tools.guard_handoffs()
 
 
 class _Tools:
     """Stands in for an agent's `get_all_tools`, which also gives MCP servers' tools and those added later."""
 
-    def __init__(self, agent: Agent[Any], gate: Gate) -> None:
-        self._agent, self._gate, self._get = agent, gate, agent.get_all_tools
-        self.seen: dict[str, _Checked] = {}
+    def __init__(self, agent: Agent[Any], gate: Gate, unchecked: frozenset[str], *, inherited: bool = False) -> None:
+        self.gate = gate
+        self.unchecked = unchecked
+        self.inherited = inherited
+        """The agent is a guarded one's clone, and has not been given to `guard` itself."""
+        self.seen: dict[str, _Checked | Check] = {}
+        self._agent = agent
+        self._get = agent.get_all_tools
+        self._clone = agent.clone
+        self._stand_ins: dict[int, Tool] = {}
+        vars(agent).update(get_all_tools=self, clone=self.clone)
 
     async def __call__(self, run_context: RunContextWrapper[Any]) -> list[Tool]:
         self.guard_handoffs()
-        return list(map(self.checked, await self._get(run_context)))
+        return self.checked(await self._get(run_context))
 
-    def checked(self, tool: Tool) -> Tool:
-        if not isinstance(tool, FunctionTool):
-            return tool
+    def clone(self, **changes: Any) -> Agent[Any]:
+        """The SDK runs a sandbox agent as a clone, which alone has the sandbox's tools."""
+        clone = self._clone(**changes)
+        tools = _Tools(clone, self.gate, self.unchecked, inherited=True)
+        if isinstance(clone, SandboxAgent):  # Its interruptions name the original.
+            tools.seen = self.seen
+        return clone
+
+    def checked(self, tools: list[Tool]) -> list[Tool]:
+        require_accepted(filter(None, map(_hosted, tools)), self.unchecked, "guard")
+        return [self._function(tool) if isinstance(tool, FunctionTool) else self._other(tool) for tool in tools]
+
+    def _function(self, tool: FunctionTool) -> FunctionTool:
+        if isinstance(tool._agent_instance, Agent):
+            _guard(tool._agent_instance, self.gate, self.unchecked)
         if not isinstance(checked := tool.on_invoke_tool, _Checked):
-            if isinstance(tool._agent_instance, Agent):
-                _guard(tool._agent_instance, self._gate)
-            checked, tool = _Checked(self._gate, self._agent.name, tool), copy.copy(tool)
+            checked, tool = _Checked(self.gate, self._agent.name, tool), copy.copy(tool)
             tool.on_invoke_tool, tool.needs_approval = checked, checked.needs_approval
         self.seen[tool.qualified_name] = checked
+        return tool
+
+    def _other(self, tool: Tool) -> Tool:
+        if not check_of(tool) and (kind := check_type(tool)) and not checks_itself(tool):
+            # The SDK resumes a call only on the very tool that it paused on.
+            if id(tool) not in self._stand_ins:
+                self._stand_ins[id(tool)] = kind(self.gate, self._agent.name, tool).stand_in()
+            tool = self._stand_ins[id(tool)]
+        if check := check_of(tool):
+            self.seen[tool.name] = check
         return tool
 
     def guard_handoffs(self) -> None:
         for handoff in self._agent.handoffs:
             if (target := _target(handoff)) is None:
                 raise TypeError(f"cannot tell where a handoff of `{self._agent.name}` leads: make it with `handoff()`")
-            _guard(target, self._gate)
+            _guard(target, self.gate, self.unchecked)
 
 
 class _Checked:
     """Stands in for a tool's `on_invoke_tool`: the last step, after the SDK's approvals, guardrails and hooks."""
 
     def __init__(self, gate: Gate, agent_name: str, tool: FunctionTool) -> None:
-        self._gate, self._agent_name, self.tool = gate, agent_name, tool
+        self.gate = gate
+        self.agent_name = agent_name
+        self.tool = tool
+        self.own_approval = tool.needs_approval
         self._declaration = _declaration(tool)
         function = getattr(tool, "__wrapped__", None)
         self._schema = None
@@ -111,47 +189,31 @@ class _Checked:
         self._watched.timeout_seconds = None  # The stand-in has it.
 
     async def __call__(self, context: ToolContext[Any], arguments: str) -> Any:
-        with inside_agent(self._agent_name):
+        with inside_agent(self.agent_name):
             if guarded_as(self.tool):
                 return await invoke_function_tool(function_tool=self._watched, context=context, arguments=arguments)
             try:
                 arguments = _one_reading(arguments)
-                permit = await self._gate.acheck(self._call(context, arguments, context.tool_call_id))
+                permit = await self.gate.acheck(self._call(context, arguments, context.tool_call_id))
             except Exception as error:
                 if (text := await self._explain(context, error)) is None:
                     raise
                 return text
-            async with self._gate.arunning(permit):
+            async with self.gate.arunning(permit):
                 return await invoke_function_tool(function_tool=self._watched, context=context, arguments=arguments)
 
     async def needs_approval(self, context: RunContextWrapper[Any], arguments: dict[str, Any], call_id: str) -> bool:
         if not guarded_as(self.tool):
             # This hook cannot deny. The check that follows it meets the same error, and tells the model.
-            with suppress(Exception), inside_agent(self._agent_name):
-                if await self._gate.aprepare(self._call(context, json.dumps(arguments), call_id)):
+            with suppress(Exception), inside_agent(self.agent_name):
+                if await self.gate.aprepare(self._call(context, json.dumps(arguments), call_id)):
                     return True
-        own = self.tool.needs_approval
+        own = self.own_approval
         needed = own(context, arguments, call_id) if callable(own) else own
         return bool(await needed if inspect.isawaitable(needed) else needed)
 
-    async def apply_answer(self, state: RunState[Any, Any], item: ToolApprovalItem) -> None:
-        approval_id = ""
-        try:
-            with inside_agent(self._agent_name):
-                call = self._call(state._context, _one_reading(item.arguments or ""), item.call_id or "")
-            approval_id = _latest(call, await self._gate.aapprovals(call.identity.conversation, _EVERY_STATE))
-            try:
-                pending = await self._gate.aprepare(call, approval_id=approval_id)
-            except Denied as denied:
-                if denied.reason != "approval_mismatch":
-                    raise
-                pending = await self._gate.aprepare(call)
-        except (ArgumentError, Denied) as error:
-            state.reject(item, rejection_message=str(error))
-            return
-        # With no approval behind it, an interruption is the tool's own, or the SDK's for arguments it could not read.
-        if not pending and (approval_id or not self.tool.needs_approval):
-            state.approve(item)
+    def calls(self, context: object, item: ToolApprovalItem) -> list[Call]:
+        return [self._call(context, _one_reading(item.arguments or ""), item.call_id or "")]
 
     def _call(self, context: object, arguments: str, call_id: str) -> Call:
         values, unchecked = json.loads(arguments), {}
@@ -167,7 +229,7 @@ class _Checked:
 
     async def _failed(self, context: RunContextWrapper[Any], error: Exception) -> str | None:
         if not guarded_as(self.tool) and (permit := running.get()):
-            await self._gate.areport(permit, failure=type(error).__name__)
+            await self.gate.areport(permit, failure=type(error).__name__)
         return await self._explain(context, error)
 
     async def _explain(self, context: RunContextWrapper[Any], error: Exception) -> str | None:
@@ -178,11 +240,20 @@ class _Checked:
         )
 
 
-def _checked_tools(agent: Agent[Any]) -> dict[str, _Checked]:
+def _checked_tools(agent: Agent[Any]) -> dict[str, _Checked | Check]:
     if isinstance(agent.get_all_tools, _Tools):
         return agent.get_all_tools.seen
-    invokers = (getattr(tool, "on_invoke_tool", None) for tool in agent.tools)  # A guarded agent's clone.
-    return {each.tool.qualified_name: each for each in invokers if isinstance(each, _Checked)}
+    # A copy of a guarded agent that `clone` did not make.
+    invokers = (getattr(tool, "on_invoke_tool", None) for tool in agent.tools)
+    others = {tool.name: check for tool in agent.tools if (check := check_of(tool))}
+    return {**others, **{each.tool.qualified_name: each for each in invokers if isinstance(each, _Checked)}}
+
+
+def _hosted(tool: Tool) -> Uncheckable | None:
+    """A tool search only finds other tools. Any kind that is not known to run here counts as hosted."""
+    if isinstance(tool, FunctionTool | ToolSearchTool) or check_type(tool):
+        return None
+    return Uncheckable(tool.tool_config["server_label"] if isinstance(tool, HostedMCPTool) else tool.name)
 
 
 def _one_reading(arguments: str) -> str:
@@ -213,7 +284,8 @@ def _target(handoff: Agent[Any] | Handoff[Any, Any]) -> Agent[Any] | None:
 def _walk(thing: object) -> Iterable[object] | None:
     if isinstance(thing, Agent):
         tools = [tool for tool in thing.tools if isinstance(tool, FunctionTool)]
-        return [*tools, *filter(None, map(_target, thing.handoffs))]
+        others = [found for tool in thing.tools if check_type(tool) for found in found_in(tool)]
+        return [*tools, *others, *filter(None, map(_target, thing.handoffs))]
     if isinstance(thing, FunctionTool):
         tool = thing.on_invoke_tool.tool if isinstance(thing.on_invoke_tool, _Checked) else thing
         found = FoundTool(guarded_as(tool) or tool.qualified_name, _declaration(tool))
