@@ -7,8 +7,13 @@ from dataclasses import replace
 from typing import Any
 
 from google.adk.agents import BaseAgent, LlmAgent
+from google.adk.agents.callback_context import CallbackContext
+from google.adk.agents.invocation_context import InvocationContext
 from google.adk.agents.llm.task._finish_task_tool import FinishTaskTool
 from google.adk.apps import App
+from google.adk.code_executors import BaseCodeExecutor, BuiltInCodeExecutor
+from google.adk.code_executors.code_execution_utils import CodeExecutionInput, CodeExecutionResult
+from google.adk.models.llm_request import LlmRequest
 from google.adk.plugins import BasePlugin
 from google.adk.runners import Runner
 from google.adk.tools.agent_tool import AgentTool
@@ -33,23 +38,46 @@ from sayso._adapter import (
     guarded_as,
     inside_agent,
     require,
+    require_accepted,
+    running,
 )
+from sayso._adk_unchecked import uncheckable_in_agent, uncheckable_in_request
 
 __all__ = ["SaysoPlugin"]
 
-require(BasePlugin, "before_tool_callback")
+require(BasePlugin, "before_agent_callback", "before_model_callback", "before_run_callback", "before_tool_callback")
+require(BaseCodeExecutor, "execute_code")
 require(BaseTool, "run_async")
 require(FunctionTool, "_get_mandatory_args", "_preprocess_args", "_validate_args")
 
 _NAME = "sayso"
+_EXECUTE_CODE = "execute_code"
 
 
 class SaysoPlugin(BasePlugin):
-    """Checks the tool calls of every agent in a runner. A held or denied call gives the model an error to relay."""
+    """Checks the tool calls of every agent in a runner. A held or denied call gives the model an error to relay.
 
-    def __init__(self, client: Client | AsyncClient | None = None) -> None:
+    A tool that cannot be checked fails the run as it starts, unless `unchecked` names it.
+    """
+
+    def __init__(self, client: Client | AsyncClient | None = None, *, unchecked: Iterable[str] = ()) -> None:
         super().__init__(name=_NAME)
         self._gate = gate_of(client)
+        self._unchecked = frozenset(unchecked)
+
+    async def before_run_callback(self, *, invocation_context: InvocationContext) -> None:
+        agents = _agents_under(invocation_context.agent)
+        found = (tool for agent in agents for tool in uncheckable_in_agent(agent))
+        require_accepted(found, self._unchecked, "SaysoPlugin")
+
+    async def before_agent_callback(self, *, agent: BaseAgent, callback_context: CallbackContext) -> None:
+        # Code may run an agent that is not in the runner's tree.
+        require_accepted(uncheckable_in_agent(agent), self._unchecked, "SaysoPlugin")
+        _CheckedCode.install(agent)  # ADK runs code on a message's data files before it calls the model.
+
+    async def before_model_callback(self, *, callback_context: CallbackContext, llm_request: LlmRequest) -> None:
+        require_accepted(uncheckable_in_request(llm_request), self._unchecked, "SaysoPlugin")
+        _CheckedCode.install(callback_context.get_invocation_context().agent)  # A callback may have set an executor.
 
     async def before_tool_callback(
         self, *, tool: BaseTool, tool_args: dict[str, Any], tool_context: ToolContext
@@ -110,6 +138,67 @@ class _Checked:
             return await plugin._run(self, args, tool_context)
 
 
+class _CheckedCode:
+    """Stands in for one code executor's `execute_code`, which ADK calls in a thread and with no callback."""
+
+    def __init__(self, executor: BaseCodeExecutor) -> None:
+        self.executor = executor
+        self.run: Any = executor.execute_code
+        if isinstance(self.run, _CheckedCode):  # The executor is a copy.
+            self.run = type(executor).execute_code.__get__(executor)
+
+    @classmethod
+    def install(cls, agent: object) -> None:
+        if (executor := _local_executor(agent)) is None:
+            return
+        current = executor.execute_code
+        if not (isinstance(current, cls) and current.executor is executor):
+            vars(executor)["execute_code"] = cls(executor)
+
+    def __call__(self, invocation_context: InvocationContext, code_execution_input: CodeExecutionInput) -> Any:
+        invocation = invocation_context
+        plugin = invocation.plugin_manager.get_plugin(_NAME)
+        # A skill's script runs in the agent's executor, and has been checked as the tool call that it is.
+        is_skill = (outer := running.get()) and outer.tool.endswith("run_skill_script")
+        if is_skill or not isinstance(plugin, SaysoPlugin):
+            return self.run(invocation, code_execution_input)
+        arguments = {
+            "code": code_execution_input.code,
+            "files": [file.name for file in code_execution_input.input_files],
+        }
+        with inside_agent(invocation.agent.name if invocation.agent else invocation.app_name):
+            try:
+                call = Call(_EXECUTE_CODE, arguments, declaration_of(self.executor), session_id=invocation.session.id)
+                permit = plugin._gate.check(call)
+            except SaysoError as error:
+                return CodeExecutionResult(stderr=str(error))
+            with plugin._gate.running(permit):
+                return self.run(invocation, code_execution_input)
+
+
+def _local_executor(agent: object) -> BaseCodeExecutor | None:
+    executor = getattr(agent, "code_executor", None)
+    return None if isinstance(executor, BuiltInCodeExecutor) else executor
+
+
+def _agents_under(root: object) -> list[BaseAgent]:
+    """The agents that a run can reach with this plugin, as far as is known before it starts."""
+    seen: dict[int, object] = {}
+    waiting = [root.root_agent if isinstance(root, BaseAgent) else root]
+    while waiting:
+        if id(node := waiting.pop()) in seen:
+            continue
+        seen[id(node)] = node
+        if isinstance(node, Workflow) and node.graph:
+            waiting += node.graph.nodes
+        if isinstance(node, BaseAgent):
+            waiting += node.sub_agents
+        if isinstance(node, LlmAgent):
+            waiting += (getattr(tool, "node", tool) for tool in node.tools)
+            waiting += (tool.agent for tool in node.tools if isinstance(tool, AgentTool) and _sees_inside(tool))
+    return [node for node in seen.values() if isinstance(node, BaseAgent)]
+
+
 def _final(tool: FunctionTool, args: dict[str, Any]) -> dict[str, Any]:
     """The arguments as the function's signature has them. ADK alone would pass the text "true" for a bool."""
     parameters = inspect.signature(tool.func).parameters
@@ -137,9 +226,13 @@ def _steers(tool: BaseTool) -> bool:
 def _declaration(tool: BaseTool) -> Declaration | None:
     """Delegating counts as a read where this plugin will see the other agent's calls."""
     declared = declaration_of(tool)
-    if not declared and isinstance(tool, AgentTool) and tool.include_plugins and _local(tool.agent):
+    if not declared and isinstance(tool, AgentTool) and _sees_inside(tool):
         return Declaration("read")
     return declared
+
+
+def _sees_inside(tool: AgentTool) -> bool:
+    return tool.include_plugins and _local(tool.agent)
 
 
 def _local(agent: BaseAgent) -> bool:
@@ -154,7 +247,8 @@ def _walk(thing: object) -> Iterable[object] | None:
             return [thing.root_agent]
         case LlmAgent():
             tools = [FunctionTool(tool) if callable(tool) else tool for tool in thing.tools]
-            return [*tools, *thing.sub_agents]
+            code = [FoundTool(_EXECUTE_CODE, declaration_of(executor))] if (executor := _local_executor(thing)) else []
+            return [*tools, *code, *thing.sub_agents]
         case BaseAgent():
             return thing.sub_agents
         case Workflow():

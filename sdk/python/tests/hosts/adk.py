@@ -77,8 +77,8 @@ class Adk(Host):
             self.agent = LlmAgent(name="root", model=Model(script=self.root_script), tools=[AgentTool(self.agent)])
         self.serve(self.agent)
 
-    def serve(self, agent):
-        app = App(name="ops", root_agent=agent, plugins=[SaysoPlugin()] if self.guarded else [])
+    def serve(self, agent, **options):
+        app = App(name="ops", root_agent=agent, plugins=[SaysoPlugin(**options)] if self.guarded else [])
         self.runner = InMemoryRunner(app=app)
         self.session = asyncio.run(self.runner.session_service.create_session(app_name="ops", user_id="user"))
 
