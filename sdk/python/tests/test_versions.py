@@ -18,13 +18,16 @@ from hosts.adk import Adk
     ("adapter", "owner", "name"),
     [
         ("adk", BasePlugin, "before_tool_callback"),
+        ("adk", BasePlugin, "before_model_callback"),
         ("adk", AdkTool, "_validate_args"),
         ("langchain", AgentMiddleware, "awrap_tool_call"),
+        ("langchain", AgentMiddleware, "wrap_model_call"),
         ("langchain", BaseTool, "_to_args_and_kwargs"),
         ("openai_agents", Agent, "get_all_tools"),
         ("openai_agents", FunctionTool, "__wrapped__"),
         ("openai_agents", FunctionTool, "_failure_error_function"),
         ("pydantic_ai", AbstractCapability, "get_wrapper_toolset"),
+        ("pydantic_ai", AbstractCapability, "prepare_model_request"),
     ],
 )
 def test_an_adapter_does_not_load(monkeypatch, adapter, owner, name):

@@ -1,8 +1,8 @@
 """Pydantic AI: `Agent(model, capabilities=[SaysoCapability()], output_type=[str, DeferredToolRequests])`."""
 
 import inspect
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 from typing import Any
 
 from pydantic import TypeAdapter
@@ -11,6 +11,8 @@ from pydantic_ai import DeferredToolRequests, RunContext, Tool, ToolFailed, User
 from pydantic_ai.agent import AbstractAgent
 from pydantic_ai.capabilities import AbstractCapability, CapabilityOrdering
 from pydantic_ai.messages import ModelMessagesTypeAdapter
+from pydantic_ai.models import ModelRequestContext
+from pydantic_ai.output import NativeOutput, OutputContext, PromptedOutput, ToolOutput
 from pydantic_ai.toolsets import (
     AbstractToolset,
     CombinedToolset,
@@ -23,24 +25,52 @@ from pydantic_ai.toolsets import (
 from pydantic_ai.toolsets.function import FunctionToolsetTool
 
 from sayso import ApprovalRequired, AsyncClient, Client, SaysoError
-from sayso._adapter import Call, FoundTool, Gate, declaration_of, gate_of, guarded_as, inside_agent, require, used_by
+from sayso._adapter import (
+    Call,
+    FoundTool,
+    Gate,
+    Uncheckable,
+    declaration_of,
+    gate_of,
+    guarded_as,
+    inside_agent,
+    require,
+    require_accepted,
+    used_by,
+)
 
 __all__ = ["SaysoCapability", "delegate"]
 
-require(AbstractCapability, "get_ordering", "get_wrapper_toolset")
+require(
+    AbstractCapability,
+    "before_output_process",
+    "before_run",
+    "get_ordering",
+    "get_wrapper_toolset",
+    "prepare_model_request",
+)
 require(WrapperToolset, "call_tool")
 
 _REQUESTS = TypeAdapter(DeferredToolRequests)
+# In the metadata of each tool whose calls pass through the check. It outlasts a wrapper's renaming.
+_CHECKED = "sayso_checked"
+# The model's calls to the first two come back as function tools' calls. The last only finds other tools.
+_LOCAL_NATIVE_KINDS = ("computer", "memory", "tool_search")
+# Pydantic AI's own tools that only reveal others.
+_REVEALING_KINDS = ("capability-load", "tool-search")
 
 
 class SaysoCapability(AbstractCapability[Any]):
     """Checks an agent's tool calls. A held call ends the run with `DeferredToolRequests`. Resume with:
 
     `requests.build_results(approve_all=True, metadata=requests.metadata)`
+
+    A tool that cannot be checked raises `TypeError` before the model is called, unless `unchecked` names it.
     """
 
-    def __init__(self, client: Client | AsyncClient | None = None) -> None:
+    def __init__(self, client: Client | AsyncClient | None = None, *, unchecked: Iterable[str] = ()) -> None:
         self._gate = gate_of(client)
+        self._unchecked = frozenset(unchecked)
 
     @classmethod
     def get_serialization_name(cls) -> None:
@@ -53,12 +83,36 @@ class SaysoCapability(AbstractCapability[Any]):
         # A toolset is called after every capability's hooks, any of which may edit the arguments.
         return _Checked(toolset, self._gate)
 
+    async def before_run(self, ctx: RunContext[Any]) -> None:
+        functions = _output_functions(ctx.agent and ctx.agent.output_type)
+        why = "is an output function, which needs `guard`"
+        self._require_accepted(Uncheckable(each.__name__, why) for each in functions if not guarded_as(each))
+
+    async def prepare_model_request(
+        self, ctx: RunContext[Any], request_context: ModelRequestContext
+    ) -> ModelRequestContext:
+        self._require_accepted(_uncheckable(request_context))
+        return request_context
+
+    async def before_output_process(self, ctx: RunContext[Any], *, output_context: OutputContext, output: Any) -> Any:
+        # An `output_type` that was given to one run shows only here.
+        known = [each.__name__ for each in _output_functions(ctx.agent and ctx.agent.output_type)]
+        if output_context.tool_call and (name := output_context.function_name) and name not in known:
+            self._require_accepted([Uncheckable(name, "is an output function of one run")])
+        return output
+
+    def _require_accepted(self, tools: Iterable[Uncheckable]) -> None:
+        require_accepted(tools, self._unchecked, "SaysoCapability")
+
 
 async def delegate(ctx: RunContext[Any], agent: AbstractAgent[Any, Any], prompt: str, **options: Any) -> Any:
     """Runs another agent from a tool, and returns its output. Its held calls pause this run too, and resume with it.
 
-    That agent needs its own `SaysoCapability`. `options` go to its `run`.
+    An agent with no `SaysoCapability` is given this run's. `options` go to its `run`.
     """
+    given = options.get("capabilities") or ()
+    if not _ours_among([agent.root_capability, *given]):
+        options["capabilities"] = [*given, *_ours_among([ctx.root_capability])[:1]]
     saved = ctx.tool_call_metadata or {}
     if "messages" in saved:
         requests = _REQUESTS.validate_python(saved["requests"])
@@ -83,6 +137,9 @@ async def delegate(ctx: RunContext[Any], agent: AbstractAgent[Any, Any], prompt:
 class _Checked(WrapperToolset[Any]):
     gate: Gate
 
+    async def get_tools(self, ctx: RunContext[Any]) -> dict[str, ToolsetTool[Any]]:
+        return {name: _marked(tool) for name, tool in (await super().get_tools(ctx)).items()}
+
     async def call_tool(
         self, name: str, tool_args: dict[str, Any], ctx: RunContext[Any], tool: ToolsetTool[Any]
     ) -> Any:
@@ -103,6 +160,44 @@ class _Checked(WrapperToolset[Any]):
                 raise ToolFailed(str(error)) from None
             async with self.gate.arunning(permit):
                 return await super().call_tool(name, call.arguments, ctx, tool)
+
+
+def _marked(tool: ToolsetTool[Any]) -> ToolsetTool[Any]:
+    metadata = {**(tool.tool_def.metadata or {}), _CHECKED: True}
+    return replace(tool, tool_def=replace(tool.tool_def, metadata=metadata))
+
+
+def _uncheckable(request: ModelRequestContext) -> Iterator[Uncheckable]:
+    parameters = request.model_request_parameters
+    for tool in parameters.function_tools:
+        if tool.kind == "external":
+            yield Uncheckable(tool.name, "is an external tool, which runs outside the agent")
+        elif _CHECKED not in (tool.metadata or {}) and tool.tool_kind not in _REVEALING_KINDS:
+            yield Uncheckable(tool.name, "is added by another capability's wrapper, outside the check")
+    if any(tool.kind not in _LOCAL_NATIVE_KINDS for tool in parameters.native_tools):
+        # This drops the native tools that the model lacks, in favour of their local fallbacks.
+        _, sent = request.model.prepare_request(request.model_settings, parameters)
+        yield from (Uncheckable(tool.unique_id) for tool in sent.native_tools if tool.kind not in _LOCAL_NATIVE_KINDS)
+
+
+def _output_functions(output_type: object) -> list[Any]:
+    """Those that the model calls with arguments of its own, as it calls a tool."""
+    match output_type:
+        case list() | tuple():
+            return [function for part in output_type for function in _output_functions(part)]
+        case ToolOutput():
+            return _output_functions(output_type.output)
+        case NativeOutput() | PromptedOutput():
+            return _output_functions(output_type.outputs)
+    return [output_type] if inspect.isroutine(output_type) else []
+
+
+def _ours_among(capabilities: Iterable[object]) -> list[SaysoCapability]:
+    leaves: list[AbstractCapability[Any]] = []
+    for capability in capabilities:
+        if isinstance(capability, AbstractCapability):
+            capability.apply(leaves.append)
+    return [leaf for leaf in leaves if isinstance(leaf, SaysoCapability)]
 
 
 def _paused_for(ctx: RunContext[Any]) -> str:
