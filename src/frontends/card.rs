@@ -15,6 +15,9 @@ const INDENTED_LENGTHS: std::ops::Range<usize> = 61..64 * 1024;
 /// The characters of the arguments that a row of a list shows.
 const GLIMPSE: usize = 160;
 
+pub const LOOKALIKE_WARNING: &str =
+    r"A name here has letters that only look like the usual ones. Each is spelt out as \u and its code.";
+
 /// Enough for a row of a list.
 #[derive(Serialize)]
 pub struct Outline {
@@ -55,6 +58,8 @@ pub struct Card {
     /// Who must approve.
     pub needs: String,
     pub holds_secret: bool,
+    /// A word or a host in the call passes for another.
+    pub has_lookalike: bool,
     /// Part of the call is missing, so it must not be approved from this card.
     pub abridged: bool,
     /// What was reported of its result.
@@ -174,6 +179,8 @@ fn headline(approval: &Approval, status: Status, votes: &[Vote]) -> String {
 impl Card {
     pub fn of(approval: &Approval) -> Self {
         let context = approval.context.clone().unwrap_or_default();
+        let preview = approval.preview.iter().flat_map(|preview| [&preview.before, &preview.after]);
+        let mut texts = [&approval.tool, &approval.requester, &approval.args_json].into_iter().chain(preview);
         Self {
             outline: Outline::of(approval),
             reason: text(&approval.reason),
@@ -186,6 +193,7 @@ impl Card {
             diff: approval.preview.as_ref().map(diff::lines).unwrap_or_default(),
             needs: approval.quorum.map(|wire| quorum(wire).to_string()).unwrap_or_default(),
             holds_secret: approval.holds_secret,
+            has_lookalike: texts.any(|text| escape::has_lookalike(text)),
             abridged: approval.abridged,
             summary: approval.result.as_ref().map(|result| text(&result.summary)).unwrap_or_default(),
         }

@@ -1,9 +1,11 @@
 //! Makes text from an agent, a person or the sidecar safe to show: nothing in it can move the
-//! cursor, start a line, reorder its neighbours or hide.
+//! cursor, start a line, reorder its neighbours, hide, or pass for another letter.
 
 use std::{borrow::Cow, sync::LazyLock};
 
 use regex::{Captures, Regex};
+
+use super::lookalike;
 
 /// Control, format, private and unassigned characters, every separator but the plain space, and
 /// whatever else is drawn as nothing (U+2800 is the blank Braille cell).
@@ -14,6 +16,27 @@ static HIDDEN: LazyLock<Regex> = LazyLock::new(|| {
 
 /// Writes each such character as JSON would, so compact JSON stays JSON with the same meaning.
 pub fn text(text: &str) -> Cow<'_, str> {
+    let visible = visible(text);
+    let mut marked = String::new();
+    let mut done = 0;
+    for start in lookalike::find(&visible) {
+        let end = visible.ceil_char_boundary(start + 1);
+        marked.extend([&visible[done..start], &spelt(&visible[start..end])]);
+        done = end;
+    }
+    if done == 0 { visible } else { (marked + &visible[done..]).into() }
+}
+
+/// Whether [`text`] would spell out a letter that passes for another.
+pub fn has_lookalike(text: &str) -> bool {
+    !lookalike::find(&visible(text)).is_empty()
+}
+
+fn spelt(character: &str) -> String {
+    character.encode_utf16().map(|unit| format!(r"\u{unit:04x}")).collect()
+}
+
+fn visible(text: &str) -> Cow<'_, str> {
     if text.bytes().all(|byte| matches!(byte, b' '..=b'~')) {
         return text.into();
     }
@@ -21,7 +44,7 @@ pub fn text(text: &str) -> Cow<'_, str> {
         "\n" => r"\n".to_owned(),
         "\r" => r"\r".to_owned(),
         "\t" => r"\t".to_owned(),
-        other => other.encode_utf16().map(|unit| format!(r"\u{unit:04x}")).collect(),
+        other => spelt(other),
     })
 }
 
@@ -37,7 +60,7 @@ pub fn word(value: &str) -> String {
 
 /// One argument of a command that the reader may paste into a shell.
 pub fn shell(value: &str) -> String {
-    if is_plain(value) { value.to_owned() } else { format!("'{}'", text(value).replace('\'', r#"'"'"'"#)) }
+    if is_plain(value) { value.to_owned() } else { format!("'{}'", visible(value).replace('\'', r#"'"'"'"#)) }
 }
 
 fn is_plain(value: &str) -> bool {

@@ -10,6 +10,7 @@ pub mod diff;
 pub mod escape;
 pub mod google_chat;
 pub mod json;
+mod lookalike;
 pub mod mcp;
 pub mod report;
 pub mod slack;

@@ -8,7 +8,7 @@ use chrono::{DateTime, Utc};
 use super::{BAD, FAINT, Fields, GOOD, STRONG, WAITING, escape, paint, time, words::word};
 use crate::{
     frontends::{
-        card::{Card, Status, Vote, quote},
+        card::{Card, LOOKALIKE_WARNING, Status, Vote, quote},
         diff::{Kind, Line},
     },
     proto::{self, Approval, ApprovalState, Level},
@@ -69,6 +69,9 @@ pub fn card(approval: &Approval, now: DateTime<Utc>) -> String {
     }
     if let Some(earlier) = &outline.already_ran {
         fields.prose("warning", &paint(BAD, format!("this already ran, as {earlier}")));
+    }
+    if card.has_lookalike {
+        fields.prose("warning", &paint(BAD, LOOKALIKE_WARNING));
     }
     if outline.proposal {
         fields.prose("note", "a proposal: approving records an opinion, and the call never runs");

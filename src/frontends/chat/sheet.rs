@@ -7,7 +7,7 @@ use crate::{
     clock::Time,
     digest::sha256,
     frontends::{
-        card::{Card, Status, cut, quote},
+        card::{Card, LOOKALIKE_WARNING, Status, cut, quote},
         diff, escape,
     },
     proto::Approval,
@@ -66,7 +66,7 @@ fn weight(text: &str) -> usize {
 
 impl Sheet {
     pub fn of(approval: &Approval) -> Self {
-        // The sidecar has looked for secrets in the arguments and the preview, but not in prose.
+        // An approval that an older sidecar raised has its prose unmasked.
         let prose = |text: &str| escape::text(&Redactor::default().text(text, &Secrets::default())).into_owned();
         let justification = prose(approval.context.as_ref().map_or("", |context| &context.justification));
         let card = Card { reason: prose(&approval.reason), justification, ..Card::of(approval) };
@@ -109,6 +109,7 @@ impl Sheet {
         let is_waiting = outline.status == Status::Waiting;
         let warnings = [
             (outline.already_ran.is_some(), "This same call already ran."),
+            (card.has_lookalike, LOOKALIKE_WARNING),
             (outline.proposal, "A proposal: approving records an opinion, and the call never runs."),
             (is_waiting && card.holds_secret, "This call holds a secret, so it can be approved only in the console."),
             (

@@ -62,6 +62,13 @@ def test_a_card_shows_a_failure_and_the_next_says_that_the_call_already_ran(worl
     assert "This same call already ran." in world.card(world.ask()).view.text
 
 
+def test_a_card_marks_a_host_that_passes_for_another(world):
+    text = world.card(world.ask(args={"url": "https://p\u0430ypal.com"}), "only look like").view.text
+    assert r"https://p\u0430ypal.com" in text
+    text = world.card(world.ask(args={"text": "Привет, example.com"}), "Привет").view.text
+    assert "only look like" not in text
+
+
 def test_a_card_shows_a_rejection_a_withdrawal_and_a_proposal(world):
     rejected, withdrawn, proposal = (world.ask(args={name: 1}) for name in ["a", "b", "trial"])
     assert "the call never runs" in world.card(proposal).view.text

@@ -124,6 +124,12 @@ def test_an_abridged_card_offers_no_approve(pod, page):
     expect(button(page, "Approve")).to_have_count(0)
 
 
+def test_a_card_marks_a_host_that_passes_for_another(pod, page):
+    page.goto(link(pod, approval=pod.ask(args={"url": "https://p\u0430ypal.com", "text": "Привет"})))
+    expect(page.locator(".card")).to_contain_text(re.compile("look-alike letters.*Привет"))
+    expect(page.locator(".card mark")).to_have_text(r"\u0430")
+
+
 def test_a_secret_is_on_the_open_card_alone(pod, page):
     page.goto(link(pod, approval=(asked := pod.ask(args={"password": "correct-horse"}))))
     expect(page.locator(".card")).to_contain_text(re.compile("holds a secret.*correct-horse"))

@@ -9,6 +9,7 @@ import { capital, number } from "./text.js";
 import { countdown, moment } from "./time.js";
 
 const NO_LONGER_SHOWN = "The arguments and the change are left out or redacted, so this cannot be approved here.";
+const SPELT_OUT = "They only look like the usual ones. Each is spelt out as \\u and its code.";
 
 function standing(card) {
   return h(
@@ -46,6 +47,7 @@ function warnings(card) {
   return [
     card.already_ran &&
       note("wait", h("strong", "This already ran. "), "Approving runs the same call again. ", earlier),
+    card.has_lookalike && note("wait", h("strong", "A name here has look-alike letters. "), SPELT_OUT),
     card.proposal && note("info", h("strong", "This is a proposal. "), "Your answer is recorded, and nothing runs."),
     card.abridged && note("wait", h("strong", "Not shown whole. "), NO_LONGER_SHOWN),
     card.holds_secret && !card.abridged && note("info", h("strong", "This call holds a secret. "), "Mind who can see."),
