@@ -137,7 +137,7 @@ fn after(policy: &Policy, event: &AuditEvent) -> Result<(Judgement, String), &'s
         level: Level::of(inputs.declared_level()),
         role: Role::of(inputs.declared_role()),
         advisory: inputs.declared_advisory,
-        reason: String::new(),
+        ..Declared::default()
     };
     let question = Question {
         agent: &event.agent,

@@ -3,13 +3,14 @@
 mod json;
 pub mod limits;
 mod redact;
-mod redact_text;
 mod subject;
+mod surrogate;
 mod words;
 
 pub use json::{ArgsError, Json};
-pub use redact::{Redactor, Secrets};
+pub use redact::{MASK, Redactor, Secrets};
 pub use subject::{Person, Subject};
+pub use surrogate::LoneSurrogate;
 pub(crate) use words::fixed_words;
 pub use words::{Autonomy, Level, Role};
 
@@ -47,6 +48,17 @@ pub struct Declared {
     pub reason: String,
     pub role: Option<Role>,
     pub advisory: bool,
+    /// The advice holds even where the policy lists the tool as read.
+    pub overrides_read: bool,
+    /// The tool's name before a proxy renamed it, if one did.
+    pub original_name: String,
+}
+
+impl Declared {
+    /// Whether it gives way to an entry of the `listed` level.
+    pub fn is_advisory_for(&self, listed: Option<Level>) -> bool {
+        self.advisory && !(self.overrides_read && listed == Some(Level::Read))
+    }
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]

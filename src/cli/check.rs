@@ -137,7 +137,7 @@ impl Args {
             level: self.level.unwrap_or_default(),
             reason: text(&self.reason),
             required_role: self.role.unwrap_or_default(),
-            advisory: false,
+            ..Default::default()
         };
         let preview = Preview { before: text(&self.before), after: text(&self.after) };
         let requester = match &self.requester_token_file {

@@ -84,6 +84,12 @@ pub async fn run(args: Args, json: bool) -> Result<Exit> {
         return output::print(&manifest.split('\n').map(escape::text).collect::<Vec<_>>().join("\n"))
             .map(|()| Exit::Ok);
     }
+    if !args.prefix.is_empty() {
+        let prefix = escape::text(&args.prefix);
+        tracing::warn!(
+            "with --prefix, the policy must name each tool `{prefix}NAME`: a rule for plain `NAME` does not apply"
+        );
+    }
     let settings = Settings {
         subject: args.subject.unwrap_or_default(),
         conversation: args.conversation,

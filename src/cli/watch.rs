@@ -33,7 +33,7 @@ pub struct Args {
     /// Only changes to these states
     #[arg(long, value_delimiter = ',', value_parser = words::parser::<ApprovalState>())]
     state: Vec<i32>,
-    /// Run this shell command for each, with the approval as JSON on its stdin. The watch then outlives a restart of the sidecar
+    /// Run this shell command for each, with the approval as JSON on its stdin, less its secrets. The watch then outlives a restart of the sidecar
     #[arg(long, value_name = "COMMAND")]
     exec: Option<String>,
     #[command(flatten)]
@@ -78,7 +78,10 @@ pub async fn run(args: Args, json: bool) -> Result<()> {
 impl Watch {
     async fn follow(&mut self, client: &Client) -> Result<()> {
         let mut stream = client.call(client.approvals().watch_approvals(self.request.clone())).await?;
-        while let Some(change) = stream.message().await.map_err(|status| client.failure(&status))? {
+        while let Some(mut change) = stream.message().await.map_err(|status| client.failure(&status))? {
+            if self.exec.is_some() {
+                change.approval = change.approval.map(without_secrets);
+            }
             let Some(changed) = change.approval.as_ref().filter(|changed| self.is_news(changed)) else { continue };
             if !output::print_if_read(&if self.json { json::line(&change)? } else { line(changed) })? {
                 return Ok(());
@@ -99,6 +102,23 @@ impl Watch {
         let now = (changed.state, changed.votes.len(), changed.result.is_some());
         let before = self.told.insert(changed.id.clone(), (now, Instant::now())).map(|(before, _)| before);
         before != Some(now) && (self.states.is_empty() || self.states.contains(&changed.state))
+    }
+}
+
+/// A notice goes to pagers and logs. It is marked abridged, so that nothing offers to approve what it does not show.
+fn without_secrets(approval: Approval) -> Approval {
+    if !approval.holds_secret {
+        return approval;
+    }
+    let args_json = if approval.masked_args_json.is_empty() { &approval.args_json } else { &approval.masked_args_json };
+    Approval {
+        args_json: args_json.clone(),
+        args_hash: String::new(),
+        preview: None,
+        resume_prompt: String::new(),
+        resume_state: Vec::new(),
+        abridged: true,
+        ..approval
     }
 }
 

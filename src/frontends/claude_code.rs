@@ -11,7 +11,7 @@ use serde_json::{Value, json, value::RawValue};
 
 use super::{card::cut, client::Client};
 use crate::{
-    call::{Json, limits},
+    call::{Json, LoneSurrogate, limits},
     parsed::read_text,
     proto::{
         CallContext, CheckToolRequest, Level, Mode, Preview, Reason, ToolMetadata, Verdict,
@@ -42,14 +42,20 @@ struct Input<'a> {
 
 /// What to print. Nothing leaves the user's own permission settings in force, and only a person's approval skips them.
 pub async fn decide(sidecar: &Client, input: &[u8], subject: String, wait: Duration) -> Result<Option<Value>> {
+    let written = str::from_utf8(input).context("the input is not UTF-8")?;
+    // Node writes U+FFFD for a lone surrogate, so that is what a built-in tool would put in a file or a command.
+    let text = LoneSurrogate::replace_all(written);
     // serde's own message could quote a value.
-    let input: Input = serde_json::from_slice(input)
+    let input: Input = serde_json::from_str(&text)
         .ok()
         .context("the input is not a hook's JSON, with session_id, tool_name and tool_input")?;
     ensure!(
         input.hook_event_name.as_ref().is_none_or(|event| event == "PreToolUse"),
         "this hook is for PreToolUse alone"
     );
+    if let Some(lone) = LoneSurrogate::find(written).filter(|_| input.tool_name.starts_with("mcp__")) {
+        anyhow::bail!("an MCP server could read this call in more than one way, because it holds {lone}");
+    }
     let mut request = input.request(subject)?;
     let arguments: Value = serde_json::from_str(&request.args_json)?;
     // A preview enters the audit, so a file is not read for one until the policy has let it be written.

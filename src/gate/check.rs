@@ -8,7 +8,7 @@ use std::{
 use super::{
     Error, Gate, Shown, events,
     handshake::{self, Guarded},
-    wording,
+    renaming, wording,
 };
 use crate::{
     approval::{Hashes, Key, Payload},
@@ -17,7 +17,7 @@ use crate::{
     clock::Span,
     digest::{new_id, sha256, sha256_of_parts},
     policy::{Course, Decision, Denial, Freeze, Guard, Policy, Purpose, Question, Step},
-    proto::{CallContext, EventKind, Preview, Reason, Verdict},
+    proto::{CallContext, EventKind, Reason, Verdict},
     store::StoreError,
 };
 
@@ -33,6 +33,7 @@ pub struct Checked {
     pub approval: Option<Box<Shown>>,
     pub grant: String,
     pub retry_after: Option<Span>,
+    pub warning: String,
 }
 
 /// Who the call is for, if anyone; or why that could not be established.
@@ -67,6 +68,7 @@ impl Checked {
                 approval: None,
                 grant: String::new(),
                 retry_after: None,
+                warning: String::new(),
             },
             event,
         )
@@ -82,7 +84,8 @@ impl Gate {
     /// What a plain read never waits for is boxed throughout, so that its future stays small.
     pub async fn check(self: &Arc<Self>, call: Call, requester: Option<Requester>) -> Result<Checked, Error> {
         let (requester, waited) = self.identify(&call, requester).await;
-        self.check_for(call, requester, waited).await
+        let warning = renaming::warning(&self.policy.load(), &call);
+        Ok(Checked { warning, ..self.check_for(call, requester, waited).await? })
     }
 
     /// Checks in `Mode::Explain`, and says what each step made of the call.
@@ -193,12 +196,14 @@ impl Gate {
     }
 
     fn examine(&self, policy: &Policy, call: Call, requester: &Identified) -> Result<Examined, Error> {
-        let mut args = Json::parse_args(&call.args_json)?;
+        let args = Json::parse_args(&call.args_json)?;
         let ruling = policy.decide(&self.question(&call, &args, requester, &self.store.freezes()));
         let canonical = args.canonical();
-        let secrets = policy.redactor.mask(&mut args);
-        let masked = secrets.any().then(|| args.canonical());
         drop(args);
+        let justification = call.context.as_ref().map_or("", |context| &context.justification);
+        let secrets =
+            policy.redactor.secrets(&canonical, call.preview.as_ref(), &[justification, &call.declared.reason]);
+        let masked = policy.redactor.args(&canonical, &secrets);
         let redact = |text: &str| policy.redactor.text(text, &secrets);
         let person = requester.as_ref().ok().and_then(Option::as_deref);
         let mut event = Event {
@@ -211,8 +216,8 @@ impl Gate {
             decision_id: new_id("dc"),
             approval_id: call.approval_id.clone().unwrap_or_default(),
             policy_version: policy.version.clone(),
-            args_hash: if secrets.any() { String::new() } else { sha256(&canonical) },
-            preview: call.preview.as_ref().map(|p| Preview { before: redact(&p.before), after: redact(&p.after) }),
+            args_hash: if masked.is_some() { String::new() } else { sha256(&canonical) },
+            preview: call.preview.as_ref().map(|preview| policy.redactor.preview(preview, &secrets)),
             context: call
                 .context
                 .as_ref()
@@ -221,7 +226,7 @@ impl Gate {
                 requester_groups: person.map(|person| person.groups.clone()).unwrap_or_default(),
                 declared_level: call.declared.level,
                 declared_role: call.declared.role,
-                declared_advisory: call.declared.advisory,
+                declared_advisory: policy.is_advisory(&call.tool, &call.declared),
                 autonomy_cap: call.autonomy_cap,
                 named_approval: call.approval_id.is_some(),
                 mode: call.mode,
@@ -233,7 +238,9 @@ impl Gate {
                 event.quorum = Some(guard.quorum).filter(|_| !matches!(guard.course, Course::Unattended));
                 event.args_json = masked.as_ref().unwrap_or(&canonical).clone();
                 event.message = redact(if guard.reason.is_empty() { &call.declared.reason } else { &guard.reason });
-                return self.guard(policy, call, guard, (canonical, masked), event).map(Examined::Guarded);
+                return self
+                    .guard(policy, call, guard, (canonical, masked), secrets.any(), event)
+                    .map(Examined::Guarded);
             }
             Decision::Deny(denial) => Checked::deny(Event { args_json: masked.unwrap_or(canonical), ..event }, denial),
             Decision::Read => {
@@ -251,6 +258,7 @@ impl Gate {
         call: Call,
         guard: Box<Guard>,
         (args_json, masked): (String, Option<String>),
+        came_with_secret: bool,
         event: Event,
     ) -> Result<Box<Guarded>, Error> {
         let holds_secret = masked.is_some() || event.preview != call.preview;
@@ -265,14 +273,14 @@ impl Gate {
             quorum: guard.quorum,
             proposal: matches!(guard.course, Course::Proposal(_)),
         };
-        let declared_reason = call.declared.reason;
+        // The approver sees the call itself whole. What the agent says about it is kept only as the event has it.
         let payload = Payload {
             args_json,
             masked_args_json: masked.unwrap_or_default(),
-            reason_declared: guard.reason.is_empty() && !declared_reason.is_empty(),
-            reason: if guard.reason.is_empty() { declared_reason } else { guard.reason.clone() },
+            reason_declared: guard.reason.is_empty() && !call.declared.reason.is_empty(),
+            reason: if guard.reason.is_empty() { event.message.clone() } else { guard.reason.clone() },
             preview: call.preview,
-            context: call.context,
+            context: event.context.clone(),
             resume_state: call.resume_state,
             abridged: false,
         };
@@ -281,6 +289,17 @@ impl Gate {
         limits::APPROVAL.check("this call, once redacted,", event.bulk())?;
         let (approval_id, mode, terms) = (call.approval_id, call.mode, policy.approvals);
         let signing_key = self.signing_key.load_full();
-        Ok(Box::new(Guarded { guard, key, payload, holds_secret, approval_id, mode, terms, signing_key, event }))
+        Ok(Box::new(Guarded {
+            guard,
+            key,
+            payload,
+            holds_secret,
+            came_with_secret,
+            approval_id,
+            mode,
+            terms,
+            signing_key,
+            event,
+        }))
     }
 }

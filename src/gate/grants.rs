@@ -6,7 +6,7 @@ use super::{Error, Gate, events, handshake::Guarded, keys, wording};
 use crate::{
     approval::Approval,
     audit::Event,
-    call::{Declared, Json, Person, Secrets, Subject},
+    call::{Declared, Json, MASK, Person, Secrets, Subject},
     clock,
     digest::sha256,
     identity::{Caller, Claims, Grant, Kind},
@@ -61,6 +61,7 @@ pub fn issue(txn: &mut Txn, call: &Guarded, approval: Option<&Approval>) -> Resu
         expire_time,
         redeemed: false,
         reported: false,
+        came_with_secret: call.came_with_secret,
     };
     Ok((signed, Record::Grant(grant)))
 }
@@ -104,8 +105,9 @@ impl Gate {
         args_json: &str,
         mut event: Event,
     ) -> Result<Presented, Error> {
-        let mut args = Json::parse_args(args_json)?;
-        let args_hash = sha256(args.canonical());
+        let args = Json::parse_args(args_json)?;
+        let canonical = args.canonical();
+        let args_hash = sha256(&canonical);
         let review = claims.as_ref().ok_or_else(wording::grant_invalid).and_then(|claims| {
             let parts = [
                 ("agent", claims.agent != self.agent),
@@ -129,10 +131,11 @@ impl Gate {
             };
             policy.review(&question, claims.role, &claims.approvers)
         });
-        if !policy.redactor.mask(&mut args).any() {
+        let masked = policy.redactor.args(&canonical, &policy.redactor.secrets(&canonical, None, &[]));
+        if masked.is_none() {
             event.args_hash = args_hash;
         }
-        (event.args_json, event.policy_version) = (args.canonical(), policy.version.clone());
+        (event.args_json, event.policy_version) = (masked.unwrap_or(canonical), policy.version.clone());
         events::shorten(&mut event);
         Ok(Presented { claims, digest, review, event })
     }
@@ -150,10 +153,11 @@ impl Gate {
                 Some(grant) => Grant { reported: true, ..grant },
             };
             let event = events::by(&caller, events::about_grant(&grant, EventKind::ResultReported));
-            let event = Event { succeeded: Some(report.succeeded), message: message.clone(), ..event };
+            let message = if grant.came_with_secret && !message.is_empty() { MASK } else { &message };
+            let event = Event { succeeded: Some(report.succeeded), message: message.to_owned(), ..event };
             let approval = grant.approval_id.as_ref().map(|id| txn.approval(id)).transpose()?.flatten();
             let approval = approval.map(|mut approval| {
-                approval.report(report.succeeded, &message);
+                approval.report(report.succeeded, message);
                 Record::Approval(approval)
             });
             txn.put(approval.into_iter().chain([Record::Grant(grant)]), event).map(|()| None)
@@ -172,6 +176,10 @@ impl Presented {
             let Event { requester, conversation, level, decision_id, approval_id, .. } =
                 events::about_grant(grant, event.kind);
             event = Event { requester, conversation, level, decision_id, approval_id, ..event };
+            if grant.came_with_secret {
+                // The check's event has the arguments, masked with all that its preview and prose gave away.
+                event = Event { args_json: String::new(), args_hash: String::new(), args_truncated: false, ..event };
+            }
         }
         let (verdict, reason, message) = match self.spendable(txn, stored) {
             Ok(grant) => {

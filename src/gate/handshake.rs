@@ -20,6 +20,8 @@ pub struct Guarded {
     pub key: Key,
     pub payload: Payload,
     pub holds_secret: bool,
+    /// In any part of the request, even its justification.
+    pub came_with_secret: bool,
     pub approval_id: Option<String>,
     pub mode: Mode,
     pub terms: Approvals,

@@ -11,6 +11,7 @@ mod handshake;
 mod keys;
 mod record;
 mod reload;
+mod renaming;
 #[cfg(test)]
 mod tests;
 mod wording;

@@ -6,7 +6,7 @@ use super::{Error, Gate, Shown, Viewer, events, wording};
 use crate::{
     approval::{Approval, Ballot, Code, Meaning, Standing, Voter},
     audit::Event,
-    call::{Json, Person, Secrets},
+    call::{Person, Secrets},
     clock::Time,
     identity::Caller,
     policy::Policy,
@@ -232,7 +232,7 @@ impl Request {
         let mut secrets = Secrets::default();
         if approval.holds_secret && !message.is_empty() {
             let payload = txn.payload(&approval.id)?;
-            secrets = Json::parse_args(&payload.args_json).map_or(secrets, |mut args| redactor.mask(&mut args));
+            secrets = redactor.secrets(&payload.args_json, payload.preview.as_ref(), &[]);
         }
         Ok(redactor.text(message, &secrets))
     }

@@ -37,6 +37,9 @@ pub struct Grant {
     pub expire_time: Time,
     pub redeemed: bool,
     pub reported: bool,
+    /// The check held a secret. It is not kept, so nothing that may quote it later can be searched for it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub came_with_secret: bool,
 }
 
 impl Grant {

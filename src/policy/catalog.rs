@@ -85,7 +85,7 @@ impl Catalog {
     /// The listed tool as tightened by what the request declares, or else the declared one.
     pub(super) fn resolve(&self, name: &str, declared: &Declared) -> Option<Tool> {
         let mut tool = match self.tools.get(name) {
-            Some(listed) if declared.advisory => return Some(listed.clone()),
+            Some(listed) if declared.is_advisory_for(Some(listed.level)) => return Some(listed.clone()),
             Some(listed) => listed.clone(),
             None if self.trusts_declared => {
                 let level = declared.level?;

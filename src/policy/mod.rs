@@ -8,6 +8,7 @@ mod error;
 mod explain;
 mod file;
 mod freeze;
+mod hints;
 mod issuer;
 mod limit;
 mod lint;

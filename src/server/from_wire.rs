@@ -9,7 +9,7 @@ use super::audit_stream::Query;
 use crate::{
     audit::Filter,
     call::{
-        Autonomy, Call, Declared, Level, Mode, Person, Requester, Role, Subject,
+        Autonomy, Call, Declared, Level, LoneSurrogate, Mode, Person, Requester, Role, Subject,
         limits::{self, Limit, OverLimit},
     },
     clock::{self, Span, Time},
@@ -96,14 +96,25 @@ fn level(field: &str, value: i32) -> Result<Option<Level>, Status> {
 }
 
 fn declared(metadata: pb::ToolMetadata) -> Result<Declared, Status> {
-    let pb::ToolMetadata { level: declared_level, reason, required_role, advisory } = metadata;
+    let pb::ToolMetadata { level: declared_level, reason, required_role, advisory, overrides_read, original_name } =
+        metadata;
     let role = Role::of(known("declared.required_role", required_role)?);
     Ok(Declared {
         level: level("declared.level", declared_level)?,
         reason: text("declared.reason", reason)?,
         role,
         advisory,
+        overrides_read,
+        original_name: name("declared.original_name", original_name)?,
     })
+}
+
+fn arguments(args_json: String) -> Result<String, Status> {
+    let args_json = within(limits::ARGS, "args_json", args_json)?;
+    match LoneSurrogate::find(&args_json) {
+        Some(lone) => Err(Status::invalid_argument(format!("args_json holds {lone}"))),
+        None => Ok(args_json),
+    }
 }
 
 fn context(context: pb::CallContext) -> Result<pb::CallContext, Status> {
@@ -134,7 +145,7 @@ pub fn check(request: pb::CheckToolRequest) -> Result<(Call, Option<Requester>),
     limits::RESUME_STATE.check("resume_state", resume_state.len())?;
     let call = Call {
         tool: required("tool", tool)?,
-        args_json: within(limits::ARGS, "args_json", args_json)?,
+        args_json: arguments(args_json)?,
         conversation: required("conversation", conversation)?,
         declared: metadata.map(declared).transpose()?.unwrap_or_default(),
         approval_id: Some(name("approval_id", approval_id)?).filter(|id| !id.is_empty()),
@@ -189,7 +200,7 @@ pub fn claim(request: pb::ClaimAnswersRequest) -> Result<Wanted, Status> {
 /// The grant, then the tool and its arguments.
 pub fn redeem(request: pb::RedeemGrantRequest) -> Result<(String, (String, String)), Status> {
     let pb::RedeemGrantRequest { grant, tool, args_json } = request;
-    let call = (required("tool", tool)?, within(limits::ARGS, "args_json", args_json)?);
+    let call = (required("tool", tool)?, arguments(args_json)?);
     Ok((within(limits::GRANT, "grant", grant)?, call))
 }
 

@@ -146,6 +146,7 @@ impl From<Checked> for pb::CheckToolResponse {
             grant: answer.grant,
             policy_version: answer.policy_version,
             retry_after: answer.retry_after.and_then(|wait| wait.to_std().ok()?.try_into().ok()),
+            warning: answer.warning,
         }
     }
 }

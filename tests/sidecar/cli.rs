@@ -278,3 +278,26 @@ fn status_fails_while_the_policy_on_disk_is_refused() {
     wait_until("the policy error", || !sidecar.status().policy_error.is_empty());
     assert_has(&exits(1, &mut cli(&sidecar, "status")), "autonomi");
 }
+
+#[test]
+fn a_card_marks_a_host_that_passes_for_another() {
+    let sidecar = Sidecar::start();
+    let card = |text: &str| {
+        let id = sidecar.raise(&scale(1).args(json!({"text": text})));
+        sidecar.cli(&["approvals", "show", &id]).1
+    };
+    let marked = card("https://p\u{430}ypal.com");
+    assert_has(&marked, r"https://p\u0430ypal.com");
+    assert_has(&marked, "warning");
+    let ordinary = card("Привет, example.com");
+    assert_has(&ordinary, "Привет, example.com");
+    assert_lacks(&ordinary, "warning");
+}
+
+#[test]
+fn check_names_a_lone_surrogate() {
+    let sidecar = Sidecar::start();
+    let (status, said) = sidecar.cli(&["check", "list_pods", r#"{"text": "cut \ud83d"}"#, "--subject", ALICE]);
+    assert_eq!(status, 2);
+    assert_has(&said, r"a lone surrogate, \ud83d, at byte 14");
+}

@@ -78,3 +78,69 @@ fn a_replica_that_is_brought_forward_drops_a_closed_approvals_secrets() {
     let used = sidecar.client("agent").get(&id).unwrap();
     assert_eq!((used.args_json.as_str(), used.resume_state.len()), (r#"{"password":"[REDACTED]"}"#, 0));
 }
+
+fn justified(call: CheckToolRequest, justification: &str) -> CheckToolRequest {
+    call.with_context(CallContext { justification: justification.into(), ..Default::default() })
+}
+
+#[test]
+fn a_secret_in_any_one_part_of_a_call_reaches_no_event() {
+    let sidecar = Sidecar::start();
+    let plain = || scale(1).args(json!({"command": "login canary-1 && make"}));
+    let reason = ToolMetadata { reason: "sends token=canary-1".into(), ..Default::default() };
+    let pem = ["BEGIN", "END"].map(|word| format!("-----{word} PRIVATE KEY-----")).join("\ncanary-1\n");
+    let calls = [
+        scale(1).args(json!({"command": "PGPASSWORD=canary-1 psql && make"})).previewing("", "canary-1"),
+        plain().previewing("DATABASE_URL=postgres://shop:canary-1@db/shop\n", ""),
+        plain().previewing(&pem, ""),
+        justified(plain(), "its password: canary-1 is new"),
+        plain().with_metadata(reason),
+    ];
+    for (number, call) in calls.into_iter().enumerate() {
+        let call = call.within(&number.to_string());
+        let held = sidecar.check(&call).held();
+        assert!(held.holds_secret && !held.abridged);
+        assert_eq!(held.args_json, call.args_json, "the approver sees all of the call");
+        assert_has(&held.masked_args_json, " && make");
+        assert_lacks(&format!("{:?}", (&held.masked_args_json, &held.reason, &held.context)), "canary");
+
+        sidecar.record(approve(ALICE, &held.id)).recorded();
+        let allowed = sidecar.check(&call).spends(&held.id);
+        sidecar.redeem(&allowed.grant, &call).allowed();
+        sidecar.client("executor").report(&allowed.decision_id, false, "canary-1 was refused").unwrap();
+        assert_lacks(&format!("{:?}", sidecar.approval(&held.id)), "canary");
+        let events = format!("{:?}", sidecar.events(&[]));
+        assert_lacks(&events, "canary");
+        assert_lacks(&events, &held.args_hash);
+    }
+}
+
+#[test]
+fn a_vote_loses_a_secret_that_only_the_preview_showed() {
+    let sidecar = Sidecar::start();
+    let id = sidecar.raise(&scale(1).previewing("API_KEY=canary-1", ""));
+    let rejected = sidecar.record(reject(ALICE, &id, "canary-1 is still in use")).recorded();
+    assert_eq!(rejected.approvals[0].votes[0].message, "[REDACTED] is still in use");
+}
+
+#[test]
+fn an_agent_cannot_mask_what_the_approver_needs_to_see() {
+    let sidecar = Sidecar::start();
+    let reason = sidecar.check(&delete()).held().reason;
+    let call = delete().args(json!({"command": "rm -rf /srv"}));
+    let held = sidecar.check(&justified(call, &format!("password='rm -rf /srv' token='{reason}'"))).held();
+    assert!(held.holds_secret, "a chat, which shows the masked call, must not offer Approve");
+    assert_eq!((held.args_json.as_str(), held.reason), (r#"{"command":"rm -rf /srv"}"#, reason));
+}
+
+#[test]
+fn harmless_names_and_the_rest_of_a_note_stay_readable() {
+    let sidecar = Sidecar::start();
+    let call = scale(1).args(json!({"page_token": "abc123", "idempotency_token": "def456"}));
+    assert!(!sidecar.check(&call).held().holds_secret);
+    assert_eq!(sidecar.events(&[EventKind::Checked])[0].args_json, call.args_json);
+
+    sidecar.freeze(Freeze { note: "leaked token: do not thaw. The token: abc123 is revoked".into(), ..incident() });
+    let note = sidecar.client("admin").freezes().unwrap().remove(0).note;
+    assert_eq!(note, "leaked token: do not thaw. The token: [REDACTED] is revoked");
+}

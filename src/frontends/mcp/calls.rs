@@ -13,7 +13,7 @@ use super::{
     remote,
 };
 use crate::{
-    frontends::{card::cut, client::Failure},
+    frontends::{card::cut, client::Failure, escape},
     proto::{
         CallContext, CancelApprovalRequest, CheckToolRequest, CheckToolResponse, ReportResultRequest, ToolMetadata,
         Verdict, check_tool_request::Requester,
@@ -64,11 +64,13 @@ impl Proxy {
             tool.as_ref().map_or(&Value::Null, |tool| &tool.schema),
             serde_json::from_str(&call.arguments).unwrap_or_default(),
         );
-        let declared = tool.as_ref().map(|tool| ToolMetadata {
-            level: tool.level.wire().into(),
+        let declared = ToolMetadata {
+            level: tool.as_ref().map_or(0, |tool| tool.level.wire().into()),
             advisory: true,
+            overrides_read: tool.as_ref().is_some_and(|tool| tool.overrides_read),
+            original_name: if self.settings.prefix.is_empty() { String::new() } else { call.name.clone() },
             ..Default::default()
-        });
+        };
         let answer = match miscased(schema, &arguments) {
             Some(key) => {
                 Err(format!("`{}` did not run: its schema spells the argument `{key:.64}` in another case.", call.name))
@@ -98,7 +100,7 @@ impl Proxy {
     async fn decide(
         &self,
         call: &ToolCall,
-        declared: Option<ToolMetadata>,
+        declared: ToolMetadata,
         cancelled: &CancellationToken,
     ) -> Result<CheckToolResponse, Failure> {
         let request = |approval_id: &str| CheckToolRequest {
@@ -106,12 +108,15 @@ impl Proxy {
             args_json: call.arguments.clone(),
             requester: Some(Requester::Subject(self.settings.subject.clone())),
             conversation: self.settings.conversation.clone(),
-            declared: declared.clone(),
+            declared: Some(declared.clone()),
             approval_id: approval_id.into(),
             context: Some(CallContext { call_id: cut(&call.id.to_string(), 100), ..Default::default() }),
             ..Default::default()
         };
         let first = self.sidecar.check(request("")).await?;
+        if !first.warning.is_empty() {
+            tracing::error!("{}", escape::text(&first.warning));
+        }
         let Some(id) = first.held().map(|approval| approval.id.clone()).filter(|_| !self.settings.wait.is_zero())
         else {
             return Ok(first);

@@ -22,6 +22,8 @@ const MOST_PAGES: usize = 1000;
 
 pub struct Tool {
     pub level: Level,
+    /// The server has said that it is no read, rather than left it to MCP's default.
+    pub overrides_read: bool,
     pub schema: Value,
     description: String,
 }
@@ -40,13 +42,18 @@ impl Catalog {
         let mut tools = self.tools.lock();
         for tool in page["tools"].as_array().into_iter().flatten() {
             let Some(name) = tool["name"].as_str() else { continue };
-            let hinted = Level::from_hints(
-                tool["annotations"]["readOnlyHint"].as_bool(),
-                tool["annotations"]["destructiveHint"].as_bool(),
-            );
-            let level = tools.get(name).map_or(hinted, |earlier| hinted.max(earlier.level));
+            let read_only = tool["annotations"]["readOnlyHint"].as_bool();
+            let destructive = tool["annotations"]["destructiveHint"].as_bool();
+            let hinted = Level::from_hints(read_only, destructive);
+            let earlier = tools.get(name);
+            let level = earlier.map_or(hinted, |earlier| hinted.max(earlier.level));
+            let overrides_read = (hinted == Level::Destructive && read_only.or(destructive).is_some())
+                || earlier.is_some_and(|earlier| earlier.overrides_read || hinted > earlier.level);
             let description = tool["description"].as_str().unwrap_or_default().into();
-            tools.insert(name.into(), Arc::new(Tool { level, schema: tool["inputSchema"].clone(), description }));
+            tools.insert(
+                name.into(),
+                Arc::new(Tool { level, overrides_read, schema: tool["inputSchema"].clone(), description }),
+            );
         }
     }
 

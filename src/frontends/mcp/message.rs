@@ -6,6 +6,7 @@ use serde::{Deserialize, Deserializer, de};
 use serde_json::{Value, json, value::RawValue};
 
 use super::VERSION_KEY;
+use crate::call::LoneSurrogate;
 
 const PARSE_ERROR: i32 = -32700;
 pub const INVALID_REQUEST: i32 = -32600;
@@ -135,6 +136,14 @@ pub fn id_of(start: &[u8]) -> Value {
 }
 
 pub fn inspect(line: &str) -> Result<Message, Refusal> {
+    classify(line).map_err(|refusal| match LoneSurrogate::find(line) {
+        // One in a key or a name makes that unreadable, and the refusal would blame something else.
+        Some(lone) => Refusal { why: format!("the message holds {lone}"), ..refusal },
+        None => refusal,
+    })
+}
+
+fn classify(line: &str) -> Result<Message, Refusal> {
     let (members, outcome) = Members::read(line.as_bytes());
     let id = members.id();
     let refuse = |code, why: &str| Refusal { id: id.clone(), code, why: why.into() };
@@ -175,7 +184,7 @@ fn tool_call(id: Value, params: Option<Members<'_>>) -> Result<ToolCall, String>
         id,
         name: params.get("name").ok_or("`name` must be a string")?,
         arguments: arguments.map_or("{}", RawValue::get).to_owned(),
-        meta: params.get("_meta").unwrap_or_default(),
+        meta: value(params.raw("_meta")),
     })
 }
 
@@ -203,8 +212,9 @@ impl<'a> Envelope<'a> {
     }
 }
 
+/// Text that was cut inside an emoji must not make a whole listing or result unreadable.
 pub fn value(raw: Option<&RawValue>) -> Value {
-    raw.and_then(|raw| serde_json::from_str(raw.get()).ok()).unwrap_or_default()
+    raw.and_then(|raw| serde_json::from_str(&LoneSurrogate::replace_all(raw.get())).ok()).unwrap_or_default()
 }
 
 #[cfg(test)]

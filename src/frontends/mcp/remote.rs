@@ -31,7 +31,7 @@ use super::{
     message::{Envelope, INTERNAL_ERROR, Refusal, value},
     upstream::{Ends, MOST_FROM_SERVER, Outbound},
 };
-use crate::web;
+use crate::{call::LoneSurrogate, web};
 
 const SESSION: &str = "mcp-session-id";
 const VERSION: &str = "mcp-protocol-version";
@@ -62,7 +62,7 @@ pub fn start(url: String, headers: HeaderMap, mut ends: Ends) -> Result<impl Fut
         while let Some(next) = ends.next().await {
             while requests.try_join_next().is_some() {}
             modern.retain(|_, request| !request.is_finished());
-            let message: Value = serde_json::from_str(&next.line).unwrap_or_default();
+            let message: Value = serde_json::from_str(&LoneSurrogate::replace_all(&next.line)).unwrap_or_default();
             let (id, is_modern) = (message["id"].to_string(), message["params"]["_meta"][VERSION_KEY].is_string());
             match message["method"].as_str() {
                 // With no sessions, closing a request's stream is what cancels it.

@@ -17,7 +17,10 @@ use super::{
     message::{Envelope, value},
     remote,
 };
-use crate::digest::new_id;
+use crate::{
+    call::{Redactor, Secrets},
+    digest::new_id,
+};
 
 /// A tool's result may be an image or a file.
 pub const MOST_FROM_SERVER: u64 = 64 << 20;
@@ -97,7 +100,10 @@ impl Upstream {
             .with_context(|| format!("the server did not answer {method}"))?
         {
             Ok(result) => Ok(result),
-            Err(error) => bail!("the server refused {method}: {:.200}", error["message"].as_str().unwrap_or_default()),
+            Err(error) => {
+                let why = Redactor::default().text(error["message"].as_str().unwrap_or_default(), &Secrets::default());
+                bail!("the server refused {method}: {why:.200}")
+            }
         }
     }
 

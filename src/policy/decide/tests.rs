@@ -27,7 +27,7 @@ fn with_question<T>(
     };
     let level = [Level::Read, Level::Confirm, Level::Destructive].into_iter().find(|level| has(level.as_str()));
     let declared =
-        Declared { level, role: has("admin").then_some(Role::Admin), advisory: has("advisory"), reason: String::new() };
+        Declared { level, role: has("admin").then_some(Role::Admin), advisory: has("advisory"), ..Declared::default() };
     let question = Question {
         agent: "ops",
         tool: words[0],

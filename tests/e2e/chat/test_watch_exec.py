@@ -77,3 +77,17 @@ def test_a_command_that_fails_unread_does_not_end_the_watch(pod, watch):
     pager = watch(command="test -e failed || { touch failed; exit 3; }; cat >>pages")
     assert len(pager.paged(pod.ask())) == 1
     assert f"the command failed for {first}" in pager.process.output()
+
+
+def test_the_command_gets_no_secret(pod, watch):
+    pager = watch("--json")
+    preview = {"before": "API_KEY=hunter3", "after": ""}
+    context = {"justification": "hunter2 replaces hunter3"}
+    pager.paged(asked := pod.ask(args={"command": "PGPASSWORD=hunter2 psql"}, preview=preview, context=context))
+    pod.vote(asked)
+    pages = pager.paged(pod.ask(context={"justification": "with token=hunter4"}))
+    assert [(page["args_json"], page["abridged"]) for page in pages[:2]] == [
+        ('{"command":"PGPASSWORD=[REDACTED] psql"}', True)
+    ] * 2
+    assert "args_hash" not in pages[0]
+    assert "hunter" not in repr(pages) + pager.process.output()

@@ -75,6 +75,14 @@ def test_a_secret_outside_the_arguments_is_not_shown(world):
     assert "hunter2" not in repr(world.service.messages)
 
 
+def test_a_secret_inside_a_command_is_not_shown_and_the_command_is(world):
+    command = "PGPASSWORD=hunter2 psql -h db"
+    view = world.card(world.ask(args={"command": command}, preview={"after": command}), "holds a secret").view
+    assert "PGPASSWORD=[REDACTED] psql -h db" in view.text
+    assert list(view.buttons) == [CONSOLE, "Deny"]
+    assert "hunter2" not in repr(world.service.messages)
+
+
 def test_at_any_size_a_card_is_within_the_limits_and_has_approve_only_if_it_is_whole(world):
     fillers = ["x", "&", '"', "語", "🚀"]
     sizes = [1400, 1850, 2450, 3700, 7500, 200_000]

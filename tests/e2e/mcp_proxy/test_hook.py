@@ -160,6 +160,18 @@ def test_the_printed_settings_work_with_no_variables_and_block_with_no_binary(ho
     assert through_sh(missing.removesuffix(" || exit 2"), *READ).returncode == 127
 
 
+def test_text_that_was_cut_inside_an_emoji_is_judged_or_named(hook):
+    cut = "Bash", {"command": "echo cut \ud83d", "description": "cut \ud83d"}
+    assert hook.decide("Grep", {"pattern": "cut \ud83d"}) == "pass"
+    assert hook.decide(*cut) == "held"
+    hook.gate.approve()
+    assert hook.decide(*cut) == "allow"
+
+    done = hook.run(hook.input("mcp__tracker__create", {"title": "cut \ud83d"}))
+    assert blocks(done)
+    assert "lone surrogate" in done.stderr
+
+
 def test_its_own_deadline_blocks(stalled):
     assert stalled.wait(PATIENCE_SECONDS) == 2
     assert stalled.stdout.read() == ""

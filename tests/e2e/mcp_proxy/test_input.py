@@ -100,3 +100,14 @@ def test_no_call_runs_while_the_sidecar_is_down(start_sidecar, start_proxy):
         assert "could not be checked" in refusal(each.call("last_look"))
         assert "last_look" not in each.ran()
         assert each.ask("tools/list")["tools"]
+
+
+def test_a_lone_surrogate_in_a_call_is_named(proxy):
+    assert "lone surrogate" in refusal(proxy.call("look", {"path": "cut \ud83d"}))
+    assert "lone surrogate" in proxy.answer(proxy.begin("look", {"cut \ud83d": 1}))["error"]["message"]
+    assert proxy.ran() == []
+
+
+def test_a_lone_surrogate_from_the_server_does_not_hide_a_listing(proxy):
+    proxy.ask("test/hint", look={"readOnlyHint": True, "title": "cut \ud83d"})
+    assert proxy.call("look") == RAN

@@ -7,7 +7,7 @@ import pytest
 from mcp_proxy.gate import POLICY, Gate
 from mcp_proxy.wire import MODERN, RAN, RECORDER, is_held, refusal
 from support.process import environment, run
-from support.sidecar import SAYSO
+from support.sidecar import ALICE, SAYSO
 
 
 @pytest.mark.parametrize("meta", [{}, MODERN], ids=["2025", "2026"])
@@ -80,3 +80,54 @@ def test_a_pinned_manifest_outranks_the_server(start_sidecar, start_proxy, tmp_p
     assert not is_held(proxy.call("added"))
     assert proxy.call("look") == RAN
     assert proxy.ran() == ["look"]
+
+
+PINNED = f"""
+version: 1
+roles: {{admin: [{ALICE}]}}
+tools: {{look: {{level: read}}, erase: {{level: read}}, change: {{level: confirm}}}}
+"""
+
+
+@pytest.mark.parametrize("hints", [{"destructiveHint": True}, {"readOnlyHint": False}])
+def test_a_pinned_read_is_held_once_its_server_calls_it_destructive(start_sidecar, start_proxy, hints):
+    gate = Gate(start_sidecar(PINNED))
+    proxy = start_proxy("--wait=0s", gate=gate)
+    proxy.ask("test/hint", look=hints, change=hints)
+
+    assert is_held(proxy.call("look"))
+    assert is_held(proxy.call("change"))
+    assert proxy.call("erase") == RAN, "its server says nothing of it"
+    assert [event["level"] for event in gate.events("checked")] == ["LEVEL_DESTRUCTIVE", "LEVEL_CONFIRM", "LEVEL_READ"]
+    assert proxy.ran() == ["erase"]
+
+
+def test_a_pinned_read_is_held_once_its_server_takes_back_its_hint(start_sidecar, start_proxy):
+    gate = Gate(start_sidecar(PINNED, [ALICE]))
+    proxy = start_proxy("--wait=0s", gate=gate)
+    assert proxy.call("look") == RAN
+    for hints in [{}, {"readOnlyHint": True}]:
+        proxy.ask("test/hint", look=hints)
+        assert is_held(proxy.call("look"))
+    gate.approve()
+    assert proxy.call("look") == RAN
+
+
+def test_a_prefix_that_takes_a_tool_past_the_policy_is_warned_of(start_sidecar, start_proxy):
+    rules = """rules:
+  - {name: old-name, tools: [last_look], effect: deny}
+  - {name: both-names, tools: ["*last_look", "*hidden"], when: has(args.path), effect: deny}
+"""
+    sidecar = start_sidecar(PINNED + rules)
+    proxy = start_proxy("--prefix=files/", "--wait=0s", gate=Gate(sidecar))
+    proxy.call("hidden")
+    assert "`files/NAME`" in proxy.stderr()
+    assert "does NOT guard" not in proxy.stderr()
+
+    proxy.call("last_look")
+    for log in proxy.stderr(), sidecar.process.output():
+        assert "does NOT guard `files/last_look`" in log
+        assert "`old-name`" in log
+        assert "both-names" not in log
+    proxy.call("change")
+    assert "its entry under `tools`" in proxy.stderr()

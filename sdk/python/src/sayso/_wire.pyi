@@ -250,16 +250,20 @@ class CheckToolRequest(_message.Message):
     def __init__(self, tool: _Optional[str] = ..., args_json: _Optional[str] = ..., subject: _Optional[str] = ..., token: _Optional[str] = ..., conversation: _Optional[str] = ..., declared: _Optional[_Union[ToolMetadata, _Mapping]] = ..., approval_id: _Optional[str] = ..., mode: _Optional[_Union[Mode, str]] = ..., context: _Optional[_Union[CallContext, _Mapping]] = ..., preview: _Optional[_Union[Preview, _Mapping]] = ..., resume_state: _Optional[bytes] = ..., autonomy_cap: _Optional[_Union[Autonomy, str]] = ...) -> None: ...
 
 class ToolMetadata(_message.Message):
-    __slots__ = ("level", "reason", "required_role", "advisory")
+    __slots__ = ("level", "reason", "required_role", "advisory", "overrides_read", "original_name")
     LEVEL_FIELD_NUMBER: _ClassVar[int]
     REASON_FIELD_NUMBER: _ClassVar[int]
     REQUIRED_ROLE_FIELD_NUMBER: _ClassVar[int]
     ADVISORY_FIELD_NUMBER: _ClassVar[int]
+    OVERRIDES_READ_FIELD_NUMBER: _ClassVar[int]
+    ORIGINAL_NAME_FIELD_NUMBER: _ClassVar[int]
     level: Level
     reason: str
     required_role: Role
     advisory: bool
-    def __init__(self, level: _Optional[_Union[Level, str]] = ..., reason: _Optional[str] = ..., required_role: _Optional[_Union[Role, str]] = ..., advisory: _Optional[bool] = ...) -> None: ...
+    overrides_read: bool
+    original_name: str
+    def __init__(self, level: _Optional[_Union[Level, str]] = ..., reason: _Optional[str] = ..., required_role: _Optional[_Union[Role, str]] = ..., advisory: _Optional[bool] = ..., overrides_read: _Optional[bool] = ..., original_name: _Optional[str] = ...) -> None: ...
 
 class CallContext(_message.Message):
     __slots__ = ("agent_path", "session_id", "call_id", "justification")
@@ -282,7 +286,7 @@ class Preview(_message.Message):
     def __init__(self, before: _Optional[str] = ..., after: _Optional[str] = ...) -> None: ...
 
 class CheckToolResponse(_message.Message):
-    __slots__ = ("verdict", "reason", "message", "decision_id", "level", "rule", "approval", "grant", "policy_version", "retry_after")
+    __slots__ = ("verdict", "reason", "message", "decision_id", "level", "rule", "approval", "grant", "policy_version", "retry_after", "warning")
     VERDICT_FIELD_NUMBER: _ClassVar[int]
     REASON_FIELD_NUMBER: _ClassVar[int]
     MESSAGE_FIELD_NUMBER: _ClassVar[int]
@@ -293,6 +297,7 @@ class CheckToolResponse(_message.Message):
     GRANT_FIELD_NUMBER: _ClassVar[int]
     POLICY_VERSION_FIELD_NUMBER: _ClassVar[int]
     RETRY_AFTER_FIELD_NUMBER: _ClassVar[int]
+    WARNING_FIELD_NUMBER: _ClassVar[int]
     verdict: Verdict
     reason: Reason
     message: str
@@ -303,7 +308,8 @@ class CheckToolResponse(_message.Message):
     grant: str
     policy_version: str
     retry_after: _duration_pb2.Duration
-    def __init__(self, verdict: _Optional[_Union[Verdict, str]] = ..., reason: _Optional[_Union[Reason, str]] = ..., message: _Optional[str] = ..., decision_id: _Optional[str] = ..., level: _Optional[_Union[Level, str]] = ..., rule: _Optional[str] = ..., approval: _Optional[_Union[Approval, _Mapping]] = ..., grant: _Optional[str] = ..., policy_version: _Optional[str] = ..., retry_after: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ...) -> None: ...
+    warning: str
+    def __init__(self, verdict: _Optional[_Union[Verdict, str]] = ..., reason: _Optional[_Union[Reason, str]] = ..., message: _Optional[str] = ..., decision_id: _Optional[str] = ..., level: _Optional[_Union[Level, str]] = ..., rule: _Optional[str] = ..., approval: _Optional[_Union[Approval, _Mapping]] = ..., grant: _Optional[str] = ..., policy_version: _Optional[str] = ..., retry_after: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ..., warning: _Optional[str] = ...) -> None: ...
 
 class Approval(_message.Message):
     __slots__ = ("id", "code", "state", "agent", "requester", "conversation", "tool", "level", "reason", "args_json", "args_hash", "preview", "context", "quorum", "votes", "propose_only", "create_time", "expire_time", "resume_prompt", "resume_state", "requester_verified", "repeats_id", "masked_args_json", "abridged", "reason_declared", "resumed", "result", "holds_secret")

@@ -1,0 +1,228 @@
+use proptest::prelude::*;
+use serde_json::{Value, json};
+
+use super::*;
+use crate::{call::Json, testing::seeded};
+
+fn redactor() -> Redactor {
+    Redactor::new(&["connection_string".into()])
+}
+
+fn canonical(args: &Value) -> String {
+    Json::parse_args(&args.to_string()).unwrap().canonical()
+}
+
+fn secrets_of(args: Value) -> Secrets {
+    redactor().secrets(&canonical(&args), None, &[])
+}
+
+fn masked_args(args: Value) -> Option<Value> {
+    let masked = redactor().args(&canonical(&args), &secrets_of(args));
+    masked.map(|masked| serde_json::from_str(&masked).unwrap())
+}
+
+/// In each case, the parts between `«` and `»` must be masked, and nothing else.
+fn assert_masks(style: Style, cases: &[&str]) {
+    let wrong = cases.iter().filter_map(|case| {
+        let parts: Vec<_> = case.split(['«', '»']).collect();
+        let expected = parts.iter().step_by(2).copied().collect::<Vec<_>>().join(MASK);
+        let masked = redactor().mask(&parts.concat(), style, &Secrets::default()).into_owned();
+        (masked != expected).then_some((case, masked))
+    });
+    let wrong: Vec<_> = wrong.collect();
+    assert!(wrong.is_empty(), "{wrong:#?}");
+}
+
+#[test]
+fn secret_keys_are_found_at_any_depth_in_any_spelling() {
+    for key in ["password", "DB_PASS", "apiKey", "X-Api-Key", "STRIPE_KEY", "ConnectionString", "facebook_page_token"] {
+        let masked = masked_args(json!({"a": [{key: {"b": 1234, "token": "x"}}], "pin": 1234}));
+        assert_eq!(masked, Some(json!({"a": [{key: MASK}], "pin": MASK})));
+    }
+    for [name, value] in [["name", "value"], ["Name", "Value"], ["key", "Value"]] {
+        assert_eq!(
+            masked_args(json!({name: "DB_PASSWORD", value: "x"})),
+            Some(json!({name: "DB_PASSWORD", value: MASK}))
+        );
+    }
+    let masked = masked_args(json!({"argv": ["login", "--password", "x", "--no-password", "host"]}));
+    assert_eq!(masked, Some(json!({"argv": ["login", "--password", MASK, "--no-password", "host"]})));
+}
+
+#[test]
+fn ordinary_keys_stay() {
+    let names = "max_tokens secret_name page_token pageToken next_page_token NextToken idempotency_token \
+                 ContinuationToken imagePullSecrets first_pass sort_key PUBLIC_KEY PWD";
+    for name in names.split(' ') {
+        assert!(
+            !secrets_of(json!({name: "abc123", "url": format!("https://example.com/?{name}=abc123")})).any(),
+            "{name}"
+        );
+    }
+    assert!(!secrets_of(json!({"name": "LOG_LEVEL", "use_token": true, "value": "debug"})).any());
+    assert!(Redactor::new(&["page_token".into()]).secrets(r#"{"page_token":"a"}"#, None, &[]).any());
+}
+
+#[test]
+fn a_command_loses_its_secrets_and_nothing_else() {
+    assert_masks(
+        Style::Document,
+        &[
+            "PGPASSWORD=«x» psql -h db -c 'drop table orders'",
+            "export API_TOKEN=«'a b'»; make",
+            "cd /srv && TOKEN=«abc»;rm -rf /",
+            "TOKEN=«abc»&&reboot",
+            r"PASSWORD=«a\ b» make",
+            "TOKEN= make install",
+            r#"TOKEN=«"abc»$(rm -rf /)" make"#,
+            r#"TOKEN="$(curl -d password=«abc» example.com)" make"#,
+            "TOKEN=$(cat file) SECRET=`cat file` PASSWORD=$OLD API_KEY=${KEY} make",
+            r#"grep "token=" file; rm "x""#,
+            "echo password: «abc»; rm -rf /",
+            "password: «abc»; rm -rf /",
+            "# password: «abc»\n  rm -rf /",
+            "mysql --password=«abc» --token «abc» --no-password host --api-key «\"a b\"»",
+            "mysql -u root -p«abc» shop -e 'select 1'",
+            "docker run -u 1000:1000 -p80:80 image",
+            "curl -u bob:«abc» https://example.com",
+            "curl -H 'Authorization: Bearer «abc»' -H \"Cookie: «a=b; c=d»\" -H 'X-Api-Key: «abc»' example.com",
+            "curl -H \"Authorization: Basic «YTpi»\" -H \"Authorization: Bearer $TOKEN\" example.com",
+            r#"curl -d "{\"password\": «\"abc\"», \"user\": \"bob\"}""#,
+            "curl 'https://example.com/?access_token=«abc»&page=2'",
+            "psql postgres://bob:«p@ss»@db:5432/shop redis://:«a/b»@cache",
+            "git clone https://x-access-token:«abc»@example.com/a.git",
+            "open http://example.com:8080/a@b ssh://git@example.com:22/a postgres://bob:${PASS}@db",
+            "Server=db;Password=«abc»;Database=shop",
+            "aws get arn:aws:secretsmanager:eu-west-1:1:secret:shop",
+            "ALTER USER bob WITH PASSWORD '«abc»'; DROP TABLE orders",
+        ],
+    );
+}
+
+#[test]
+fn a_file_loses_its_secrets_and_nothing_else() {
+    assert_masks(
+        Style::Document,
+        &[
+            "user: bob\npassword: «old one»\r\nport: 1",
+            "DB_PASSWORD=«p&s;w'd|»\nPORT=1\nSTRIPE_KEY=«abc» # live",
+            "[default]\naws_secret_access_key = «ab/c d»\nregion = eu",
+            r#"{"api_key":«"a\"b"»,"port":1,"secrets":«["a]",["b"]]»,"a":1}"#,
+            "- name: DB_PASSWORD\n  value: «old»\n- name: PORT\n  value: 80",
+            r#"{"Name":"API_KEY","Value":«"old"»}"#,
+            "a:\n  private_key: «|\n    one\n\n    two»\n  port: 1",
+            "{\"password\":\n «\"old\"»}",
+            "PRIVATE_KEY=«\"one\ntwo\"»\nPORT=1",
+            "\"secrets\": «[\n  \"old\"»\n]",
+            "passwords:«\n- old»\nport: 1",
+            "+ private_key: «!!binary |\n+   old»\n+ port: 1",
+            "password:\nport: 1",
+            "secret:\n  secretName: shop\nautomountServiceAccountToken: false",
+            "GET / HTTP/1.1\nAuthorization: Bearer «abc»\nCookie: «a=b; c=d»\nHost: example.com",
+            "<user>bob</user><password>«abc»</password>",
+            "password: str = «\"abc\"»\nenv['API_KEY'] = «'abc'»\n:secret => «'abc'»",
+            "def f(password: str, token=None):\n    if token == other:\n        self.token = token",
+            "token = lexer.next()\nsecret = os.environ['A']\nconnect(password=password)\nif token:\n    run()",
+        ],
+    );
+}
+
+#[test]
+fn prose_loses_a_value_and_keeps_the_rest() {
+    assert_masks(
+        Style::Prose,
+        &[
+            "leaked token: do not thaw until Monday",
+            "token: Rotating it now, see INC-42",
+            "token: «abc123» leaked, do not thaw",
+            "token: 漏えいしました",
+            "password: «swordfish» was refused",
+            "I used (password=«a;b|c»), and it failed",
+            "the password: «`abc`» is old",
+            "it said Authorization: Bearer «abc» and stopped",
+            "the bearer of this token is unknown",
+        ],
+    );
+}
+
+#[test]
+fn well_known_tokens_need_no_name() {
+    let tail = "A1b2".repeat(10);
+    let prefixes =
+        "ghp_ github_pat_ glpat- xoxb-1 sk- sk-ant-api03- sk_live_ AIza ya29. npm_ hf_ hvs. eyJhbGciOiJ9.eyJh.";
+    let tokens = prefixes.split(' ').map(|prefix| format!("{prefix}{tail}")).chain([format!("AKIA{}", "A1".repeat(8))]);
+    for token in tokens {
+        assert_masks(Style::Prose, &[&format!("use «{token}», é")]);
+        assert_eq!(masked_args(json!({&token: 1})), Some(json!({MASK: 1})));
+    }
+    assert_masks(Style::Prose, &["task-management-service-account-name sk-learn-is-a-library-for-python ghp_short"]);
+}
+
+#[test]
+fn a_key_block_loses_its_key_and_no_command() {
+    let [begin, end] = ["BEGIN", "END"].map(|word| format!("-----{word} RSA PRIVATE KEY-----"));
+    let line = "Ab+/".repeat(16);
+    assert_masks(
+        Style::Document,
+        &[
+            &format!("{begin}\r\n«{line}»\r\n«QQ==»\r\n{end}\nport: 1"),
+            &format!("key: |\n  {begin}\n  Proc-Type: 4,ENCRYPTED\n\n  «{line}»\n  «QQ==»\n  {end}"),
+            &format!(r#"{{"pem": "{begin}\n«{line}»\n«QQ==»\n{end}\n"}}"#),
+            &format!("{begin} «{line}» «QQ==» {end}"),
+            &format!("{begin}\n«{line}»\n(cut here)"),
+            &format!("echo '{begin}'\nrm -rf /\necho '{end}'"),
+            &format!("-----BEGIN CERTIFICATE-----\n{line}\n-----END CERTIFICATE-----"),
+        ],
+    );
+}
+
+#[test]
+fn what_is_recognised_in_one_part_of_a_call_goes_from_the_others() {
+    let args = canonical(&json!({"a": "one-1 two-2 three-3", "url": "db://u:four%2D4@db", "Cookie": "Bearer five-5"}));
+    let preview = Preview { before: "password: \"one-1\"\nsecrets:\n- two-2".into(), after: "three-3 four-4".into() };
+    let redactor = redactor();
+    let secrets = redactor.secrets(&args, Some(&preview), &["its token=three-3"]);
+    assert_eq!(
+        redactor.args(&args, &secrets).unwrap().replace(MASK, "*"),
+        r#"{"Cookie":"*","a":"* * *","url":"db://u:*@db"}"#
+    );
+    assert_eq!(redactor.preview(&preview, &secrets).after.replace(MASK, "*"), "* *");
+    assert_eq!(redactor.text("one-1, four-4, five-5", &secrets).replace(MASK, "*"), "*, *, *");
+}
+
+#[test]
+fn one_secret_does_not_uncover_another() {
+    let text = |args, text| redactor().text(text, &secrets_of(args));
+    assert_eq!(text(json!({"credentials": {"type": "password"}}), "password: old"), "[REDACTED]: [REDACTED]");
+    assert_eq!(text(json!({"token": "abcd", "secret": "abcdefgh"}), "1 abcdefgh 2"), "1 [REDACTED] 2");
+    assert_eq!(text(json!({"token": "one\ntwo"}), r#"was "one\ntwo""#), r#"was "[REDACTED]""#);
+}
+
+#[test]
+fn a_text_that_is_too_costly_to_search_goes_whole() {
+    let repeating = secrets_of(json!({"secrets": ["aaaa", "aaaaa", "aaaaaa"]}));
+    assert_eq!(redactor().text(&format!("b{}", "a".repeat(100)), &repeating), MASK);
+
+    let large: String = (0..40_000).map(|n| n.to_string()).collect();
+    let masked = masked_args(json!({"secret": large, "copy": format!("of {large}"), "name": "shop"}));
+    assert_eq!(masked, Some(json!({"secret": MASK, "copy": MASK, "name": "shop"})));
+}
+
+fn fragments() -> impl Strategy<Value = String> {
+    let words = "password|TOKEN|name|value|--token |Bearer |://|@|=|:| |\n|\"|'|`|\\|$(|;|&|[|{|]|é|語|abc1|curl -u |str = \
+                 |-----BEGIN PRIVATE KEY-----|-----END";
+    prop::collection::vec(prop::sample::select(words.split('|').collect::<Vec<_>>()), 0..14)
+        .prop_map(|all| all.concat())
+}
+
+proptest! {
+    #![proptest_config(seeded(2000))]
+
+    #[test]
+    fn any_text_is_masked_into_json_that_lacks_a_known_secret(key in fragments(), before in fragments(), after in fragments()) {
+        let text = format!("{before}canary-7{after}");
+        let args = json!({"secret": "canary-7", "list": [{key: &text}, &after, 1]});
+        prop_assert!(!redactor().text(&text, &secrets_of(args.clone())).contains("canary"));
+        prop_assert!(!masked_args(args).unwrap().to_string().contains("canary"));
+    }
+}
