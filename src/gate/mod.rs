@@ -12,6 +12,7 @@ mod keys;
 mod raise_budget;
 mod record;
 mod reload;
+mod renaming;
 mod roles;
 mod setback;
 #[cfg(test)]

@@ -6,7 +6,7 @@ use super::{Error, Gate, Shown, Viewer, events, roles::RoleLookup, wording};
 use crate::{
     approval::{Approval, Ballot, Code, Meaning, Standing, Voter},
     audit::Event,
-    call::{Json, Person, Secrets},
+    call::{Person, Secrets},
     clock::{Span, Time},
     identity::Caller,
     policy::Policy,
@@ -253,7 +253,7 @@ impl Request {
         let mut secrets = Secrets::default();
         if approval.holds_secret && !message.is_empty() {
             let payload = txn.payload(approval)?;
-            secrets = Json::parse_args(&payload.args_json).map_or(secrets, |mut args| redactor.mask(&mut args));
+            secrets = redactor.secrets(&payload.args_json, payload.preview.as_ref(), &[]);
         }
         Ok(redactor.text(message, &secrets))
     }
