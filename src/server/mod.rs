@@ -4,6 +4,7 @@ mod admin_service;
 mod approval_service;
 mod audit_stream;
 mod auth;
+mod authority;
 mod background;
 mod budget;
 mod console_service;
@@ -24,6 +25,7 @@ use std::{convert::Infallible, net::SocketAddr, path::PathBuf, sync::Arc, time::
 use anyhow::Context;
 use arc_swap::ArcSwap;
 use axum::serve::ListenerExt;
+use futures_util::TryStreamExt;
 use tokio::{
     signal::unix::{SignalKind, signal},
     task::JoinSet,
@@ -36,6 +38,7 @@ use tower::{Layer, util::BoxCloneSyncService};
 pub use self::tls::TlsFiles;
 use self::{
     auth::AuthLayer,
+    authority::AnyAuthority,
     budget::Budgets,
     listeners::Listeners,
     lobby::{Door, Lobby, incoming},
@@ -151,7 +154,8 @@ async fn serve(config: &Config) -> anyhow::Result<()> {
     } else {
         servers.spawn(server(false).serve_with_incoming_shutdown(routes.clone(), incoming(grpc), drained()));
     }
-    servers.spawn(server(true).serve_with_incoming_shutdown(routes, incoming(Door(socket, lobby)), drained()));
+    let on_socket = incoming(Door(socket, lobby)).map_ok(AnyAuthority::new);
+    servers.spawn(server(true).serve_with_incoming_shutdown(routes, on_socket, drained()));
     let probes_address = probes.as_ref().map(|probes| probes.local_addr().map(tracing::field::display)).transpose()?;
     if let Some(probes) = probes {
         tokio::spawn(axum::serve(Door(probes, pages_lobby), http::probes().with_state(sidecar.clone())).into_future());
