@@ -48,12 +48,13 @@ impl Meaning {
             return Self::Approve(code);
         }
 
-        // `stop_container` and `no-op` are words of their own.
-        let mut words = text.split(|c: char| !c.is_alphanumeric() && !"'’_-".contains(c));
+        // `stop_container` and `no-op` are words of their own. Marks around a word, as in `_stop_`, are no part of it.
+        let mut words = text
+            .split(|c: char| !c.is_alphanumeric() && !"'’_-".contains(c))
+            .map(|word| word.trim_matches(|c: char| !c.is_alphanumeric()))
+            .filter(|word| !word.is_empty());
         match words.next() {
-            Some(first) if REJECTING.contains(&first.trim_end_matches('-')) => {
-                Self::Reject(words.find(|word| !word.is_empty()).and_then(Code::parse))
-            }
+            Some(first) if REJECTING.contains(&first) => Self::Reject(words.next().and_then(Code::parse)),
             _ => Self::Other,
         }
     }
@@ -83,6 +84,20 @@ mod tests {
         assert_eq!(Meaning::of("reject: kq4827, too big"), Meaning::Reject(Some(Code("KQ4827".into()))));
         for text in ["nothing to add", "now", "stop_container failed", "no-op", "please stop", "cancelled?"] {
             assert_eq!(Meaning::of(text), Meaning::Other, "{text}");
+        }
+    }
+
+    #[test]
+    fn formatting_hides_no_rejection_and_makes_no_approval() {
+        for (open, close) in
+            [("*", "*"), ("_", "_"), ("~", "~"), ("*_", "_*"), ("```\n", "\n```"), ("> ", ""), ("🛑 ", "")]
+        {
+            let meaning = |text: &str| Meaning::of(&format!("{open}{text}{close}"));
+            assert_eq!(meaning("stop"), Meaning::Reject(None), "{open}");
+            assert_eq!(meaning("Don't do it"), Meaning::Reject(None), "{open}");
+            assert_eq!(meaning("no KQ4827"), Meaning::Reject(Some(Code("KQ4827".into()))), "{open}");
+            assert_eq!(meaning("stop_container"), Meaning::Other, "{open}");
+            assert_eq!(meaning("approve"), Meaning::Other, "{open}");
         }
     }
 
