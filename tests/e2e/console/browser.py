@@ -11,6 +11,7 @@ from support.sidecar import ALICE
 
 DESKTOP = {"viewport": {"width": 1280, "height": 800}}
 PHONE = {"viewport": {"width": 390, "height": 760}, "is_mobile": True, "has_touch": True}
+APPROVE_KEYS = "Control+Shift+Enter"
 FLAGS = [
     "--disable-background-networking",
     "--disable-component-update",

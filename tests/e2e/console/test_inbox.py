@@ -3,7 +3,7 @@
 import re
 import time
 
-from console.browser import PHONE, button, expect, is_too_wide, link, run_call, set_hidden
+from console.browser import APPROVE_KEYS, PHONE, button, expect, is_too_wide, link, run_call, set_hidden
 from console.scene import POLICY, stage
 from support.pod import policy
 from support.process import free_ports
@@ -142,8 +142,7 @@ def test_the_keyboard_does_everything(pod, page):
         page.keyboard.press(key)
         expect(arguments).to_have_text(f'{{"n":{n}}}')
     expect(button(page, "Approve")).to_be_enabled()
-    page.keyboard.press("a")
-    page.keyboard.press("Enter")
+    page.keyboard.press(APPROVE_KEYS)
     expect(page.locator(".standing")).to_contain_text("Approved")
     page.keyboard.press("n")
     expect(arguments).to_have_text('{"n":2}')

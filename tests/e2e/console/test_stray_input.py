@@ -7,7 +7,7 @@ import time
 
 import pytest
 
-from console.browser import button, expect, link
+from console.browser import APPROVE_KEYS, button, expect, link
 from support.rpc import pb
 from support.sidecar import BOB
 
@@ -53,20 +53,21 @@ def test_a_card_that_has_just_arrived_takes_no_click_or_key(pod, page):
     asked = pod.ask(args={"n": 0})
     showing(page, 0)
     page.mouse.click(*centre(button(page, "Approve")))
-    page.keyboard.type("a\n")
+    page.keyboard.press(APPROVE_KEYS)
     assert votes(page) == []
     settle(page)
-    page.keyboard.type("a\n")
+    page.keyboard.press(APPROVE_KEYS)
     assert votes(page) == [asked]
 
 
-@pytest.mark.parametrize("key", [None, "Enter", "Space"], ids=["mouse", "Enter", "Space"])
+@pytest.mark.parametrize("key", [None, "Enter"], ids=["mouse", "keys"])
 def test_a_press_that_began_too_early_does_not_count_when_it_ends(pod, page, key):
     page.goto(link(pod, approval=pod.ask(args={"n": 0})))
     showing(page, 0)
     page.mouse.move(*centre(button(page, "Approve")))
-    page.keyboard.press("a")
     if key:
+        page.keyboard.down("Control")
+        page.keyboard.down("Shift")
         page.keyboard.down(key)
         settle(page)
         page.keyboard.down(key)
@@ -85,7 +86,6 @@ def test_others_coming_and_going_move_nothing(pod, page):
     page.keyboard.press("j")
     showing(page, 1)
     settle(page)
-    page.keyboard.press("a")
     watched = [*page.locator(".row").all(), button(page, "Approve"), button(page, "Reject")]
     before = [one.bounding_box() for one in watched]
 
@@ -93,7 +93,7 @@ def test_others_coming_and_going_move_nothing(pod, page):
     pod.ask("drop", {"n": 3})
     expect(page.locator(".row")).to_contain_text(["rejected", '{"n":1}', '{"n":2}', '{"n":3}'])
     assert [one.bounding_box() for one in watched] == before
-    page.keyboard.press("Enter")
+    page.keyboard.press(APPROVE_KEYS)
     assert votes(page) == [ids[1]]
 
 
@@ -103,10 +103,11 @@ def test_when_a_card_ends_under_the_pointer_no_other_is_approved(pod, page):
     showing(page, 0)
     settle(page)
     spot = centre(button(page, "Approve"))
-    page.keyboard.press("a")
+    button(page, "Approve").focus()
     pod.call("CancelApproval", "agent", approval_id=first)
     expect(page.locator(".standing")).to_contain_text("Withdrawn")
     page.keyboard.press("Enter")
+    page.keyboard.press(APPROVE_KEYS)
     showing(page, 0)
 
     page.mouse.click(*spot)

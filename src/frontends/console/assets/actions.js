@@ -2,12 +2,21 @@
 
 import { call } from "./api.js";
 import { isOpen } from "./approvals.js";
-import { confirm } from "./dialog.js";
+import { confirm, inform } from "./dialog.js";
 import { field, fill, h, problem } from "./dom.js";
 import { number } from "./text.js";
 
 /** Approve ignores a press that begins this soon after it appears: that press was meant for something else. */
 const SETTLE_MS = 700;
+const CANNOT_VOTE = "An admin’s link cannot vote. Sign in as a person to answer.";
+
+/** The keys that approve. Text can hold any letter, Space, Tab or Enter, and chats send it with Ctrl+Enter. */
+export const APPROVE_KEYS = [navigator.platform.startsWith("Mac") ? "⌘" : "Ctrl", "Shift", "Enter"];
+export const isApproveKey = (event) =>
+  event.key === "Enter" && event.shiftKey && (event.ctrlKey || event.metaKey) && !event.altKey && !event.repeat;
+
+/** A reason for rejecting often follows `r` at once. With no dialog to take it, its letters would run as shortcuts. */
+export const cannotReject = (why) => inform("Nothing was rejected", why);
 
 export class Actions {
   #message = h("div.message");
@@ -15,17 +24,20 @@ export class Actions {
   #approve = h(
     "button.primary.approve",
     {
+      "aria-keyshortcuts": "Control+Shift+Enter Meta+Shift+Enter",
       pointerdown: () => (this.#isEarly = !this.#isReady()),
-      keydown: (event) => {
-        if (!event.repeat) this.#isEarly = !this.#isReady();
-        else if (event.key === "Enter") event.preventDefault();
+      keydown: (event) => this.#refuseTyping(event),
+      keyup: (event) => event.key === " " && event.preventDefault(),
+      click: () => {
+        if (!this.#isEarly) this.approve();
+        this.#isEarly = false;
       },
-      click: () => this.#approveNow(),
     },
     "Approve",
   );
   #reject = h("button.reject", { click: () => this.reject() }, "Reject");
   #rejectAll = h("button.quiet.reject-all", { click: () => this.rejectAll() }, "Reject all");
+  #hint = h("p.note.info", { role: "alert" }, `To approve from the keyboard, press ${APPROVE_KEYS.join("+")}.`);
   #remark = h("p.remark");
   // It takes Approve's place, so it ignores the rest of a double click.
   #next = h("button.next", { click: (event) => event.detail > 1 || this.callbacks.next() });
@@ -46,6 +58,7 @@ export class Actions {
   offer(card, conversation) {
     [this.#card, this.#conversation] = [card, conversation];
     if (!this.#mayApprove()) {
+      this.#hint.remove();
       clearTimeout(this.#settling);
       [this.#settling, this.#isSettled] = [undefined, false];
     } else {
@@ -62,16 +75,28 @@ export class Actions {
     this.#draw();
   }
 
-  focusApprove() {
-    this.#approve.focus();
+  async approve() {
+    if (!this.#isReady()) return;
+    this.#isSending = true;
+    fill(this.#message);
+    this.#draw();
+    try {
+      await this.#record({ decisions: { items: [{ approval_id: this.id, choice: "CHOICE_APPROVE" }] } });
+    } catch (error) {
+      fill(this.#message, problem(error));
+    }
+    this.#isSending = false;
+    this.#draw();
   }
 
+  /** Rejecting takes only the id, so it need not wait for the card to load. */
   reject() {
-    if (!this.#mayReject()) return;
+    const why = this.#whyNotReject();
+    if (why) return cannotReject(why);
     const item = { approval_id: this.id, choice: "CHOICE_REJECT" };
     this.#ask(
       "Reject this call?",
-      ["The agent is told that ", h("code", this.#card.tool), " may not run."],
+      ["The agent is told that ", this.#card ? h("code", this.#card.tool) : "this call", " may not run."],
       "Reject",
       (message) => ({
         decisions: { items: [{ ...item, message }] },
@@ -80,7 +105,8 @@ export class Actions {
   }
 
   rejectAll() {
-    if (!this.#mayReject()) return;
+    const why = this.#whyNotReject() ?? (this.#card ? undefined : "This call has not loaded.");
+    if (why) return cannotReject(why);
     const conversation = this.#conversation;
     const text = ["This rejects every open call in ", h("code", this.#card.conversation), " that you may answer."];
     this.#ask("Reject all in this conversation?", text, "Reject all", (message) => ({
@@ -94,8 +120,9 @@ export class Actions {
     confirm(title, body, verb, ({ message }) => this.#record(answer(message)));
   }
 
-  #mayReject() {
-    return Boolean(this.person && this.#card && isOpen(this.#card));
+  #whyNotReject() {
+    if (!this.person) return CANNOT_VOTE;
+    return this.#card && !isOpen(this.#card) ? "This call is no longer open." : undefined;
   }
 
   #hasVoted() {
@@ -103,27 +130,18 @@ export class Actions {
   }
 
   #mayApprove() {
-    return this.#mayReject() && this.#card.status === "waiting" && !this.#card.abridged && !this.#hasVoted();
+    return Boolean(this.person) && this.#card?.status === "waiting" && !this.#card.abridged && !this.#hasVoted();
   }
 
   #isReady() {
     return this.#mayApprove() && this.#isSettled && !this.#isSending;
   }
 
-  async #approveNow() {
-    const counts = this.#isReady() && !this.#isEarly;
-    this.#isEarly = false;
-    if (!counts) return;
-    this.#isSending = true;
-    fill(this.#message);
-    this.#draw();
-    try {
-      await this.#record({ decisions: { items: [{ approval_id: this.id, choice: "CHOICE_APPROVE" }] } });
-    } catch (error) {
-      fill(this.#message, problem(error));
-    }
-    this.#isSending = false;
-    this.#draw();
+  /** A stray Tab or an earlier click can leave the focus on Approve, so Space and Enter do not press it. */
+  #refuseTyping(event) {
+    if (event.key !== " " && event.key !== "Enter") return;
+    event.preventDefault();
+    if (!isApproveKey(event)) fill(this.#message, this.#hint);
   }
 
   async #record(answer) {
@@ -147,7 +165,7 @@ export class Actions {
   #wanted() {
     const next = this.#others > 0 && fill(this.#next, `Next (${number(this.#others)} waiting)`);
     if (!isOpen(this.#card)) return next ? [next] : [];
-    if (!this.person) return [fill(this.#remark, "An admin’s link cannot vote. Sign in as a person to answer.")];
+    if (!this.person) return [fill(this.#remark, CANNOT_VOTE)];
     const last = this.#mayApprove() ? this.#approve : next;
     return [this.#rejectAll, this.#reject, ...(last ? [last] : [])];
   }

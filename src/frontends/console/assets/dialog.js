@@ -1,6 +1,29 @@
-// Asks before something is done.
+// Asks before something is done, or says why it was not.
 
 import { fill, form, h, problem } from "./dom.js";
+
+/** It takes whatever is typed until Enter or Escape. The focus is on its text, since Space would press a button. */
+export function inform(title, text) {
+  const close = () => dialog.close();
+  const keydown = (event) => {
+    if (event.key !== "Enter") return;
+    event.preventDefault();
+    close();
+  };
+  const dialog = h(
+    "dialog",
+    { "aria-label": title, close: () => dialog.remove(), keydown },
+    form(
+      "form",
+      close,
+      h("h2", title),
+      h("p", { tabindex: -1, autofocus: true }, text),
+      h("div.choices", h("button", "Close")),
+    ),
+  );
+  document.body.append(dialog);
+  dialog.showModal();
+}
 
 /** `act` gets the fields. If it throws, the dialog stays open and says why. */
 export function confirm(title, body, verb, act) {

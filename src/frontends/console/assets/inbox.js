@@ -3,6 +3,7 @@
 // Nothing moves by itself: a new row goes at the end, every row has one height, a finished row keeps its place,
 // and only the reader replaces the card.
 
+import { APPROVE_KEYS, cannotReject, isApproveKey } from "./actions.js";
 import { isFinished, tone } from "./approvals.js";
 import { CardView } from "./card.js";
 import { chip, empty, fill, h, problem } from "./dom.js";
@@ -14,8 +15,8 @@ const WIDE = matchMedia("(min-width: 800px)");
 const KEYS = [
   ["j k", "move"],
   ["n", "next waiting"],
-  ["a ↵", "approve"],
   ["r", "reject"],
+  [APPROVE_KEYS.join(" "), "approve"],
 ];
 
 function rowContent(outline) {
@@ -149,14 +150,18 @@ export class Inbox {
 
   #press(event) {
     const isElsewhere = !this.element.isConnected || document.querySelector("dialog");
-    if (isElsewhere || event.ctrlKey || event.metaKey || event.altKey) return;
+    if (isElsewhere) return;
+    if (isApproveKey(event)) {
+      event.preventDefault();
+      this.#card?.actions.approve();
+    }
+    if (event.ctrlKey || event.metaKey || event.altKey) return;
     const action = {
       j: () => this.#step(1),
       k: () => this.#step(-1),
       n: () => this.#next(),
-      a: () => this.#card?.actions.focusApprove(),
-      r: () => this.#card?.actions.reject(),
-      R: () => this.#card?.actions.rejectAll(),
+      r: () => (this.#card ? this.#card.actions.reject() : cannotReject("No call is open.")),
+      R: () => (this.#card ? this.#card.actions.rejectAll() : cannotReject("No call is open.")),
       Escape: () => WIDE.matches || go({}),
     }[event.key];
     if (!action) return;
