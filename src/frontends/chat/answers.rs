@@ -4,11 +4,10 @@ use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use tokio::time::{Instant, sleep};
 
-use super::{Button, Desk, Place, Service, Sheet, Trouble, board::Entry};
+use super::{Button, Desk, Place, Sent, Service, Sheet, Trouble, board::Entry};
 use crate::{
     approval::Meaning,
     call::limits,
-    clock::Time,
     frontends::{card::Status, client::Failure, escape},
     proto::{
         self, Choice, CreateConsoleLinkRequest, Decision, Decisions, Outcome, Reason, RecordApprovalRequest, Reply,
@@ -30,9 +29,9 @@ pub struct Heard<U> {
 pub enum Said {
     Click(Button, String),
     /// A message, which is usually meant for someone else, and when it was sent.
-    Reply(String, Time),
+    Reply(String, Sent),
     /// `/approve` or `/deny` and what followed it, which is always meant for this app.
-    Command(String, Time),
+    Command(String, Sent),
 }
 
 /// What to tell the person, if anything, and a link for them alone.
@@ -105,13 +104,15 @@ impl<S: Service> Desk<S> {
             }
         };
         let mut near = self.cards_at(&heard.place).await;
+        let send_time = sent.by_sidecar_clock(&near);
         // A remark in a channel is about no card in its threads.
         if !is_command && heard.place.thread.is_none() {
             near.retain(|entry| S::place(&entry.conversation).as_ref() == Some(&heard.place));
         }
         let is_named = |entry: &&Entry| code.as_ref().is_some_and(|code| code.as_str() == entry.code);
         let was_open = |entry: &&Entry| {
-            entry.raised < sent && (sent <= entry.pending_until || (rejects && entry.status == Status::Approved))
+            entry.raised < send_time
+                && (send_time <= entry.pending_until || (rejects && entry.status == Status::Approved))
         };
         let meant: Vec<_> = if near.iter().any(|entry| is_named(&entry)) {
             near.iter().filter(is_named).collect()
@@ -132,13 +133,13 @@ impl<S: Service> Desk<S> {
             Ok(subject) => subject,
             Err(why) => return Ok(tell(why)),
         };
-        let shown =
-            meant.iter().filter(|entry| entry.was_shown_by(sent)).map(|entry| entry.id.clone()).take(limits::LIST.0);
+        let shown = meant.iter().filter(|entry| entry.is_whole && sent.follows_card(entry));
+        let shown = shown.map(|entry| entry.id.clone()).take(limits::LIST.0);
         let text = text[..text.floor_char_boundary(limits::TEXT.0)].to_owned();
         let reply = Reply {
             conversation,
             text,
-            send_time: Some(proto::timestamp(sent)),
+            send_time: Some(proto::timestamp(send_time)),
             shown: Some(Shown { approval_ids: shown.collect() }),
         };
         self.record(subject, Answer::Reply(reply), is_command).await

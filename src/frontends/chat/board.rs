@@ -1,8 +1,11 @@
 //! The approvals that a frontend knows of, their cards, and which of those need work.
 
-use std::collections::{BTreeSet, HashMap};
+use std::{
+    collections::{BTreeSet, HashMap},
+    time::Instant,
+};
 
-use super::{Place, Posted};
+use super::{Place, Posted, timing::Posting};
 use crate::{
     clock::{self, Span, Time},
     frontends::card::Status,
@@ -17,12 +20,16 @@ pub struct Entry {
     pub id: String,
     pub code: String,
     pub conversation: String,
+    /// By the sidecar's clock.
     pub raised: Time,
+    /// When this process first heard of it.
+    pub noted: Instant,
     /// The latest time at which it may still have been pending.
     pub pending_until: Time,
     pub status: Status,
     pub places: Vec<Place>,
     pub card: Whereabouts,
+    pub posting: Option<Posting>,
     /// Its card shows all of the call.
     pub is_whole: bool,
     votes: usize,
@@ -58,10 +65,12 @@ impl Board {
             code: approval.code.clone(),
             conversation: approval.conversation.clone(),
             raised: time(approval.create_time),
+            noted: Instant::now(),
             pending_until: time(approval.expire_time),
             status,
             places,
             card: if is_listed { Whereabouts::Unknown } else { Whereabouts::Absent },
+            posting: None,
             is_whole: false,
             votes: 0,
             turn: None,
@@ -98,10 +107,21 @@ impl Board {
         Some((entry.clone(), can_wait))
     }
 
-    pub fn settle(&mut self, id: &str, card: Whereabouts, is_whole: bool) {
+    /// Until the service answers, there may or may not be a card.
+    pub fn begin_posting(&mut self, id: &str) {
         if let Some(entry) = self.entries.get_mut(id) {
-            (entry.card, entry.is_whole) = (card, is_whole);
+            entry.card = Whereabouts::Unknown;
+            entry.posting = Some(Posting { began: Instant::now(), confirmed: None });
         }
+    }
+
+    pub fn settle(&mut self, id: &str, card: Whereabouts, is_whole: bool) {
+        let Some(entry) = self.entries.get_mut(id) else { return };
+        if let (Whereabouts::At(_), Some(posting)) = (&card, &mut entry.posting) {
+            posting.confirmed.get_or_insert_with(Instant::now);
+        }
+        entry.card = card;
+        entry.is_whole = is_whole;
     }
 
     pub fn forget_old(&mut self) {
@@ -135,7 +155,10 @@ impl Entry {
         }
     }
 
-    pub fn was_shown_by(&self, time: Time) -> bool {
-        self.is_whole && matches!(&self.card, Whereabouts::At(card) if card.time < time)
+    pub fn posted(&self) -> Option<&Posted> {
+        match &self.card {
+            Whereabouts::At(card) => Some(card),
+            Whereabouts::Unknown | Whereabouts::Absent => None,
+        }
     }
 }

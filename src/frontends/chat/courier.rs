@@ -112,7 +112,7 @@ impl<S: Service> Desk<S> {
                 card.digest = sheet.digest();
             }
             None if is_open => {
-                self.board.lock().settle(&entry.id, Whereabouts::Unknown, false);
+                self.board.lock().begin_posting(&entry.id);
                 match self.post(entry, &sheet).await {
                     Ok(posted) => card = Some(posted),
                     Err(lost @ Trouble::Passing(_)) => return Err(lost),

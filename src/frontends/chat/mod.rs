@@ -6,6 +6,7 @@ mod answers;
 mod board;
 mod courier;
 mod sheet;
+mod timing;
 
 use std::{net::SocketAddr, sync::Arc, time::Duration};
 
@@ -18,6 +19,7 @@ use self::board::Board;
 pub use self::{
     answers::{Heard, Said},
     sheet::{Button, Sheet, indented},
+    timing::Sent,
 };
 use super::client::Client;
 use crate::{clock::Time, proto::ApprovalFilter};

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::{GoogleChat, is_space};
 use crate::{
     clock,
-    frontends::chat::{Button, Desk, Heard, Place, Said},
+    frontends::chat::{Button, Desk, Heard, Place, Said, Sent},
     identity::RemoteKeys,
     jwt::Unverified,
 };
@@ -88,6 +88,11 @@ pub fn routes(desk: Arc<Desk<GoogleChat>>, origin: Origin, commands: [u64; 2]) -
     )
 }
 
+/// A classic app is sent `"1"`, and an add-on `1` or `1.0`.
+fn command_id(id: &Value) -> Option<f64> {
+    id.as_f64().or_else(|| id.as_str()?.parse().ok())
+}
+
 /// `None` for whatever is not this app's business.
 fn heard(event: &Value, commands: [u64; 2]) -> Option<Heard<Value>> {
     let add_on = ["buttonClickedPayload", "appCommandPayload", "messagePayload"]
@@ -112,18 +117,21 @@ fn heard(event: &Value, commands: [u64; 2]) -> Option<Heard<Value>> {
     let said = if is_click {
         Said::Click(Button::named(parameters["sayso_button"].as_str()?)?, parameters["sayso_approval"].as_str()?.into())
     } else {
-        let sent = message["createTime"].as_str()?.parse().ok()?;
+        let sent = Sent::At(message["createTime"].as_str()?.parse().ok()?);
         let text = message["argumentText"].as_str().unwrap_or_default().trim();
-        // proto3 JSON writes a 64-bit number as text.
-        let number = |id: &Value| id.as_u64().or_else(|| id.as_str()?.parse().ok());
-        match number(&message["slashCommand"]["commandId"])
-            .or_else(|| number(&payload["appCommandMetadata"]["appCommandId"]))
-        {
-            Some(id) => Said::Command(
-                format!("{} {text}", ["/approve", "/deny"][commands.iter().position(|own| *own == id)?]),
-                sent,
-            ),
-            None => Said::Reply(text.into(), sent),
+        let slash_command = &message["slashCommand"];
+        let metadata = &payload["appCommandMetadata"];
+        let is_command = !slash_command.is_null()
+            || !metadata.is_null()
+            || event["type"] == "APP_COMMAND"
+            || event["chat"].get("appCommandPayload").is_some();
+        // The text leaves the command out, so it must never pass for a reply: `/deny confirmed` would approve.
+        if is_command {
+            let id = command_id(&slash_command["commandId"]).or_else(|| command_id(&metadata["appCommandId"]))?;
+            let name = ["/approve", "/deny"][commands.iter().position(|own| *own as f64 == id)?];
+            Said::Command(format!("{name} {text}"), sent)
+        } else {
+            Said::Reply(text.into(), sent)
         }
     };
     Some(Heard { user: user.clone(), place: Place { channel, thread }, said })

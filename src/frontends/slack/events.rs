@@ -14,8 +14,9 @@ use serde_json::{Value, json};
 
 use super::{Slack, text, time};
 use crate::{
+    approval::Meaning,
     clock::{self, Span, Time},
-    frontends::chat::{Button, Desk, Heard, Place, Said},
+    frontends::chat::{Button, Desk, Heard, Place, Said, Sent},
     parsed::read_token,
 };
 
@@ -41,7 +42,7 @@ pub fn routes(desk: Arc<Desk<Slack>>, secret_file: PathBuf) -> Router {
             if payload["type"] == "url_verification" {
                 return Json(json!({"challenge": payload["challenge"]})).into_response();
             }
-            heard(&desk.service, &payload, sent).into_iter().for_each(|heard| desk.hear(heard));
+            heard(&desk.service, &payload, Sent::At(sent)).into_iter().for_each(|heard| desk.hear(heard));
             StatusCode::OK.into_response()
         }),
     )
@@ -69,7 +70,7 @@ fn payload(body: &[u8]) -> Option<Value> {
 }
 
 /// `None` for whatever is not this app's business. A command has no time of its own, and takes `sent`.
-pub fn heard(slack: &Slack, payload: &Value, sent: Time) -> Option<Heard<String>> {
+pub fn heard(slack: &Slack, payload: &Value, sent: Sent) -> Option<Heard<String>> {
     let at = |user: &Value, channel: &Value, thread: &Value, said| {
         Some(Heard {
             user: user.as_str()?.into(),
@@ -80,14 +81,11 @@ pub fn heard(slack: &Slack, payload: &Value, sent: Time) -> Option<Heard<String>
     match payload["type"].as_str() {
         Some("event_callback") => {
             let event = &payload["event"];
-            // An edit could turn an old remark into an approval, and an app can write in a person's name.
-            let is_typed = event["type"] == "message"
-                && event["bot_id"].is_null()
-                && event["app_id"].is_null()
-                && matches!(event["subtype"].as_str(), None | Some("thread_broadcast"));
-            let (message, mention) = (text(&event["text"]), format!("<@{}>", text(&slack.own["user_id"])));
-            let said =
-                Said::Reply(typed(message.trim_start_matches(&mention)), time(&event["ts"]).filter(|_| is_typed)?);
+            let message = typed(&without_mention(&text(&event["text"]), &text(&slack.own["user_id"])));
+            if !is_reply(event, &message) {
+                return None;
+            }
+            let said = Said::Reply(message, Sent::At(time(&event["ts"])?));
             at(&event["user"], &event["channel"], &event["thread_ts"], said)
         }
         Some("block_actions") => {
@@ -110,6 +108,25 @@ pub fn heard(slack: &Slack, payload: &Value, sent: Time) -> Option<Heard<String>
                 Said::Command(format!("{command} {}", typed(&text(&payload["text"]))), sent),
             )
         }
+    }
+}
+
+/// An edit could turn an old remark into an approval, and an app can write in a person's name.
+fn is_reply(event: &Value, message: &str) -> bool {
+    let counts = match event["subtype"].as_str() {
+        None | Some("thread_broadcast") => true,
+        // Approving takes the whole message, and a file is a part of it that is not read here.
+        Some("file_share") => matches!(Meaning::of(message), Meaning::Reject(_)),
+        Some(_) => false,
+    };
+    counts && event["type"] == "message" && event["bot_id"].is_null() && event["app_id"].is_null()
+}
+
+/// Drops a mention of this user that comes before the first word, where formatting may already have begun.
+fn without_mention(message: &str, user: &str) -> String {
+    match message.split_once(&format!("<@{user}>")) {
+        Some((before, after)) if !before.contains(char::is_alphanumeric) => format!("{before}{after}"),
+        _ => message.to_owned(),
     }
 }
 

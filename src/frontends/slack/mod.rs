@@ -7,13 +7,15 @@ mod socket;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use reqwest::StatusCode;
+use chrono::DateTime;
+use parking_lot::Mutex;
+use reqwest::{StatusCode, header::DATE};
 use serde_json::{Value, json};
 
 pub use self::{events::routes, socket::run as socket_mode};
 use super::chat::{Place, Posted, Sender, Service, Sheet, Trouble, literal};
 use crate::{
-    clock::{Span, Time},
+    clock::{self, Span, Time},
     parsed::read_token,
     web,
 };
@@ -41,6 +43,8 @@ pub struct Slack {
     token_file: PathBuf,
     /// The answer to `auth.test`: this app's bot, and its workspace.
     own: Value,
+    /// How far Slack's clock is ahead of this one, by the `Date` of its latest answer.
+    clock_lead: Mutex<Span>,
 }
 
 fn text(value: &Value) -> String {
@@ -55,7 +59,8 @@ fn time(ts: &Value) -> Option<Time> {
 
 impl Slack {
     pub async fn connect(api_url: String, token_file: PathBuf) -> Result<Self> {
-        let slack = Self { http: web::client(&api_url)?, api_url, token_file, own: Value::Null };
+        let slack =
+            Self { http: web::client(&api_url)?, api_url, token_file, own: Value::Null, clock_lead: Mutex::default() };
         let own = slack.call("auth.test", json!({})).await.context("cannot sign in to Slack with --bot-token-file")?;
         anyhow::ensure!(own["bot_id"].is_string(), "--bot-token-file must hold a bot's token, which starts with xoxb-");
         Ok(Self { own, ..slack })
@@ -77,6 +82,10 @@ impl Slack {
             StatusCode::OK => {}
             StatusCode::TOO_MANY_REQUESTS => return Err(Trouble::limited(&response)),
             status => return Err(Trouble::Passing(format!("{method}: {status}"))),
+        }
+        let date = response.headers().get(DATE).and_then(|date| DateTime::parse_from_rfc2822(date.to_str().ok()?).ok());
+        if let Some(date) = date {
+            *self.clock_lead.lock() = date.to_utc() - clock::now();
         }
         let answer: Value =
             serde_json::from_str(&web::text(response, ANSWER_LIMIT).await?).context("Slack's answer is not JSON")?;
@@ -123,7 +132,7 @@ impl Service for Slack {
 
     async fn find(&self, place: &Place, id: &str, raised: Time) -> Result<Option<Posted>, Trouble> {
         let mut method = if place.thread.is_some() { "conversations.replies" } else { "conversations.history" };
-        let oldest = (raised - Span::minutes(1)).timestamp().to_string();
+        let oldest = (raised + *self.clock_lead.lock() - Span::minutes(5)).timestamp().to_string();
         let mut query = json!({"channel": place.channel, "ts": place.thread, "oldest": oldest, "include_all_metadata": true, "limit": 200});
         loop {
             let page = match self.call(method, query.clone()).await {

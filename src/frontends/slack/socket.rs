@@ -1,6 +1,10 @@
 //! Socket Mode: Slack's events over a connection that this side opens, so that it needs no public address.
 
-use std::{path::Path, sync::Arc, time::Duration};
+use std::{
+    path::Path,
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use anyhow::{Context, Result, bail, ensure};
 use futures_util::{SinkExt, StreamExt};
@@ -10,8 +14,7 @@ use tokio_tungstenite::tungstenite::Message;
 
 use super::{Slack, events};
 use crate::{
-    clock,
-    frontends::chat::{Desk, Said, Trouble},
+    frontends::chat::{Desk, Said, Sent, Trouble},
     parsed::read_token,
     web,
 };
@@ -64,7 +67,7 @@ async fn converse(desk: &Arc<Desk<Slack>>, url: &str) -> Result<()> {
         let Some(id) = envelope.get("envelope_id") else { continue };
         // A command has no time of its own. Delivered again, it could mean a call that came after it.
         let is_again = envelope["retry_attempt"].as_u64().is_some_and(|attempt| attempt > 0);
-        let heard = events::heard(&desk.service, &envelope["payload"], clock::now())
+        let heard = events::heard(&desk.service, &envelope["payload"], Sent::Arrived(Instant::now()))
             .filter(|heard| !(is_again && matches!(heard.said, Said::Command(..))));
         heard.into_iter().for_each(|heard| desk.hear(heard));
         socket.send(Message::text(json!({"envelope_id": id}).to_string())).await?;

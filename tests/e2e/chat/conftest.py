@@ -13,7 +13,7 @@ from support.pod import Pod, policy  # noqa: E402
 
 
 def pytest_generate_tests(metafunc):
-    own = [mark for mark in metafunc.definition.iter_markers("parametrize") if mark.args[0] == "kind"]
+    own = [mark for mark in metafunc.definition.iter_markers("parametrize") if "kind" in mark.args[0]]
     if "kind" in metafunc.fixturenames and not own:
         metafunc.parametrize("kind", [Slack, GoogleChat])
 

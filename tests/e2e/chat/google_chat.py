@@ -24,10 +24,6 @@ def refuse(code, status):
     raise RefusalError(code, {"error": {"code": code, "status": status}})
 
 
-def now():
-    return datetime.now(UTC).isoformat().replace("+00:00", "Z")
-
-
 class GoogleChat(Service):
     """A classic app, whose audience is its project's number."""
 
@@ -54,6 +50,9 @@ class GoogleChat(Service):
 
     def conversation(self, place):
         return f"google-chat:{place.thread or place.channel}"
+
+    def timestamp(self):
+        return datetime.fromtimestamp(self.now(), UTC).isoformat().replace("+00:00", "Z")
 
     def new_thread(self, channel=CHANNEL):
         self.threads.add(place := Place(channel.channel, f"{channel.channel}/threads/{secrets.token_urlsafe(8)}"))
@@ -109,7 +108,7 @@ class GoogleChat(Service):
         if not is_reply:
             assert request.message_reply_option != ReplyOption.REPLY_MESSAGE_OR_FAIL
             thread = self.new_thread(thread)
-        body = content | {"name": f"{space}/messages/{secrets.token_hex(4)}", "createTime": now()}
+        body = content | {"name": f"{space}/messages/{secrets.token_hex(4)}", "createTime": self.timestamp()}
         body |= {"thread": {"name": thread.thread}} | ({"threadReply": True} if is_reply else {})
         viewer = request.message.private_message_viewer.name
         message = Message(body["name"], thread if is_reply else Place(space), thread, body, view, viewer)
@@ -142,7 +141,7 @@ class GoogleChat(Service):
 
     def envelope(self, kind, user, payload, function, parameters):
         common = {"hostApp": "CHAT"} | ({"invokedFunction": function, "parameters": parameters} if function else {})
-        return {"type": kind, "eventTime": now(), "user": user, "common": common} | payload
+        return {"type": kind, "eventTime": self.timestamp(), "user": user, "common": common} | payload
 
     def click(self, email, card, button):
         return self.event("CARD_CLICKED", email, card.place, card.body, button)
@@ -150,7 +149,7 @@ class GoogleChat(Service):
     def reply(self, email, place, text, **changes):
         """In a space, an app hears only the messages that mention it."""
         thread = {"thread": {"name": place.thread or self.new_thread(place).thread}}
-        message = {"argumentText": f" {text}", "createTime": now()} | thread
+        message = {"argumentText": f" {text}", "createTime": self.timestamp()} | thread
         return self.event("MESSAGE", email, place, message | ({"threadReply": True} if place.thread else {}) | changes)
 
     def command(self, email, place, line):
@@ -198,6 +197,6 @@ class GoogleAddOn(GoogleChatAtUrl):
         name = "buttonClickedPayload" if kind == "CARD_CLICKED" else "messagePayload"
         if command := payload["message"].pop("slashCommand", None):
             name = "appCommandPayload"
-            payload["appCommandMetadata"] = {"appCommandId": int(command["commandId"])}
+            payload["appCommandMetadata"] = {"appCommandId": float(command["commandId"])}
         common = {"hostApp": "CHAT"} | ({"parameters": parameters} if parameters else {})
-        return {"commonEventObject": common, "chat": {"user": user, "eventTime": now(), name: payload}}
+        return {"commonEventObject": common, "chat": {"user": user, "eventTime": self.timestamp(), name: payload}}

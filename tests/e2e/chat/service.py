@@ -87,12 +87,18 @@ class Handler(BaseHTTPRequestHandler):
 
     do_GET = do_POST = do_PATCH = serve  # noqa: N815
 
+    def date_time_string(self, timestamp=None):
+        return super().date_time_string(self.server.service.now())
+
     def log_message(self, *_):
         pass
 
 
 class Service:
     """A request that breaks one of the service's rules is refused, and joins `violations`, which fails the test."""
+
+    # How many seconds the service's clock is ahead of this machine's.
+    skew = 0
 
     def __init__(self, folder, tls=None):
         self.folder, self.lock = folder, threading.RLock()
@@ -112,6 +118,9 @@ class Service:
     def __exit__(self, *_):
         self.server.shutdown()
         self.server.server_close()
+
+    def now(self):
+        return time.time() + self.skew
 
     def fail(self, *args, **options):
         self.faults.append(fault := Fault(*args, **options))

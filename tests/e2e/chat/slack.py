@@ -34,10 +34,6 @@ def refuse(error):
     raise RefusalError(200, {"ok": False, "error": error})
 
 
-def new_ts():
-    return f"{time.time():.6f}"
-
-
 class Slack(Service):
     INTERNAL_ERROR = (200, {"ok": False, "error": "internal_error"})
     CHANNEL, FALLBACK, CLOSED = Place("C0OPS"), Place("C0APPROVALS"), Place("C0CLOSED")
@@ -65,8 +61,11 @@ class Slack(Service):
     def conversation(self, place):
         return ":".join(filter(None, ["slack", *place]))
 
+    def new_ts(self):
+        return f"{self.now():.6f}"
+
     def new_thread(self, channel=CHANNEL):
-        self.threads.add(place := Place(channel.channel, new_ts()))
+        self.threads.add(place := Place(channel.channel, self.new_ts()))
         return place
 
     def user(self, email, **changes):
@@ -83,6 +82,8 @@ class Slack(Service):
         return self.call(path.removeprefix("/api/"), headers["authorization"], dict(parse_qsl(body.decode())))
 
     def call(self, method, authorization, form):
+        if method == "api.test":
+            return 200, {"ok": True}
         action, scope, arguments = METHODS[method]
         assert set(form) <= set(arguments.split())
         if authorization != f"Bearer {self.token}":
@@ -104,7 +105,7 @@ class Slack(Service):
     def post(self, channel, text, blocks, thread_ts=None, metadata=None, user=None, bot_id=BOT, **_):
         # A reply to a thread that does not exist goes to the channel.
         place = Place(channel, thread_ts if Place(channel, thread_ts) in self.threads else None)
-        body = {"type": "message", "ts": new_ts(), "bot_id": bot_id} | (
+        body = {"type": "message", "ts": self.new_ts(), "bot_id": bot_id} | (
             {"thread_ts": thread_ts} if place.thread else {}
         )
         if metadata:
@@ -151,13 +152,13 @@ class Slack(Service):
             "message": card.body,
             "actions": [{"type": "button", "block_id": "b1", "action_id": button[0], "value": button[1]}],
         }
-        return payload, int(time.time())
+        return payload, int(self.now())
 
     def reply(self, email, place, text, **changes):
         assert "message.channels" in MANIFEST["settings"]["event_subscriptions"]["bot_events"]
-        event = {"type": "message", "user": self.user(email), "channel": place.channel, "ts": new_ts()}
+        event = {"type": "message", "user": self.user(email), "channel": place.channel, "ts": self.new_ts()}
         event |= {"text": slack_blocks.escaped(text)} | ({"thread_ts": place.thread} if place.thread else {})
-        return {"type": "event_callback", "team_id": TEAM, "event": event | changes}, int(time.time())
+        return {"type": "event_callback", "team_id": TEAM, "event": event | changes}, int(self.now())
 
     def command(self, email, place, line):
         """It comes from a channel, never a thread, and its only time is the whole second of its signature."""
@@ -167,8 +168,8 @@ class Slack(Service):
         return payload | {"team_id": TEAM}, self.next_second()
 
     def next_second(self):
-        second = int(time.time()) + 1
-        eventually("the next second", lambda: time.time() >= second)
+        second = int(self.now()) + 1
+        eventually("the next second", lambda: self.now() >= second)
         return second
 
     def request(self, event, secret=None):
@@ -191,5 +192,5 @@ class Slack(Service):
         payload, timestamp = event
         # A retry of a message is signed afresh. Anything else can come again only as a replay.
         if again and "event" in payload:
-            timestamp = int(time.time()) + 1
+            timestamp = int(self.now()) + 1
         assert self.deliver(*self.request((payload, timestamp))) == (200, "")

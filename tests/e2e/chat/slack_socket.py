@@ -4,7 +4,6 @@ import json
 import queue
 import secrets
 import threading
-import time
 from contextlib import suppress
 
 from slack_sdk.socket_mode.request import SocketModeRequest
@@ -39,7 +38,7 @@ class SlackSocket(Slack):
         return super().flags("app-token")
 
     def next_second(self):
-        return int(time.time())
+        return int(self.now())
 
     def call(self, method, authorization, form):
         if method != "apps.connections.open":

@@ -93,6 +93,36 @@ def test_another_command_or_event_is_ignored(world):
     assert not world.whispers()
 
 
+def add_on_command(world, text, in_message, in_metadata):
+    """A command in a card's thread, where its text alone would be taken for a reply."""
+    event = world.service.reply(ALICE, world.thread, text)
+    payload = event["chat"]["appCommandPayload"] = event["chat"].pop("messagePayload")
+    if in_message:
+        payload["message"]["slashCommand"] = {"commandId": in_message}
+    if in_metadata:
+        payload["appCommandMetadata"] = {"appCommandId": in_metadata}
+    world.send(event)
+
+
+@pytest.mark.parametrize("kind", [GoogleAddOn])
+def test_the_command_decides_however_its_id_is_written(world):
+    for n, ids in enumerate([(2.0, 2.0), (2.0, None), (None, 2.0), (2, None), ("2", None), ("2.0", None)]):
+        approval = world.ask(args={"n": n})
+        add_on_command(world, "confirmed", *ids)
+        world.told(ALICE, f"Rejected scale ({approval.code})")
+    approval = world.ask()
+    add_on_command(world, "", 1.0, 1.0)
+    world.told(ALICE, f"Approved scale ({approval.code})")
+
+
+@pytest.mark.parametrize("kind", [GoogleAddOn])
+def test_a_command_with_an_unreadable_id_is_no_reply(world):
+    approval = world.ask()
+    for ids in [(1.5, None), ("deny", None), (None, [2]), (None, None)]:
+        add_on_command(world, "confirmed", *ids)
+    world.assert_unanswered(approval)
+
+
 def test_an_access_token_is_kept_until_it_is_refused(google):
     google.ask()
     google.ask(args={"n": 2})

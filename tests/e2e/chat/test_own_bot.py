@@ -24,8 +24,9 @@ class Bot:
         self.app.event("message")(lambda event: self.heard.put(event["text"]))
         self.app.action("own")(lambda ack: ack("the bot's own"))
 
-    def send(self, event, **options):
-        body, headers = self.service.request(event, **options) if self.mode == "http" else (event[0], None)
+    def send(self, event, *, attempt=0, **options):
+        from_socket = (event[0], {"x-slack-retry-num": str(attempt)})
+        body, headers = self.service.request(event, **options) if self.mode == "http" else from_socket
         return self.app.dispatch(BoltRequest(body=body, headers=headers, mode=self.mode))
 
 
@@ -58,6 +59,22 @@ def test_it_signs_neither_a_forgery_nor_a_replay_afresh(slack):
     assert bot.send(old).status == 200
     slack.told(ALICE, "Nothing here is waiting")
     assert not slack.votes(approval)
+
+
+@pytest.mark.parametrize("skew", [-120, 120])
+def test_a_command_from_socket_mode_is_timed_by_slack_and_forwarded_once(make_world, skew):
+    world = make_world(Slack)
+    world.service.skew = skew
+    service, bot = world.start().service, Bot(world.service, "socket_mode")
+    approval = world.ask()
+    command = service.command(ALICE, service.CHANNEL, "/approve")
+    assert bot.send(command).status == 200
+    world.card(approval, "Approved by")
+
+    later = world.ask(args={"n": 2})
+    service.next_second()
+    assert bot.send(command, attempt=1).status == 200
+    world.assert_unanswered(later)
 
 
 def test_without_sayso_a_click_fails_and_the_bot_still_hears_messages(slack):

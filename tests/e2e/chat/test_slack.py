@@ -115,6 +115,31 @@ def test_an_edit_or_an_apps_message_is_no_reply(slack):
     slack.card(approval, "Approved by")
 
 
+@pytest.mark.parametrize(
+    ("text", "changes"),
+    [
+        ("stop", {"subtype": "file_share", "files": [{"id": "F0GRAPH"}]}),
+        ("*stop*", {}),
+        ("_no, wrong cluster_", {"subtype": "file_share"}),
+        ("", {"text": f"*<@{BOT_USER}>: `stop`*"}),
+    ],
+    ids=["file", "bold", "both", "mention"],
+)
+def test_a_file_or_formatting_hides_no_rejection(slack, text, changes):
+    approval = slack.ask()
+    payload, sent = slack.service.reply(ALICE, slack.thread, text)
+    payload["event"] |= changes
+    slack.send((payload, sent))
+    slack.card(approval, f"Rejected by {ALICE}")
+
+
+def test_an_approval_with_a_file_or_struck_through_is_none(slack):
+    approval = slack.ask()
+    slack.reply("approve", subtype="file_share")
+    slack.reply("~approve~")
+    slack.assert_unanswered(approval)
+
+
 def test_a_reply_may_mention_this_app_and_nobody_else(slack):
     def mentioning(user):
         payload, sent = slack.service.reply(ALICE, slack.thread, "")
