@@ -25,6 +25,9 @@ pub struct Payload {
     /// The reason is the request's, since the policy gives none.
     #[prost(bool, tag = "8")]
     pub reason_declared: bool,
+    /// Where the call holds a secret, its policy's `audit.redact`, which another agent's sidecar would not know.
+    #[prost(string, repeated, tag = "9")]
+    pub secret_keys: Vec<String>,
 }
 
 impl Payload {

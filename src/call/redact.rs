@@ -22,6 +22,7 @@ pub const MASK: &str = "[REDACTED]";
 #[derive(Default)]
 pub struct Redactor {
     names: Names,
+    keys: Vec<String>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -35,7 +36,11 @@ enum Style {
 impl Redactor {
     /// `keys` are the policy's own names for secrets.
     pub fn new(keys: &[String]) -> Self {
-        Self { names: Names::new(keys) }
+        Self { names: Names::new(keys), keys: keys.to_vec() }
+    }
+
+    pub fn keys(&self) -> &[String] {
+        &self.keys
     }
 
     /// The secrets in a call's canonical arguments, its preview and the prose that came with it.

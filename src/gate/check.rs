@@ -279,6 +279,7 @@ impl Gate {
             context: event.context.clone(),
             resume_state: call.resume_state,
             abridged: false,
+            secret_keys: if holds_secret { policy.redactor.keys().to_vec() } else { Vec::new() },
         };
         limits::APPROVAL.check("this call's approval, which holds its arguments twice,", payload.wire_size(&key))?;
 

@@ -6,7 +6,7 @@ use super::{Error, Gate, Shown, Viewer, events, roles::RoleLookup, wording};
 use crate::{
     approval::{Approval, Ballot, Code, Meaning, Standing, Voter},
     audit::Event,
-    call::{Person, Secrets},
+    call::{Person, Redactor, Secrets},
     clock::{Span, Time},
     identity::Caller,
     policy::Policy,
@@ -253,7 +253,8 @@ impl Request {
         let mut secrets = Secrets::default();
         if approval.holds_secret && !message.is_empty() {
             let payload = txn.payload(approval)?;
-            secrets = redactor.secrets(&payload.args_json, payload.preview.as_ref(), &[]);
+            let own_redactor = Redactor::new(&[redactor.keys(), &payload.secret_keys].concat());
+            secrets = own_redactor.secrets(&payload.args_json, payload.preview.as_ref(), &[]);
         }
         Ok(redactor.text(message, &secrets))
     }

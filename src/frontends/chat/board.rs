@@ -75,9 +75,9 @@ impl Board {
             votes: 0,
             turn: None,
         });
-        if status != Status::Waiting {
-            entry.pending_until = entry.pending_until.min(clock::now());
-        }
+        // An approved call waits again if one of its voters loses the role.
+        entry.pending_until =
+            if status == Status::Waiting { time(approval.expire_time) } else { entry.pending_until.min(clock::now()) };
         if is_new || (entry.status, entry.votes) != (status, approval.votes.len()) {
             (entry.status, entry.votes) = (status, approval.votes.len());
             self.enqueue(&approval.id, is_listed && !status.is_open());

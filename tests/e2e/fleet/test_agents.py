@@ -14,11 +14,12 @@ from support.rpc import pb, status_of
 from support.sidecar import ALICE, BOB, CAROL
 
 MALLORY = "mallory@example.com"
-SECRET = {"password": "canary-password"}
+SECRET = {"pin": "canary-pin"}
 
 
-def admins(*people, **sections):
-    return policy(roles={"default": "none", "admin": people}, **sections)
+def admins(*people):
+    """Only `ops` knows that a `pin` is a secret."""
+    return policy(roles={"default": "none", "admin": people}, audit={"redact": ["pin"] if ALICE in people else []})
 
 
 def person(subject):
@@ -118,7 +119,7 @@ def test_a_pod_keeps_no_other_agents_arguments_and_still_removes_their_secrets(a
     approval_id = ops.ask("drop", args)
     assert toys.vote(approval_id, CAROL).outcome == pb.OUTCOME_RECORDED
     ops.drain()
-    rejected = toys.vote(approval_id, BOB, pb.CHOICE_REJECT, "not canary-password").approvals[0]
+    rejected = toys.vote(approval_id, BOB, pb.CHOICE_REJECT, "not canary-pin").approvals[0]
     assert (rejected.abridged, rejected.votes[-1].message) == (True, "not [REDACTED]")
     assert args["text"] in rejected.args_json
     toys.drain()
