@@ -5,7 +5,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use serde_saphyr::{Error as YamlError, Location};
+use serde_saphyr::{Error as YamlError, ExternalMessageSource, Location, granit_parser::ErrorKind};
 
 use crate::parsed::likely_fix;
 
@@ -57,10 +57,24 @@ impl Mistake {
             YamlError::Budget { .. } | YamlError::AliasReplayLimitExceeded { .. } => {
                 "the file is over the limit of 250,000 values or 64 levels, with its aliases expanded".into()
             }
+            error if is_about_an_alias(error) => {
+                r#"a value that begins with `*` or `&` is special to YAML; quote the pattern, as in ["*"] or ["*_pods"]"#.into()
+            }
             YamlError::Message { msg, .. } => msg.clone(),
             other => other.render_with_formatter(&serde_saphyr::UserMessageFormatter),
         };
         Self { line: error.location().map_or(0, |place| place.line()), key, problem }
+    }
+}
+
+/// Whether a value begins with `*`, and no anchor of that name comes before it.
+fn is_about_an_alias(error: &YamlError) -> bool {
+    match error {
+        YamlError::UnknownAnchor { .. } => true,
+        YamlError::ExternalMessage { source, .. } => {
+            matches!(&**source, ExternalMessageSource::Parser(scan) if *scan.kind() == ErrorKind::MissingAnchorOrAliasName)
+        }
+        _ => false,
     }
 }
 

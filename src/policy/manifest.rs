@@ -9,6 +9,7 @@ use serde_json::{Value, value::RawValue};
 use super::{
     catalog::Tool,
     error::{Mistake, PolicyError, key_of},
+    yaml,
 };
 use crate::{
     call::{Level, Role},
@@ -112,6 +113,7 @@ pub fn read(path: &Path) -> Result<Vec<Listed>, PolicyError> {
 }
 
 pub fn parse(text: &str) -> Result<Vec<Listed>, Mistake> {
+    let text = yaml::without_empty_documents(text);
     let mut tools: Vec<Listed> = if text.trim_start().starts_with('[') {
         from_json(text)?
     } else {

@@ -38,7 +38,7 @@ fn decide(policy: &Policy, args: &str, declared: &Declared) -> Decision {
 }
 
 /// `Ok(true)` where a deny rule with this condition denies the call, `Err` where it fails.
-fn holds(condition: &str, args: &str) -> Result<bool, String> {
+pub(super) fn holds(condition: &str, args: &str) -> Result<bool, String> {
     let policy =
         load(&format!("tools: {{t: {{level: read}}}}\nrules:\n- name: r\n  effect: deny\n  when: |\n    {condition}"));
     match decide(&policy.unwrap(), args, &Declared::default()) {
@@ -263,4 +263,29 @@ fn matches_works_in_both_forms_with_any_pattern_however_often() {
 fn a_tool_may_be_listed_twice_alike() {
     let policy = load_with("version: 1\nmanifests: [tools.json, tools.json]", r#"[{"name": "t"}]"#).unwrap();
     assert_eq!([Level::Read, Level::Destructive].map(|level| policy.catalog.count(level)), [0, 1]);
+}
+
+#[test]
+fn a_closing_document_marker_is_no_second_document() {
+    for ending in ["---", "---\n", "---  \r\n\r\n", "--- # end\n# more\n---\n...\n", "...\n---\n"] {
+        let policy = format!("---\nversion: 1\nmanifests: [tools.json]\nautonomy: L3\n{ending}");
+        let policy = load_with(&policy, &format!("[{{\"name\": \"t\"}}]\n{ending}")).unwrap();
+        assert_eq!((policy.autonomy, policy.catalog.listed_level("t")), (Autonomy::L3, Some(Level::Destructive)));
+    }
+    for ending in ["---\nautonomy: L2\n", "---\n---\nautonomy: L2\n---\n", "--- {autonomy: L2}\n"] {
+        assert!(load(ending).err().unwrap().contains("one YAML document"), "{ending}");
+    }
+    assert!(load_with("---\n", "").err().unwrap().contains("is empty"));
+    let text = "a: |\n  ---\n  # kept\n";
+    assert_eq!(yaml::without_empty_documents(&format!("{text}---\n")), text);
+}
+
+#[test]
+fn an_unquoted_pattern_is_told_to_take_quotes() {
+    for tools in ["[*]", "[*_pods]", "[get_*, *]", "*", "\n  - *", "\n  - *_pods", "[*.delete]", "[**]"] {
+        let error = load(&format!("rules:\n- name: r\n  effect: deny\n  tools: {tools}\n")).err().unwrap();
+        let line = 5 + tools.matches('\n').count();
+        assert!(error.starts_with(&format!("policy.yaml:{line}: ")) && error.contains("quote the pattern"), "{error}");
+    }
+    assert!(load("roles: {admin: &all [a], viewer: *all}").is_ok());
 }

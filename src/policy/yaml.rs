@@ -11,7 +11,8 @@ pub const FILE_LIMIT: u64 = 4 << 20;
 
 /// `least` is what an empty file is told that it needs. `no` is text, as in YAML 1.2.
 pub fn parse<T: DeserializeOwned>(text: &str, least: &str) -> Result<T, Mistake> {
-    if text.split(['\r', '\n']).map(str::trim).all(|line| line.is_empty() || line.starts_with('#')) {
+    let text = without_empty_documents(text);
+    if text.split(['\r', '\n']).all(says_nothing) {
         return Err(Mistake::whole(format!("the file is empty; {least}")));
     }
     let (mut track, options) = (serde_path_to_error::Track::new(), serde_saphyr::options! { strict_booleans: true });
@@ -19,6 +20,31 @@ pub fn parse<T: DeserializeOwned>(text: &str, least: &str) -> Result<T, Mistake>
         T::deserialize(serde_path_to_error::Deserializer::new(yaml, &mut track))
     })
     .map_err(|error| Mistake::from_yaml(&error, key_of(&track.path())))
+}
+
+/// The text up to a closing `---` that has no content after it, as generators leave one.
+pub fn without_empty_documents(text: &str) -> &str {
+    let mut end = text.len();
+    let mut line_start = text.len();
+    for line in text.split_inclusive(['\r', '\n']).rev() {
+        line_start -= line.len();
+        if is_bare_marker(line) {
+            end = line_start;
+        } else if !says_nothing(line) {
+            break;
+        }
+    }
+    &text[..end]
+}
+
+/// A marker at the start of a line ends a document wherever it stands, even in a block of text.
+fn is_bare_marker(line: &str) -> bool {
+    let rest = line.strip_prefix("---").or_else(|| line.strip_prefix("..."));
+    rest.is_some_and(|rest| !rest.starts_with('#') && says_nothing(rest))
+}
+
+fn says_nothing(line: &str) -> bool {
+    line.trim().is_empty() || line.trim_start().starts_with('#')
 }
 
 /// A key that may be left out, but not left empty: a forgotten value must not mean the default.
