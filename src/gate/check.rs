@@ -94,7 +94,7 @@ impl Gate {
         let (requester, waited) = self.identify(&call, requester).await;
         let answer = self.check_for(Call { mode: Mode::Explain, ..call.clone() }, requester.clone(), waited).await?;
         let (reason, rule, message) = (answer.reason, answer.rule.clone(), answer.message.clone());
-        let steps = self.where_it_fits(true, move |gate, policy| {
+        let steps = self.where_it_fits(call.args_json.len(), true, move |gate, policy| {
             let (args, freezes) = (Json::parse_args(&call.args_json)?, gate.store.freezes());
             Ok(policy.explain(&gate.question(&call, &args, &requester, &freezes), (reason, &rule, &message)))
         });
@@ -169,7 +169,8 @@ impl Gate {
         let preview = call.preview.as_ref().map_or(0, |preview| preview.before.len() + preview.after.len());
         let is_slow =
             self.policy.load().rules.may_be_slow(&call.tool, call.args_json.len()) || preview > limits::TEXT.0;
-        self.where_it_fits(is_slow, move |gate, policy| gate.examine(policy, call, &requester)).await
+        self.where_it_fits(call.args_json.len(), is_slow, move |gate, policy| gate.examine(policy, call, &requester))
+            .await
     }
 
     fn question<'a>(

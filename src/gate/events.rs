@@ -45,7 +45,11 @@ pub fn by(caller: &Caller, event: Event) -> Event {
 
 /// Cuts the event of a check that allows no write down to size.
 pub fn shorten(event: &mut Event) {
-    let cut = |text: &mut String| text.truncate(text.floor_char_boundary(AUDITED));
+    let cut = |text: &mut String| {
+        if text.len() > AUDITED {
+            *text = text[..text.floor_char_boundary(AUDITED)].to_owned();
+        }
+    };
     event.args_truncated = event.args_json.len() > AUDITED;
     cut(&mut event.args_json);
     if let Some(Preview { before, after }) = &mut event.preview {

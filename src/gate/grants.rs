@@ -88,7 +88,7 @@ impl Gate {
         let waited = began.elapsed();
         let event = Event { tool, ..events::by(caller, self.event(EventKind::GrantRefused)) };
         let is_slow = self.policy.load().rules.may_be_slow(&event.tool, args_json.len());
-        let presented = self.where_it_fits(is_slow, move |gate, policy| {
+        let presented = self.where_it_fits(args_json.len(), is_slow, move |gate, policy| {
             let claims = key.and_then(|key| key.key_set().verify(&grant).ok());
             gate.present(policy, claims, sha256(&grant), &args_json, event)
         });

@@ -14,11 +14,11 @@ mod reload;
 #[cfg(test)]
 mod tests;
 mod wording;
+mod workers;
 
-use std::{io, sync::Arc, time::Duration};
+use std::{io, sync::Arc};
 
 use arc_swap::ArcSwap;
-use tokio::sync::Semaphore;
 
 pub use self::{
     approvals::{ApprovalFilter, Shown, Viewer},
@@ -36,11 +36,6 @@ use crate::{
     proto::EventKind,
     store::{Authority, Replica, Store, StoreError, Txn},
 };
-
-/// How many checks may be running slow rules, or parsing large arguments, at once.
-const SLOW_CHECKS: usize = 2;
-/// How long one waits for its turn.
-const SLOW_WAIT: Duration = Duration::from_secs(10);
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -73,7 +68,7 @@ pub struct Gate {
     pub signing_key: Arc<ArcSwap<SigningKey>>,
     /// Why the policy on disk is not the one in force; empty if it is.
     pub policy_error: ArcSwap<String>,
-    slow_checks: Arc<Semaphore>,
+    workers: workers::Workers,
     checks: Batch,
 }
 
@@ -99,7 +94,7 @@ impl Gate {
             signing_key,
             policy_error: ArcSwap::default(),
             checks: Batch::default(),
-            slow_checks: Arc::new(Semaphore::new(SLOW_CHECKS)),
+            workers: workers::Workers::start()?,
         })
     }
 
@@ -114,29 +109,20 @@ impl Gate {
         self.audit(Event { message: format!("{rpc:.200}"), ..events::by(caller, self.event(EventKind::AccessRefused)) })
     }
 
-    /// Does small work here and now. Slow work goes to a bounded pool, so as to hold nobody up.
+    /// Does small work here and now. Slow work goes to other threads, so as to hold nobody up. `size` is that of
+    /// the arguments.
     async fn where_it_fits<T: Send + 'static>(
         self: &Arc<Self>,
+        size: usize,
         is_slow: bool,
         work: impl FnOnce(&Self, &Policy) -> Result<T, Error> + Send + 'static,
     ) -> Result<T, Error> {
         if !is_slow {
             return work(self, &self.policy.load());
         }
-        Box::pin(self.on_the_pool(work)).await
-    }
-
-    async fn on_the_pool<T: Send + 'static>(
-        self: &Arc<Self>,
-        work: impl FnOnce(&Self, &Policy) -> Result<T, Error> + Send + 'static,
-    ) -> Result<T, Error> {
-        let turn = tokio::time::timeout(SLOW_WAIT, self.slow_checks.clone().acquire_owned()).await;
-        let (Ok(Ok(turn)), gate) = (turn, self.clone()) else { return Err(Error::Busy) };
-        let done = tokio::task::spawn_blocking(move || {
-            let _turn = turn;
-            work(&gate, &gate.policy.load_full())
-        });
-        done.await.map_err(|_| Error::Busy)?
+        let gate = self.clone();
+        let done = Box::pin(self.workers.run(size, move || work(&gate, &gate.policy.load_full())));
+        done.await.ok_or(Error::Busy)?
     }
 
     fn event(&self, kind: EventKind) -> Event {
