@@ -40,13 +40,18 @@ pub fn from_text<'de, D: Deserializer<'de>, T>(
 
 /// "did you mean `x`?", or the list of choices where none is close.
 pub fn likely_fix(word: &str, choices: &[&str]) -> String {
-    let word: String = word.trim().to_lowercase().chars().take(64).collect();
-    let distance = |choice: &str| strsim::damerau_levenshtein(&word, &choice.to_lowercase());
-    let closest = choices.iter().min_by_key(|choice| distance(choice));
-    match closest.filter(|choice| distance(choice) <= choice.len() / 3) {
+    match closest(word, choices) {
         Some(choice) => format!("did you mean `{choice}`?"),
         None => format!("use one of: {}", choices.join(", ")),
     }
+}
+
+/// The choice that `word` may be a misspelling of.
+pub fn closest<'a>(word: &str, choices: &[&'a str]) -> Option<&'a str> {
+    let word: String = word.trim().to_lowercase().chars().take(64).collect();
+    let distance = |choice: &str| strsim::damerau_levenshtein(&word, &choice.to_lowercase());
+    let closest = choices.iter().copied().min_by_key(|choice| distance(choice));
+    closest.filter(|choice| distance(choice) <= choice.len() / 3)
 }
 
 /// A file that holds one secret word.

@@ -1,20 +1,49 @@
 //! Canonical arguments: RFC 8785, except that an integer literal keeps all its digits.
 
-use std::borrow::Cow;
+use std::{borrow::Cow, fmt, fmt::Write};
 
 use json_event_parser::{JsonEvent, SliceJsonParser};
 
 use super::limits::{self, OverLimit};
 
 /// A JSON value whose numbers are spelt, and whose keys are ordered, canonically.
+///
+/// Arguments at their limit may hold two million values, so a value takes three words and keeps no spare capacity.
 #[derive(Debug, PartialEq)]
 pub enum Json<'a> {
     Null,
     Bool(bool),
-    Number(Cow<'a, str>),
+    Number(Number<'a>),
     String(Cow<'a, str>),
-    Array(Vec<Json<'a>>),
-    Object(Vec<(Cow<'a, str>, Json<'a>)>),
+    Array(Box<[Json<'a>]>),
+    Object(Box<[(Cow<'a, str>, Json<'a>)]>),
+}
+
+/// It is displayed in its canonical spelling.
+#[derive(Debug, PartialEq)]
+pub enum Number<'a> {
+    /// The digits of an integer literal, however many.
+    Integer(&'a str),
+    /// Any other literal. It is finite, and may be whole.
+    Double(f64),
+}
+
+impl<'a> Number<'a> {
+    fn parse(literal: &'a str) -> Result<Self, ArgsError> {
+        if literal != "-0" && !literal.contains(['.', 'e', 'E']) {
+            return Ok(Self::Integer(literal));
+        }
+        literal.parse::<f64>().ok().filter(|value| value.is_finite()).map(Self::Double).ok_or(ArgsError::Infinite)
+    }
+}
+
+impl fmt::Display for Number<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Integer(digits) => f.write_str(digits),
+            Self::Double(value) => f.write_str(ryu_js::Buffer::new().format_finite(*value)),
+        }
+    }
 }
 
 /// None of these quotes a value, which could be a secret.
@@ -38,7 +67,7 @@ impl<'a> Json<'a> {
     /// Reads a call's arguments. Empty text means `{}`.
     pub fn parse_args(text: &'a str) -> Result<Self, ArgsError> {
         if text.is_empty() {
-            return Ok(Self::Object(Vec::new()));
+            return Ok(Self::Object(Box::default()));
         }
         let mut parser = Parser { events: SliceJsonParser::new(text.as_bytes()), end: text.len() as u64 };
         let JsonEvent::StartObject = parser.next()? else { return Err(ArgsError::NotAnObject) };
@@ -60,7 +89,7 @@ impl<'a> Json<'a> {
         match self {
             Self::Null => out.push_str("null"),
             Self::Bool(value) => out.push_str(if *value { "true" } else { "false" }),
-            Self::Number(digits) => out.push_str(digits),
+            Self::Number(number) => write!(out, "{number}").unwrap_or_default(),
             Self::String(text) => write_string(text, out),
             Self::Array(items) => write_list(items, ['[', ']'], out, |item, out| item.write(out)),
             Self::Object(members) => write_list(members, ['{', '}'], out, |(key, value), out| {
@@ -111,7 +140,9 @@ impl<'a> Parser<'a> {
         match first {
             JsonEvent::Null => Ok(Json::Null),
             JsonEvent::Boolean(value) => Ok(Json::Bool(value)),
-            JsonEvent::Number(literal) => canonical_number(literal).map(Json::Number),
+            JsonEvent::Number(Cow::Borrowed(literal)) => Number::parse(literal).map(Json::Number),
+            // The parser lends every number from the text, since none has an escape to undo.
+            JsonEvent::Number(Cow::Owned(_)) => Err(ArgsError::Syntax(self.end)),
             JsonEvent::String(text) => Ok(Json::String(text)),
             _ if depth >= limits::ARGS_DEPTH => Err(ArgsError::TooDeep),
             JsonEvent::StartArray => self.array(depth + 1),
@@ -124,7 +155,7 @@ impl<'a> Parser<'a> {
         let mut items = Vec::new();
         loop {
             match self.next()? {
-                JsonEvent::EndArray => return Ok(Json::Array(items)),
+                JsonEvent::EndArray => return Ok(Json::Array(without_spare_capacity(items))),
                 first => items.push(self.value(first, depth)?),
             }
         }
@@ -139,17 +170,19 @@ impl<'a> Parser<'a> {
         members.sort_unstable_by(|(a, _), (b, _)| a.encode_utf16().cmp(b.encode_utf16()));
         match members.windows(2).find(|pair| pair[0].0 == pair[1].0) {
             Some(pair) => Err(ArgsError::RepeatedKey(pair[0].0.chars().take(64).collect())),
-            None => Ok(Json::Object(members)),
+            None => Ok(Json::Object(without_spare_capacity(members))),
         }
     }
 }
 
-fn canonical_number(literal: Cow<'_, str>) -> Result<Cow<'_, str>, ArgsError> {
-    if literal != "-0" && !literal.contains(['.', 'e', 'E']) {
-        return Ok(literal);
+/// Shrinking a short list in place would leave a gap too small for the next one to use, so it is moved instead.
+fn without_spare_capacity<T>(mut items: Vec<T>) -> Box<[T]> {
+    if items.len() > 1024 {
+        return items.into_boxed_slice();
     }
-    let value = literal.parse::<f64>().ok().filter(|value| value.is_finite()).ok_or(ArgsError::Infinite)?;
-    Ok(ryu_js::Buffer::new().format_finite(value).to_owned().into())
+    let mut exact = Vec::with_capacity(items.len());
+    exact.append(&mut items);
+    exact.into_boxed_slice()
 }
 
 #[cfg(test)]

@@ -7,7 +7,7 @@ mod redact_text;
 mod subject;
 mod words;
 
-pub use json::{ArgsError, Json};
+pub use json::{ArgsError, Json, Number};
 pub use redact::{Redactor, Secrets};
 pub use subject::{Person, Subject};
 pub(crate) use words::fixed_words;

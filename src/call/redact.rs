@@ -55,7 +55,8 @@ impl Secrets {
     fn add(&mut self, value: Json<'_>) {
         self.found = true;
         match value {
-            Json::String(text) | Json::Number(text) if text.len() >= SHORTEST_SOUGHT => self.values.push(text.into()),
+            Json::Number(number) => self.add(Json::String(number.to_string().into())),
+            Json::String(text) if text.len() >= SHORTEST_SOUGHT => self.values.push(text.into()),
             Json::Array(items) => items.into_iter().for_each(|item| self.add(item)),
             Json::Object(members) => members.into_iter().for_each(|(_, value)| self.add(value)),
             _ => {}

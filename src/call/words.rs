@@ -10,6 +10,8 @@ macro_rules! fixed_words {
         pub enum $name { $($variant),+ }
 
         impl $name {
+            pub const WORDS: &[&str] = &[$($word),+];
+
             pub fn as_str(self) -> &'static str {
                 match self { $(Self::$variant => $word),+ }
             }
@@ -41,7 +43,7 @@ macro_rules! fixed_words {
             fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
                 $crate::parsed::from_text(deserializer, "a word", |word| {
                     $(if word.trim().eq_ignore_ascii_case($word) { return Ok(Self::$variant) })+
-                    Err(format!("unknown value `{word}`; {}", $crate::parsed::likely_fix(word, &[$($word),+])))
+                    Err(format!("unknown value `{word}`; {}", $crate::parsed::likely_fix(word, $name::WORDS)))
                 })
             }
         }

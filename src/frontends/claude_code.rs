@@ -77,9 +77,10 @@ pub async fn decide(sidecar: &Client, input: &[u8], subject: String, wait: Durat
 
 impl Input<'_> {
     fn request(&self, subject: String) -> Result<CheckToolRequest> {
-        let Json::Object(mut members) = Json::parse_args(self.tool_input.get())? else {
+        let Json::Object(members) = Json::parse_args(self.tool_input.get())? else {
             anyhow::bail!("tool_input is not an object")
         };
+        let mut members = members.into_vec();
         // The model rewords the shell's description on each retry. In other tools it is content.
         let description = members.extract_if(.., |(key, _)| self.tool_name == SHELL && key == "description").next();
         if ["Grep", "Glob"].contains(&self.tool_name.as_str()) && members.iter().all(|(key, _)| key != "path") {
@@ -98,7 +99,7 @@ impl Input<'_> {
         let sub_agent = self.agent_id.as_ref().map(|id| self.agent_type.as_ref().unwrap_or(id).clone());
         Ok(CheckToolRequest {
             tool: self.tool_name.clone(),
-            args_json: Json::Object(members).canonical(),
+            args_json: Json::Object(members.into()).canonical(),
             requester: Some(Requester::Subject(subject)),
             conversation: self.session_id.clone(),
             // A tool that the policy has not heard of is held, rather than let through.

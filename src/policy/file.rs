@@ -360,7 +360,7 @@ fn duration<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Span, D::Error
     from_text(deserializer, "a duration", parse_duration)
 }
 
-fn parse_duration(text: &str) -> Result<Span, String> {
+pub(super) fn parse_duration(text: &str) -> Result<Span, String> {
     // To humantime `5M` is five months. Whoever wrote it may well have meant minutes.
     let lower_case = !text.contains(char::is_uppercase);
     let parsed = humantime::parse_duration(text).ok().filter(|_| lower_case).and_then(|d| Span::from_std(d).ok());

@@ -30,8 +30,7 @@ impl<'a> Matcher<'a> {
         let levels = [Some(level), policy.catalog.listed_level(question.tool).filter(|listed| *listed != level)];
         let mut rules = policy.rules.concerning(question.tool);
         rules.retain(|rule| levels.iter().flatten().any(|level| rule.covers(*level)));
-        let conditions = rules.iter().flat_map(|rule| rule.when.iter().chain(&rule.unless));
-        Self { facts: (!rules.is_empty()).then(|| Facts::new(question, level, role, conditions)), rules, levels }
+        Self { facts: (!rules.is_empty()).then(|| Facts::new(question, level, role)), rules, levels }
     }
 
     /// Tries the rules that have the `wanted` effect.

@@ -16,6 +16,7 @@ mod manifest;
 mod matching;
 mod pattern;
 mod quorum;
+mod re2;
 mod roles;
 mod rules;
 mod schema;

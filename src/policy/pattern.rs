@@ -1,50 +1,106 @@
-//! CEL's `matches`. The crate's own compiles its pattern for each call, which costs ten times the rest of a check.
+//! A compiled RE2 pattern.
 
-use std::{
-    num::NonZeroUsize,
-    sync::{Arc, LazyLock},
-};
+use regex::bytes::{Regex, RegexBuilder};
 
-use cel::{
-    Env, ExecutionError,
-    common::{
-        types::{CelBool, CelString, STRING_TYPE},
-        value::CowVal,
-    },
-};
-use lru::LruCache;
-use parking_lot::Mutex;
-use regex::{Regex, RegexBuilder};
+use super::re2;
+use crate::call::limits;
 
-const REMEMBERED: NonZeroUsize = NonZeroUsize::MIN.saturating_add(255);
-/// A pattern may come from a call's arguments, so a larger one is not kept.
-const LARGEST_KEPT: usize = 256 << 10;
+/// It searches bytes, as RE2 does, which shows in `\B` and `\C`.
+#[derive(Debug)]
+pub struct Pattern(Regex);
 
-static COMPILED: LazyLock<Mutex<LruCache<String, Arc<Regex>>>> =
-    LazyLock::new(|| Mutex::new(LruCache::new(REMEMBERED)));
-
-/// Without it, a policy that uses it does not load.
-pub fn add_matches(mut env: Env) -> Env {
-    env.add_overload("matches", "matches", vec![STRING_TYPE, STRING_TYPE], matches).ok();
-    env.add_member_overload("matches", "string_matches_string", STRING_TYPE, vec![STRING_TYPE], matches).ok();
-    env
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+pub enum PatternError {
+    #[error("is no regular expression in RE2's syntax: {0}")]
+    Syntax(&'static str),
+    #[error("is too large or too deeply nested; use smaller counts, or split it")]
+    TooLarge,
 }
 
-fn matches<'b, 'v>(args: Vec<CowVal<'b, 'v>>) -> Result<CowVal<'b, 'v>, ExecutionError> {
-    let text = |index: usize| args.get(index)?.as_ref().downcast_ref::<CelString<'_>>().map(CelString::inner);
-    let found = text(0).zip(text(1).and_then(compiled)).map(|(text, pattern)| pattern.is_match(text));
-    found
-        .map(|found| CowVal::owned(CelBool::from(found)))
-        .ok_or_else(|| ExecutionError::function_error("matches", "the pattern is not valid"))
-}
-
-fn compiled(pattern: &str) -> Option<Arc<Regex>> {
-    if let Some(known) = COMPILED.lock().get(pattern) {
-        return Some(known.clone());
+impl Pattern {
+    /// `most_bytes` bounds the size of the compiled program.
+    pub fn compile(source: &str, most_bytes: usize) -> Result<Self, PatternError> {
+        limits::TEXT.check("the pattern", source.len()).map_err(|_| PatternError::TooLarge)?;
+        let translated = re2::translate(source).map_err(PatternError::Syntax)?;
+        let built =
+            RegexBuilder::new(&translated).size_limit(most_bytes).dfa_size_limit(most_bytes.min(2 << 20)).build();
+        built.map(Self).map_err(|_| PatternError::TooLarge)
     }
-    let small = (pattern.len() <= LARGEST_KEPT / 16)
-        .then(|| RegexBuilder::new(pattern).size_limit(LARGEST_KEPT).dfa_size_limit(LARGEST_KEPT).build());
-    let Some(Ok(small)) = small.map(|built| built.map(Arc::new)) else { return Regex::new(pattern).ok().map(Arc::new) };
-    COMPILED.lock().put(pattern.to_owned(), small.clone());
-    Some(small)
+
+    /// Whether it matches anywhere in `text`.
+    pub fn is_match(&self, text: &str) -> bool {
+        self.0.is_match(text.as_bytes())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::testing::{mangled, seeded};
+
+    fn compile(source: &str) -> Result<Pattern, PatternError> {
+        Pattern::compile(source, 10 << 20)
+    }
+
+    #[test]
+    fn a_pattern_means_what_it_does_to_re2() {
+        for (source, matching, other) in [
+            ("[;&&|]", "a & b", "a b"),
+            ("[a~~b]", "~", "c"),
+            ("[+--]", ",", "a"),
+            ("^[[a]]$", "[]", "a"),
+            (r"\>\s*/etc", "echo > /etc", "echo /etc"),
+            (r"\<", "a<b", "a b"),
+            (r"^\w$", "e", "é"),
+            (r"^\d$", "3", "٣"),
+            (r"\s", "\t", "\u{a0}\u{b}"),
+            (r"\brm\b", "érm", "arm"),
+            (r"^[\w-.]+$", "a-.", ","),
+            (r"\${", "${x}", "$x"),
+            (r"^\Q.\E$", ".", "a"),
+            (r"^[\w.-]{1,253}$", "a.example.com", &"a".repeat(254)),
+            ("^a{,2}$", "a{,2}", "aa"),
+            (r"\101\x42\x{43}", "ABC", "abc"),
+            ("a(?i)b|c", "C", "Ab"),
+            ("((?i)a)b", "Ab", "AB"),
+            (r"(?i)\W", "-", "\u{212a}"),
+            ("a$", "a", "a\n"),
+            ("(?m)a$", "a\n", "a\r"),
+            (r"\p{^Greek}", "a", "α"),
+            (r"\pC", "\0", "\u{378}"),
+            (r"[[:^alpha:]\x{D800}]", "1", "a"),
+        ] {
+            let pattern = compile(source).unwrap();
+            assert_eq!([matching, other].map(|text| pattern.is_match(text)), [true, false], "{source}");
+        }
+    }
+
+    #[test]
+    fn what_re2_refuses_is_refused() {
+        let sources = r"( ) [a [] [b-a] [a-\d] [[:x:]] * a** a{1001} a{2,1} (a{100}){11} (?=a) (?x)a (?i-) (?<>a) \1 \ \e
+            \u00e9 \x1 \x{110000} \p{Alphabetic} \p{greek} [\b]";
+        for source in sources.split_whitespace() {
+            assert!(matches!(compile(source), Err(PatternError::Syntax(_))), "{source}");
+        }
+    }
+
+    #[test]
+    fn a_huge_pattern_is_refused() {
+        for source in ["a".repeat(20_000), format!("{}{}", "(".repeat(5000), ")".repeat(5000))] {
+            assert_eq!(compile(&source).unwrap_err(), PatternError::TooLarge);
+        }
+    }
+
+    proptest! {
+        #![proptest_config(seeded(256))]
+
+        #[test]
+        fn whatever_is_translated_is_valid(bytes in mangled(r"(?i:a|[^]\d-x[:word:]]{2,3}?)\Q*\E(?P<n>\x{e9}\012$)\PN")) {
+            if let Ok(translated) = re2::translate(&String::from_utf8_lossy(&bytes)) {
+                prop_assert!(regex_syntax::ParserBuilder::new().utf8(false).build().parse(&translated).is_ok());
+            }
+        }
+    }
 }

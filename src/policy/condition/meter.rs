@@ -1,0 +1,81 @@
+//! Bounds the work of one evaluation that the nesting of its loops does not show: searching a list, reading a text
+//! again on each turn, and building values. All of it is counted in turns.
+
+use std::{cell::Cell, panic::resume_unwind};
+
+use cel::common::{
+    types::{CelBytes, CelList, CelMap, CelOptional, CelString, Kind},
+    value::Val,
+};
+
+use super::{Operands, Outcome};
+
+pub const MOST_TURNS: usize = 1 << 22;
+const BYTES_READ_PER_TURN: usize = 64;
+/// So that what an evaluation builds stays within 24 MiB.
+const BYTES_BUILT_PER_TURN: usize = 6;
+
+thread_local! {
+    /// The crate calls plain functions, which can be given no state.
+    static SPENT: Cell<usize> = const { Cell::new(0) };
+}
+
+/// What an evaluation unwinds with. An error would not stop it, since `all` and `exists` carry on past errors.
+pub struct Exhausted;
+
+pub fn reset() {
+    SPENT.set(0);
+}
+
+pub fn spend(turns: usize) {
+    SPENT.set(SPENT.get().saturating_add(turns));
+    if SPENT.get() > MOST_TURNS {
+        resume_unwind(Box::new(Exhausted));
+    }
+}
+
+pub fn spend_on_reading(bytes: usize) {
+    spend(bytes / BYTES_READ_PER_TURN);
+}
+
+pub fn spend_on_building(bytes: usize) {
+    spend(bytes / BYTES_BUILT_PER_TURN);
+}
+
+/// Passes on the operand of a function that may read all of it.
+pub fn read<'b, 'v>(mut operands: Operands<'b, 'v>) -> Outcome<'b, 'v> {
+    spend_on_reading(text_length(operands[0].as_ref()));
+    Ok(operands.swap_remove(0))
+}
+
+/// Passes on a value that `map` or `filter` adds to its result.
+pub fn keep<'b, 'v>(mut operands: Operands<'b, 'v>) -> Outcome<'b, 'v> {
+    spend_on_building(footprint(operands[0].as_ref()));
+    Ok(operands.swap_remove(0))
+}
+
+/// The bytes in a string or in `bytes`, even an optional one, and zero for any other value.
+pub fn text_length(value: &dyn Val) -> usize {
+    if let Some(optional) = value.downcast_ref::<CelOptional<'_>>() {
+        return optional.option().map_or(0, text_length);
+    }
+    let string = value.downcast_ref::<CelString<'_>>().map(|text| text.inner().len());
+    string.or_else(|| value.downcast_ref::<CelBytes<'_>>().map(|bytes| bytes.inner().len())).unwrap_or(0)
+}
+
+/// Roughly the memory that a value takes as an item of a list, apart from what it borrows of the arguments.
+pub fn footprint(value: &dyn Val) -> usize {
+    if let Some(list) = value.downcast_ref::<CelList<'_>>() {
+        80 + list.inner().iter().map(|item| footprint(item.as_ref())).sum::<usize>()
+    } else if let Some(map) = value.downcast_ref::<CelMap<'_>>() {
+        240 + map.inner().iter().map(|(key, value)| footprint(key.inner()) + footprint(value.as_ref())).sum::<usize>()
+    } else if let Some(optional) = value.downcast_ref::<CelOptional<'_>>() {
+        48 + optional.option().map_or(0, footprint)
+    } else if matches!(value.get_type().kind(), Kind::List | Kind::Map) {
+        80
+    } else if value.downcast_ref::<CelString<'_>>().is_some_and(|text| text.as_borrowed().is_some()) {
+        48
+    } else {
+        48 + text_length(value)
+    }
+}
