@@ -6,6 +6,9 @@ use json_event_parser::{JsonEvent, SliceJsonParser};
 
 use super::limits::{self, OverLimit};
 
+/// The most characters in the canonical spelling of a double.
+const LONGEST_DOUBLE: usize = 25;
+
 /// A JSON value whose numbers are spelt, and whose keys are ordered, canonically.
 ///
 /// Arguments at their limit may hold two million values, so a value takes three words and keeps no spare capacity.
@@ -80,9 +83,23 @@ impl<'a> Json<'a> {
     }
 
     pub fn canonical(&self) -> String {
-        let mut text = String::with_capacity(512);
+        let mut text = String::with_capacity(self.length_without_escapes());
         self.write(&mut text);
         text
+    }
+
+    /// An upper bound. A text that grew by doubling would leave as much memory again behind it.
+    fn length_without_escapes(&self) -> usize {
+        match self {
+            Self::Null | Self::Bool(_) => "false".len(),
+            Self::Number(Number::Integer(digits)) => digits.len(),
+            Self::Number(Number::Double(_)) => LONGEST_DOUBLE,
+            Self::String(text) => text.len() + 2,
+            Self::Array(items) => 2 + items.iter().map(|item| item.length_without_escapes() + 1).sum::<usize>(),
+            Self::Object(members) => {
+                2 + members.iter().map(|(key, value)| key.len() + 4 + value.length_without_escapes()).sum::<usize>()
+            }
+        }
     }
 
     fn write(&self, out: &mut String) {

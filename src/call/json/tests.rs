@@ -50,6 +50,11 @@ fn the_depth_limit_is_exact() {
     assert_eq!(canonical(&nested(101)), Err(ArgsError::TooDeep));
 }
 
+#[test]
+fn a_value_takes_three_words() {
+    assert_eq!(size_of::<Json<'_>>(), 3 * size_of::<usize>());
+}
+
 fn objects() -> impl Strategy<Value = Value> {
     let leaf = prop_oneof![
         Just(Value::Null),
