@@ -6,7 +6,7 @@ import sys
 import time
 from collections.abc import Callable
 
-from . import churn, cycle, growth, history, million, speed, tail
+from . import churn, cycle, growth, history, memory, million, speed, tail
 from .run import Run
 
 SUITES: dict[str, dict[str, Callable[[Run], None]]] = {
@@ -17,6 +17,7 @@ SUITES: dict[str, dict[str, Callable[[Run], None]]] = {
         "approvals": growth.approvals,
         "watchers": growth.watchers,
         "arguments": growth.arguments,
+        "memory": memory.measure,
         "events": growth.events,
         "ten-million": growth.ten_million,
         "churn": churn.measure,
