@@ -7,7 +7,7 @@ mod subject;
 mod surrogate;
 mod words;
 
-pub use json::{ArgsError, Json};
+pub use json::{ArgsError, Json, Number};
 pub use redact::{MASK, Redactor, Secrets};
 pub use subject::{Person, Subject};
 pub use surrogate::LoneSurrogate;

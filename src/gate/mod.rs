@@ -19,12 +19,12 @@ mod setback;
 mod tests;
 mod viewer;
 mod wording;
+mod workers;
 
-use std::{io, sync::Arc, time::Duration};
+use std::{io, sync::Arc};
 
 use arc_swap::ArcSwap;
 use parking_lot::Mutex;
-use tokio::sync::Semaphore;
 
 pub use self::{
     approvals::{ApprovalFilter, Shown},
@@ -48,11 +48,6 @@ use crate::{
     proto::EventKind,
     store::{Authority, Clock, Replica, Store, StoreError, Upkeep},
 };
-
-/// How many checks may be running slow rules, or parsing large arguments, at once.
-const SLOW_CHECKS: usize = 2;
-/// How long one waits for its turn.
-const SLOW_WAIT: Duration = Duration::from_secs(10);
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -87,7 +82,7 @@ pub struct Gate {
     pub signing_key: Arc<ArcSwap<SigningKey>>,
     /// Why the policy on disk is not the one in force; empty if it is.
     pub policy_error: ArcSwap<String>,
-    slow_checks: Arc<Semaphore>,
+    workers: workers::Workers,
     /// Events that need no transaction. Whoever runs the gate must drive it.
     pub batch: Arc<Batch>,
     roles: RoleLookup,
@@ -116,7 +111,7 @@ impl Gate {
             verifier: Verifier::new(),
             signing_key,
             policy_error: ArcSwap::default(),
-            slow_checks: Arc::new(Semaphore::new(SLOW_CHECKS)),
+            workers: workers::Workers::start()?,
             roles,
             raise_budget: Arc::default(),
             withdrawals: Mutex::default(),
@@ -129,29 +124,20 @@ impl Gate {
         Ok(self.batch.append(&Event { message: format!("{what:.200}"), ..event })?.await?)
     }
 
-    /// Does small work here and now. Slow work goes to a bounded pool, so as to hold nobody up.
+    /// Does small work here and now. Slow work goes to other threads, so as to hold nobody up. `size` is that of
+    /// the arguments.
     async fn where_it_fits<T: Send + 'static>(
         self: &Arc<Self>,
+        size: usize,
         is_slow: bool,
         work: impl FnOnce(&Self, &Policy) -> Result<T, Error> + Send + 'static,
     ) -> Result<T, Error> {
         if !is_slow {
             return work(self, &self.policy.load());
         }
-        Box::pin(self.on_the_pool(work)).await
-    }
-
-    async fn on_the_pool<T: Send + 'static>(
-        self: &Arc<Self>,
-        work: impl FnOnce(&Self, &Policy) -> Result<T, Error> + Send + 'static,
-    ) -> Result<T, Error> {
-        let turn = tokio::time::timeout(SLOW_WAIT, self.slow_checks.clone().acquire_owned()).await;
-        let (Ok(Ok(turn)), gate) = (turn, self.clone()) else { return Err(Error::Busy) };
-        let done = tokio::task::spawn_blocking(move || {
-            let _turn = turn;
-            work(&gate, &gate.policy.load_full())
-        });
-        done.await.map_err(|_| Error::Busy)?
+        let gate = self.clone();
+        let done = Box::pin(self.workers.run(size, move || work(&gate, &gate.policy.load_full())));
+        done.await.ok_or(Error::Busy)?
     }
 
     fn event(&self, kind: EventKind) -> Event {

@@ -17,6 +17,7 @@ mod manifest;
 mod matching;
 mod pattern;
 mod quorum;
+mod re2;
 mod roles;
 mod rules;
 mod schema;
