@@ -93,10 +93,9 @@ impl Examiner<'_> {
         }
 
         let (event, here) = (event()?, Checkpoint::of(&self.report.chain, &Head::before(link)));
-        // A segment's first line and a new key's record are the only checkpoints with no signature.
-        if event.kind != EventKind::Checkpoint
-            || (event.signature.is_empty() && (event.format > 0 || !event.records.is_empty()))
-        {
+        // A segment's first line and the sidecar's own notices are the only checkpoints with no signature.
+        let is_notice = event.format > 0 || !event.message.is_empty();
+        if event.kind != EventKind::Checkpoint || (event.signature.is_empty() && is_notice) {
             return Ok(());
         }
         let signed =

@@ -212,7 +212,9 @@ fn a_journal_that_is_deleted_in_use_is_put_back_with_every_answer() {
     sidecar.crash_and_restart();
     let audited: Vec<_> = sidecar.events(&[EventKind::Checked]).into_iter().map(|event| event.decision_id).collect();
     assert_eq!(audited, answered);
-    sidecar.assert_audit_verifies();
+    sidecar.write("keys", sidecar.cli(&["keys", "show"]).1);
+    let (code, output) = sidecar.cli(&["audit", "verify", "--public-key", "keys"]);
+    assert_eq!(code, 0, "{output}");
 }
 
 #[test]
