@@ -4,13 +4,12 @@ use std::{env, error::Error, fs, path::PathBuf};
 
 use prost::Message;
 
-/// The API's types that the journal and the store also hold, as JSON.
-const STORED_ENUMS: [&str; 5] = ["ApprovalState", "Choice", "EventKind", "Reason", "Verdict"];
-const STORED_MESSAGES: [&str; 3] = ["CallContext", "CallResult", "Preview"];
+/// The API's enums that the journal also holds, as JSON.
+const STORED_ENUMS: [&str; 2] = ["EventKind", "Verdict"];
 
 fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-changed=proto");
-    println!("cargo::rerun-if-changed=src/frontends/console/assets");
+    println!("cargo::rerun-if-changed=src/approvers/console/assets");
     let descriptors = protox::compile(["sayso/v1/sayso.proto"], ["proto"])?;
     fs::write(PathBuf::from(env::var("OUT_DIR")?).join("descriptors.bin"), descriptors.encode_to_vec())?;
 
@@ -19,9 +18,6 @@ fn main() -> Result<(), Box<dyn Error>> {
     for name in STORED_ENUMS {
         let attribute = format!(r#"{serde} #[serde(rename_all = "snake_case")]"#);
         builder = builder.enum_attribute(format!(".sayso.v1.{name}"), attribute);
-    }
-    for name in STORED_MESSAGES {
-        builder = builder.message_attribute(format!(".sayso.v1.{name}"), format!("{serde} #[serde(default)]"));
     }
     let mut messages = tonic_prost_build::Config::new();
     messages.enable_type_names();

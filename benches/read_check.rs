@@ -26,7 +26,7 @@ fn token() -> Result<String> {
         "iss": "idp", "aud": "agent", "sub": "alice@example.com", "exp": u32::MAX,
         "groups": ["sre", "platform", "on-call", "everyone"], "padding": "x".repeat(400),
     });
-    Ok(jsonwebtoken::encode(&Header::default(), &claims, &EncodingKey::from_secret(SECRET.as_bytes())?)?)
+    Ok(sayso_core::jwt::sign(&Header::default(), &claims, &EncodingKey::from_secret(SECRET.as_bytes())?)?)
 }
 
 /// Decodes a request and sends it back, with the plumbing that tonic generates for any unary RPC.

@@ -1,6 +1,6 @@
 """What the MCP proxy and the Claude Code hook cost. It needs Linux and h2load.
 
-Usage: SAYSO_BIN=target/release/sayso python3 benches/ways_in.py
+Usage: SAYSO_BIN=target/dist/sayso python3 benches/ways_in.py
 """
 
 import json
@@ -16,7 +16,7 @@ from pathlib import Path
 from statistics import median
 
 ROOT = Path(__file__).resolve().parents[1]
-SAYSO = str(Path(os.environ.get("SAYSO_BIN", ROOT / "target/release/sayso")).resolve())
+SAYSO = str(Path(os.environ.get("SAYSO_BIN", ROOT / "target/dist/sayso")).resolve())
 POLICY = ROOT / "examples/claude-code/policy.yaml"
 SUBJECT, TOOL, ARGUMENTS = "you@example.com", "Read", {"file_path": "/srv/app/main.py"}
 SECONDS_EACH, CALLS_A_ROUND = 7, 200

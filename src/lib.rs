@@ -1,32 +1,20 @@
 //! Sayso stands between an AI agent and its tools. Its interfaces are the `sayso` command and the
-//! gRPC API in `proto/`; this library only holds the command's code.
-//!
-//! Imports point down this list, never up: `cli`, `authoring`, `frontends`, `server`, `gate`, `store`, `audit`, `identity`,
-//! `approval`, `policy`, `call`, then `proto` and the small helpers beside it.
+//! gRPC API in `proto/`; this library only holds the command's code. `ARCHITECTURE.md` is the map.
 
-mod approval;
+mod agents;
+mod approvers;
 mod audit;
 mod authoring;
-mod call;
 mod cli;
-mod clock;
-mod codec;
-mod crypto;
-mod digest;
-mod frontends;
+mod client;
 mod gate;
 mod identity;
-mod jwt;
-mod parsed;
-mod policy;
 mod proto;
 mod server;
-mod stall;
-mod state_dir;
 mod store;
+mod system;
 #[cfg(test)]
+#[path = "../core/src/testing.rs"]
 mod testing;
-mod threads;
-mod web;
 
 pub use cli::run;

@@ -2,12 +2,14 @@
 
 use std::io;
 
+use sayso_core::time::Time;
+
 use super::{
     Event, JournalError, Reader,
     chain::{Head, Link, Stamp, Unsealed},
     checkpoint::Checkpoint,
 };
-use crate::{clock::Time, identity::SigningKey};
+use crate::identity::SigningKey;
 
 /// A bundle ends with the line that takes it past this size.
 const FULL: usize = 1 << 20;

@@ -6,9 +6,9 @@
 use std::io;
 
 use chrono::SecondsFormat;
+use sayso_core::{digest::sha256_digits, time::Time};
 
 use super::Event;
-use crate::{clock::Time, digest::sha256_digits};
 
 /// In hex.
 pub type Hash = [u8; 64];

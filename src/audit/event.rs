@@ -1,14 +1,15 @@
 //! One line of the journal. Whoever makes an event has already redacted it.
 
+use sayso_core::{
+    call::{Autonomy, CallContext, Level, Mode, Preview, Role, Subject},
+    policy::{Freeze, Quorum},
+    reason::Reason,
+    time::Time,
+};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use crate::{
-    call::{Autonomy, Level, Mode, Role, Subject},
-    clock::Time,
-    policy::{Freeze, Quorum},
-    proto::{CallContext, EventKind, Preview, Reason, Verdict},
-};
+use crate::proto::{EventKind, Verdict};
 
 fn unset<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
@@ -115,9 +116,24 @@ impl Event {
         Self { kind, ..Self::default() }
     }
 
+    /// What an answer repeats of it.
+    pub fn summary(&self) -> Self {
+        Self {
+            tool: self.tool.clone(),
+            level: self.level,
+            verdict: self.verdict,
+            reason: self.reason,
+            rule: self.rule.clone(),
+            message: self.message.clone(),
+            decision_id: self.decision_id.clone(),
+            policy_version: self.policy_version.clone(),
+            ..Self::new(self.kind)
+        }
+    }
+
     /// Roughly its size in bytes.
     pub fn bulk(&self) -> usize {
-        self.args_json.len() + self.preview.as_ref().map_or(0, prost::Message::encoded_len)
+        self.args_json.len() + self.preview.as_ref().map_or(0, Preview::size)
     }
 
     /// Whether it stays for `keep_for` even past `max_size`. What an agent can repeat without

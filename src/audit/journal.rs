@@ -12,6 +12,7 @@ use std::{
 };
 
 use parking_lot::Mutex;
+use sayso_core::{digest::new_secret, policy::Retention, time::Time};
 use tokio::sync::watch;
 
 use super::{
@@ -22,12 +23,9 @@ use super::{
     segment::Segment,
 };
 use crate::{
-    clock::{self, Time},
-    digest::new_secret,
     identity::SigningKey,
-    policy::Retention,
     proto::EventKind,
-    stall::StallTimer,
+    system::{clock, stall::StallTimer},
 };
 
 pub struct Journal {

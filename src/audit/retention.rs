@@ -7,11 +7,12 @@ use std::{
     path::Path,
 };
 
-use super::{JournalError, journal::sync_dir, segment::Segment};
-use crate::{
-    clock::{Span, Time},
+use sayso_core::{
     policy::Retention,
+    time::{Span, Time},
 };
+
+use super::{JournalError, journal::sync_dir, segment::Segment};
 
 pub fn segment_size(retention: Retention) -> u64 {
     (retention.max_size / 8).clamp(64 << 10, 8 << 20)

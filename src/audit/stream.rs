@@ -2,8 +2,10 @@
 
 use std::sync::Arc;
 
+use sayso_core::time::Time;
+
 use super::{Event, Journal, JournalError, Reader, segment::Segment};
-use crate::{clock::Time, proto::EventKind};
+use crate::proto::EventKind;
 
 /// How much of the journal one page looks at.
 const PAGE_BYTES: usize = 256 * 1024;

@@ -1,12 +1,14 @@
 use std::{fs, path::Path};
 
+use sayso_core::{policy::Retention, time::Span};
+
 use super::{segment::Segment, stream::Pager, *};
-use crate::{clock::Span, policy::Retention, proto::EventKind};
+use crate::proto::EventKind;
 
 const SMALL: Retention = Retention { keep_for: Span::days(1), max_size: 4096 };
 
 fn verify(dir: &Path) -> Result<Report, JournalError> {
-    super::verify(dir, None, crate::clock::now())
+    super::verify(dir, None, crate::system::clock::now())
 }
 
 fn check() -> Event {
@@ -86,7 +88,7 @@ fn every_changed_byte_and_every_missing_line_or_file_is_found() {
 fn thinning_keeps_writes_and_shows_if_one_goes() {
     let dir = tempfile::tempdir().unwrap();
     let journal = journal_of(dir.path(), 4);
-    journal.prune(SMALL, u64::MAX, crate::clock::now()).unwrap();
+    journal.prune(SMALL, u64::MAX, crate::system::clock::now()).unwrap();
     assert_eq!(sequences(&journal, "").unwrap(), [1, 3, 5, 7, 9, 11, 13, 14, 15, 16]);
     assert_eq!(verify(dir.path()).unwrap().thinned_checks, 6);
     assert_eq!(Segment::list(dir.path()).unwrap().len(), 2);
@@ -108,7 +110,7 @@ fn a_line_slipped_into_a_thinned_gap_is_found() {
     header
         .seal(
             journal.chain(),
-            &chain::Stamp::of(crate::clock::now()),
+            &chain::Stamp::of(crate::system::clock::now()),
             &[chain::Unsealed::new(&check()).unwrap()],
             &mut forged,
         )
@@ -130,7 +132,7 @@ fn a_reader_is_told_of_a_gap_unless_it_began_among_them() {
     let journal = journal_of(dir.path(), 4);
     let mut slow = Pager::open(&journal, "", None).unwrap();
     let (_, old_cursor) = drain(&mut slow, 3).unwrap().pop().unwrap();
-    journal.prune(SMALL, u64::MAX, crate::clock::now()).unwrap();
+    journal.prune(SMALL, u64::MAX, crate::system::clock::now()).unwrap();
     assert!(matches!(sequences(&journal, &old_cursor), Err(StreamError::Gone)));
     assert!(matches!(drain(&mut slow, 16), Err(StreamError::Gone)));
 
@@ -144,10 +146,10 @@ fn a_crash_while_thinning_repeats_and_loses_nothing() {
     let journal = journal_of(dir.path(), 4);
     let last_thinned = Segment::new(dir.path(), 9, false).path;
     let bytes = fs::read(&last_thinned).unwrap();
-    journal.prune(SMALL, u64::MAX, crate::clock::now()).unwrap();
+    journal.prune(SMALL, u64::MAX, crate::system::clock::now()).unwrap();
     fs::write(last_thinned, bytes).unwrap();
     assert_eq!(sequences(&journal, "").unwrap(), [1, 3, 5, 7, 9, 11, 12, 13, 14, 15, 16]);
-    journal.prune(SMALL, u64::MAX, crate::clock::now()).unwrap();
+    journal.prune(SMALL, u64::MAX, crate::system::clock::now()).unwrap();
     assert_eq!(sequences(&journal, "").unwrap(), [1, 3, 5, 7, 9, 11, 13, 14, 15, 16]);
 }
 
@@ -157,7 +159,7 @@ fn age_removes_only_what_the_store_no_longer_needs() {
     let journal = journal_of(dir.path(), 4);
     let brief = Retention { keep_for: Span::zero(), max_size: 1 << 30 };
     for (needed_after, oldest) in [(3, 1), (7, 5), (16, 13)] {
-        journal.prune(brief, needed_after, crate::clock::now()).unwrap();
+        journal.prune(brief, needed_after, crate::system::clock::now()).unwrap();
         assert_eq!(verify(dir.path()).unwrap().first_sequence, oldest);
     }
 }

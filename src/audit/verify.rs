@@ -2,6 +2,10 @@
 
 use std::{collections::BTreeMap, io, path::Path};
 
+use sayso_core::{
+    jwt::{KeySet, Unverified},
+    time::Time,
+};
 use serde::Serialize;
 
 use super::{
@@ -9,11 +13,7 @@ use super::{
     chain::{Head, Link},
     checkpoint::{AFTER_A_READ, Checkpoint},
 };
-use crate::{
-    clock::Time,
-    jwt::{KeySet, Unverified},
-    proto::EventKind,
-};
+use crate::proto::EventKind;
 
 /// What is kept away from the journal, to check it by.
 pub struct Trust {

@@ -5,21 +5,20 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use serde::{Deserialize, Deserializer};
-use serde_json::Value;
-use serde_saphyr::Spanned;
-
-use crate::{
+use sayso_core::{
     call::{Autonomy, Level, Role},
-    clock::Time,
-    frontends::words,
-    parsed::{from_text, likely_fix, read_text},
     policy::{
         Lasting, Mistake, PolicyError,
         yaml::{self, written},
     },
-    proto::Reason,
+    text::{from_text, likely_fix, read_text},
+    time::Time,
 };
+use serde::{Deserialize, Deserializer};
+use serde_json::Value;
+use serde_saphyr::Spanned;
+
+use crate::proto::{Reason, words};
 
 /// What an answer can be called, besides by its reason.
 const OUTCOMES: [&str; 9] =

@@ -3,12 +3,12 @@
 use std::{collections::BTreeMap, path::Path};
 
 use anyhow::{Result, ensure};
-
-use crate::{
+use sayso_core::{
     call::{Level, Role},
-    frontends::escape::quoted,
     policy::{read_manifest, write_verb},
 };
+
+use crate::client::escape::quoted;
 
 const SAMPLES: [(&str, Level, &str); 3] = [
     ("list_files", Level::Read, ""),

@@ -9,6 +9,11 @@ use std::{
 use anyhow::{Context, Result, anyhow, ensure};
 use arc_swap::ArcSwap;
 use parking_lot::Mutex;
+use sayso_core::{
+    call::{Call, Declared, Person, Requester, Subject},
+    policy::{Policy, Sources},
+    time::{Span, Time},
+};
 use serde::Serialize;
 use serde_json::Value;
 use tempfile::TempDir;
@@ -16,13 +21,9 @@ use tempfile::TempDir;
 use super::cases::{Check, Expected, File, Move, Reply, Script};
 use crate::{
     audit::Journal,
-    call::{Call, Declared, Person, Requester, Subject},
-    clock::{Span, Time},
-    frontends::words::Enum,
     gate::{Answer, Gate},
     identity::{Caller, Kind, SigningKey},
-    policy::{Policy, Sources},
-    proto::{Outcome, Reason, Verdict},
+    proto::{ApprovalState, Outcome, Reason, Verdict, words::Enum},
     store::{Clock, Purpose, Replica, Scripted},
 };
 
@@ -153,7 +154,7 @@ impl Stage {
             self.journal.clone(),
             (replica, authority),
         )?;
-        tokio::spawn(gate.batch.clone().write_inline());
+        tokio::spawn(gate.store.batch.clone().write_inline());
         Ok(Arc::new(gate))
     }
 
@@ -202,14 +203,15 @@ impl Stage {
         }
         self.reached.extend(steps.iter().filter_map(|step| step.reached.clone()));
 
+        let answer = answer.receipt.event();
         let verdict = match answer.verdict {
             Verdict::Allow | Verdict::WouldAllow => "allow",
             Verdict::ApprovalRequired => "held",
             Verdict::Deny | Verdict::Unspecified => "deny",
         };
-        let reason = answer.reason.word();
+        let reason = Reason::from(answer.reason).word();
         // Or a misspelt tool would pass for one that a rule denies.
-        let is_named = word == reason || (word == verdict && answer.reason != Reason::UnknownTool);
+        let is_named = word == reason || (word == verdict && Reason::from(answer.reason) != Reason::UnknownTool);
         let passes = is_named && rule.as_ref().is_none_or(|rule| *rule == answer.rule);
         let by = |rule: &str| if rule.is_empty() { String::new() } else { format!(" by the rule `{rule}`") };
         Ok((!passes).then(|| Failure {
@@ -237,11 +239,16 @@ impl Stage {
             .await?;
         *self.time.lock() += Span::milliseconds(1);
         let (outcome, detail) = match recorded.outcome {
-            Outcome::Recorded => {
-                ("recorded", recorded.approvals.first().map(|shown| shown.approval.state.word()).unwrap_or_default())
-            }
+            Outcome::Recorded => (
+                "recorded",
+                recorded
+                    .approvals
+                    .first()
+                    .map(|shown| ApprovalState::from(shown.approval.state).word())
+                    .unwrap_or_default(),
+            ),
             Outcome::NotADecision => ("not_a_decision", "an ordinary message".into()),
-            Outcome::Refused | Outcome::Unspecified => ("refused", recorded.reason.word()),
+            Outcome::Refused | Outcome::Unspecified => ("refused", Reason::from(recorded.reason).word()),
         };
         let passes = [outcome, &detail].contains(&word.as_str());
         Ok((!passes).then(|| Failure {

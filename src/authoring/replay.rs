@@ -2,12 +2,14 @@
 
 use std::{collections::BTreeMap, fmt};
 
+use sayso_core::{
+    call::{Declared, Json, Person, Subject},
+    policy::{Course, Decision, Policy, Question, Quorum},
+};
 use serde::{Serialize, Serializer};
 
 use crate::{
-    call::{Autonomy, Declared, Json, Level, Person, Role, Subject},
-    frontends::card,
-    policy::{Course, Decision, Policy, Question, Quorum},
+    approvers::card,
     proto::{self, AuditEvent, Reason},
 };
 
@@ -103,8 +105,11 @@ impl Replay {
                     rule: if rule.is_empty() { event.rule } else { rule },
                     before,
                 };
-                let first =
-                    || Calls { count: 0, requester: event.requester, args_json: card::cut(&event.args_json, 200) };
+                let first = || Calls {
+                    count: 0,
+                    requester: event.requester,
+                    args_json: crate::client::escape::cut(&event.args_json, 200),
+                };
                 self.changes.entry(change).or_insert_with(first).count += 1;
             }
         }
@@ -134,8 +139,8 @@ fn after(policy: &Policy, event: &AuditEvent) -> Result<(Judgement, String), &'s
     let person =
         Subject::new(&event.requester).map(|subject| Person { subject, groups, verified: event.requester_verified });
     let declared = Declared {
-        level: Level::of(inputs.declared_level()),
-        role: Role::of(inputs.declared_role()),
+        level: Option::from(inputs.declared_level()),
+        role: Option::from(inputs.declared_role()),
         advisory: inputs.declared_advisory,
         ..Declared::default()
     };
@@ -144,7 +149,7 @@ fn after(policy: &Policy, event: &AuditEvent) -> Result<(Judgement, String), &'s
         tool: &event.tool,
         args: &args,
         declared: &declared,
-        autonomy_cap: Autonomy::of(inputs.autonomy_cap()),
+        autonomy_cap: Option::from(inputs.autonomy_cap()),
         requester: Ok(person.as_ref()),
         resumes: inputs.named_approval,
         freezes: &[],

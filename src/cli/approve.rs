@@ -11,7 +11,7 @@ use super::{
     lookup::{self, Name},
 };
 use crate::{
-    frontends::card::Status,
+    approvers::card::Status,
     proto::{Approval, ApprovalState, Choice},
 };
 

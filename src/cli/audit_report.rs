@@ -9,7 +9,7 @@ use super::{
     history::{Stretch, each_event},
 };
 use crate::{
-    frontends::report::{self, Report, Row, Tally},
+    approvers::report::{self, Report, Row, Tally},
     proto::GetPolicyRequest,
 };
 

@@ -10,7 +10,7 @@ use super::{
     lookup::{self, Name},
 };
 use crate::{
-    frontends::{card, diff},
+    approvers::{card, diff},
     proto::{self, AuditEvent, EventKind, Level, Reason, StreamAuditRequest, Verdict},
 };
 

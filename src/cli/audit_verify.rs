@@ -4,6 +4,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use regex::Regex;
+use sayso_core::{
+    jwt::{JWKS_LIMIT, KeySet},
+    text::read_text,
+};
 use serde_json::json;
 
 use super::{
@@ -13,12 +17,9 @@ use super::{
 };
 use crate::{
     audit::{self, FleetExaminer, FleetReport, JournalError, Report, Trust},
-    clock,
-    jwt::{JWKS_LIMIT, KeySet},
-    parsed::read_text,
     proto::timestamp,
-    state_dir::StateDirArg,
     store::postgres::{Target, read_bundles},
+    system::{clock, state_dir::StateDirArg},
 };
 
 const CHECKPOINTS_LIMIT: u64 = 256 << 20;

@@ -4,6 +4,7 @@ use std::{net::SocketAddr, path::PathBuf, sync::Arc};
 
 use anyhow::{Context, Result, ensure};
 use axum::Router;
+use sayso_core::address::safe_url;
 use tokio::signal::unix::{SignalKind, signal};
 
 use super::{
@@ -12,13 +13,12 @@ use super::{
     logging::LogArg,
 };
 use crate::{
-    frontends::{
+    approvers::{
         chat::{self, Desk, Service},
         google_chat, slack,
     },
-    parsed::read_token,
     proto::ApprovalFilter,
-    web::{self, safe_url},
+    system::{secret_file::read_token, web},
 };
 
 #[derive(clap::Args)]

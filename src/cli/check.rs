@@ -16,10 +16,12 @@ use super::{
         words::{parser, word},
     },
 };
-use crate::parsed::read_token;
-use crate::proto::{
-    Approval, Autonomy, CallContext, CheckToolRequest, CheckToolResponse, ExplainCheckRequest, Level, Mode, Preview,
-    Reason, Role, ToolMetadata, Verdict, check_tool_request::Requester,
+use crate::{
+    proto::{
+        Approval, Autonomy, CallContext, CheckToolRequest, CheckToolResponse, ExplainCheckRequest, Level, Mode,
+        Preview, Reason, Role, ToolMetadata, Verdict, check_tool_request::Requester,
+    },
+    system::secret_file::read_token,
 };
 
 const MAX_STDIN_BYTES: u64 = 4 << 20;

@@ -6,17 +6,13 @@ use std::{
 };
 
 use anyhow::{Context, Result, bail};
+use sayso_core::{address::is_loopback, text::read_text};
 use tonic::transport::{Certificate, ClientTlsConfig};
 
-pub use crate::frontends::client::{Client, Credential};
+pub use crate::client::{Client, Credential};
 use crate::{
-    frontends::{
-        client::{Address, Route},
-        escape,
-    },
-    parsed::read_text,
-    state_dir::StateDirArg,
-    web::is_loopback,
+    client::{Address, Route, escape},
+    system::state_dir::StateDirArg,
 };
 
 #[derive(clap::Args)]

@@ -11,8 +11,8 @@ use super::{
     display::{Fields, escape, json, output},
 };
 use crate::{
-    parsed::read_token,
     proto::{RedeemGrantRequest, ReportResultRequest},
+    system::secret_file::read_token,
 };
 
 #[derive(clap::Args)]

@@ -8,6 +8,7 @@ use std::{
 };
 
 use anyhow::{Result, ensure};
+use sayso_core::call::limits;
 use serde_json::json;
 
 use super::{
@@ -15,7 +16,7 @@ use super::{
     connection::{Connection, Credential},
     display::{escape, output},
 };
-use crate::{call::limits, frontends::claude_code};
+use crate::agents::claude_code;
 
 /// How long after `--wait` the hook gives up by itself. Claude Code's own time-out is twice that after.
 const MARGIN: Duration = Duration::from_secs(10);

@@ -6,16 +6,14 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
+use sayso_core::call::Level;
 use serde_json::json;
 
 use super::{
     Exit,
     display::{GOOD, STRONG, escape, output, paint},
 };
-use crate::{
-    authoring::{init, rehearsal::tests_of},
-    call::Level,
-};
+use crate::authoring::{init, rehearsal::tests_of};
 
 const POLICY: &str = "policy.yaml";
 const PLACEHOLDER: &str = "you@example.com";

@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     identity::{PublicKey, SigningKey},
-    state_dir::StateDirArg,
+    system::state_dir::StateDirArg,
 };
 
 #[derive(clap::Subcommand)]

@@ -8,6 +8,7 @@ use std::{
 
 use anyhow::{Context, Result};
 use http::{HeaderMap, HeaderName, HeaderValue};
+use sayso_core::{address::safe_url, text::read_text};
 
 use super::{
     Exit,
@@ -15,11 +16,7 @@ use super::{
     display::{escape, output},
     logging::LogArg,
 };
-use crate::{
-    frontends::mcp::{self, Settings, Target},
-    parsed::read_text,
-    web::safe_url,
-};
+use crate::agents::mcp::{self, Settings, Target};
 
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("server").required(true))]

@@ -39,7 +39,7 @@ use clap::{CommandFactory, Parser, Subcommand};
 use tokio::runtime::Builder;
 
 use self::display::{BAD, escape, output, paint};
-use crate::frontends::mcp::{TETHER, tether};
+use crate::agents::mcp::{TETHER, tether};
 
 /// Allows, denies or holds an AI agent's tool calls for a person's approval.
 #[derive(Parser)]
@@ -160,7 +160,7 @@ impl Refusal {
 
 pub fn run() -> ExitCode {
     let Cli { json, command } = Cli::parse();
-    crate::crypto::install();
+    crate::system::tls::install();
     let result = match command {
         Command::Demo => block_on(demo::run(json)),
         Command::Serve(args) => serve::run(*args, json),
@@ -188,7 +188,9 @@ pub fn run() -> ExitCode {
         Command::Policy(Policy::Lint(args)) => policy_lint::run(args, json),
         Command::Policy(Policy::Test(args)) => on_this_thread(policy_test::run(args, json)),
         Command::Policy(Policy::Replay(args)) => on_this_thread(policy_replay::run(args, json)),
-        Command::Policy(Policy::Schema) => output::print(&format!("{:#}", crate::policy::schema())).map(|()| Exit::Ok),
+        Command::Policy(Policy::Schema) => {
+            output::print(&format!("{:#}", sayso_core::policy::schema())).map(|()| Exit::Ok)
+        }
         Command::Completions { shell } => completions(shell),
         Command::Keys(command) => keys::run(command),
         Command::Status(args) => block_on(status::run(args, json)),

@@ -2,15 +2,15 @@
 
 use std::path::PathBuf;
 
+use sayso_core::{
+    call::Level,
+    policy::{Policy, Sources},
+};
 use serde_json::json;
 
 use super::{
     Exit, Refusal,
     display::{GOOD, output, paint},
-};
-use crate::{
-    call::Level,
-    policy::{Policy, Sources},
 };
 
 #[derive(clap::Args)]

@@ -3,13 +3,13 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
+use sayso_core::policy::{Finding, Policy, PolicyError, Sources};
 use serde_json::json;
 
 use super::{
     Exit,
     display::{BAD, GOOD, escape, output, paint},
 };
-use crate::policy::{Finding, Policy, PolicyError, Sources};
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
+use sayso_core::policy::{Policy, Sources};
 use serde_json::json;
 
 use super::{
@@ -12,7 +13,6 @@ use super::{
 };
 use crate::{
     authoring::replay::{Replay, Trend},
-    policy::{Policy, Sources},
     proto::{self, EventKind, StreamAuditRequest},
 };
 

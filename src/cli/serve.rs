@@ -2,12 +2,13 @@
 
 use std::{net::SocketAddr, path::PathBuf};
 
+use sayso_core::call::limits;
+
 use super::{Exit, logging::LogArg, store_arg::StoreArg};
 use crate::{
-    call::limits,
-    frontends::console,
+    approvers::console,
     server::{self, Config, TlsFiles},
-    state_dir::StateDirArg,
+    system::state_dir::StateDirArg,
 };
 
 #[derive(clap::Args)]

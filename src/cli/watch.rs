@@ -16,7 +16,7 @@ use super::{
     display::{self, FAINT, approval, escape, json, output, paint, words},
 };
 use crate::{
-    frontends::client::Failure,
+    client::Failure,
     proto::{self, Approval, ApprovalFilter, ApprovalState, WatchApprovalsRequest},
 };
 

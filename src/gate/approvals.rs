@@ -6,15 +6,17 @@ use std::{
     time::Duration,
 };
 
+use sayso_core::{
+    approval::{Approval, ApprovalState},
+    call::{Subject, limits},
+    time::Span,
+};
 use tokio::sync::broadcast;
 
 use super::{Error, Gate, Viewer, events};
 use crate::{
-    approval::{Approval, Payload},
-    call::{Subject, limits},
-    clock::Span,
-    proto::{ApprovalState, EventKind},
-    store::{StoreError, Txn, View},
+    proto::EventKind,
+    store::{Payload, StoreError, Txn, View},
 };
 
 /// How many approvals one transaction expires, or one step of a watch reads.

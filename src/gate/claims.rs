@@ -1,11 +1,14 @@
 //! Handing each conversation's answers to one host at a time.
 
+use sayso_core::{
+    approval::{Approval, Claim},
+    call::limits,
+    time::Span,
+};
+
 use super::{Error, Gate, Shown};
 use crate::{
-    approval::{Approval, Claim},
     audit::Event,
-    call::limits,
-    clock::Span,
     proto::EventKind,
     store::{Record, StoreError, Txn},
 };

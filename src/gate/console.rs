@@ -5,11 +5,11 @@ use std::{
     time::{Duration, Instant},
 };
 
+use sayso_core::{digest::sha256, time::Span};
+
 use super::{Error, Gate, events};
 use crate::{
     audit::Event,
-    clock::Span,
-    digest::sha256,
     identity::{Caller, Holder, Origin, Pass, Stage, Tokens},
     proto::EventKind,
     store::{Record, StoreError, Txn},

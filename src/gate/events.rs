@@ -1,11 +1,17 @@
 //! What the audit is told.
 
-use crate::{
+use sayso_core::{
     approval::{Approval, Vote},
+    call::{Preview, limits::AUDITED},
+    policy::Denial,
+    reason::Reason,
+};
+
+use super::wording;
+use crate::{
     audit::Event,
-    call::limits::AUDITED,
     identity::{Caller, Grant},
-    proto::{EventKind, Preview, Reason},
+    proto::{EventKind, Verdict},
 };
 
 /// An event about an approval. Its arguments are in the event that raised it.
@@ -50,6 +56,23 @@ pub fn about_grant(grant: &Grant, kind: EventKind) -> Event {
 /// The event, as this caller's doing.
 pub fn by(caller: &Caller, event: Event) -> Event {
     Event { actor: caller.actor().to_owned(), credential: caller.credential.clone(), ..event }
+}
+
+/// Completes a check's event with a verdict other than a denial.
+pub fn concluded(event: Event, verdict: Verdict, reason: Reason) -> Event {
+    let mut event = Event { verdict, reason, message: String::new(), ..event };
+    if verdict != Verdict::Allow || reason == Reason::ReadOnly {
+        shorten(&mut event);
+    }
+    event
+}
+
+/// Completes the event of a check or a redemption with a denial.
+pub fn denied(event: Event, Denial { reason, rule, why }: Denial) -> Event {
+    let message = wording::denied(&event.tool, &why);
+    let mut event = Event { verdict: Verdict::Deny, reason, rule, message, ..event };
+    shorten(&mut event);
+    event
 }
 
 /// Cuts the event of a check that allows no write down to size.

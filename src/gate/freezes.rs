@@ -1,12 +1,11 @@
 //! Freezing and thawing.
 
+use sayso_core::{call::Secrets, policy::Freeze, time::Span};
+
 use super::{Error, Gate, Viewer, events};
 use crate::{
     audit::Event,
-    call::Secrets,
-    clock::Span,
     identity::Caller,
-    policy::Freeze,
     proto::EventKind,
     store::{Record, StoreError, Txn},
 };

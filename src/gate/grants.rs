@@ -2,27 +2,39 @@
 
 use std::{sync::Arc, time::Instant};
 
-use super::{Error, Gate, events, handshake::Guarded, keys, wording};
-use crate::{
-    approval::{Approval, Vote},
-    audit::Event,
+use sayso_core::{
+    approval::{Approval, Choice, Vote},
     call::{Declared, Json, MASK, Person, Secrets, Subject},
     digest::sha256,
-    identity::{Approver, Backing, Caller, Claims, Grant, Kind},
     policy::{Denial, Freeze, Policy, Question, Quorum, Roles, Target},
-    proto::{Choice, EventKind, Reason, Verdict},
-    store::{Record, StoreError, Txn},
+    reason::Reason,
 };
 
-/// The answer to RedeemGrant.
+use super::{Error, Gate, events, guarded::Guarded, keys, wording};
+use crate::{
+    audit::Event,
+    identity::{Approver, Backing, Caller, Claims, Grant, Kind},
+    proto::{EventKind, Verdict},
+    store::{Receipt, Record, Staged, StoreError, Txn},
+};
+
+/// The answer to RedeemGrant. Its verdict and reason are those of the receipt's event.
 pub struct Redeemed {
-    pub verdict: Verdict,
-    pub reason: Reason,
-    pub message: String,
-    /// These three are empty unless the grant is genuine, and this agent's.
+    pub receipt: Receipt,
+    pub names: GrantNames,
+}
+
+/// Empty unless the grant is genuine, and this agent's.
+pub struct GrantNames {
     pub decision_id: String,
     pub requester: String,
     pub approvers: Vec<Subject>,
+}
+
+impl Redeemed {
+    pub fn message(&self) -> String {
+        wording::answer(self.receipt.event(), false)
+    }
 }
 
 pub struct Report {
@@ -104,12 +116,13 @@ impl Gate {
         let waited = began.elapsed();
         let event = Event { tool, ..events::by(caller, self.event(EventKind::GrantRefused)) };
         let is_slow = self.policy.load().rules.may_be_slow(&event.tool, args_json.len());
-        let presented = self.where_it_fits(args_json.len(), is_slow, move |gate, policy| {
+        let presented = self.run_sized(args_json.len(), is_slow, move |gate, policy| {
             let claims = key.and_then(|key| key.key_set().verify(&grant).ok());
             gate.present(policy, claims, sha256(&grant), &args_json, event)
         });
         let presented = presented.await?;
-        Ok(self.store.transact_after(waited, move |txn| presented.settle(txn)).await?)
+        let (receipt, names) = self.store.commit(waited, move |txn| presented.decide(txn)).await?;
+        Ok(Redeemed { receipt, names })
     }
 
     fn present(
@@ -182,7 +195,7 @@ impl Gate {
 }
 
 impl Presented {
-    fn settle(&self, txn: &mut Txn) -> Result<Redeemed, StoreError> {
+    fn decide(&self, txn: &mut Txn) -> Result<(Staged, GrantNames), StoreError> {
         let claims = self.claims.as_ref().filter(|claims| claims.agent == self.event.agent);
         let stored = claims.map(|claims| txn.grant(&claims.jti)).transpose()?.flatten();
         let stored = stored.filter(|grant| grant.digest == self.digest);
@@ -201,28 +214,17 @@ impl Presented {
             Some(backing) => backing.counted(roles),
             None => claims.map(|claims| claims.approvers.clone()).unwrap_or_default(),
         };
-        let (verdict, reason, message) = match self.spendable(txn, stored, &approvers) {
+        let staged = match self.spendable(txn, stored, &approvers) {
             Ok(grant) => {
                 let reason = if grant.approval_id.is_some() { Reason::Approved } else { Reason::Unattended };
-                let (verdict, message) = (Verdict::Allow, wording::allowed(&grant.tool, Verdict::Allow));
-                let event = Event { kind: EventKind::GrantRedeemed, verdict, reason, ..event };
-                txn.put([Record::Grant(Grant { redeemed: true, ..grant })], event)?;
-                (verdict, reason, message)
+                let event = Event { kind: EventKind::GrantRedeemed, verdict: Verdict::Allow, reason, ..event };
+                txn.stage(vec![Record::Grant(Grant { redeemed: true, ..grant })], event)?
             }
-            Err(Denial { reason, rule, why }) => {
-                let message = wording::denied(&event.tool, &why);
-                txn.record(Event { verdict: Verdict::Deny, reason, rule, message: message.clone(), ..event });
-                (Verdict::Deny, reason, message)
-            }
+            Err(denial) => txn.stage(Vec::new(), events::denied(event, denial))?,
         };
-        Ok(Redeemed {
-            verdict,
-            reason,
-            message,
-            decision_id: claims.map(|claims| claims.jti.clone()).unwrap_or_default(),
-            requester: claims.map(|claims| claims.sub.to_string()).unwrap_or_default(),
-            approvers,
-        })
+        let decision_id = claims.map(|claims| claims.jti.clone()).unwrap_or_default();
+        let requester = claims.map(|claims| claims.sub.to_string()).unwrap_or_default();
+        Ok((staged, GrantNames { decision_id, requester, approvers }))
     }
 
     fn spendable(&self, txn: &Txn, stored: Option<Grant>, approvers: &[Subject]) -> Result<Grant, Denial> {

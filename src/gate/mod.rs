@@ -7,12 +7,14 @@ mod console;
 mod events;
 mod freezes;
 mod grants;
-mod handshake;
+mod guarded;
+mod judge;
 mod keys;
 mod raise_budget;
 mod record;
 mod reload;
 mod renaming;
+mod requester;
 mod roles;
 mod setback;
 #[cfg(test)]
@@ -25,6 +27,10 @@ use std::{io, sync::Arc};
 
 use arc_swap::ArcSwap;
 use parking_lot::Mutex;
+use sayso_core::{
+    call::{ArgsError, limits::OverLimit},
+    policy::Policy,
+};
 
 pub use self::{
     approvals::{ApprovalFilter, Shown},
@@ -41,10 +47,8 @@ use self::{
     roles::{Publisher, RoleLookup},
 };
 use crate::{
-    audit::{Batch, Event, Journal},
-    call::{ArgsError, limits::OverLimit},
+    audit::{Event, Journal},
     identity::{Caller, SigningKey, Verifier},
-    policy::Policy,
     proto::EventKind,
     store::{Authority, Clock, Replica, Store, StoreError, Upkeep},
 };
@@ -83,8 +87,6 @@ pub struct Gate {
     /// Why the policy on disk is not the one in force; empty if it is.
     pub policy_error: ArcSwap<String>,
     workers: workers::Workers,
-    /// Events that need no transaction. Whoever runs the gate must drive it.
-    pub batch: Arc<Batch>,
     roles: RoleLookup,
     raise_budget: Arc<RaiseBudget>,
     /// Those that the store has yet to hear of.
@@ -106,7 +108,6 @@ impl Gate {
             agent,
             policy,
             store: Store::start(replica, journal.clone(), authority, upkeep)?,
-            batch: Arc::new(Batch::new(journal.clone())),
             journal,
             verifier: Verifier::new(),
             signing_key,
@@ -121,12 +122,12 @@ impl Gate {
     /// Audits a credential's try at something that is not its to do.
     pub async fn refuse_access(&self, caller: &Caller, what: &str) -> Result<(), StoreError> {
         let event = events::by(caller, self.event(EventKind::AccessRefused));
-        Ok(self.batch.append(&Event { message: format!("{what:.200}"), ..event })?.await?)
+        self.store.record(Box::new(Event { message: format!("{what:.200}"), ..event })).await.map(drop)
     }
 
     /// Does small work here and now. Slow work goes to other threads, so as to hold nobody up. `size` is that of
     /// the arguments.
-    async fn where_it_fits<T: Send + 'static>(
+    async fn run_sized<T: Send + 'static>(
         self: &Arc<Self>,
         size: usize,
         is_slow: bool,

@@ -1,8 +1,7 @@
 //! Bounds how fast an agent can fill the store by raising calls, which it could cancel and raise again for ever.
 
 use parking_lot::Mutex;
-
-use crate::clock::{Span, Time};
+use sayso_core::time::{Span, Time};
 
 /// The time in which an empty budget fills again.
 const PERIOD: Span = Span::minutes(10);

@@ -2,15 +2,19 @@
 
 use std::sync::Arc;
 
+use sayso_core::{
+    approval::{Approval, Ballot, Code, Meaning, Standing, Voter},
+    call::{Person, Redactor, Secrets},
+    policy::Policy,
+    reason::Reason,
+    time::{Span, Time},
+};
+
 use super::{Error, Gate, Shown, Viewer, events, roles::RoleLookup, wording};
 use crate::{
-    approval::{Approval, Ballot, Code, Meaning, Standing, Voter},
     audit::Event,
-    call::{Person, Redactor, Secrets},
-    clock::{Span, Time},
     identity::Caller,
-    policy::Policy,
-    proto::{EventKind, Outcome, Reason},
+    proto::{EventKind, Outcome},
     store::{StoreError, Txn},
 };
 
@@ -254,7 +258,7 @@ impl Request {
         if approval.holds_secret && !message.is_empty() {
             let payload = txn.payload(approval)?;
             let own_redactor = Redactor::new(&[redactor.keys(), &payload.secret_keys].concat());
-            secrets = own_redactor.secrets(&payload.args_json, payload.preview.as_ref(), &[]);
+            secrets = own_redactor.secrets(&payload.args_json, payload.preview.map(Into::into).as_ref(), &[]);
         }
         Ok(redactor.text(message, &secrets))
     }

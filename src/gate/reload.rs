@@ -4,13 +4,10 @@
 
 use std::{path::PathBuf, sync::Arc};
 
+use sayso_core::policy::{Policy, Sources};
+
 use super::Gate;
-use crate::{
-    audit::Event,
-    policy::{Policy, Sources},
-    proto::EventKind,
-    store::StoreError,
-};
+use crate::{audit::Event, proto::EventKind, store::StoreError};
 
 pub struct Reloader {
     gate: Arc<Gate>,

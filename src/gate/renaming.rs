@@ -3,8 +3,7 @@
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
-
-use crate::{call::Call, policy::Policy};
+use sayso_core::{call::Call, policy::Policy};
 
 /// The agent decides how often this happens, so the log must not follow it.
 const LOG_EVERY: Duration = Duration::from_secs(60);

@@ -6,12 +6,14 @@
 use std::sync::Arc;
 
 use arc_swap::ArcSwap;
-
-use crate::{
+use sayso_core::{
     approval::{Approval, Voter},
-    audit::Event,
     call::{Person, Role},
     policy::{Policy, Roles},
+};
+
+use crate::{
+    audit::Event,
     proto::EventKind,
     store::{AgentRoles, Record, StoreError, Txn},
 };

@@ -1,9 +1,10 @@
 //! When the clock is set back, so are the deadlines of all that lets a call or a person through. What had expired
 //! stays expired, and the rest keeps the time that it had left.
 
+use sayso_core::time::Time;
+
 use crate::{
     audit::Event,
-    clock::Time,
     identity::{Grant, Pass},
     proto::EventKind,
     store::{Clock, Record, StoreError, Txn},

@@ -2,11 +2,14 @@
 
 use std::{fs, path::Path};
 
+use sayso_core::{
+    call::{Call, Person, Requester},
+    policy::Sources,
+};
+
 use super::*;
 use crate::{
-    call::{Call, Person, Requester},
     identity::Kind,
-    policy::Sources,
     proto::Verdict,
     store::{Embedded, Purpose, RealClock},
     testing::subject,
@@ -52,7 +55,7 @@ async fn a_journal_cut_at_any_byte_of_a_spending_revives_nothing() {
     SigningKey::generate(&at("key")).unwrap();
     fs::create_dir(at("approved")).unwrap();
     let gate = open(&at("approved"));
-    let approval_id = check(&gate).await.approval.unwrap().approval.id;
+    let approval_id = check(&gate).await.attachments.approval.unwrap().approval.id;
     let vote = Answer::Decisions(vec![Decision { approval_id, approves: true, message: String::new() }]);
     gate.record(&Caller { kind: Kind::Approver, credential: "test".into() }, Person::named(subject("a")), vote)
         .await
@@ -60,7 +63,7 @@ async fn a_journal_cut_at_any_byte_of_a_spending_revives_nothing() {
     gate.store.close().await;
     copy(&at("approved"), &at("spent"));
     let gate = open(&at("spent"));
-    assert_eq!(check(&gate).await.verdict, Verdict::Allow);
+    assert_eq!(check(&gate).await.receipt.event().verdict, Verdict::Allow);
     gate.store.close().await;
 
     let (start, whole) = (segment("approved").metadata().unwrap().len() as usize, fs::read(segment("spent")).unwrap());
@@ -69,7 +72,7 @@ async fn a_journal_cut_at_any_byte_of_a_spending_revives_nothing() {
         fs::write(segment("cut"), &whole[..cut]).unwrap();
         replica.inspect(|name| copy(&at(name).join("store"), &at("cut/store")));
         let gate = open(&at("cut"));
-        let verdict = check(&gate).await.verdict;
+        let verdict = check(&gate).await.receipt.event().verdict;
         gate.store.close().await;
         fs::remove_dir_all(at("cut")).unwrap();
         verdict == Verdict::Allow

@@ -2,13 +2,16 @@
 
 use std::sync::Arc;
 
+use sayso_core::{
+    approval::Approval,
+    call::{Person, Role},
+    policy::Freeze,
+};
+
 use super::{Gate, roles::RoleLookup};
 use crate::{
-    approval::Approval,
     audit::{Event, Rights},
-    call::{Person, Role},
     identity::{Caller, Kind},
-    policy::Freeze,
     store::AgentRoles,
 };
 

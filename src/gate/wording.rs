@@ -1,33 +1,32 @@
 //! What the model and people are told. Nothing that goes to the model says how to approve.
 
-use crate::{
-    approval::{Approval, Vote},
+use sayso_core::{
+    approval::{Approval, ApprovalState, Vote},
     policy::Denial,
-    proto::{ApprovalState, Reason, Verdict},
+    reason::Reason,
 };
 
-pub const READ_ONLY: &str = "Allowed: this tool only reads.";
+use crate::{audit::Event, proto::Verdict};
+
+/// What goes with the verdict in this event. `has_approval` is false where nobody has been asked.
+pub fn answer(event: &Event, has_approval: bool) -> String {
+    let tool = &event.tool;
+    match event.verdict {
+        Verdict::Deny | Verdict::Unspecified => event.message.clone(),
+        _ if event.reason == Reason::ReadOnly => "Allowed: this tool only reads.".into(),
+        Verdict::Allow => format!("`{tool}` may run now, once."),
+        Verdict::WouldAllow => format!("`{tool}` would be allowed. This answer does not permit running it."),
+        Verdict::ApprovalRequired if has_approval => format!(
+            "`{tool}` has not run. A person has been asked about this exact call. \
+             After they answer, make the same call again, with the same arguments."
+        ),
+        Verdict::ApprovalRequired => format!("`{tool}` would wait for a person's answer. Nobody has been asked."),
+    }
+}
 
 pub fn denied(tool: &str, why: &str) -> String {
     let stop = if why.ends_with(['.', '!', '?']) { "" } else { "." };
     format!("`{tool}` was denied and did not run: {why}{stop}")
-}
-
-pub fn held(tool: &str, asked: bool) -> String {
-    match asked {
-        true => format!(
-            "`{tool}` has not run. A person has been asked about this exact call. \
-             After they answer, make the same call again, with the same arguments."
-        ),
-        false => format!("`{tool}` would wait for a person's answer. Nobody has been asked."),
-    }
-}
-
-pub fn allowed(tool: &str, verdict: Verdict) -> String {
-    match verdict {
-        Verdict::Allow => format!("`{tool}` may run now, once."),
-        _ => format!("`{tool}` would be allowed. This answer does not permit running it."),
-    }
 }
 
 pub fn store_unavailable() -> Denial {

@@ -15,7 +15,7 @@ use tokio::{
     time::timeout,
 };
 
-use crate::threads;
+use crate::system::threads;
 
 /// Arguments of more bytes than this are large.
 const LARGE: usize = 256 << 10;

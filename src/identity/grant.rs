@@ -1,12 +1,11 @@
 //! A grant: signed proof that one exact call was allowed, which an executor can spend once.
 
-use serde::{Deserialize, Serialize};
-
-use crate::{
+use sayso_core::{
     call::{Level, Role, Subject},
-    clock::{Span, Time},
     policy::{Quorum, Roles},
+    time::{Span, Time},
 };
+use serde::{Deserialize, Serialize};
 
 /// What the JWT says.
 #[derive(Serialize, Deserialize)]

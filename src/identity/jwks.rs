@@ -7,12 +7,10 @@ use std::{
 };
 
 use parking_lot::Mutex;
+use sayso_core::jwt::{JWKS_LIMIT, KeySet};
 use tokio::sync::watch;
 
-use crate::{
-    jwt::{JWKS_LIMIT, KeySet},
-    threads, web,
-};
+use crate::system::{threads, web};
 
 /// So a key that its issuer has withdrawn stops working within this time.
 const REFRESH_EVERY: Duration = Duration::from_secs(300);

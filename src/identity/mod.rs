@@ -16,7 +16,7 @@ pub use signing::{PublicKey, SigningKey};
 pub use tokens::Tokens;
 pub use verifier::Verifier;
 
-use crate::call::Person;
+use sayso_core::call::Person;
 
 /// What a credential is for. The proto says which may call what.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -2,14 +2,14 @@
 
 use std::{io, sync::Arc};
 
+use sayso_core::{
+    call::{Person, Subject},
+    digest::{new_secret, sha256},
+    time::{Span, Time},
+};
 use serde::{Deserialize, Serialize};
 
 use super::{Caller, Kind};
-use crate::{
-    call::{Person, Subject},
-    clock::{Span, Time},
-    digest::{new_secret, sha256},
-};
 
 /// Stored as JSON, in the journal too.
 #[derive(Clone, Serialize, Deserialize)]

@@ -13,10 +13,9 @@ use ring::{
     rand::SystemRandom,
     signature::{Ed25519KeyPair, KeyPair},
 };
+use sayso_core::{digest::sha256, jwt::KeySet, text::read_text};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-
-use crate::{digest::sha256, jwt::KeySet, parsed::read_text};
 
 pub struct SigningKey {
     pub public: PublicKey,
@@ -63,7 +62,7 @@ impl SigningKey {
     /// The claims as a JWT.
     pub fn sign(&self, claims: &impl Serialize) -> io::Result<String> {
         let header = Header { kid: Some(self.public.kid.clone()), ..Header::new(Algorithm::EdDSA) };
-        jsonwebtoken::encode(&header, claims, &self.private).map_err(|_| io::Error::other("the signing key failed"))
+        sayso_core::jwt::sign(&header, claims, &self.private).map_err(|_| io::Error::other("the signing key failed"))
     }
 }
 

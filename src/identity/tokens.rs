@@ -9,14 +9,13 @@ use std::{
 };
 
 use rustix::io::Errno;
-use sha2::{Digest, Sha256};
-
-use super::{Caller, Kind};
-use crate::{
+use sayso_core::{
     call::{Person, Subject},
     digest::{new_secret, sha256_of_parts},
-    parsed::read_text,
+    text::read_text,
 };
+
+use super::{Caller, Kind};
 
 const KINDS: [(&str, Kind); 4] =
     [("agent", Kind::Agent), ("approver", Kind::Approver), ("executor", Kind::Executor), ("admin", Kind::Admin)];
@@ -88,7 +87,7 @@ impl Tokens {
 
     /// Stands for one token under one name, and cannot be used as it.
     pub fn fingerprint(credential: &str, token: &str) -> String {
-        fingerprint(credential, &Sha256::digest(token).into())
+        fingerprint(credential, &sayso_core::digest::sha256_bytes(token.as_bytes()))
     }
 
     pub fn fingerprints(&self) -> HashSet<String> {
@@ -96,7 +95,7 @@ impl Tokens {
     }
 
     pub fn caller(&self, token: &str) -> Option<Arc<Caller>> {
-        self.callers.get(&<[u8; 32]>::from(Sha256::digest(token))).cloned()
+        self.callers.get(&sayso_core::digest::sha256_bytes(token.as_bytes())).cloned()
     }
 }
 
@@ -121,5 +120,5 @@ fn parse(text: &str, credential: &str) -> Result<([u8; 32], Caller), String> {
     if token.len() < SHORTEST || !token.bytes().all(|byte| byte.is_ascii_graphic()) {
         return Err(format!("a token is one word of at least {SHORTEST} bytes; make one with `openssl rand -hex 32`"));
     }
-    Ok((Sha256::digest(token).into(), Caller { kind, credential: credential.to_owned() }))
+    Ok((sayso_core::digest::sha256_bytes(token.as_bytes()), Caller { kind, credential: credential.to_owned() }))
 }

@@ -9,16 +9,15 @@ use std::{
 
 use lru::LruCache;
 use parking_lot::Mutex;
-use serde::Deserialize;
-use sha2::{Digest, Sha256};
-
-use super::jwks::RemoteKeys;
-use crate::{
+use sayso_core::{
     call::{Person, limits},
-    clock,
     jwt::{KeySet, Unverified},
     policy::{Cause, KeySource, Policy, Purpose, Token},
 };
+use serde::Deserialize;
+
+use super::jwks::RemoteKeys;
+use crate::system::clock;
 
 const REMEMBERED: NonZeroUsize = NonZeroUsize::MIN.saturating_add(2047);
 const MALFORMED: Cause = "the token is not a signed JWT";
@@ -71,7 +70,7 @@ impl Verifier {
     }
 
     fn with_known_keys(&self, policy: &Arc<Policy>, token: &str, purpose: Purpose) -> Result<Arc<Person>, Refusal> {
-        let hash = Sha256::digest(token).into();
+        let hash = sayso_core::digest::sha256_bytes(token.as_bytes());
         let judge = |verified: &Verified| verified.token.person(purpose, clock::now()).map_err(|cause| (cause, None));
         if let Some(verified) = self.verified.lock().get(&hash)
             && verified.policy.as_ptr() == Arc::as_ptr(policy)

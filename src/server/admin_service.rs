@@ -1,10 +1,8 @@
+use sayso_core::call::Call;
 use tonic::{Request, Response, Status};
 
 use super::{Sidecar, auth::Access, from_wire, streams::Stream, to_wire};
-use crate::{
-    call::Call,
-    proto::{self as pb, admin_service_server::AdminService},
-};
+use crate::{proto as pb, proto::admin_service_server::AdminService};
 
 #[tonic::async_trait]
 impl AdminService for Sidecar {

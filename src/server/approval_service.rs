@@ -1,11 +1,8 @@
+use sayso_core::call::limits;
 use tonic::{Request, Response, Status};
 
 use super::{Sidecar, auth::Access, from_wire, streams::Stream, to_wire};
-use crate::{
-    call::limits,
-    identity::Kind,
-    proto::{self as pb, approval_service_server::ApprovalService},
-};
+use crate::{identity::Kind, proto as pb, proto::approval_service_server::ApprovalService};
 
 const PAGE_SIZE: usize = 100;
 
@@ -19,7 +16,7 @@ impl ApprovalService for Sidecar {
         let (named, answer) = from_wire::record(request.into_inner())?;
         let person = self.speaker(&caller, named, "RecordApproval").await?;
         let recorded = self.gate.record(&caller, person, answer).await?;
-        self.metrics.answered(recorded.outcome, recorded.reason);
+        self.metrics.answered(recorded.outcome, recorded.reason.into());
         Ok(Response::new(recorded.into()))
     }
 
@@ -41,7 +38,9 @@ impl ApprovalService for Sidecar {
     ) -> Result<Response<pb::ListApprovalsResponse>, Status> {
         let caller = Access::of(&request)?.caller;
         let pb::ListApprovalsRequest { filter, states, page_size, page_token } = request.into_inner();
-        let (filter, states) = (from_wire::approval_filter(filter)?, from_wire::choices("states", &states)?);
+        let filter = from_wire::approval_filter(filter)?;
+        let states = from_wire::choices::<pb::ApprovalState>("states", &states)?;
+        let states = states.into_iter().filter_map(Into::into).collect();
         let most = if page_size == 0 { PAGE_SIZE } else { limits::LIST.0.min(page_size as usize) };
         let (page, next) = self.gate.list(self.gate.viewer(&caller), filter, states, (page_token, most)).await?;
         let approvals = page.into_iter().map(|shown| to_wire::approval(shown, caller.kind == Kind::Agent)).collect();

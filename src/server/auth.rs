@@ -7,18 +7,18 @@ use std::{
 };
 
 use http::{HeaderValue, Request, Response, header::AUTHORIZATION};
+use sayso_core::{
+    call::{self, Role},
+    policy::Purpose,
+};
 use tonic::{Status, body::Body};
 use tower::ServiceExt;
 
 use super::{Sidecar, budget::Charge, from_wire};
-use crate::{
-    call::{self, Role},
-    identity::{
-        Caller,
-        Kind::{Admin, Agent, Approver, Executor, Inbox, Person},
-        Stage,
-    },
-    policy::Purpose,
+use crate::identity::{
+    Caller,
+    Kind::{Admin, Agent, Approver, Executor, Inbox, Person},
+    Stage,
 };
 
 /// These need no token.

@@ -14,12 +14,11 @@ use arc_swap::ArcSwap;
 
 use crate::{
     audit::{Event, Journal},
-    clock,
     gate::{Gate, Withdrawn},
     identity::{Pass, Tokens},
     proto::EventKind,
     store::RealClock,
-    threads,
+    system::{clock, threads},
 };
 
 /// Each of these is safe to stop at any point, so they simply end with the process.

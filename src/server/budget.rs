@@ -13,10 +13,11 @@ use std::{
 
 use http_body::Frame;
 use prost::bytes::Bytes;
+use sayso_core::call::limits;
 use tokio::time::{Sleep, sleep};
 use tonic::{Status, body::Body};
 
-use crate::{call::limits, identity::Kind};
+use crate::identity::Kind;
 
 /// What any call costs, however small its messages.
 const LEAST: usize = 32 << 10;

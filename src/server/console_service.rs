@@ -4,7 +4,8 @@ use tonic::{Request, Response, Status};
 use super::{Sidecar, auth::Access, from_wire};
 use crate::{
     identity::{Holder, Kind},
-    proto::{self as pb, console_service_server::ConsoleService},
+    proto as pb,
+    proto::console_service_server::ConsoleService,
 };
 
 #[tonic::async_trait]

@@ -13,7 +13,7 @@ use tokio::runtime::Runtime;
 
 use crate::{
     audit::{Batch, Journal, Written},
-    stall::StallTimer,
+    system::stall::StallTimer,
 };
 
 /// How long a write may keep the requests' thread before the standby serves them.

@@ -3,28 +3,28 @@
 
 use std::collections::HashSet;
 
+use sayso_core::{
+    call::{
+        Call, CallContext, Declared, Level, LoneSurrogate, Mode, Person, Requester, Subject,
+        limits::{self, Limit},
+    },
+    digest::new_id,
+    policy::Freeze,
+    time::{Span, Time},
+};
 use tonic::{Code, Status};
 
 use super::audit_stream::Query;
 use crate::{
     audit::Filter,
-    call::{
-        Autonomy, Call, Declared, Level, LoneSurrogate, Mode, Person, Requester, Role, Subject,
-        limits::{self, Limit, OverLimit},
-    },
-    clock::{self, Span, Time},
-    digest::new_id,
     gate::{Answer, ApprovalFilter, Decision, Report, Wanted},
-    policy::Freeze,
-    proto::{
-        self as pb, check_tool_request::Requester as WireRequester, record_approval_request::Answer as WireAnswer,
-    },
+    proto as pb,
+    proto::{check_tool_request::Requester as WireRequester, record_approval_request::Answer as WireAnswer},
+    system::clock,
 };
 
-impl From<OverLimit> for Status {
-    fn from(error: OverLimit) -> Self {
-        Self::invalid_argument(error.to_string())
-    }
+fn check_size(limit: Limit, field: &'static str, size: usize) -> Result<(), Status> {
+    limit.check(field, size).map_err(|error| Status::invalid_argument(error.to_string()))
 }
 
 /// tonic reports a message that is too large or no protobuf under other codes, before any handler runs.
@@ -45,7 +45,7 @@ pub fn undecodable(status: &Status) -> Option<Status> {
 }
 
 fn within(limit: Limit, field: &'static str, text: String) -> Result<String, Status> {
-    limit.check(field, text.len())?;
+    check_size(limit, field, text.len())?;
     Ok(text)
 }
 
@@ -66,7 +66,7 @@ pub fn missing(field: &str) -> Status {
 }
 
 fn names(limit: Limit, field: &'static str, list: Vec<String>) -> Result<Vec<String>, Status> {
-    limit.check(field, list.len())?;
+    check_size(limit, field, list.len())?;
     list.into_iter().map(|entry| name(field, entry)).collect()
 }
 
@@ -80,7 +80,7 @@ fn known<T: TryFrom<i32>>(field: &str, value: i32) -> Result<T, Status> {
 
 /// The values of a filter, of which zero is none.
 pub fn choices<T: TryFrom<i32>>(field: &'static str, values: &[i32]) -> Result<Vec<T>, Status> {
-    limits::LIST.check(field, values.len())?;
+    check_size(limits::LIST, field, values.len())?;
     if values.contains(&0) {
         return Err(Status::invalid_argument(format!("{field} holds the unspecified value")));
     }
@@ -92,13 +92,13 @@ fn time(field: &str, timestamp: prost_types::Timestamp) -> Result<Time, Status> 
 }
 
 fn level(field: &str, value: i32) -> Result<Option<Level>, Status> {
-    known(field, value).map(Level::of)
+    known(field, value).map(|level: pb::Level| level.into())
 }
 
 fn declared(metadata: pb::ToolMetadata) -> Result<Declared, Status> {
     let pb::ToolMetadata { level: declared_level, reason, required_role, advisory, overrides_read, original_name } =
         metadata;
-    let role = Role::of(known("declared.required_role", required_role)?);
+    let role = known::<pb::Role>("declared.required_role", required_role)?.into();
     Ok(Declared {
         level: level("declared.level", declared_level)?,
         reason: text("declared.reason", reason)?,
@@ -117,8 +117,8 @@ fn arguments(args_json: String) -> Result<String, Status> {
     }
 }
 
-fn context(context: pb::CallContext) -> Result<pb::CallContext, Status> {
-    Ok(pb::CallContext {
+fn context(context: pb::CallContext) -> Result<CallContext, Status> {
+    Ok(CallContext {
         agent_path: names(limits::AGENT_PATH, "context.agent_path", context.agent_path)?,
         session_id: name("context.session_id", context.session_id)?,
         call_id: name("context.call_id", context.call_id)?,
@@ -141,8 +141,8 @@ pub fn check(request: pb::CheckToolRequest) -> Result<(Call, Option<Requester>),
         autonomy_cap,
     } = request;
     let preview_size = preview.as_ref().map_or(0, |pb::Preview { before, after }| before.len() + after.len());
-    limits::PREVIEW.check("preview", preview_size)?;
-    limits::RESUME_STATE.check("resume_state", resume_state.len())?;
+    check_size(limits::PREVIEW, "preview", preview_size)?;
+    check_size(limits::RESUME_STATE, "resume_state", resume_state.len())?;
     let call = Call {
         tool: required("tool", tool)?,
         args_json: arguments(args_json)?,
@@ -155,10 +155,10 @@ pub fn check(request: pb::CheckToolRequest) -> Result<(Call, Option<Requester>),
             pb::Mode::Explain => Mode::Explain,
         },
         context: call_context.map(context).transpose()?,
-        preview: preview.filter(|_| preview_size > 0),
+        preview: preview.filter(|_| preview_size > 0).map(Into::into),
         resume_state,
         actor: String::new(),
-        autonomy_cap: Autonomy::of(known("autonomy_cap", autonomy_cap)?),
+        autonomy_cap: known::<pb::Autonomy>("autonomy_cap", autonomy_cap)?.into(),
     };
     let requester = match requester {
         None => None,
@@ -273,7 +273,7 @@ pub fn record(request: pb::RecordApprovalRequest) -> Result<(Option<Person>, Ans
 }
 
 fn decisions(items: Vec<pb::Decision>) -> Result<Vec<Decision>, Status> {
-    limits::LIST.check("decisions.items", items.len())?;
+    check_size(limits::LIST, "decisions.items", items.len())?;
     if items.is_empty() {
         return Err(missing("at least one of decisions.items"));
     }
@@ -320,7 +320,7 @@ pub fn audit(request: pb::StreamAuditRequest) -> Result<Query, Status> {
         last,
         decision_id,
     } = request;
-    limits::LIST.check("last", last as usize)?;
+    check_size(limits::LIST, "last", last as usize)?;
     if last > 0 && !after_cursor.is_empty() {
         return Err(Status::invalid_argument("send `last` or `after_cursor`, not both"));
     }

@@ -3,7 +3,7 @@ use std::time::Instant;
 use tonic::{Request, Response, Status};
 
 use super::{Sidecar, auth::Access, from_wire};
-use crate::proto::{self as pb, gate_service_server::GateService};
+use crate::{proto as pb, proto::gate_service_server::GateService};
 
 #[tonic::async_trait]
 impl GateService for Sidecar {
@@ -14,7 +14,8 @@ impl GateService for Sidecar {
         let began = Instant::now();
         let (call, requester) = from_wire::check(request.into_inner())?;
         let answer = self.gate.check(call, requester).await?;
-        self.metrics.checked(answer.verdict, answer.reason, began.elapsed());
+        let event = answer.receipt.event();
+        self.metrics.checked(event.verdict, event.reason.into(), began.elapsed());
         Ok(Response::new(answer.into()))
     }
 
@@ -25,7 +26,8 @@ impl GateService for Sidecar {
         let caller = Access::of(&request)?.caller;
         let (grant, call) = from_wire::redeem(request.into_inner())?;
         let answer = self.gate.redeem(&caller, grant, call).await?;
-        self.metrics.redeemed(answer.verdict, answer.reason);
+        let event = answer.receipt.event();
+        self.metrics.redeemed(event.verdict, event.reason.into());
         Ok(Response::new(answer.into()))
     }
 

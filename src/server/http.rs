@@ -12,7 +12,7 @@ use super::{
     lobby::{Door, Lobby},
     tls::Certificate,
 };
-use crate::{identity::PublicKey, threads};
+use crate::{identity::PublicKey, system::threads};
 
 /// All that is served without TLS beyond loopback.
 pub fn probes() -> Router<Arc<Sidecar>> {

@@ -34,6 +34,7 @@ use tokio::{
 use tokio_util::sync::CancellationToken;
 use tonic::{body::Body, transport::Server};
 
+use sayso_core::policy::Policy;
 use tower::{Layer, util::BoxCloneSyncService};
 
 pub use self::tls::TlsFiles;
@@ -49,9 +50,8 @@ use self::{
 use crate::{
     gate::Gate,
     identity::Tokens,
-    policy::Policy,
-    state_dir::StateDir,
     store::postgres::{Shipper, Target},
+    system::state_dir::StateDir,
 };
 
 /// How long requests in flight get to finish, then the store, then the shipper. Together, under 10 s.
@@ -111,7 +111,7 @@ pub fn run(config: &Config) -> anyhow::Result<()> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().max_blocking_threads(16).build()?;
     let served = runtime.block_on(start(config)).and_then(|started| {
         let Some((gate, serving)) = started else { return Ok(()) };
-        driver::run(&runtime, &gate.journal, &gate.batch, serving)?
+        driver::run(&runtime, &gate.journal, &gate.store.batch, serving)?
     });
     runtime.shutdown_background();
     served

@@ -9,17 +9,15 @@ use std::{
 
 use futures_util::future::Either;
 use http::{Request, Response};
+use sayso_core::call::limits;
 use tonic::{body::Body, service::Routes};
 use tonic_health::{ServingStatus, server::HealthReporter};
 use tower::Service;
 
 use super::Sidecar;
-use crate::{
-    call::limits,
-    proto::{
-        self, admin_service_server::AdminServiceServer, approval_service_server::ApprovalServiceServer,
-        console_service_server::ConsoleServiceServer, gate_service_server::GateServiceServer,
-    },
+use crate::proto::{
+    self, admin_service_server::AdminServiceServer, approval_service_server::ApprovalServiceServer,
+    console_service_server::ConsoleServiceServer, gate_service_server::GateServiceServer,
 };
 
 const SERVICES: [&str; 5] =

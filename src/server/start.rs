@@ -10,6 +10,7 @@ use std::{
 
 use anyhow::{Context, bail, ensure};
 use arc_swap::ArcSwap;
+use sayso_core::policy::{Policy, Sources};
 
 use super::{
     Config, Sidecar, TlsFiles,
@@ -21,7 +22,6 @@ use crate::{
     audit::{Checkpointer, Journal, JournalError},
     gate::{Gate, Reloader},
     identity::{SigningKey, Tokens},
-    policy::{Policy, Sources},
     store::{
         Authority, Embedded, Purpose, RealClock, Replica,
         postgres::{Postgres, Shipper},

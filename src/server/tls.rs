@@ -17,13 +17,14 @@ use rustls::{
     server::{ClientHello, ResolvesServerCert},
     sign::CertifiedKey,
 };
+use sayso_core::text::read_text;
 use tokio::{
     io::{AsyncRead, AsyncWrite},
     sync::mpsc,
 };
 use tokio_rustls::{TlsAcceptor, server::TlsStream};
 
-use crate::{crypto, parsed::read_text};
+use crate::system::tls;
 
 const HANDSHAKE: Duration = Duration::from_secs(10);
 
@@ -42,7 +43,7 @@ impl TlsFiles {
         let chain = chain.filter(|chain| !chain.is_empty()).context("--tls-cert holds no certificate in PEM")?;
         let key =
             PrivateKeyDer::from_pem_slice(key.as_bytes()).ok().context("--tls-key holds no private key in PEM")?;
-        CertifiedKey::from_der(chain, key, &crypto::provider())
+        CertifiedKey::from_der(chain, key, &tls::provider())
             .map_err(|error| anyhow!("--tls-key is not a usable key for --tls-cert: {error}"))
     }
 }
@@ -61,7 +62,7 @@ pub struct Handshaken<T>(mpsc::Receiver<TlsStream<T>>);
 
 impl Certificate {
     pub fn secure<L: Listener>(&self, mut port: L, protocol: &[u8]) -> Result<Handshaken<L::Io>, rustls::Error> {
-        let config = ServerConfig::builder_with_provider(crypto::provider()).with_safe_default_protocol_versions()?;
+        let config = ServerConfig::builder_with_provider(tls::provider()).with_safe_default_protocol_versions()?;
         let mut config = config.with_no_client_auth().with_cert_resolver(Arc::new(self.clone()));
         config.alpn_protocols = vec![protocol.to_vec()];
         let (acceptor, (done, handshaken)) = (TlsAcceptor::from(Arc::new(config)), mpsc::channel(64));

@@ -1,13 +1,18 @@
 //! The crate's own types become responses, and its errors become statuses, here.
 
+use sayso_core::{
+    approval::ApprovalState,
+    call::{Autonomy, Level, Mode, Role, limits},
+    policy::{Freeze, Policy, Quorum},
+    reason::Reason,
+};
 use tonic::Status;
 
 use crate::{
     audit::{Event, Inputs, StreamError},
-    call::{Autonomy, Level, Mode, Role, limits},
     gate::{Checked, Error, Recorded, Redeemed, Shown},
-    policy::{Freeze, Policy, Quorum},
-    proto::{self as pb, timestamp},
+    proto as pb,
+    proto::timestamp,
 };
 
 impl From<Error> for Status {
@@ -38,25 +43,19 @@ impl From<StreamError> for Status {
 }
 
 fn level(level: Option<Level>) -> i32 {
-    level.map_or(pb::Level::Unspecified, Level::wire).into()
+    level.map_or(pb::Level::Unspecified, Into::into).into()
 }
 
 fn role(role: Role) -> i32 {
-    i32::from(match role {
-        Role::None => pb::Role::Unspecified,
-        Role::Viewer => pb::Role::Viewer,
-        Role::Operator => pb::Role::Operator,
-        Role::Admin => pb::Role::Admin,
-    })
+    pb::Role::from(role).into()
 }
 
 fn autonomy(autonomy: Option<Autonomy>) -> i32 {
-    i32::from(match autonomy {
-        None => pb::Autonomy::Unspecified,
-        Some(Autonomy::L2) => pb::Autonomy::L2,
-        Some(Autonomy::L3) => pb::Autonomy::L3,
-        Some(Autonomy::L4) => pb::Autonomy::L4,
-    })
+    autonomy.map_or(pb::Autonomy::Unspecified, Into::into).into()
+}
+
+fn reason(reason: Reason) -> i32 {
+    pb::Reason::from(reason).into()
 }
 
 impl From<Quorum> for pb::Quorum {
@@ -92,13 +91,13 @@ pub fn policy(policy: &Policy) -> pb::GetPolicyResponse {
 
 /// `resume_state` goes to the agent alone.
 pub fn approval(Shown { approval, payload }: Shown, for_agent: bool) -> pb::Approval {
-    let can_resume = approval.state == pb::ApprovalState::Approved && !approval.key.proposal && !payload.abridged;
+    let can_resume = approval.state == ApprovalState::Approved && !approval.key.proposal && !payload.abridged;
     let whole_hash = approval.key.hashes.as_ref().filter(|_| !payload.abridged).map(|hashes| hashes.args.as_str());
     let args_hash = whole_hash.unwrap_or(approval.public_args_hash()).to_owned();
     let key = approval.key.clone();
     let votes = approval.votes.into_iter().map(|vote| pb::Vote {
         subject: vote.subject.to_string(),
-        choice: vote.choice.into(),
+        choice: pb::Choice::from(vote.choice).into(),
         message: vote.message,
         time: Some(timestamp(vote.time)),
     });
@@ -106,7 +105,7 @@ pub fn approval(Shown { approval, payload }: Shown, for_agent: bool) -> pb::Appr
         resume_prompt: if can_resume { payload.resume_prompt(&key.tool) } else { String::new() },
         id: approval.id,
         code: approval.code.as_str().to_owned(),
-        state: approval.state.into(),
+        state: pb::ApprovalState::from(approval.state).into(),
         agent: key.agent,
         requester: key.requester.to_string(),
         conversation: key.conversation,
@@ -127,7 +126,7 @@ pub fn approval(Shown { approval, payload }: Shown, for_agent: bool) -> pb::Appr
         repeats_id: approval.repeats_id.unwrap_or_default(),
         masked_args_json: payload.masked_args_json,
         resumed: approval.resumed,
-        result: approval.result,
+        result: approval.result.map(Into::into),
         holds_secret: approval.holds_secret,
         abridged: payload.abridged,
         reason_declared: payload.reason_declared,
@@ -136,18 +135,21 @@ pub fn approval(Shown { approval, payload }: Shown, for_agent: bool) -> pb::Appr
 
 impl From<Checked> for pb::CheckToolResponse {
     fn from(answer: Checked) -> Self {
+        let message = answer.message();
+        let Checked { receipt, attachments, warning } = answer;
+        let event = receipt.into_event();
         Self {
-            verdict: answer.verdict.into(),
-            reason: answer.reason.into(),
-            message: answer.message,
-            decision_id: answer.decision_id,
-            level: level(answer.level),
-            rule: answer.rule,
-            approval: answer.approval.map(|shown| approval(*shown, true)),
-            grant: answer.grant,
-            policy_version: answer.policy_version,
-            retry_after: answer.retry_after.and_then(|wait| wait.to_std().ok()?.try_into().ok()),
-            warning: answer.warning,
+            verdict: event.verdict.into(),
+            reason: reason(event.reason),
+            message,
+            decision_id: event.decision_id,
+            level: level(event.level),
+            rule: event.rule,
+            approval: attachments.approval.map(|shown| approval(*shown, true)),
+            grant: attachments.grant,
+            policy_version: event.policy_version,
+            retry_after: attachments.retry_after.and_then(|wait| wait.to_std().ok()?.try_into().ok()),
+            warning,
         }
     }
 }
@@ -156,7 +158,7 @@ impl From<Recorded> for pb::RecordApprovalResponse {
     fn from(answer: Recorded) -> Self {
         Self {
             outcome: answer.outcome.into(),
-            reason: answer.reason.into(),
+            reason: reason(answer.reason),
             message: answer.message,
             approvals: answer.approvals.into_iter().map(|shown| approval(shown, false)).collect(),
             forward_to_agent: answer.forward_to_agent,
@@ -166,13 +168,14 @@ impl From<Recorded> for pb::RecordApprovalResponse {
 
 impl From<Redeemed> for pb::RedeemGrantResponse {
     fn from(answer: Redeemed) -> Self {
+        let event = answer.receipt.event();
         Self {
-            verdict: answer.verdict.into(),
-            reason: answer.reason.into(),
-            message: answer.message,
-            decision_id: answer.decision_id,
-            requester: answer.requester,
-            approvers: answer.approvers.iter().map(ToString::to_string).collect(),
+            verdict: event.verdict.into(),
+            reason: reason(event.reason),
+            message: answer.message(),
+            decision_id: answer.names.decision_id,
+            requester: answer.names.requester,
+            approvers: answer.names.approvers.iter().map(ToString::to_string).collect(),
         }
     }
 }
@@ -207,16 +210,16 @@ impl From<Event> for pb::AuditEvent {
             args_json: event.args_json,
             args_hash: event.args_hash,
             verdict: event.verdict.into(),
-            reason: event.reason.into(),
+            reason: reason(event.reason),
             rule: event.rule,
             message: event.message,
             decision_id: event.decision_id,
             approval_id: event.approval_id,
             policy_version: event.policy_version,
-            context: event.context,
+            context: event.context.map(Into::into),
             previous_hash: event.previous_hash,
             hash: event.hash,
-            preview: event.preview,
+            preview: event.preview.map(Into::into),
             requester_verified: event.requester_verified,
             args_truncated: event.args_truncated,
             succeeded: event.succeeded,

@@ -11,7 +11,7 @@ use std::{
 use parking_lot::Mutex;
 use sled::IVec;
 
-use crate::stall::StallTimer;
+use crate::system::stall::StallTimer;
 
 /// How the disk is doing. It outlives each `Db`.
 #[derive(Default)]

@@ -9,6 +9,7 @@ use std::{
 };
 
 use arc_swap::ArcSwap;
+use sayso_core::policy::Policy;
 use serde_json::value::to_raw_value;
 
 use super::{
@@ -19,9 +20,8 @@ use super::{
 };
 use crate::{
     audit::{Event, Journal, Reader},
-    clock::{self},
-    policy::Policy,
     proto::EventKind,
+    system::clock,
 };
 
 pub struct Embedded {

@@ -12,9 +12,11 @@ mod draft;
 mod embedded;
 mod health;
 mod offers;
+mod payload;
 mod payloads;
 pub mod postgres;
 mod queue;
+mod receipt;
 mod record;
 mod replica;
 mod scripted;
@@ -30,6 +32,7 @@ use std::{
     time::{Duration, Instant},
 };
 
+use sayso_core::{approval::Approval, policy::Freeze};
 use tokio::sync::{Semaphore, broadcast, oneshot};
 use tokio_util::sync::CancellationToken;
 
@@ -37,6 +40,8 @@ pub use self::{
     authority::Authority,
     clock::{Clock, RealClock},
     embedded::Embedded,
+    payload::Payload,
+    receipt::{Receipt, Staged},
     record::Record,
     replica::{Purpose, Replica},
     scripted::Scripted,
@@ -50,10 +55,8 @@ use self::{
     queue::{Lane, Pending, Queue},
 };
 use crate::{
-    approval::Approval,
-    audit::{Journal, JournalError},
-    policy::Freeze,
-    threads,
+    audit::{Batch, Journal, JournalError},
+    system::threads,
 };
 
 /// How often a caller that waits for a transaction looks whether the disk has stalled.
@@ -96,6 +99,8 @@ pub type Upkeep = Box<dyn FnMut(&mut Txn) -> Result<(), StoreError> + Send>;
 pub struct Store {
     replica: Arc<Replica>,
     journal: Arc<Journal>,
+    /// The events that need no transaction. Whoever runs the store must drive it.
+    pub batch: Arc<Batch>,
     queue: Arc<Queue>,
     terms: Terms,
     pub health: Arc<Health>,
@@ -114,6 +119,7 @@ impl Store {
         let terms = authority.terms();
         let store = Self {
             replica,
+            batch: Arc::new(Batch::new(journal.clone())),
             journal,
             queue: Arc::default(),
             readers: Semaphore::new(READERS),

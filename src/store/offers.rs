@@ -3,12 +3,13 @@
 //! It lets a claim cost the same however many answers are stored. Each conversation on offer is listed by the age of
 //! its oldest answer, and by its name.
 
+use sayso_core::{approval::Claim, time::Time};
+
 use super::{
     View,
     record::{Record, keys},
     view::Found,
 };
-use crate::{approval::Claim, clock::Time};
 
 /// How many entries of each list one claim looks at.
 const LOOK: usize = 64;

@@ -7,12 +7,10 @@ use std::{
 };
 
 use prost::Message;
+use sayso_core::approval::{Approval, ApprovalState};
 
 use super::{StoreError, View, record::keys, view::Found};
-use crate::{
-    approval::{Approval, Payload},
-    proto::ApprovalState,
-};
+use crate::store::Payload;
 
 /// sled keeps sixteen neighbouring values in a page, and handles a failed write badly once a page passes 128 KiB.
 const CHUNK: usize = 4 * 1024;

@@ -5,16 +5,15 @@
 
 use std::sync::Arc;
 
+use sayso_core::{
+    approval::{Approval, ApprovalState, Claim, Code, Key},
+    digest::{sha256, sha256_of_parts},
+    policy::{Freeze, Roles, Tally},
+    time::Time,
+};
 use serde::{Deserialize, Serialize};
 
-use crate::{
-    approval::{Approval, Claim, Code, Key},
-    clock::Time,
-    digest::{sha256, sha256_of_parts},
-    identity::{Grant, Pass, PublicKey},
-    policy::{Freeze, Roles, Tally},
-    proto::ApprovalState,
-};
+use crate::identity::{Grant, Pass, PublicKey};
 
 /// Stored as JSON, in the journal too, except for the last two.
 #[derive(Clone, Serialize, Deserialize)]

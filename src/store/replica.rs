@@ -7,6 +7,7 @@ use std::{
 
 use arc_swap::ArcSwap;
 use parking_lot::Mutex;
+use sayso_core::{approval::Approval, policy::Freeze, time::Time};
 use tokio::sync::broadcast;
 
 use super::{
@@ -17,7 +18,6 @@ use super::{
     upgrade,
     view::AgentRoles,
 };
-use crate::{approval::Approval, clock::Time, policy::Freeze};
 
 /// How many changes a watcher may fall behind before its stream ends.
 const WATCH_BACKLOG: usize = 4096;

@@ -3,14 +3,11 @@
 use std::ops::Deref;
 
 use prost::Message;
+use sayso_core::{approval::Approval, time::Time};
 use serde_json::value::to_raw_value;
 
 use super::{StoreError, View, clock::Reading, record::Record};
-use crate::{
-    approval::{Approval, Payload},
-    audit::Event,
-    clock::Time,
-};
+use crate::{audit::Event, store::Payload};
 
 pub struct Txn {
     /// The authority's time.

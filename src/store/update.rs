@@ -2,12 +2,13 @@
 
 use std::{collections::HashSet, sync::Arc};
 
+use sayso_core::{approval::ApprovalState, time::Time};
+
 use super::{
     View,
     record::{Record, keys},
     view::Found,
 };
-use crate::{clock::Time, proto::ApprovalState};
 
 impl View {
     pub(super) fn put(&mut self, record: Record) -> Found<()> {

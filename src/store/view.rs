@@ -6,6 +6,11 @@ use std::{
     sync::Arc,
 };
 
+use sayso_core::{
+    approval::{Approval, Claim, Code, Key},
+    policy::{Freeze, Roles},
+    time::Time,
+};
 use sled::IVec;
 
 use super::{
@@ -15,12 +20,7 @@ use super::{
     payloads::Remote,
     record::{Record, keys},
 };
-use crate::{
-    approval::{Approval, Claim, Code, Key},
-    clock::Time,
-    identity::{Grant, Pass, PublicKey},
-    policy::{Freeze, Roles},
-};
+use crate::identity::{Grant, Pass, PublicKey};
 
 pub(super) type Found<T> = Result<T, StoreError>;
 

@@ -10,6 +10,7 @@ use crate::support::*;
 fn verify_offline(sidecar: &Sidecar, grant: &str) -> Value {
     let keys: JwkSet = serde_json::from_str(&sidecar.http_get("/.well-known/jwks.json").1).unwrap();
     let key = keys.find(&jsonwebtoken::decode_header(grant).unwrap().kid.unwrap()).unwrap();
+    sayso_core::jwt::install();
     jsonwebtoken::decode(grant, &DecodingKey::from_jwk(key).unwrap(), &Validation::new(Algorithm::EdDSA))
         .unwrap()
         .claims

@@ -16,8 +16,8 @@ use tokio::{
 };
 
 use crate::{
-    frontends::client::{Address, Client, Credential, Route},
-    state_dir::StateDir,
+    client::{Address, Client, Credential, Route},
+    system::state_dir::StateDir,
 };
 
 /// For the sidecar to start, or to stop.

@@ -9,12 +9,12 @@ use super::{
     sidecar::Sidecar,
 };
 use crate::{
+    approvers::diff,
     cli::{
         connection::{Client, Credential},
         display::{BAD, FAINT, GOOD, STRONG, WAITING, approval, escape, output, paint, words::word},
         lookup,
     },
-    frontends::diff,
     proto::{
         self, Approval, ApprovalState, CheckToolResponse, CreateConsoleLinkRequest, Outcome, Reason,
         RecordApprovalRequest, RecordApprovalResponse, Reply, Verdict, record_approval_request::Answer,

@@ -7,7 +7,7 @@ use chrono::{DateTime, Utc};
 
 use super::{BAD, FAINT, Fields, GOOD, STRONG, WAITING, escape, paint, time, words::word};
 use crate::{
-    frontends::{
+    approvers::{
         card::{Card, LOOKALIKE_WARNING, Status, Vote, quote},
         diff::{Kind, Line},
     },

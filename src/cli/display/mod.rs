@@ -13,8 +13,11 @@ use textwrap::{
     core::{Word, display_width},
 };
 
-pub use crate::frontends::{escape, json, words};
 use crate::proto;
+pub use crate::{
+    client::{escape, json},
+    proto::words,
+};
 
 pub const GOOD: Style = AnsiColor::Green.on_default().bold();
 pub const BAD: Style = AnsiColor::Red.on_default().bold();

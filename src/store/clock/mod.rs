@@ -13,11 +13,12 @@ use std::{
 use chrono::SubsecRound;
 use parking_lot::Mutex;
 use rustix::time::{ClockId, clock_gettime};
+use sayso_core::time::{Span, Time};
 use serde::{Deserialize, Serialize};
 
 use self::tracker::Tracker;
 pub use self::tracker::{Reading, Setback};
-use crate::clock::{self, Span, Time};
+use crate::system::clock;
 
 #[derive(Clone)]
 pub enum Clock {

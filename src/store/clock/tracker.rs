@@ -1,8 +1,7 @@
 //! Tells a clock that runs from one that has been set, by comparing it with the machine's uptime.
 
+use sayso_core::time::{Span, Time};
 use serde::{Deserialize, Serialize};
-
-use crate::clock::{Span, Time};
 
 /// A smaller change is taken for drift, or for an error of measurement.
 const TOLERANCE: Span = Span::seconds(1);

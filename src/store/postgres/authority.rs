@@ -3,6 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use arc_swap::ArcSwap;
+use sayso_core::policy::Policy;
 
 use super::{
     Target,
@@ -14,7 +15,6 @@ use super::{
 use crate::{
     audit::{Bundle, Event, Journal},
     identity::SigningKey,
-    policy::Policy,
     proto::EventKind,
     store::{
         Authority, Clock, RealClock, Replica, StoreError, Txn,

@@ -2,12 +2,12 @@
 
 use std::collections::HashSet;
 
+use sayso_core::time::Time;
 use tokio_postgres::Row;
 
 use super::{head_of, link::Link};
 use crate::{
     audit::Head,
-    clock::Time,
     store::{Record, Replica, StoreError, View, authority::Position},
 };
 

@@ -3,6 +3,7 @@
 
 use std::time::Duration;
 
+use sayso_core::time::Time;
 use tokio::{runtime::Runtime, task::JoinHandle, time::timeout};
 use tokio_postgres::{
     Client, Row,
@@ -11,7 +12,7 @@ use tokio_postgres::{
 };
 
 use super::Target;
-use crate::{clock::Time, store::StoreError};
+use crate::store::StoreError;
 
 /// For one host to connect, or one statement to finish.
 const DEADLINE: Duration = Duration::from_secs(2);

@@ -9,15 +9,15 @@ use std::{
 };
 
 use arc_swap::ArcSwap;
+use sayso_core::policy::Policy;
 use tokio::sync::Mutex;
 
 use super::{Target, link::Link};
 use crate::{
     audit::{Bundle, Journal, Reader},
-    clock,
     identity::SigningKey,
-    policy::Policy,
     store::{RealClock, StoreError},
+    system::clock,
 };
 
 const TIDY_EVERY: Duration = Duration::from_secs(30);

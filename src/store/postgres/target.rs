@@ -7,13 +7,14 @@ use rustls::{
     ClientConfig, RootCertStore,
     pki_types::{CertificateDer, pem::PemObject},
 };
+use sayso_core::{address::is_loopback, text::read_text};
 use tokio_postgres::{
     Config,
     config::{Host, SslMode, TargetSessionAttrs},
 };
 use tokio_postgres_rustls::MakeRustlsConnect;
 
-use crate::{crypto, parsed::read_text, web::is_loopback};
+use crate::system::tls;
 
 #[derive(Clone)]
 pub struct Target {
@@ -99,7 +100,7 @@ impl Target {
         } else if config.get_ssl_mode() != SslMode::Disable {
             roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
         }
-        let tls = ClientConfig::builder_with_provider(crypto::provider()).with_safe_default_protocol_versions()?;
+        let tls = ClientConfig::builder_with_provider(tls::provider()).with_safe_default_protocol_versions()?;
         Ok((config, MakeRustlsConnect::new(tls.with_root_certificates(roots).with_no_client_auth())))
     }
 }

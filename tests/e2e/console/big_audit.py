@@ -1,6 +1,6 @@
 """Fills a journal with h2load, then times the console's pages over it. It is no part of the test run.
 
-cd tests/e2e && SAYSO_BIN=../../target/release/sayso ../../target/e2e/venv/bin/python -m console.big_audit 1000000
+cd tests/e2e && SAYSO_BIN=../../target/dist/sayso ../../target/e2e/venv/bin/python -m console.big_audit 1000000
 """
 
 import struct

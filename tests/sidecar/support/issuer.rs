@@ -38,7 +38,7 @@ impl Key {
 
     pub fn sign_as(&self, kid: &str, claims: &Value) -> String {
         let header = Header { kid: Some(kid.into()), ..Header::new(Algorithm::EdDSA) };
-        jsonwebtoken::encode(&header, claims, &self.private).unwrap()
+        sayso_core::jwt::sign(&header, claims, &self.private).unwrap()
     }
 
     /// The token that an agent holds for Alice, with these changes to its claims.
@@ -70,7 +70,7 @@ pub fn claims_of(token: &str) -> Value {
 }
 
 pub fn hmac(secret: &[u8], claims: &Value) -> String {
-    jsonwebtoken::encode(&Header::default(), claims, &EncodingKey::from_secret(secret).unwrap()).unwrap()
+    sayso_core::jwt::sign(&Header::default(), claims, &EncodingKey::from_secret(secret).unwrap()).unwrap()
 }
 
 pub fn jwks(keys: &[&Key]) -> String {

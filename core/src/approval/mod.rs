@@ -1,0 +1,17 @@
+//! One exact call and what people have said about it: the state machine, and typed replies.
+//! Pure: it is handed the time, and knows nothing of where approvals are kept.
+
+mod claim;
+mod key;
+mod machine;
+mod reply;
+mod vote;
+
+pub use claim::Claim;
+pub use key::{Hashes, Key};
+pub use machine::{Approval, ApprovalState, CallResult, Standing};
+pub use reply::{Code, Meaning};
+pub use vote::{Ballot, Choice, Vote, Voter};
+
+#[cfg(test)]
+mod tests;

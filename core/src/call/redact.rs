@@ -1,0 +1,129 @@
+//! Keeps secrets out of the audit and of chat, in time that grows with the text alone.
+//!
+//! A call is read twice. [`Redactor::secrets`] gathers what is recognised in any part of it, and then each part is
+//! masked, so that a value which is recognised in one part goes from all of them.
+
+mod arguments;
+mod assignments;
+mod names;
+mod secrets;
+mod shapes;
+#[cfg(test)]
+mod tests;
+
+use std::{borrow::Cow, ops::Range};
+
+pub use self::secrets::Secrets;
+use self::{arguments::Part, names::Names};
+use crate::call::Preview;
+
+pub const MASK: &str = "[REDACTED]";
+
+#[derive(Default)]
+pub struct Redactor {
+    names: Names,
+    keys: Vec<String>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Style {
+    /// A file or a command, where a value may fill its line and the lines indented under it.
+    Document,
+    /// Sentences, where a value without quotes is one word.
+    Prose,
+}
+
+impl Redactor {
+    /// `keys` are the policy's own names for secrets.
+    pub fn new(keys: &[String]) -> Self {
+        Self { names: Names::new(keys), keys: keys.to_vec() }
+    }
+
+    pub fn keys(&self) -> &[String] {
+        &self.keys
+    }
+
+    /// The secrets in a call's canonical arguments, its preview and the prose that came with it.
+    pub fn secrets(&self, args_json: &str, preview: Option<&Preview>, prose: &[&str]) -> Secrets {
+        let mut secrets = Secrets::default();
+        let gather = |secrets: &mut Secrets, text: &str, style| {
+            self.recognise(text, style).into_iter().for_each(|span| secrets.add(&text[span]));
+        };
+        for (span, part) in arguments::parts(&self.names, args_json) {
+            match part {
+                Part::Scalar => gather(&mut secrets, &arguments::decoded(&args_json[span]), Style::Document),
+                Part::Secret => {
+                    secrets.add("");
+                    for value in arguments::values(&args_json[span]) {
+                        secrets.add(&value);
+                        gather(&mut secrets, &value, Style::Document);
+                    }
+                }
+            }
+        }
+        for side in preview.iter().flat_map(|preview| [&preview.before, &preview.after]) {
+            gather(&mut secrets, side, Style::Document);
+        }
+        prose.iter().for_each(|text| gather(&mut secrets, text, Style::Prose));
+        secrets
+    }
+
+    /// Canonical arguments without the call's `secrets`, or `None` where they hold none.
+    pub fn args(&self, args_json: &str, secrets: &Secrets) -> Option<String> {
+        if !secrets.any() {
+            return None;
+        }
+        let mut masked = String::new();
+        let mut done = 0;
+        for (span, part) in arguments::parts(&self.names, args_json) {
+            let text = match part {
+                Part::Secret => MASK.to_owned(),
+                Part::Scalar => {
+                    match self.mask(&arguments::decoded(&args_json[span.clone()]), Style::Document, secrets) {
+                        Cow::Owned(text) => text,
+                        Cow::Borrowed(_) => continue,
+                    }
+                }
+            };
+            masked.extend([&args_json[done..span.start], &serde_json::Value::from(text).to_string()]);
+            done = span.end;
+        }
+        (done > 0).then(|| masked + &args_json[done..])
+    }
+
+    /// A preview without the call's `secrets`.
+    pub fn preview(&self, preview: &Preview, secrets: &Secrets) -> Preview {
+        if !secrets.any() {
+            return preview.clone();
+        }
+        let side = |text| self.mask(text, Style::Document, secrets).into_owned();
+        Preview { before: side(&preview.before), after: side(&preview.after) }
+    }
+
+    /// Prose without the call's `secrets`, or any that it shows by itself.
+    pub fn text(&self, text: &str, secrets: &Secrets) -> String {
+        self.mask(text, Style::Prose, secrets).into_owned()
+    }
+
+    fn recognise(&self, text: &str, style: Style) -> Vec<Range<usize>> {
+        let mut spans = assignments::find(&self.names, text, style);
+        spans.extend(shapes::find(text));
+        spans
+    }
+
+    /// Every search looks at the text as it was given, so that masking one secret hides no other's name.
+    fn mask<'a>(&self, text: &'a str, style: Style, secrets: &Secrets) -> Cow<'a, str> {
+        let Some(mut spans) = secrets.find(text) else { return MASK.to_owned().into() };
+        spans.extend(self.recognise(text, style));
+        spans.sort_unstable_by_key(|span| span.start);
+        let mut masked = String::new();
+        let mut done = None;
+        for span in spans {
+            if done.is_none_or(|done| span.start > done) {
+                masked.extend([&text[done.unwrap_or(0)..span.start], MASK]);
+            }
+            done = done.max(Some(span.end));
+        }
+        done.map_or(text.into(), |done| (masked + &text[done..]).into())
+    }
+}

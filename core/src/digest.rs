@@ -1,0 +1,45 @@
+//! SHA-256 and random text.
+
+use ring::{
+    digest::{Context, SHA256, digest},
+    rand::{SecureRandom, SystemRandom},
+};
+
+/// In lower-case hex.
+pub fn sha256(bytes: impl AsRef<[u8]>) -> String {
+    str::from_utf8(&sha256_digits(bytes.as_ref())).unwrap_or_default().to_owned()
+}
+
+pub fn sha256_bytes(bytes: &[u8]) -> [u8; 32] {
+    let mut hash = [0; 32];
+    hash.copy_from_slice(digest(&SHA256, bytes).as_ref());
+    hash
+}
+
+pub fn sha256_digits(bytes: &[u8]) -> [u8; 64] {
+    let mut digits = [0; 64];
+    hex::encode_to_slice(digest(&SHA256, bytes), &mut digits).ok();
+    digits
+}
+
+/// A digest of several values, in which no two lists run together.
+pub fn sha256_of_parts<P: AsRef<[u8]>>(parts: impl IntoIterator<Item = P>) -> String {
+    let mut hasher = Context::new(&SHA256);
+    for part in parts {
+        hasher.update(&(part.as_ref().len() as u64).to_be_bytes());
+        hasher.update(part.as_ref());
+    }
+    hex::encode(hasher.finish())
+}
+
+/// A unique id. It is no secret.
+pub fn new_id(prefix: &str) -> String {
+    [prefix, "_", uuid::Uuid::now_v7().simple().encode_lower(&mut [0; 32])].concat()
+}
+
+/// 256 bits from the operating system, in hex.
+pub fn new_secret() -> std::io::Result<String> {
+    let mut bytes = [0; 32];
+    SystemRandom::new().fill(&mut bytes).map_err(|_| std::io::Error::other("the system has no random numbers"))?;
+    Ok(hex::encode(bytes))
+}

@@ -1,0 +1,117 @@
+//! Signing a JWT, and checking its signature. The key fixes the algorithm, never the token's header.
+
+mod ring_provider;
+
+use jsonwebtoken::{
+    Algorithm, AlgorithmFamily, DecodingKey, EncodingKey, Header, Validation,
+    jwk::{AlgorithmParameters, EllipticCurve, Jwk, PublicKeyUse},
+};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+
+pub use self::ring_provider::install;
+
+pub const JWKS_LIMIT: u64 = 1 << 20;
+const SHORTEST_SECRET: usize = 32;
+/// 2,048 bits in base64.
+const SHORTEST_MODULUS: usize = 342;
+/// 32 bytes in base64.
+const ED25519_LENGTH: usize = 43;
+
+/// With EdDSA, RS256 or HS256.
+pub fn sign(header: &Header, claims: &impl Serialize, key: &EncodingKey) -> jsonwebtoken::errors::Result<String> {
+    install();
+    jsonwebtoken::encode(header, claims, key)
+}
+
+pub struct KeySet(Vec<Key>);
+
+struct Key {
+    id: Option<String>,
+    algorithm: Algorithm,
+    key: DecodingKey,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub enum Unverified {
+    Malformed,
+    UnknownKey,
+    WrongAlgorithm,
+    BadSignature,
+}
+
+impl KeySet {
+    /// A set may also hold keys for encryption, or of kinds not known here. Those are passed over.
+    pub fn from_any_jwks(text: &str) -> Result<Self, &'static str> {
+        #[derive(Deserialize)]
+        struct Set {
+            keys: Vec<serde_json::Value>,
+        }
+        let set: Set = serde_json::from_str(text).map_err(|_| r#"this is not a JWKS: expected {"keys": [...]}"#)?;
+        Ok(set.keys.into_iter().filter_map(|key| serde_json::from_value(key).ok()).collect())
+    }
+
+    /// From a file, where a set with no usable key is a mistake rather than a withdrawal.
+    pub fn from_jwks(text: &str) -> Result<Self, &'static str> {
+        let keys = Self::from_any_jwks(text)?;
+        if keys.0.is_empty() {
+            return Err("the JWKS has no public signing key of RSA (2,048 bits or more), P-256, P-384 or Ed25519");
+        }
+        Ok(keys)
+    }
+
+    pub fn from_secret(secret: &str) -> Result<Self, &'static str> {
+        let key = DecodingKey::from_secret(secret.as_bytes()).ok().filter(|_| secret.len() >= SHORTEST_SECRET);
+        let key = key.ok_or("an HMAC secret needs at least 32 bytes; make one with `openssl rand -hex 32`")?;
+        Ok(Self(vec![Key { id: None, algorithm: Algorithm::HS256, key }]))
+    }
+
+    pub fn join(mut self, other: Self) -> Self {
+        self.0.extend(other.0);
+        self
+    }
+
+    /// The claims of a token that one of these keys signed. Judging them is the caller's job.
+    pub fn verify<T: DeserializeOwned>(&self, token: &str) -> Result<T, Unverified> {
+        let header = jsonwebtoken::decode_header(token).map_err(|_| Unverified::Malformed)?;
+        if header.crit.is_some() {
+            return Err(Unverified::Malformed);
+        }
+        install();
+        let mut failure = Unverified::UnknownKey;
+        for key in self.0.iter().filter(|key| key.id.is_none() || header.kid.is_none() || key.id == header.kid) {
+            let mut only_signature = Validation::new(key.algorithm);
+            (only_signature.validate_exp, only_signature.validate_aud) = (false, false);
+            only_signature.required_spec_claims.clear();
+            match jsonwebtoken::decode(token, &key.key, &only_signature) {
+                Ok(verified) => return Ok(verified.claims),
+                Err(_) if header.alg == key.algorithm => failure = Unverified::BadSignature,
+                Err(_) if failure == Unverified::UnknownKey => failure = Unverified::WrongAlgorithm,
+                Err(_) => {}
+            }
+        }
+        Err(failure)
+    }
+}
+
+impl FromIterator<Jwk> for KeySet {
+    fn from_iter<I: IntoIterator<Item = Jwk>>(keys: I) -> Self {
+        Self(keys.into_iter().filter_map(Key::new).collect())
+    }
+}
+
+impl Key {
+    fn new(jwk: Jwk) -> Option<Self> {
+        let usual = match &jwk.algorithm {
+            AlgorithmParameters::RSA(rsa) if rsa.n.len() >= SHORTEST_MODULUS => Algorithm::RS256,
+            AlgorithmParameters::EllipticCurve(ec) if ec.curve == EllipticCurve::P256 => Algorithm::ES256,
+            AlgorithmParameters::EllipticCurve(ec) if ec.curve == EllipticCurve::P384 => Algorithm::ES384,
+            AlgorithmParameters::OctetKeyPair(pair) if pair.x.len() == ED25519_LENGTH => Algorithm::EdDSA,
+            _ => return None,
+        };
+        let algorithm = jwk.common.key_algorithm.map_or(Some(usual), |named| named.to_string().parse().ok())?;
+        let fits = algorithm == usual || [algorithm, usual].map(Algorithm::family) == [AlgorithmFamily::Rsa; 2];
+        let signs = jwk.common.public_key_use.as_ref().is_none_or(|purpose| *purpose == PublicKeyUse::Signature);
+        let key = DecodingKey::from_jwk(&jwk).ok().filter(|_| fits && signs)?;
+        Some(Self { id: jwk.common.key_id, algorithm, key })
+    }
+}

@@ -1,0 +1,210 @@
+//! The decision: a plain function of the policy, the call and the time.
+
+use super::{Freeze, Limit, Policy, Quorum, Target, catalog::Tool, matching::Matcher, rules::Effect};
+use crate::{
+    call::{Autonomy, Declared, Json, Level, Person, Role},
+    reason::Reason,
+    time::Time,
+};
+
+pub struct Question<'a> {
+    pub agent: &'a str,
+    pub tool: &'a str,
+    pub args: &'a Json<'a>,
+    pub declared: &'a Declared,
+    pub autonomy_cap: Option<Autonomy>,
+    /// Who the agent acts for, if anyone; or why that could not be established.
+    pub requester: Result<Option<&'a Person>, &'a Denial>,
+    /// The call is tied to an approval, so even a read goes on to that approval.
+    pub resumes: bool,
+    /// Those in force.
+    pub freezes: &'a [Freeze],
+    pub now: Time,
+}
+
+pub struct Ruling {
+    /// `None` for an unknown tool.
+    pub level: Option<Level>,
+    pub decision: Decision,
+}
+
+pub enum Decision {
+    Deny(Denial),
+    Read,
+    /// The store has the last word.
+    Guard(Box<Guard>),
+}
+
+#[derive(Clone)]
+pub struct Denial {
+    pub reason: Reason,
+    pub rule: String,
+    /// A clause that says why.
+    pub why: String,
+}
+
+pub struct Guard {
+    pub requester: Person,
+    pub level: Level,
+    /// Completes "This action ...".
+    pub reason: String,
+    /// The requester's.
+    pub role: Role,
+    /// The lowest that may use the tool.
+    pub tool_role: Role,
+    pub quorum: Quorum,
+    pub course: Course,
+    /// The rule that set the course, if one did.
+    pub rule: String,
+    pub limits: Vec<Limit>,
+}
+
+pub enum Course {
+    Approval,
+    /// People are asked, and the call is denied whatever they say.
+    Proposal(Denial),
+    Unattended,
+}
+
+impl Denial {
+    pub fn new(reason: Reason, why: impl Into<String>) -> Self {
+        Self { reason, rule: String::new(), why: why.into() }
+    }
+}
+
+impl Policy {
+    /// The first step that applies decides: unknown tool, identity, freeze, role, autonomy, rules.
+    pub fn decide(&self, question: &Question<'_>) -> Ruling {
+        match self.tool(question) {
+            Ok(tool) => {
+                let level = Some(tool.level);
+                Ruling { level, decision: self.decide_known(question, tool).unwrap_or_else(Decision::Deny) }
+            }
+            Err(denial) => Ruling { level: None, decision: Decision::Deny(denial) },
+        }
+    }
+
+    /// Whether a call that was allowed, to someone with this `role`, may still run. If rules now hold it, this is the
+    /// quorum that its approvers must meet, and the denial if they do not. An executor's sidecar need not list people,
+    /// so their roles are left to the store, as are freezes.
+    pub fn review(&self, question: &Question<'_>, role: Role) -> Result<Option<(Quorum, Denial)>, Denial> {
+        let tool = self.tool(question)?;
+        if role < tool.role && self.catalog.listed_level(question.tool).is_some() {
+            return Err(Denial::new(Reason::RoleTooLow, format!("it now needs the {} role", tool.role)));
+        }
+        self.has_autonomy(question, &tool)?;
+        let mut matcher = Matcher::new(self, question, tool.level, role);
+        matcher.deny_rules()?;
+        matcher.proposal()?.map_or(Ok(()), Err)?;
+
+        let requester = &question.requester.ok().flatten().ok_or_else(nobody)?.subject;
+        let holds = matcher.find(|effect| matches!(effect, Effect::RequireApproval(_))).or_deny()?;
+        if Some(tool.level) != question.declared.level {
+            return Err(Denial::new(Reason::GrantMismatch, format!("the policy has since made it {}", tool.level)));
+        }
+        Ok(holds.first().map(|rule| {
+            let denial = rule.denial(Reason::GrantMismatch, "now asks for approvals that its grant lacks");
+            (Quorum::of(&holds, tool.role, requester), denial)
+        }))
+    }
+
+    pub(super) fn tool(&self, question: &Question<'_>) -> Result<Tool, Denial> {
+        self.catalog.resolve(question.tool, question.declared).ok_or_else(|| {
+            let why = match self.catalog.trusts_declared {
+                true => "the policy does not list this tool, and the call declares no level for it",
+                false => "the policy does not list this tool",
+            };
+            Denial::new(Reason::UnknownTool, why)
+        })
+    }
+
+    fn decide_known(&self, question: &Question<'_>, tool: Tool) -> Result<Decision, Denial> {
+        let requester = self.requester(question, &tool)?;
+        question.passes_freezes(&tool)?;
+        let role = self.role(requester, &tool)?;
+        self.has_autonomy(question, &tool)?;
+
+        let mut matcher = Matcher::new(self, question, tool.level, role);
+        matcher.deny_rules()?;
+        let proposal = matcher.proposal()?;
+        let holds = matcher.find(|effect| matches!(effect, Effect::RequireApproval(_))).or_deny()?;
+        let is_held = proposal.is_some() || !holds.is_empty() || question.resumes;
+        if tool.level == Level::Read && !is_held {
+            return Ok(Decision::Read);
+        }
+
+        let requester = requester.ok_or_else(nobody)?.clone();
+        let mut limits = Vec::new();
+        for rule in matcher.find(|effect| matches!(effect, Effect::Limit(_))).or_deny()? {
+            if let (Effect::Limit(limit), None) = (rule.effect, &proposal) {
+                limits.push(Limit::new(rule, limit, question.agent, &requester.subject));
+            }
+        }
+        let quorum = Quorum::of(&holds, tool.role, &requester.subject);
+
+        // What an agent declares about an unlisted tool must not be enough to run it alone.
+        let is_listed_confirm =
+            tool.level == Level::Confirm && self.catalog.listed_level(question.tool) == Some(tool.level);
+        let (course, rule) = match proposal {
+            Some(denial) => (Course::Proposal(denial.clone()), denial.rule),
+            None if is_listed_confirm
+                && !is_held
+                && let Some(rule) = matcher.find(|effect| matches!(effect, Effect::Unattended)).rules.first() =>
+            {
+                (Course::Unattended, rule.name.clone())
+            }
+            None => (Course::Approval, holds.first().map(|rule| rule.name.clone()).unwrap_or_default()),
+        };
+        let Tool { level, reason, role: tool_role, .. } = tool;
+        Ok(Decision::Guard(Box::new(Guard { requester, level, reason, role, tool_role, quorum, course, rule, limits })))
+    }
+
+    pub(super) fn requester<'a>(&self, question: &Question<'a>, tool: &Tool) -> Result<Option<&'a Person>, Denial> {
+        let is_named_service = |person: &Person| person.subject.is_service() && self.roles.names(&person.subject);
+        match question.requester.map_err(Denial::clone)? {
+            None if self.require_verified || tool.level > Level::Read => Err(nobody()),
+            Some(person) if self.require_verified && !person.verified && !is_named_service(person) => {
+                let why = "the policy needs the requester's own token, or a service that its roles name";
+                Err(Denial::new(Reason::UnknownRequester, why))
+            }
+            requester => Ok(requester),
+        }
+    }
+
+    pub(super) fn role(&self, requester: Option<&Person>, tool: &Tool) -> Result<Role, Denial> {
+        let role = self.roles.of(requester);
+        if role >= tool.role {
+            return Ok(role);
+        }
+        let who = requester.map_or("a call with no requester", |person| person.subject.as_str());
+        let has = if role == Role::None { "no role".into() } else { format!("the {role} role") };
+        Err(Denial::new(Reason::RoleTooLow, format!("it needs the {} role, and {who} has {has}", tool.role)))
+    }
+
+    pub(super) fn autonomy_for(&self, question: &Question<'_>) -> Autonomy {
+        self.autonomy.min(question.autonomy_cap.unwrap_or(Autonomy::L4))
+    }
+
+    pub(super) fn has_autonomy(&self, question: &Question<'_>, tool: &Tool) -> Result<(), Denial> {
+        let autonomy = self.autonomy_for(question);
+        if autonomy >= tool.autonomy {
+            return Ok(());
+        }
+        let why = format!("it needs autonomy {}, and this agent runs at {autonomy}", tool.autonomy);
+        Err(Denial::new(Reason::AutonomyTooLow, why))
+    }
+}
+
+impl Question<'_> {
+    pub(super) fn passes_freezes(&self, tool: &Tool) -> Result<(), Denial> {
+        let requester = self.requester.ok().flatten().map(|person| &person.subject);
+        Target { agent: self.agent, requester, tool: self.tool, level: tool.level }.passes(self.freezes)
+    }
+}
+
+fn nobody() -> Denial {
+    Denial::new(Reason::UnknownRequester, "the call does not say who it is made for")
+}
+
+#[cfg(test)]
+mod tests;

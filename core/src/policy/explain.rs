@@ -1,0 +1,124 @@
+//! A decision, step by step, for the people who write the policy. The steps are `decide`'s own.
+
+use super::{
+    Decision, Denial, Policy, Question,
+    catalog::Tool,
+    matching::Matcher,
+    rules::{Effect, Rule},
+};
+use crate::{
+    call::{Level, Role},
+    reason::Reason,
+};
+
+pub struct Step {
+    pub name: &'static str,
+    pub detail: String,
+    /// It gave the verdict.
+    pub decided: bool,
+    /// The rule that matched or failed, if this step is one.
+    pub reached: Option<String>,
+}
+
+/// So that an explanation fits one message.
+const MOST_IDLE_RULES: usize = 200;
+
+struct Steps(Vec<Step>);
+
+impl Steps {
+    fn note(&mut self, name: &'static str, detail: String, decided: bool) {
+        self.0.push(Step { name, detail, decided, reached: None });
+    }
+
+    /// `None` where this step ends the check.
+    fn take<T>(&mut self, name: &'static str, outcome: Result<T, Denial>, say: impl FnOnce(&T) -> String) -> Option<T> {
+        self.note(name, outcome.as_ref().map_or_else(|denial| denial.why.clone(), say), outcome.is_err());
+        outcome.ok()
+    }
+}
+
+impl Policy {
+    /// `answer` is the check's reason, rule and message, in which the store has had its say.
+    pub fn explain(&self, question: &Question<'_>, answer: (Reason, &str, &str)) -> Vec<Step> {
+        let mut steps = Steps(Vec::new());
+        let (reason, rule, message) = answer;
+        if let Some((tool, role)) = self.explain_admission(question, &mut steps) {
+            let deciding = match reason {
+                Reason::RuleDenied
+                | Reason::RuleError
+                | Reason::ProposeOnly
+                | Reason::Unattended
+                | Reason::RateLimited => rule,
+                _ => "",
+            };
+            self.explain_rules(question, (tool.level, role), deciding, &mut steps);
+            if steps.0.iter().all(|step| !step.decided) {
+                let detail = match self.decide(question).decision {
+                    Decision::Read => "a read that no rule holds back needs none".into(),
+                    Decision::Guard(guard) if reason == Reason::AwaitingApproval => {
+                        format!("it needs the approval of {}", guard.quorum)
+                    }
+                    Decision::Guard(_) | Decision::Deny(_) => message.to_owned(),
+                };
+                steps.note("approval", detail, true);
+            }
+        }
+        steps.0
+    }
+
+    fn explain_admission(&self, question: &Question<'_>, steps: &mut Steps) -> Option<(Tool, Role)> {
+        let tool = steps.take("tool", self.tool(question), |tool| self.whence_level(question, tool))?;
+        let requester = steps.take("requester", self.requester(question, &tool), |person| match person {
+            Some(person) if person.verified => format!("{}, verified", person.subject),
+            Some(person) => format!("{}, on the agent's word", person.subject),
+            None => "nobody".into(),
+        })?;
+        steps.take("freeze", question.passes_freezes(&tool), |()| "none stops it".into())?;
+        let whence = self.roles.whence(requester);
+        let role =
+            self.role(requester, &tool).map_err(|denial| Denial { why: format!("{}, {whence}", denial.why), ..denial });
+        let role = steps.take("role", role, |role| format!("{role}, {whence}; it needs {}", tool.role))?;
+        steps.take("autonomy", self.has_autonomy(question, &tool), |()| {
+            format!("{}; it needs {}", self.autonomy_for(question), tool.autonomy)
+        })?;
+        Some((tool, role))
+    }
+
+    fn whence_level(&self, question: &Question<'_>, tool: &Tool) -> String {
+        match self.catalog.tools.get(question.tool) {
+            None => format!("{}, as the call declares; the policy does not list it", tool.level),
+            Some(listed) if listed.level == tool.level => format!("{}, from {}", tool.level, listed.origin),
+            Some(listed) => format!("{}, as the call declares; {} says {}", tool.level, listed.origin, listed.level),
+        }
+    }
+
+    fn explain_rules(&self, question: &Question<'_>, (level, role): (Level, Role), deciding: &str, steps: &mut Steps) {
+        let outcomes = Matcher::new(self, question, level, role).outcomes();
+        let (mut idle, label) = (0, |rule: &Rule| format!("{} ({})", rule.name, rule.effect.word()));
+        for (rule, outcome) in outcomes {
+            let said = match &outcome {
+                Ok(true) if matches!(rule.effect, Effect::Unattended) && rule.name != deciding => {
+                    "matches, but runs alone only a listed confirm tool that no other rule holds back".into()
+                }
+                Ok(true) => "matches".into(),
+                Err(problem) => format!("fails, because {problem}"),
+                Ok(false) => {
+                    idle += 1;
+                    "does not match".into()
+                }
+            };
+            if outcome != Ok(false) || idle <= MOST_IDLE_RULES {
+                let (detail, decided) = (format!("{} {said}", label(rule)), rule.name == deciding);
+                steps.0.push(Step {
+                    name: "rule",
+                    detail,
+                    decided,
+                    reached: (outcome != Ok(false)).then(|| rule.name.clone()),
+                });
+            }
+        }
+        if idle > MOST_IDLE_RULES {
+            steps.note("rule", format!("{} more do not match", idle - MOST_IDLE_RULES), false);
+        }
+    }
+}

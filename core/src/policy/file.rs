@@ -1,0 +1,382 @@
+//! The policy file, key by key, with its defaults. The comments on the keys are the JSON Schema's descriptions too.
+
+use std::{collections::BTreeMap, fmt, path::PathBuf};
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Deserializer, de};
+use serde_saphyr::Spanned;
+
+use super::{
+    error::Mistake,
+    yaml::{self, written},
+};
+use crate::{
+    call::{Autonomy, Level, Role, fixed_words},
+    text::from_text,
+    time::Span,
+};
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct File {
+    /// Always 1.
+    #[schemars(with = "u32", range(min = 1, max = 1))]
+    pub version: Spanned<u32>,
+    /// L2 reads only, L3 adds confirm tools, and L4, the default, adds destructive tools.
+    #[serde(default, deserialize_with = "written")]
+    pub autonomy: Option<Autonomy>,
+    /// Whether a tool that is not listed takes the level that its call declares (the default), or is denied.
+    #[serde(default, deserialize_with = "written")]
+    pub unlisted_tools: Option<Unlisted>,
+    /// Who holds which role. The highest match wins.
+    #[serde(default)]
+    pub roles: Roles,
+    /// Files that list tools, relative to this one.
+    #[serde(default)]
+    #[schemars(with = "Vec<ManifestEntry>")]
+    pub manifests: Vec<Spanned<Manifest>>,
+    /// Tools by name. Each replaces a manifest's entry of that name.
+    #[serde(default)]
+    #[schemars(with = "BTreeMap<String, Tool>")]
+    pub tools: BTreeMap<String, Spanned<Tool>>,
+    /// Time limits.
+    #[serde(default)]
+    pub approvals: Approvals,
+    /// Their order does not matter: deny beats propose, which beats require_approval, which beats unattended.
+    #[serde(default)]
+    #[schemars(with = "Vec<Rule>")]
+    pub rules: Vec<Spanned<Rule>>,
+    /// Redaction and retention.
+    #[serde(default)]
+    pub audit: Audit,
+    /// Whose JWTs are believed.
+    #[serde(default)]
+    pub identity: Identity,
+    /// Where people reach the console, and how they sign in.
+    #[serde(default, deserialize_with = "written")]
+    #[schemars(with = "Option<Console>")]
+    pub console: Option<Spanned<Console>>,
+}
+
+impl File {
+    pub fn parse(text: &str) -> Result<Self, Mistake> {
+        let file: Self = yaml::parse(text, "a policy needs at least the line `version: 1`")?;
+        if file.version.value != 1 {
+            return Err(Mistake::at(file.version.referenced, "version", "this Sayso reads version 1 only"));
+        }
+        Ok(file)
+    }
+}
+
+fixed_words! {
+    Unlisted { Declared = "declared", Deny = "deny" }
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Roles {
+    /// Everyone else's role. The default is viewer.
+    #[serde(deserialize_with = "written")]
+    pub default: Option<Role>,
+    /// Subjects, and `group:NAME`, who may use read tools.
+    #[schemars(with = "Vec<String>")]
+    pub viewer: Vec<Spanned<String>>,
+    /// Those who may also use confirm tools.
+    #[schemars(with = "Vec<String>")]
+    pub operator: Vec<Spanned<String>>,
+    /// Those who may also use destructive tools.
+    #[schemars(with = "Vec<String>")]
+    pub admin: Vec<Spanned<String>>,
+}
+
+#[derive(JsonSchema)]
+#[serde(untagged)]
+#[expect(dead_code, reason = "it says for the schema what `Manifest` takes")]
+enum ManifestEntry {
+    Path(PathBuf),
+    Prefixed(Manifest),
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(remote = "Self", deny_unknown_fields)]
+#[schemars(!remote)]
+pub struct Manifest {
+    /// Exported from decorators, or an MCP tool list.
+    pub file: PathBuf,
+    /// Goes before each tool's name.
+    #[serde(default)]
+    pub prefix: String,
+}
+
+impl<'de> Deserialize<'de> for Manifest {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct Either;
+
+        impl<'de> de::Visitor<'de> for Either {
+            type Value = Manifest;
+
+            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str("a file name, or {file: NAME, prefix: TEXT}")
+            }
+
+            fn visit_str<E>(self, file: &str) -> Result<Manifest, E> {
+                Ok(Manifest { file: file.into(), prefix: String::new() })
+            }
+
+            fn visit_map<A: de::MapAccess<'de>>(self, map: A) -> Result<Manifest, A::Error> {
+                Manifest::deserialize(de::value::MapAccessDeserializer::new(map))
+            }
+        }
+
+        deserializer.deserialize_any(Either)
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Tool {
+    /// read changes nothing, confirm can be changed back, and destructive cannot.
+    pub level: Level,
+    /// Completes "This action ...".
+    #[serde(default)]
+    pub reason: String,
+    /// Replaces the role that its level needs.
+    #[serde(default, deserialize_with = "written")]
+    pub role: Option<Role>,
+    /// Replaces the autonomy that its level needs.
+    #[serde(default, deserialize_with = "written")]
+    pub autonomy: Option<Autonomy>,
+    /// Why a tool that is named like a write is a read. It decides nothing.
+    #[serde(default, deserialize_with = "written")]
+    pub lint_exempt: Option<String>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Approvals {
+    /// The time to answer. The default is 300s.
+    pub pending_for: Lasting,
+    /// The time to run, from the last approving vote. The default is 120s.
+    pub valid_for: Lasting,
+    /// How long the same call is denied after a rejection. The default is 60s.
+    #[serde(deserialize_with = "duration")]
+    #[schemars(with = "Lasting")]
+    pub rejected_for: Span,
+    /// A grant's life. The default is 60s.
+    pub grant_for: Lasting,
+    /// Unanswered calls for one agent and requester. The default is 100.
+    pub max_pending: std::num::NonZeroU64,
+    /// The size of the calls that one sidecar raises in ten minutes. The default is 64MiB.
+    #[serde(deserialize_with = "byte_size")]
+    #[schemars(with = "String")]
+    pub max_raised: u64,
+}
+
+impl Default for Approvals {
+    fn default() -> Self {
+        Self {
+            pending_for: Lasting(Span::seconds(300)),
+            valid_for: Lasting(Span::seconds(120)),
+            rejected_for: Span::seconds(60),
+            grant_for: Lasting(Span::seconds(60)),
+            max_pending: std::num::NonZeroU64::MIN.saturating_add(99),
+            max_raised: 64 << 20,
+        }
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Rule {
+    /// Unique. Answers and the audit name it.
+    pub name: String,
+    /// Globs. Absent means all.
+    #[serde(default, deserialize_with = "written")]
+    #[schemars(with = "Option<Vec<String>>")]
+    pub tools: Option<Spanned<Vec<String>>>,
+    /// Absent means all.
+    #[serde(default, deserialize_with = "written")]
+    #[schemars(with = "Option<Vec<Level>>")]
+    pub levels: Option<Spanned<Vec<Level>>>,
+    /// CEL over args, tool, level, agent, requester, role and now. It must hold.
+    #[serde(default, deserialize_with = "written")]
+    #[schemars(with = "Option<String>")]
+    pub when: Option<Spanned<String>>,
+    /// Likewise, and it must not hold.
+    #[serde(default, deserialize_with = "written")]
+    #[schemars(with = "Option<String>")]
+    pub unless: Option<Spanned<String>>,
+    /// What it does to a call that it matches.
+    pub effect: Effect,
+    /// What the model is told.
+    #[serde(default)]
+    pub message: String,
+    /// For require_approval: who must approve.
+    #[serde(default, deserialize_with = "written")]
+    #[schemars(with = "Option<Quorum>")]
+    pub quorum: Option<Spanned<Quorum>>,
+    /// For limit: how many allowed calls.
+    #[serde(default, deserialize_with = "written")]
+    #[schemars(with = "Option<Limit>")]
+    pub limit: Option<Spanned<Limit>>,
+}
+
+fixed_words! {
+    Effect {
+        Deny = "deny",
+        Propose = "propose",
+        RequireApproval = "require_approval",
+        Unattended = "unattended",
+        Limit = "limit",
+    }
+}
+
+#[derive(Clone, Copy, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Quorum {
+    /// Whether the requester must. The default is true.
+    #[serde(deserialize_with = "written")]
+    pub requester: Option<bool>,
+    /// How many other people must.
+    pub others: u32,
+    /// The lowest role that they may hold. The default is the tool's.
+    #[serde(deserialize_with = "written")]
+    pub role: Option<Role>,
+}
+
+#[derive(Clone, Copy, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Limit {
+    /// At most this many.
+    pub calls: u32,
+    /// In a sliding window of this length.
+    pub per: Lasting,
+    /// Whose calls count together. The default is agent.
+    #[serde(default, deserialize_with = "written")]
+    pub by: Option<By>,
+}
+
+fixed_words! {
+    By { Agent = "agent", Requester = "requester" }
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Identity {
+    /// Whether a requester needs their own token, rather than the agent's word.
+    #[serde(deserialize_with = "written")]
+    pub require_verified: Option<bool>,
+    /// Identity providers.
+    #[schemars(with = "Vec<Issuer>")]
+    pub issuers: Vec<Spanned<Issuer>>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Issuer {
+    /// Its tokens' `iss`.
+    pub issuer: String,
+    /// Where its keys are fetched from.
+    #[serde(default, deserialize_with = "written")]
+    pub jwks_url: Option<String>,
+    /// Or a file with its keys.
+    #[serde(default, deserialize_with = "written")]
+    pub jwks_file: Option<PathBuf>,
+    /// Or a file with a shared secret.
+    #[serde(default, deserialize_with = "written")]
+    pub hmac_secret_file: Option<PathBuf>,
+    /// The `aud` of tokens that the agent holds.
+    #[serde(default, deserialize_with = "written")]
+    pub requester_audience: Option<String>,
+    /// The `aud` of tokens with which people act. It must differ.
+    #[serde(default, deserialize_with = "written")]
+    pub approver_audience: Option<String>,
+    /// The default is sub.
+    #[serde(default, deserialize_with = "written")]
+    pub subject_claim: Option<String>,
+    /// Keeps two issuers' subjects apart.
+    #[serde(default)]
+    pub subject_prefix: String,
+    /// A claim's name or a dotted path. The default is groups.
+    #[serde(default, deserialize_with = "written")]
+    pub groups_claim: Option<String>,
+    /// The default is subject_prefix.
+    #[serde(default, deserialize_with = "written")]
+    pub groups_prefix: Option<String>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Audit {
+    /// Keys whose values are secret, besides the built-in ones.
+    pub redact: Vec<String>,
+    /// The default is 90d.
+    pub keep_for: Lasting,
+    /// Of this sidecar's journal. The default is 4GiB.
+    #[serde(deserialize_with = "byte_size")]
+    #[schemars(with = "String")]
+    pub max_size: u64,
+}
+
+impl Default for Audit {
+    fn default() -> Self {
+        Self { redact: Vec::new(), keep_for: Lasting(Span::days(90)), max_size: 4 << 30 }
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Console {
+    /// Its public address, with no path.
+    #[serde(default, deserialize_with = "written")]
+    pub url: Option<String>,
+    /// OpenID Connect.
+    #[serde(default, deserialize_with = "written")]
+    pub sign_in: Option<SignIn>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct SignIn {
+    /// One of identity.issuers. Its approver_audience is the client's id.
+    pub issuer: String,
+    /// For a provider that wants one.
+    #[serde(default, deserialize_with = "written")]
+    pub client_secret_file: Option<PathBuf>,
+    /// Besides openid. The default is email.
+    #[serde(default, deserialize_with = "written")]
+    pub scopes: Option<Vec<String>>,
+}
+
+/// A duration, such as 90s, 5m, 2h or 30d.
+#[derive(Clone, Copy, JsonSchema)]
+pub struct Lasting(#[schemars(with = "String", regex(pattern = "^ *[0-9][0-9a-z. ]*$"))] pub Span);
+
+impl<'de> Deserialize<'de> for Lasting {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        from_text(deserializer, "a duration", |text| match parse_duration(text)? {
+            span if span.is_zero() => Err("the duration must be above zero".into()),
+            span => Ok(Self(span)),
+        })
+    }
+}
+
+fn duration<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Span, D::Error> {
+    from_text(deserializer, "a duration", parse_duration)
+}
+
+pub(super) fn parse_duration(text: &str) -> Result<Span, String> {
+    // To humantime `5M` is five months. Whoever wrote it may well have meant minutes.
+    let lower_case = !text.contains(char::is_uppercase);
+    let parsed = humantime::parse_duration(text).ok().filter(|_| lower_case).and_then(|d| Span::from_std(d).ok());
+    parsed.filter(|span| span.num_days() <= 36_525).ok_or_else(|| {
+        format!("`{text}` is not a duration; give a lower-case unit, as in 90s, 5m, 2h or 30d, up to 100 years")
+    })
+}
+
+fn byte_size<'de, D: Deserializer<'de>>(deserializer: D) -> Result<u64, D::Error> {
+    from_text(deserializer, "a size", |text| {
+        let size = text.parse::<bytesize::ByteSize>().ok().map(|size| size.0).filter(|size| *size >= 1 << 20);
+        size.ok_or_else(|| format!("`{text}` is not a size of 1MiB or more; write it as in 512MiB or 4GiB"))
+    })
+}

@@ -1,0 +1,60 @@
+//! A `limit` rule: so many allowed calls in a sliding window.
+
+use serde::{Deserialize, Serialize};
+
+use super::{
+    Denial,
+    file::{self, By},
+    rules::Rule,
+};
+use crate::{
+    call::Subject,
+    digest::sha256_of_parts,
+    reason::Reason,
+    time::{Span, Time},
+};
+
+/// Each call in a window is a record in the store.
+pub(super) const MOST_CALLS: u32 = 10_000;
+
+/// A limit as it applies to one call.
+pub struct Limit {
+    /// Names the calls that count together.
+    pub window: String,
+    pub per: Span,
+    pub calls: u64,
+    pub denial: Denial,
+}
+
+/// One allowed call, in one window. Stored as JSON, in the journal too.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Tally {
+    pub window: String,
+    pub decision_id: String,
+    pub time: Time,
+    pub expire_time: Time,
+}
+
+impl Limit {
+    pub(super) fn new(rule: &Rule, written: file::Limit, agent: &str, requester: &Subject) -> Self {
+        let who = if written.by == Some(By::Requester) { requester.as_str() } else { "" };
+        let (calls, per) = (written.calls, written.per.0);
+        let length = humantime::format_duration(per.to_std().unwrap_or_default());
+        Self {
+            window: sha256_of_parts([&rule.name, agent, who])[..32].to_owned(),
+            per,
+            calls: calls.into(),
+            denial: rule.denial(Reason::RateLimited, &format!("allows {calls} such calls in {length}")),
+        }
+    }
+
+    /// How long until there is room for a call, if the call that would have to leave the window was made `then`.
+    pub fn wait(&self, then: Time, now: Time) -> Option<Span> {
+        Some(then + self.per - now).filter(|wait| *wait > Span::zero())
+    }
+
+    pub fn tally(&self, decision_id: &str, now: Time) -> Tally {
+        let (window, decision_id) = (self.window.clone(), decision_id.to_owned());
+        Tally { window, decision_id, time: now, expire_time: now + self.per }
+    }
+}

@@ -1,0 +1,192 @@
+//! Mistakes in a policy that loads: what its author is unlikely to have meant.
+
+mod names;
+
+use std::{
+    collections::{BTreeSet, HashMap},
+    path::Path,
+};
+
+use globset::Glob;
+use serde::Serialize;
+
+pub use self::names::write_verb;
+use super::{
+    Policy,
+    catalog::Tool,
+    condition::Condition,
+    file,
+    rules::{Effect, Rule},
+};
+use crate::{
+    call::{Level, Role},
+    text::likely_fix,
+};
+
+#[derive(Serialize)]
+pub struct Finding {
+    pub check: &'static str,
+    pub file: String,
+    pub line: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tool: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rule: Option<String>,
+    pub message: String,
+}
+
+type Tools<'a> = [(&'a String, &'a Tool)];
+
+impl Policy {
+    /// `path` is the policy's own file.
+    pub fn lint(&self, path: &Path) -> Vec<Finding> {
+        let (tools, mut matched) = (self.catalog.by_name(), HashMap::<_, Vec<_>>::new());
+        let mut findings: Vec<_> = tools.iter().filter_map(|(name, tool)| lint_name(name, tool)).collect();
+        for (name, tool) in tools {
+            self.rules
+                .concerning(name)
+                .into_iter()
+                .for_each(|rule| matched.entry(&rule.name).or_default().push((name, tool)));
+        }
+        for rule in self.rules.all() {
+            let problems = self.lint_rule(rule, matched.get(&rule.name).map_or(&[], Vec::as_slice));
+            findings.extend(problems.into_iter().map(|(check, problem)| Finding {
+                check,
+                file: path.display().to_string(),
+                line: rule.line,
+                tool: None,
+                rule: Some(rule.name.clone()),
+                message: format!("the rule `{}` {problem}", rule.name),
+            }));
+        }
+        findings.sort_by(|a, b| (&a.file, a.line).cmp(&(&b.file, b.line)));
+        findings
+    }
+
+    fn lint_rule(&self, rule: &Rule, matched: &Tools<'_>) -> Vec<(&'static str, String)> {
+        let covered: Vec<_> = matched.iter().copied().filter(|(_, tool)| rule.covers(tool.level)).collect();
+        // Where every tool comes from its call's own word, nothing can be said of names.
+        let knows_tools = !self.catalog.tools.is_empty() || !self.catalog.trusts_declared;
+        let is_idle = |glob: &&String| {
+            Glob::new(glob)
+                .map(|glob| glob.compile_matcher())
+                .is_ok_and(|glob| !matched.iter().any(|(name, _)| glob.is_match(name)))
+        };
+        let idle = rule.globs.iter().filter(is_idle).filter(|_| knows_tools);
+        let mut problems: Vec<_> = idle
+            .map(|glob| {
+                ("no-such-tool", format!("names `{glob}`, which matches no listed tool; mend it, or list the tool"))
+            })
+            .collect();
+        if covered.is_empty() && !matched.is_empty() && !rule.globs.is_empty() {
+            problems.push(("no-such-tool", "matches no tool at its `levels`".into()));
+        }
+        match rule.effect {
+            Effect::Unattended if problems.is_empty() => problems.extend(
+                self.never_alone(rule, &covered)
+                    .map(|why| ("unattended-never-applies", format!("can never apply: {why}"))),
+            ),
+            Effect::RequireApproval(quorum) => {
+                problems.extend(self.unmet(quorum, &covered).map(|why| ("quorum-cannot-be-met", why)))
+            }
+            _ => {}
+        }
+        problems.extend(unknown_arguments(rule, &covered).into_iter().map(|why| ("no-such-argument", why)));
+        problems
+    }
+
+    fn never_alone(&self, rule: &Rule, covered: &Tools<'_>) -> Option<String> {
+        let constant =
+            |condition: &Option<Condition>, absent| condition.as_ref().map_or(Some(absent), Condition::constant);
+        if constant(&rule.when, true) == Some(false) || constant(&rule.unless, false) == Some(true) {
+            return Some("its condition is a constant".into());
+        }
+        let always_holds = |other: &&Rule| {
+            matches!(other.effect, Effect::Deny | Effect::Propose | Effect::RequireApproval(_))
+                && other.covers(Level::Confirm)
+                && (constant(&other.when, true), constant(&other.unless, false)) == (Some(true), Some(false))
+        };
+        let obstacle = |(name, tool): &(&String, &Tool)| match tool.autonomy > self.autonomy {
+            true => Some(format!("`{name}` needs autonomy {}", tool.autonomy)),
+            false => self
+                .rules
+                .concerning(name)
+                .into_iter()
+                .find(always_holds)
+                .map(|other| format!("the rule `{}` always comes first", other.name)),
+        };
+        let obstacles: Option<Vec<_>> =
+            covered.iter().filter(|(_, tool)| tool.level == Level::Confirm).map(obstacle).collect();
+        Some(
+            obstacles?
+                .into_iter()
+                .next()
+                .unwrap_or_else(|| "only a listed confirm tool runs alone, and it covers none".into()),
+        )
+    }
+
+    /// An executor's policy names nobody, and only checks the approvers that a grant brings.
+    fn unmet(&self, quorum: file::Quorum, covered: &Tools<'_>) -> Option<String> {
+        if self.roles.names_nobody() && self.catalog.tools.is_empty() {
+            return None;
+        }
+        let mut needs: BTreeSet<_> = covered.iter().map(|(_, tool)| tool.role).collect();
+        needs.extend(needs.is_empty().then_some(Role::Viewer));
+        needs.into_iter().find_map(|to_ask| {
+            let role = quorum.role.unwrap_or(to_ask);
+            let voters = self.roles.people_with(role)?;
+            // At best the requester is none of those voters, and so takes no place among them.
+            let has_outsider = self.roles.people_with(to_ask).is_none_or(|askers| askers > voters)
+                || (quorum.requester == Some(false) && self.roles.has_service_with(to_ask));
+            let others = voters.saturating_sub(usize::from(!has_outsider));
+            (others < quorum.others as usize).then(|| {
+                format!(
+                    "needs {} with the {role} role besides the requester, and `roles` leaves {others}",
+                    quorum.others
+                )
+            })
+        })
+    }
+}
+
+fn lint_name(name: &str, tool: &Tool) -> Option<Finding> {
+    let listing = tool.origin.0.as_ref()?;
+    let (check, message) = match (
+        write_verb(name).filter(|_| tool.level == Level::Read),
+        listing.lint_exempt.as_deref().map(str::trim),
+    ) {
+        (Some(verb), None) => (
+            "read-tool-writes",
+            format!(
+                "`{name}` is a read tool, but its name says `{verb}`; under `tools`, raise its level or give `lint_exempt: WHY`"
+            ),
+        ),
+        (None, Some(_)) => ("stale-exemption", format!("`{name}` needs no `lint_exempt`; remove it")),
+        (Some(_), Some("" | "true" | "false" | "yes")) => {
+            ("exemption-without-reason", format!("the `lint_exempt` of `{name}` must say why it is no write"))
+        }
+        _ => return None,
+    };
+    Some(Finding {
+        check,
+        file: listing.file.display().to_string(),
+        line: listing.line,
+        tool: Some(name.into()),
+        rule: None,
+        message,
+    })
+}
+
+/// Only where every tool that the rule covers has a schema.
+fn unknown_arguments(rule: &Rule, covered: &Tools<'_>) -> Vec<String> {
+    let schemas: Option<Vec<_>> = covered.iter().map(|(_, tool)| tool.origin.0.as_ref()?.arguments.as_ref()).collect();
+    let Some(schemas) = schemas.filter(|schemas| !schemas.is_empty()) else { return Vec::new() };
+    let known: BTreeSet<_> = schemas.into_iter().flatten().map(String::as_str).collect();
+    let named: BTreeSet<_> = rule.when.iter().chain(&rule.unless).flat_map(|condition| &condition.arguments).collect();
+    let fix = |name| likely_fix(name, &Vec::from_iter(known.iter().copied()));
+    named
+        .into_iter()
+        .filter(|name| !known.contains(name.as_str()))
+        .map(|name| format!("reads `args.{name}`, which none of its tools has; {:.200}", fix(name)))
+        .collect()
+}

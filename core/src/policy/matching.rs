@@ -1,0 +1,89 @@
+//! Which rules match one call.
+
+use super::{
+    Denial, Policy, Question,
+    condition::Facts,
+    rules::{Effect, Rule},
+};
+use crate::{
+    call::{Level, Role},
+    reason::Reason,
+};
+
+pub struct Matcher<'a> {
+    rules: Vec<&'a Rule>,
+    /// Built only where some rule concerns the call.
+    facts: Option<Facts<'a>>,
+    /// The call's level, then its listed one if that is lower: declaring a higher level must not
+    /// slip a call past the rules for its listed one.
+    levels: [Option<Level>; 2],
+}
+
+/// The rules that match, by name, and the first that could not be applied.
+pub struct Matches<'a> {
+    pub rules: Vec<&'a Rule>,
+    failure: Option<Denial>,
+}
+
+impl<'a> Matcher<'a> {
+    pub fn new(policy: &'a Policy, question: &Question<'a>, level: Level, role: Role) -> Self {
+        let levels = [Some(level), policy.catalog.listed_level(question.tool).filter(|listed| *listed != level)];
+        let mut rules = policy.rules.concerning(question.tool);
+        rules.retain(|rule| levels.iter().flatten().any(|level| rule.covers(*level)));
+        Self { facts: (!rules.is_empty()).then(|| Facts::new(question, level, role)), rules, levels }
+    }
+
+    /// Tries the rules that have the `wanted` effect.
+    pub fn find(&mut self, wanted: fn(Effect) -> bool) -> Matches<'a> {
+        let mut found = Matches { rules: Vec::new(), failure: None };
+        let Some(facts) = &mut self.facts else { return found };
+        for rule in self.rules.iter().filter(|rule| wanted(rule.effect)) {
+            match outcome(rule, facts, self.levels) {
+                Ok(true) => found.rules.push(rule),
+                Err(problem) if found.failure.is_none() => {
+                    let why = format!("the rule `{}` could not be applied, because {problem}", rule.name);
+                    found.failure = Some(Denial { reason: Reason::RuleError, rule: rule.name.clone(), why });
+                }
+                Err(_) | Ok(false) => {}
+            }
+        }
+        found
+    }
+
+    /// What each rule makes of the call, whatever its effect.
+    pub fn outcomes(self) -> Vec<(&'a Rule, Result<bool, String>)> {
+        let Some(mut facts) = self.facts else { return Vec::new() };
+        self.rules.into_iter().map(|rule| (rule, outcome(rule, &mut facts, self.levels))).collect()
+    }
+
+    /// A deny rule that matches is reported before one that fails.
+    pub fn deny_rules(&mut self) -> Result<(), Denial> {
+        let found = self.find(|effect| matches!(effect, Effect::Deny));
+        match found.rules.first() {
+            Some(rule) => Err(rule.denial(Reason::RuleDenied, "forbids it")),
+            None => found.or_deny().map(drop),
+        }
+    }
+
+    /// What the call is told, where a `propose` rule matches.
+    pub fn proposal(&mut self) -> Result<Option<Denial>, Denial> {
+        let rules = self.find(|effect| matches!(effect, Effect::Propose)).or_deny()?;
+        let does = "only lets it be proposed to people, and it will not run whatever they answer";
+        Ok(rules.first().map(|rule| rule.denial(Reason::ProposeOnly, does)))
+    }
+}
+
+fn outcome(rule: &Rule, facts: &mut Facts<'_>, levels: [Option<Level>; 2]) -> Result<bool, String> {
+    let mut outcomes = levels.into_iter().flatten().map(|level| {
+        facts.level = level;
+        rule.matches(facts)
+    });
+    outcomes.find(|outcome| *outcome != Ok(false)).unwrap_or(Ok(false))
+}
+
+impl<'a> Matches<'a> {
+    /// A rule that would hold a call back must not be skipped because it failed.
+    pub fn or_deny(self) -> Result<Vec<&'a Rule>, Denial> {
+        self.failure.map_or(Ok(self.rules), Err)
+    }
+}

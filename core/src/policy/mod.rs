@@ -1,0 +1,82 @@
+//! The policy: its file, and the decision that it makes about a call. Pure, but for loading.
+
+mod catalog;
+mod condition;
+mod console;
+mod decide;
+mod error;
+mod explain;
+mod file;
+mod freeze;
+mod hints;
+mod issuer;
+mod limit;
+mod lint;
+mod load;
+mod manifest;
+mod matching;
+mod pattern;
+mod quorum;
+mod re2;
+mod roles;
+mod rules;
+mod schema;
+pub mod yaml;
+
+pub use console::SignIn;
+pub use decide::{Course, Decision, Denial, Guard, Question};
+pub use error::{Mistake, PolicyError};
+pub use explain::Step;
+pub use file::Lasting;
+pub use freeze::{Freeze, Target};
+pub use issuer::{Cause, Issuer, KeySource, Purpose, Token};
+pub use limit::{Limit, Tally};
+pub use lint::{Finding, write_verb};
+pub use load::Sources;
+pub use manifest::read as read_manifest;
+pub use quorum::Quorum;
+pub use roles::Roles;
+pub use schema::schema;
+
+use std::sync::Arc;
+
+use crate::{
+    call::{Autonomy, Redactor},
+    time::Span,
+};
+
+pub struct Policy {
+    /// A digest of the file and its manifests.
+    pub version: String,
+    pub text: String,
+    pub autonomy: Autonomy,
+    pub roles: Arc<Roles>,
+    pub catalog: catalog::Catalog,
+    pub rules: rules::Rules,
+    pub require_verified: bool,
+    pub issuers: Vec<Issuer>,
+    pub console: console::Console,
+    pub approvals: Approvals,
+    pub redactor: Redactor,
+    pub retention: Retention,
+}
+
+#[derive(Clone, Copy)]
+pub struct Approvals {
+    pub pending_for: Span,
+    pub valid_for: Span,
+    pub rejected_for: Span,
+    pub grant_for: Span,
+    pub max_pending: u64,
+    /// In bytes.
+    pub max_raised: u64,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Retention {
+    pub keep_for: Span,
+    pub max_size: u64,
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,217 @@
+//! The policy's rules, and which of them concern a tool.
+
+use std::{collections::HashSet, thread};
+
+use globset::{Glob, GlobSet, GlobSetBuilder};
+use serde_saphyr::Spanned;
+
+use super::{
+    Denial,
+    condition::{Condition, Facts, PARSER_STACK},
+    error::Mistake,
+    file,
+    limit::MOST_CALLS,
+    quorum::MOST_OTHERS,
+};
+use crate::{
+    call::{Level, Role, limits},
+    reason::Reason,
+};
+
+/// Roughly the steps of CEL that may run on the runtime's own thread.
+const INLINE_STEPS: usize = 2048;
+
+pub struct Rule {
+    pub name: String,
+    pub line: u64,
+    /// Empty where it names no tools.
+    pub globs: Vec<String>,
+    levels: Option<Vec<Level>>,
+    pub when: Option<Condition>,
+    pub unless: Option<Condition>,
+    pub effect: Effect,
+    message: String,
+}
+
+#[derive(Clone, Copy)]
+pub enum Effect {
+    Deny,
+    Propose,
+    RequireApproval(file::Quorum),
+    Unattended,
+    Limit(file::Limit),
+}
+
+impl Effect {
+    pub fn word(self) -> file::Effect {
+        match self {
+            Self::Deny => file::Effect::Deny,
+            Self::Propose => file::Effect::Propose,
+            Self::RequireApproval(_) => file::Effect::RequireApproval,
+            Self::Unattended => file::Effect::Unattended,
+            Self::Limit(_) => file::Effect::Limit,
+        }
+    }
+
+    /// An error is the key at fault, and the problem.
+    fn new(rule: &file::Rule) -> Result<Self, (&'static str, String)> {
+        let (quorum, limit) = (rule.quorum.as_ref().map(|q| q.value), rule.limit.as_ref().map(|l| l.value));
+        match (rule.effect, quorum, limit) {
+            (file::Effect::Deny, None, None) => Ok(Self::Deny),
+            (file::Effect::Propose, None, None) => Ok(Self::Propose),
+            (file::Effect::Unattended, None, None) => Ok(Self::Unattended),
+            (file::Effect::RequireApproval, quorum, None) => match quorum.unwrap_or_default() {
+                file::Quorum { requester: Some(false), others: 0, .. } => {
+                    Err(("quorum", "nobody would approve; set `others` to 1 or more".into()))
+                }
+                file::Quorum { role: Some(Role::None), .. } => {
+                    Err(("quorum", "a quorum's role is viewer, operator or admin".into()))
+                }
+                quorum if quorum.others > MOST_OTHERS => Err(("quorum", format!("`others` is at most {MOST_OTHERS}"))),
+                quorum => Ok(Self::RequireApproval(quorum)),
+            },
+            (file::Effect::Limit, None, Some(limit)) if (1..=MOST_CALLS).contains(&limit.calls) => {
+                Ok(Self::Limit(limit))
+            }
+            (file::Effect::Limit, None, Some(_)) => Err(("limit", format!("`calls` is from 1 to {MOST_CALLS}"))),
+            (file::Effect::Limit, None, None) => Err(("limit", "add it, as in `limit: {calls: 5, per: 10m}`".into())),
+            (effect, Some(_), _) if effect != file::Effect::RequireApproval => {
+                Err(("quorum", "only `effect: require_approval` takes a quorum".into()))
+            }
+            _ => Err(("limit", "only `effect: limit` takes a limit".into())),
+        }
+    }
+}
+
+pub struct Rules {
+    /// By name, so that their order in the file decides nothing.
+    rules: Vec<Rule>,
+    globs: GlobSet,
+    /// For each glob, the index of its rule.
+    owners: Vec<usize>,
+    /// The rules that name no tools, and so concern all.
+    general: Vec<usize>,
+    loops: u32,
+}
+
+impl Rule {
+    fn new(written: &Spanned<file::Rule>, key: &str) -> Result<Self, Mistake> {
+        let rule = &written.value;
+        let mistake = |field, problem: String| Mistake::at(written.referenced, format!("{key}.{field}"), problem);
+        if rule.name.trim().is_empty() {
+            return Err(mistake("name", "give the rule a name".into()));
+        }
+        limits::NAME.check("it", rule.name.len()).map_err(|error| mistake("name", error.to_string()))?;
+        limits::TEXT.check("it", rule.message.len()).map_err(|error| mistake("message", error.to_string()))?;
+        let compile = |field: &str, source: &Option<Spanned<String>>| {
+            let Some(source) = source else { return Ok(None) };
+            let compiled = Condition::compile(&source.value);
+            compiled.map(Some).map_err(|problem| Mistake::at(source.referenced, format!("{key}.{field}"), problem))
+        };
+        Ok(Self {
+            name: rule.name.clone(),
+            line: written.referenced.line(),
+            globs: rule.tools.iter().flat_map(|tools| &tools.value).map(|glob| glob.trim().to_owned()).collect(),
+            levels: not_empty(&rule.levels, key, "levels")?.map(|levels| levels.value.clone()),
+            when: compile("when", &rule.when)?,
+            unless: compile("unless", &rule.unless)?,
+            effect: Effect::new(rule).map_err(|(field, problem)| mistake(field, problem))?,
+            message: rule.message.clone(),
+        })
+    }
+
+    /// The rule's own message, or else one that says what it `does`.
+    pub(super) fn denial(&self, reason: Reason, does: &str) -> Denial {
+        let why =
+            if self.message.is_empty() { format!("the rule `{}` {does}", self.name) } else { self.message.clone() };
+        Denial { reason, rule: self.name.clone(), why }
+    }
+
+    fn loops(&self) -> u32 {
+        self.when.iter().chain(&self.unless).map(|condition| condition.loops).max().unwrap_or(0)
+    }
+
+    pub fn covers(&self, level: Level) -> bool {
+        self.levels.as_ref().is_none_or(|levels| levels.contains(&level))
+    }
+
+    /// Whether `when` holds and `unless` does not, or why that cannot be said.
+    pub fn matches(&self, facts: &Facts<'_>) -> Result<bool, String> {
+        let holds = |condition: &Option<Condition>, absent| condition.as_ref().map_or(Ok(absent), |c| c.holds(facts));
+        Ok(self.covers(facts.level) && holds(&self.when, true)? && !holds(&self.unless, false)?)
+    }
+}
+
+/// An empty list could mean all or none, so it is refused.
+fn not_empty<'a, T>(
+    list: &'a Option<Spanned<Vec<T>>>,
+    key: &str,
+    field: &str,
+) -> Result<Option<&'a Spanned<Vec<T>>>, Mistake> {
+    match list {
+        Some(list) if list.value.is_empty() => {
+            let problem = format!("the list is empty; fill it, or remove the key to cover all {field}");
+            Err(Mistake::at(list.referenced, format!("{key}.{field}"), problem))
+        }
+        _ => Ok(list.as_ref()),
+    }
+}
+
+impl Rules {
+    pub(super) fn new(written: &[Spanned<file::Rule>]) -> Result<Self, Mistake> {
+        thread::scope(|scope| {
+            let compiler =
+                thread::Builder::new().stack_size(PARSER_STACK).spawn_scoped(scope, || Self::compile(written));
+            compiler.map_err(Mistake::whole)?.join().map_err(|_| Mistake::whole("the rules could not be compiled"))?
+        })
+    }
+
+    fn compile(written: &[Spanned<file::Rule>]) -> Result<Self, Mistake> {
+        let mut by_name: Vec<_> = written.iter().enumerate().collect();
+        by_name.sort_by_key(|(_, rule)| &rule.value.name);
+        let (mut rules, mut owners, mut general) = (Vec::new(), Vec::new(), Vec::new());
+        let (mut globs, mut names) = (GlobSetBuilder::new(), HashSet::new());
+        for (position, rule) in by_name {
+            let key = format!("rules[{position}]");
+            if !names.insert(&rule.value.name) {
+                let problem = format!("another rule is named `{}`; rename one", rule.value.name);
+                return Err(Mistake::at(rule.referenced, format!("{key}.name"), problem));
+            }
+            match not_empty(&rule.value.tools, &key, "tools")? {
+                None => general.push(rules.len()),
+                Some(tools) => {
+                    for pattern in &tools.value {
+                        let bad = |error: globset::Error| {
+                            Mistake::at(tools.referenced, format!("{key}.tools"), error.to_string())
+                        };
+                        globs.add(Glob::new(pattern.trim()).map_err(bad)?);
+                        owners.push(rules.len());
+                    }
+                }
+            }
+            rules.push(Rule::new(rule, &key)?);
+        }
+        let loops = rules.iter().map(Rule::loops).max().unwrap_or(0);
+        Ok(Self { rules, globs: globs.build().map_err(Mistake::whole)?, owners, general, loops })
+    }
+
+    pub fn all(&self) -> &[Rule] {
+        &self.rules
+    }
+
+    /// Whether a tool's rules could take long over arguments of `size` bytes: `cel` has no cost limit.
+    pub fn may_be_slow(&self, tool: &str, size: usize) -> bool {
+        let is_slow = |loops| (size / 2).saturating_pow(loops) > INLINE_STEPS;
+        size > 16 * 1024 || (is_slow(self.loops) && self.concerning(tool).iter().any(|rule| is_slow(rule.loops())))
+    }
+
+    /// The rules whose `tools` cover this one, by name.
+    pub(super) fn concerning(&self, tool: &str) -> Vec<&Rule> {
+        let mut found = self.globs.matches(tool);
+        found.iter_mut().for_each(|glob| *glob = self.owners[*glob]);
+        found.extend(&self.general);
+        found.sort_unstable();
+        found.dedup();
+        found.into_iter().map(|index| &self.rules[index]).collect()
+    }
+}

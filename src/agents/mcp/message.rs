@@ -1,0 +1,221 @@
+//! What a client's message is, in such a way that no server's parser could take it for anything else.
+
+use std::{collections::HashSet, fmt};
+
+use sayso_core::call::LoneSurrogate;
+use serde::{Deserialize, Deserializer, de};
+use serde_json::{Value, json, value::RawValue};
+
+use super::VERSION_KEY;
+
+const PARSE_ERROR: i32 = -32700;
+pub const INVALID_REQUEST: i32 = -32600;
+const INVALID_PARAMS: i32 = -32602;
+pub const INTERNAL_ERROR: i32 = -32603;
+
+#[derive(Debug)]
+pub enum Message {
+    Call(ToolCall),
+    /// Of the request with this id.
+    Cancellation(Value),
+    /// A `tools/list` with this id.
+    Listing(Value),
+    Other,
+}
+
+#[derive(Debug)]
+pub struct ToolCall {
+    pub id: Value,
+    pub name: String,
+    /// As they were written.
+    pub arguments: String,
+    pub meta: Value,
+}
+
+#[derive(Debug)]
+pub struct Refusal {
+    /// Null where it has none, or it cannot be told.
+    pub id: Value,
+    pub code: i32,
+    pub why: String,
+}
+
+impl Refusal {
+    pub fn line(&self) -> String {
+        json!({"jsonrpc": "2.0", "id": self.id, "error": {"code": self.code, "message": format!("Sayso: {}", self.why)}}).to_string()
+    }
+}
+
+impl ToolCall {
+    pub fn is_modern(&self) -> bool {
+        self.meta.get(VERSION_KEY).is_some()
+    }
+
+    /// An error that the model gets to read.
+    pub fn tool_error(&self, text: &str) -> String {
+        let mut result = json!({"content": [{"type": "text", "text": text}], "isError": true});
+        if self.is_modern() {
+            result["resultType"] = "complete".into();
+        }
+        json!({"jsonrpc": "2.0", "id": self.id, "result": result}).to_string()
+    }
+}
+
+/// An object's members, repeated ones too.
+struct Members<'a>(Vec<(String, &'a RawValue)>);
+
+/// Keeps what it has read even where the object breaks off.
+struct Collect<'a, 'b>(&'b mut Vec<(String, &'a RawValue)>);
+
+impl<'a> de::Visitor<'a> for Collect<'a, '_> {
+    type Value = ();
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("an object")
+    }
+
+    fn visit_map<A: de::MapAccess<'a>>(self, mut map: A) -> Result<(), A::Error> {
+        while let Some(member) = map.next_entry()? {
+            self.0.push(member);
+        }
+        Ok(())
+    }
+}
+
+impl<'a> Members<'a> {
+    /// The members, and whether the text was one whole object.
+    fn read(text: &'a [u8]) -> (Self, serde_json::Result<()>) {
+        let (mut members, mut json) = (Vec::new(), serde_json::Deserializer::from_slice(text));
+        let outcome = json.deserialize_map(Collect(&mut members)).and_then(|()| json.end());
+        (Self(members), outcome)
+    }
+
+    fn of(value: Option<&'a RawValue>) -> Option<Self> {
+        let (members, outcome) = Self::read(value?.get().as_bytes());
+        outcome.ok().map(|()| members)
+    }
+
+    fn raw(&self, key: &str) -> Option<&'a RawValue> {
+        self.0.iter().find(|(name, _)| name == key).map(|(_, value)| *value)
+    }
+
+    fn get<T: Deserialize<'a>>(&self, key: &str) -> Option<T> {
+        serde_json::from_str(self.raw(key)?.get()).ok()
+    }
+
+    fn id(&self) -> Value {
+        self.get("id").filter(|id: &Value| id.is_string() || id.is_number()).unwrap_or_default()
+    }
+
+    /// Parsers differ over which of two such keys counts, and over whether case matters.
+    fn must_be_plain(&self, known: &[&str]) -> Result<(), String> {
+        let mut seen = HashSet::new();
+        for (key, _) in &self.0 {
+            let folded = fold(key);
+            let passes_for_known =
+                !known.contains(&key.as_str()) && known.contains(&folded.replace(['_', '-'], "").as_str());
+            if passes_for_known || !seen.insert(folded) {
+                return Err(format!(
+                    "the key {:?} is repeated, or is another spelling of one that matters",
+                    format!("{key:.64}")
+                ));
+            }
+        }
+        Ok(())
+    }
+}
+
+/// What the laxest parser would make of a word. Through upper case, since Go takes `ſ` for `s`.
+pub fn fold(word: &str) -> String {
+    word.split('\0').next().unwrap_or(word).trim().to_uppercase().to_lowercase()
+}
+
+/// The id at the start of a message that cannot be read whole, if it is there.
+pub fn id_of(start: &[u8]) -> Value {
+    Members::read(start).0.id()
+}
+
+pub fn inspect(line: &str) -> Result<Message, Refusal> {
+    classify(line).map_err(|refusal| match LoneSurrogate::find(line) {
+        // One in a key or a name makes that unreadable, and the refusal would blame something else.
+        Some(lone) => Refusal { why: format!("the message holds {lone}"), ..refusal },
+        None => refusal,
+    })
+}
+
+fn classify(line: &str) -> Result<Message, Refusal> {
+    let (members, outcome) = Members::read(line.as_bytes());
+    let id = members.id();
+    let refuse = |code, why: &str| Refusal { id: id.clone(), code, why: why.into() };
+    match outcome {
+        Err(_) if line.trim_start().starts_with('[') => {
+            return Err(refuse(INVALID_REQUEST, "MCP has no batches; send each message alone"));
+        }
+        Err(error) if error.is_data() => return Err(refuse(INVALID_REQUEST, "a message must be a JSON object")),
+        Err(_) => return Err(refuse(PARSE_ERROR, "the message is not valid JSON")),
+        Ok(()) => members.must_be_plain(&["id", "method", "params"]).map_err(|why| refuse(INVALID_REQUEST, &why))?,
+    }
+    let Some(method) = members.raw("method") else { return Ok(Message::Other) };
+    let method: String =
+        serde_json::from_str(method.get()).map_err(|_| refuse(INVALID_REQUEST, "`method` must be a string"))?;
+    let params = || Members::of(members.raw("params"));
+    match method.as_str() {
+        "tools/call" if id.is_null() => {
+            Err(refuse(INVALID_REQUEST, "a tools/call needs an id, which is a string or a number"))
+        }
+        "tools/call" => tool_call(id.clone(), params()).map(Message::Call).map_err(|why| refuse(INVALID_PARAMS, &why)),
+        "tools/list" => Ok(Message::Listing(id)),
+        "notifications/cancelled" => {
+            Ok(params().and_then(|params| params.get("requestId")).map_or(Message::Other, Message::Cancellation))
+        }
+        other if fold(other) == "tools/call" => Err(refuse(INVALID_REQUEST, "the method is spelt `tools/call`")),
+        _ => Ok(Message::Other),
+    }
+}
+
+fn tool_call(id: Value, params: Option<Members<'_>>) -> Result<ToolCall, String> {
+    let params = params.ok_or("`params` must be an object")?;
+    params.must_be_plain(&["name", "arguments"])?;
+    let arguments = params.raw("arguments").filter(|arguments| arguments.get() != "null");
+    if arguments.is_some() {
+        Members::of(arguments).ok_or("`arguments` must be an object")?.must_be_plain(&[])?;
+    }
+    Ok(ToolCall {
+        id,
+        name: params.get("name").ok_or("`name` must be a string")?,
+        arguments: arguments.map_or("{}", RawValue::get).to_owned(),
+        meta: value(params.raw("_meta")),
+    })
+}
+
+/// As much of any message as routing it takes.
+#[derive(Deserialize)]
+pub struct Envelope<'a> {
+    /// A server's log in JSON can have any of the other keys.
+    pub jsonrpc: Option<String>,
+    #[serde(default)]
+    pub id: Value,
+    pub method: Option<String>,
+    #[serde(borrow)]
+    pub result: Option<&'a RawValue>,
+    #[serde(borrow)]
+    pub error: Option<&'a RawValue>,
+}
+
+impl<'a> Envelope<'a> {
+    pub fn of(line: &'a str) -> Option<Self> {
+        serde_json::from_str(line).ok().filter(|_| line.trim_start().starts_with('{'))
+    }
+
+    pub fn answers(&self, id: &Value) -> bool {
+        self.method.is_none() && self.id == *id
+    }
+}
+
+/// Text that was cut inside an emoji must not make a whole listing or result unreadable.
+pub fn value(raw: Option<&RawValue>) -> Value {
+    raw.and_then(|raw| serde_json::from_str(&LoneSurrogate::replace_all(raw.get())).ok()).unwrap_or_default()
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,237 @@
+//! A server at a URL, over Streamable HTTP.
+
+use std::{
+    collections::HashMap,
+    io,
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering},
+    },
+    time::Duration,
+};
+
+use anyhow::{Result, anyhow, bail};
+use base64::{Engine, engine::general_purpose::STANDARD};
+use futures_util::StreamExt;
+use http::{
+    HeaderMap, HeaderValue, Method, StatusCode,
+    header::{ACCEPT, CONTENT_TYPE},
+};
+use parking_lot::Mutex;
+use reqwest::{RequestBuilder, Response};
+use sayso_core::call::LoneSurrogate;
+use serde_json::Value;
+use tokio::{
+    sync::mpsc,
+    task::{AbortHandle, JoinSet},
+    time::{sleep, timeout},
+};
+
+use super::{
+    VERSION_KEY,
+    message::{Envelope, INTERNAL_ERROR, Refusal, value},
+    upstream::{Ends, MOST_FROM_SERVER, Outbound},
+};
+use crate::system::web;
+
+const SESSION: &str = "mcp-session-id";
+const VERSION: &str = "mcp-protocol-version";
+/// For requests in flight, once the client has left.
+const GRACE: Duration = Duration::from_secs(2);
+
+struct Remote {
+    http: reqwest::Client,
+    url: String,
+    /// The user's, and those that `initialize` settled.
+    headers: Mutex<HeaderMap>,
+    inbound: mpsc::Sender<String>,
+}
+
+/// Where a stream of events has got to.
+#[derive(Default)]
+struct Resumption {
+    last_event: Option<String>,
+    pause_millis: Option<u64>,
+}
+
+pub fn start(url: String, headers: HeaderMap, mut ends: Ends) -> Result<impl Future<Output = Result<()>>> {
+    let remote =
+        Arc::new(Remote { http: web::client(&url)?, url, headers: Mutex::new(headers), inbound: ends.inbound.clone() });
+    Ok(async move {
+        let (mut requests, mut listener) = (JoinSet::new(), JoinSet::new());
+        let mut modern: HashMap<String, AbortHandle> = HashMap::new();
+        while let Some(next) = ends.next().await {
+            while requests.try_join_next().is_some() {}
+            modern.retain(|_, request| !request.is_finished());
+            let message: Value = serde_json::from_str(&LoneSurrogate::replace_all(&next.line)).unwrap_or_default();
+            let (id, is_modern) = (message["id"].to_string(), message["params"]["_meta"][VERSION_KEY].is_string());
+            match message["method"].as_str() {
+                // With no sessions, closing a request's stream is what cancels it.
+                Some("notifications/cancelled")
+                    if let Some(request) = modern.remove(&message["params"]["requestId"].to_string()) =>
+                {
+                    request.abort()
+                }
+                Some(method) if method != "initialize" && message.get("id").is_some() => {
+                    let request = requests.spawn(remote.clone().post(next, message));
+                    modern.extend(is_modern.then_some((id, request)));
+                }
+                // These must arrive before whatever follows them.
+                method => {
+                    let opens = method == Some("notifications/initialized");
+                    tokio::select! {
+                        () = remote.clone().post(next, message) => {}
+                        () = async { ends.closing.cancelled().await; sleep(GRACE).await } => break,
+                    }
+                    if opens {
+                        listener.spawn(remote.clone().listen());
+                    }
+                }
+            }
+        }
+        timeout(GRACE, requests.join_all()).await.ok();
+        if remote.headers.lock().contains_key(SESSION) {
+            remote.request(Method::DELETE).timeout(GRACE).send().await.ok();
+        }
+        Ok(())
+    })
+}
+
+/// Text that a header could not carry as it is goes in base64.
+fn header_text(text: &str) -> String {
+    let is_plain =
+        text.bytes().all(|byte| (b' '..=b'~').contains(&byte)) && text.trim() == text && !text.starts_with("=?base64?");
+    if is_plain { text.to_owned() } else { format!("=?base64?{}?=", STANDARD.encode(text)) }
+}
+
+/// The arguments that the schema marks with `x-mcp-header`.
+pub fn mirrored(schema: &Value, value: &Value) -> Vec<(String, String)> {
+    let properties = schema["properties"].as_object().into_iter().flatten();
+    let one = |(key, schema): (&String, &Value)| match (schema["x-mcp-header"].as_str(), &value[key]) {
+        (Some(name), Value::String(text)) => vec![(name.to_owned(), text.clone())],
+        (Some(name), scalar @ (Value::Bool(_) | Value::Number(_))) => vec![(name.to_owned(), scalar.to_string())],
+        (_, inner) => mirrored(schema, inner),
+    };
+    properties.flat_map(one).collect()
+}
+
+impl Remote {
+    fn request(&self, method: Method) -> RequestBuilder {
+        self.http
+            .request(method, &self.url)
+            .headers(self.headers.lock().clone())
+            .header(ACCEPT, "application/json, text/event-stream")
+    }
+
+    /// A request always gets an answer, if need be from here.
+    async fn post(self: Arc<Self>, outbound: Outbound, message: Value) {
+        let id = message.get("id").filter(|_| message.get("method").is_some());
+        let Err(error) = self.exchange(outbound, &message, id).await else { return };
+        let why = format!("the request to the server failed: {error:#}");
+        match id {
+            Some(id) => drop(self.inbound.send(Refusal { id: id.clone(), code: INTERNAL_ERROR, why }.line()).await),
+            None => tracing::warn!("{why}"),
+        }
+    }
+
+    async fn exchange(&self, outbound: Outbound, message: &Value, id: Option<&Value>) -> Result<()> {
+        let (method, params) = (message["method"].as_str().unwrap_or_default(), &message["params"]);
+        let mut request = self.request(Method::POST).header(CONTENT_TYPE, "application/json").body(outbound.line);
+        if let Some(version) = params["_meta"][VERSION_KEY].as_str() {
+            request = request
+                .headers(HeaderMap::from_iter([(VERSION.parse()?, version.parse()?)]))
+                .header("mcp-method", method);
+            if let Some(name) = ["name", "uri", "taskId"].iter().find_map(|key| params[key].as_str()) {
+                request = request.header("mcp-name", header_text(name));
+            }
+            for (name, text) in &outbound.mirrored {
+                request = request.header(format!("mcp-param-{name}"), header_text(text));
+            }
+        }
+        let request = if id.is_some() { request } else { request.timeout(web::TIMEOUT) };
+        let mut response = request.send().await.map_err(reqwest::Error::without_url)?;
+        if let Some(session) = response.headers().get(SESSION).filter(|_| method == "initialize") {
+            self.headers.lock().insert(SESSION, session.clone());
+        }
+        let Some(id) = id else {
+            return Ok(response.error_for_status().map(drop).map_err(reqwest::Error::without_url)?);
+        };
+
+        let mut resumption = Resumption::default();
+        let answer = loop {
+            let status = response.status();
+            match self.relay(response, Some(id), &mut resumption).await? {
+                Some(answer) => break answer,
+                None if resumption.last_event.is_some() && status.is_success() => {
+                    response = self.resume(&resumption).await?
+                }
+                None if status == StatusCode::UNAUTHORIZED => bail!("it answered {status}; see --header-file"),
+                None => bail!("it answered {status}, with no result"),
+            }
+        };
+        let result = Envelope::of(&answer)
+            .filter(|_| method == "initialize")
+            .map(|answer| value(answer.result))
+            .unwrap_or_default();
+        if let Some(version) = result["protocolVersion"].as_str() {
+            self.headers.lock().insert(VERSION, HeaderValue::from_str(version)?);
+        }
+        self.inbound.send(answer).await.map_err(|_| anyhow!("the client has left"))
+    }
+
+    /// Passes on a response's messages until the answer to `id`, which it returns.
+    async fn relay(
+        &self,
+        response: Response,
+        id: Option<&Value>,
+        resumption: &mut Resumption,
+    ) -> Result<Option<String>> {
+        let is_answer = |line: &str| id.zip(Envelope::of(line)).is_some_and(|(id, message)| message.answers(id));
+        if !response.headers().get(CONTENT_TYPE).is_some_and(|kind| kind.as_bytes().starts_with(b"text/event-stream")) {
+            return Ok(Some(web::text(response, MOST_FROM_SERVER).await?).filter(|body| is_answer(body)));
+        }
+        let unfinished = AtomicU64::new(0);
+        let chunks = response.bytes_stream().map(|chunk| match chunk {
+            Ok(chunk) if unfinished.fetch_add(chunk.len() as u64, Ordering::Relaxed) <= MOST_FROM_SERVER => Ok(chunk),
+            _ => Err(io::Error::other("the stream broke")),
+        });
+        let mut events = std::pin::pin!(sse_stream::SseByteStream::new(chunks));
+        while let Some(Ok(event)) = events.next().await {
+            unfinished.store(0, Ordering::Relaxed);
+            *resumption = Resumption {
+                last_event: event.id.or(resumption.last_event.take()),
+                pause_millis: event.retry.or(resumption.pause_millis),
+            };
+            match event.data.filter(|data| !data.is_empty()) {
+                Some(line) if is_answer(&line) => return Ok(Some(line)),
+                Some(line) => drop(self.inbound.send(line).await),
+                None => {}
+            }
+        }
+        anyhow::ensure!(
+            unfinished.load(Ordering::Relaxed) <= MOST_FROM_SERVER,
+            "its message is over the limit of 64 MiB"
+        );
+        Ok(None)
+    }
+
+    async fn resume(&self, resumption: &Resumption) -> Result<Response> {
+        sleep(Duration::from_millis(resumption.pause_millis.unwrap_or(1000).clamp(100, 30_000))).await;
+        let request = resumption
+            .last_event
+            .iter()
+            .fold(self.request(Method::GET), |request, id| request.header("last-event-id", id));
+        Ok(request.send().await.map_err(reqwest::Error::without_url)?)
+    }
+
+    /// For what the server says unasked, if it offers that.
+    async fn listen(self: Arc<Self>) {
+        let (mut resumption, mut opened) = (Resumption::default(), self.request(Method::GET).send().await.ok());
+        while opened.as_ref().is_none_or(|response| !response.status().is_client_error()) {
+            if let Some(response) = opened {
+                self.relay(response, None, &mut resumption).await.ok();
+            }
+            opened = self.resume(&resumption).await.ok();
+        }
+    }
+}

@@ -1,0 +1,262 @@
+//! What a person is shown of an approval, in a terminal, the console or a chat. All its text is escaped.
+
+use sayso_core::{call::Role, policy::Quorum, time::Time};
+use serde::Serialize;
+
+use super::diff;
+use crate::{
+    client::escape,
+    proto::{self, Approval, ApprovalState, Choice, Level, words::word},
+};
+
+/// Shorter arguments read well on one line, and longer ones would grow too much when indented.
+const INDENTED_LENGTHS: std::ops::Range<usize> = 61..64 * 1024;
+/// The characters of the arguments that a row of a list shows.
+const GLIMPSE: usize = 160;
+
+pub const LOOKALIKE_WARNING: &str =
+    r"A name here has letters that only look like the usual ones. Each is spelt out as \u and its code.";
+
+/// Enough for a row of a list.
+#[derive(Serialize)]
+pub struct Outline {
+    pub id: String,
+    pub code: String,
+    pub status: Status,
+    /// The status as a sentence.
+    pub headline: String,
+    pub tool: String,
+    pub level: String,
+    pub requester: String,
+    pub conversation: String,
+    pub glimpse: String,
+    pub votes: Vec<Vote>,
+    pub create_time: Time,
+    /// While it is open: the last moment to answer, or to run.
+    pub deadline: Option<Time>,
+    /// The earlier approval under which this same call already ran.
+    pub already_ran: Option<String>,
+    pub proposal: bool,
+}
+
+#[derive(Serialize)]
+pub struct Card {
+    #[serde(flatten)]
+    pub outline: Outline,
+    /// Completes "This action ...".
+    pub reason: String,
+    /// The reason is the agent's, not the policy's.
+    pub reason_declared: bool,
+    pub requester_verified: bool,
+    pub agent: String,
+    pub agent_path: Vec<String>,
+    /// The model's own words.
+    pub justification: String,
+    pub arguments: String,
+    pub diff: Vec<diff::Line>,
+    /// Who must approve.
+    pub needs: String,
+    pub holds_secret: bool,
+    /// A word or a host in the call passes for another.
+    pub has_lookalike: bool,
+    /// Part of the call is missing, so it must not be approved from this card.
+    pub abridged: bool,
+    /// What was reported of its result.
+    pub summary: String,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Status {
+    Waiting,
+    Approved,
+    Running,
+    Succeeded,
+    Failed,
+    Rejected,
+    Expired,
+    Cancelled,
+}
+
+#[derive(Serialize)]
+pub struct Vote {
+    pub subject: String,
+    pub approves: bool,
+    pub message: String,
+    pub time: Time,
+}
+
+impl Status {
+    pub fn of(approval: &Approval) -> Self {
+        match (approval.state(), &approval.result) {
+            (ApprovalState::Pending, _) => Self::Waiting,
+            (ApprovalState::Approved, _) => Self::Approved,
+            (ApprovalState::Used, None) => Self::Running,
+            (ApprovalState::Used, Some(result)) if result.succeeded => Self::Succeeded,
+            (ApprovalState::Used, Some(_)) => Self::Failed,
+            (ApprovalState::Rejected, _) => Self::Rejected,
+            (ApprovalState::Cancelled, _) => Self::Cancelled,
+            (ApprovalState::Expired | ApprovalState::Unspecified, _) => Self::Expired,
+        }
+    }
+
+    pub fn is_open(self) -> bool {
+        matches!(self, Self::Waiting | Self::Approved)
+    }
+}
+
+fn text(value: &str) -> String {
+    escape::text(value).into_owned()
+}
+
+fn time(timestamp: Option<prost_types::Timestamp>) -> Time {
+    timestamp.and_then(proto::time).unwrap_or_default()
+}
+
+pub fn quorum(wire: proto::Quorum) -> Quorum {
+    Quorum { requester: wire.requester, others: wire.others, role: Option::from(wire.role()).unwrap_or(Role::None) }
+}
+
+impl Outline {
+    pub fn of(approval: &Approval) -> Self {
+        let vote = |vote: &proto::Vote| Vote {
+            subject: escape::word(&vote.subject),
+            approves: vote.choice() == Choice::Approve,
+            message: text(&vote.message),
+            time: time(vote.time),
+        };
+        let (status, votes): (_, Vec<_>) = (Status::of(approval), approval.votes.iter().map(vote).collect());
+        let safe_args =
+            if approval.masked_args_json.is_empty() { &approval.args_json } else { &approval.masked_args_json };
+        Self {
+            id: text(&approval.id),
+            code: text(&approval.code),
+            status,
+            headline: headline(approval, status, &votes),
+            tool: escape::word(&approval.tool),
+            level: word::<Level>(approval.level),
+            requester: escape::word(&approval.requester),
+            conversation: escape::word(&approval.conversation),
+            glimpse: text(&escape::cut(safe_args, GLIMPSE)),
+            votes,
+            create_time: time(approval.create_time),
+            deadline: status.is_open().then(|| time(approval.expire_time)),
+            already_ran: Some(text(&approval.repeats_id)).filter(|id| !id.is_empty()),
+            proposal: approval.propose_only,
+        }
+    }
+}
+
+fn headline(approval: &Approval, status: Status, votes: &[Vote]) -> String {
+    let by = |approves| {
+        votes.iter().filter(|vote| vote.approves == approves).map(|vote| vote.subject.as_str()).collect::<Vec<_>>()
+    };
+    let needed = approval.quorum.map_or(1, |quorum| usize::from(quorum.requester) + quorum.others as usize);
+    let (is_met, yes) = (by(true).len() >= needed, by(true).join(", "));
+    match status {
+        Status::Waiting if yes.is_empty() => "Waiting for approval".into(),
+        Status::Waiting => format!("Waiting for more approvals; approved so far by {yes}"),
+        Status::Approved | Status::Expired if approval.propose_only && is_met => {
+            format!("Approved by {yes}, as a proposal that does not run")
+        }
+        Status::Approved => format!("Approved by {yes}; not run yet"),
+        Status::Running => format!("Running, with no result reported yet; approved by {yes}"),
+        Status::Succeeded => format!("Succeeded; approved by {yes}"),
+        Status::Failed => format!("Failed; approved by {yes}"),
+        Status::Rejected => format!("Rejected by {}", by(false).join(", ")),
+        Status::Expired if is_met => format!("Expired without running; approved by {yes}"),
+        Status::Expired => "Expired without approval; it did not run".into(),
+        Status::Cancelled => "Withdrawn by the agent; it did not run".into(),
+    }
+}
+
+impl Card {
+    pub fn of(approval: &Approval) -> Self {
+        let context = approval.context.clone().unwrap_or_default();
+        let preview = approval.preview.iter().flat_map(|preview| [&preview.before, &preview.after]);
+        let mut texts = [&approval.tool, &approval.requester, &approval.args_json].into_iter().chain(preview);
+        Self {
+            outline: Outline::of(approval),
+            reason: text(&approval.reason),
+            reason_declared: approval.reason_declared,
+            requester_verified: approval.requester_verified,
+            agent: escape::word(&approval.agent),
+            agent_path: context.agent_path.iter().map(|name| escape::word(name)).collect(),
+            justification: text(&context.justification),
+            arguments: indented(&escape::text(&approval.args_json)),
+            diff: approval.preview.as_ref().map(diff::lines).unwrap_or_default(),
+            needs: approval.quorum.map(|wire| quorum(wire).to_string()).unwrap_or_default(),
+            holds_secret: approval.holds_secret,
+            has_lookalike: texts.any(|text| escape::has_lookalike(text)),
+            abridged: approval.abridged,
+            summary: approval.result.as_ref().map(|result| text(&result.summary)).unwrap_or_default(),
+        }
+    }
+
+    /// The reason, marked where it is the agent's own.
+    pub fn attributed_reason(&self) -> String {
+        if self.reason_declared {
+            format!("as the agent declares it: {}", quote(&self.reason))
+        } else {
+            self.reason.clone()
+        }
+    }
+
+    pub fn attributed_requester(&self) -> String {
+        format!("{}{}", self.outline.requester, if self.requester_verified { " (verified)" } else { "" })
+    }
+}
+
+/// Text that is already escaped, in double quotes which nothing inside can close.
+pub fn quote(escaped: &str) -> String {
+    format!("\"{}\"", escaped.replace("\\\"", "\\\\\"").replace('"', "\\\""))
+}
+
+/// Adds white space to compact JSON and changes nothing else. A parser would round numbers or reorder keys.
+fn indented(json: &str) -> String {
+    if !INDENTED_LENGTHS.contains(&json.len()) {
+        return json.to_owned();
+    }
+    let mut text = String::new();
+    let (mut depth, mut in_string, mut escaped, mut previous) = (0_usize, false, false, ' ');
+    for c in json.chars() {
+        if in_string {
+            in_string = escaped || c != '"';
+            escaped = !escaped && c == '\\';
+        } else {
+            let (opened, closes) = (matches!(previous, '{' | '['), matches!(c, '}' | ']'));
+            depth = (depth + usize::from(opened)).saturating_sub(usize::from(closes));
+            if opened != closes || previous == ',' {
+                text.push('\n');
+                text.push_str(&"  ".repeat(depth));
+            } else if previous == ':' {
+                text.push(' ');
+            }
+            in_string = c == '"';
+        }
+        text.push(c);
+        previous = c;
+    }
+    text
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn indenting_keeps_numbers_order_and_strings() {
+        let json = r#"{"z":123456789012345678901234567890,"a":[1e+30,{},[]],"s":"a\\","t":"\",{:[ "}"#;
+        let expected = r#"{
+  "z": 123456789012345678901234567890,
+  "a": [
+    1e+30,
+    {},
+    []
+  ],
+  "s": "a\\",
+  "t": "\",{:[ "
+}"#;
+        assert_eq!(indented(json), expected);
+    }
+}

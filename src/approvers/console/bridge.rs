@@ -1,0 +1,109 @@
+//! JSON in, JSON lines out, and a gRPC call between.
+
+use std::convert::Infallible;
+
+use axum::{
+    Json,
+    body::{Body, Bytes},
+    extract::FromRequestParts,
+    response::{IntoResponse, Response},
+};
+use futures_util::{Stream, StreamExt};
+use http::{HeaderValue, StatusCode, header, request::Parts, uri::PathAndQuery};
+use prost::Name;
+use serde_json::{Value, json};
+use tonic::{Code, Status, Streaming, client::Grpc};
+use tonic_prost::ProstCodec;
+
+use super::Console;
+use crate::{client::json, server::Api};
+
+pub struct Problem(pub Status);
+
+impl From<Status> for Problem {
+    fn from(status: Status) -> Self {
+        Self(status)
+    }
+}
+
+impl Problem {
+    fn code(&self) -> StatusCode {
+        match self.0.code() {
+            Code::Unauthenticated => StatusCode::UNAUTHORIZED,
+            Code::PermissionDenied => StatusCode::FORBIDDEN,
+            Code::NotFound => StatusCode::NOT_FOUND,
+            Code::InvalidArgument | Code::FailedPrecondition | Code::OutOfRange => StatusCode::BAD_REQUEST,
+            _ => StatusCode::SERVICE_UNAVAILABLE,
+        }
+    }
+
+    fn json(&self) -> Value {
+        json!({"error": {"status": self.code().as_u16(), "message": self.0.message()}})
+    }
+}
+
+impl IntoResponse for Problem {
+    fn into_response(self) -> Response {
+        (self.code(), Json(self.json())).into_response()
+    }
+}
+
+/// The API, as whoever sent this request.
+pub struct Caller {
+    api: Api,
+    authorization: Option<HeaderValue>,
+}
+
+impl FromRequestParts<Console> for Caller {
+    type Rejection = Infallible;
+
+    async fn from_request_parts(parts: &mut Parts, console: &Console) -> Result<Self, Infallible> {
+        Ok(Self { api: console.api.clone(), authorization: parts.headers.get(header::AUTHORIZATION).cloned() })
+    }
+}
+
+impl Caller {
+    /// On the wire, a unary call is a stream of one.
+    pub async fn open<Q: Name + 'static, A: Name + Default + 'static>(
+        &self,
+        rpc: &'static str,
+        message: Q,
+    ) -> Result<Streaming<A>, Status> {
+        let mut request = tonic::Request::new(message);
+        request.metadata_mut().as_mut().extend(self.authorization.clone().map(|value| (header::AUTHORIZATION, value)));
+        let mut grpc = Grpc::new(self.api.clone());
+        let Ok(()) = grpc.ready().await;
+        Ok(grpc.server_streaming(request, PathAndQuery::from_static(rpc), ProstCodec::default()).await?.into_inner())
+    }
+
+    pub async fn call<Q: Name + 'static, A: Name + Default + 'static>(
+        &self,
+        rpc: &'static str,
+        message: Q,
+    ) -> Result<A, Status> {
+        self.open(rpc, message).await?.message().await?.ok_or_else(|| Status::internal("the sidecar sent no answer"))
+    }
+}
+
+/// A stream that fails ends with a line that says why.
+pub fn lines(items: impl Stream<Item = Result<String, Status>> + Send + 'static) -> Response {
+    let line = |item: Result<String, Status>| {
+        Ok::<_, Infallible>(item.unwrap_or_else(|status| Problem(status).json().to_string()) + "\n")
+    };
+    let headers = [("content-type", "application/x-ndjson"), ("x-accel-buffering", "no")];
+    (headers, Body::from_stream(items.map(line))).into_response()
+}
+
+pub fn internal(error: impl ToString) -> Status {
+    Status::internal(error.to_string())
+}
+
+pub async fn relay<Q: Name + Default + 'static, A: Name + Default + 'static>(
+    rpc: &'static str,
+    caller: Caller,
+    body: Bytes,
+) -> Result<Response, Problem> {
+    let request: Q =
+        json::parse(&body).map_err(|_| Status::invalid_argument(format!("the body is not a {} in JSON", Q::NAME)))?;
+    Ok(lines(caller.open::<Q, A>(rpc, request).await?.map(|answer| json::line(&answer?).map_err(internal))))
+}

@@ -1,0 +1,158 @@
+//! Google Chat: its REST API, as a place to show cards. `events` brings in what people do.
+
+mod account;
+mod cards;
+mod events;
+
+use anyhow::{Context, Result};
+use reqwest::{Method, StatusCode};
+use sayso_core::{digest::sha256, time::Time};
+use serde_json::{Value, json};
+
+pub use self::{
+    account::Account,
+    events::{Origin, routes},
+};
+use super::chat::{Place, Posted, Sender, Service, Sheet, Trouble};
+use crate::system::web;
+
+pub const PREFIX: &str = "google-chat:";
+const ANSWER_LIMIT: u64 = 1 << 20;
+
+pub struct GoogleChat {
+    pub http: reqwest::Client,
+    pub api_url: String,
+    pub account: Account,
+    /// The domains whose people may answer, in lower case.
+    pub domains: Vec<String>,
+    /// For an add-on, its own address, which its buttons must name.
+    pub add_on_url: Option<String>,
+}
+
+/// The name that this app gives an approval's card. Chat refuses a second message of the same name.
+fn message_id(approval_id: &str) -> String {
+    format!("client-sayso-{}", &sha256(approval_id)[..32])
+}
+
+fn message_name(place: &Place, approval_id: &str) -> String {
+    format!("{}/messages/{}", place.channel, message_id(approval_id))
+}
+
+fn is_name(text: &str) -> bool {
+    !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte))
+}
+
+pub fn is_space(text: &str) -> bool {
+    text.strip_prefix("spaces/").is_some_and(is_name)
+}
+
+fn posted(place: &Place, approval_id: &str, message: &Value) -> Option<Posted> {
+    Some(Posted {
+        channel: place.channel.clone(),
+        message: message_name(place, approval_id),
+        thread: message["thread"]["name"].as_str()?.into(),
+        time: message["createTime"].as_str()?.parse().ok()?,
+        digest: message["cardsV2"][0]["cardId"].as_str().unwrap_or_default().into(),
+    })
+}
+
+impl GoogleChat {
+    /// `Null` where a new message's name is taken.
+    async fn call(
+        &self,
+        method: Method,
+        path: &str,
+        query: &[(&str, &str)],
+        body: Option<Value>,
+    ) -> Result<Value, Trouble> {
+        let (url, creates) = (format!("{}/v1/{path}", self.api_url.trim_end_matches('/')), method == Method::POST);
+        let request =
+            self.http.request(method, url).query(query).bearer_auth(self.account.token().await?).timeout(web::TIMEOUT);
+        let response = if let Some(body) = body { request.json(&body) } else { request }.send().await?;
+        let status = response.status();
+        if status == StatusCode::TOO_MANY_REQUESTS {
+            return Err(Trouble::limited(&response));
+        }
+        if status == StatusCode::UNAUTHORIZED {
+            self.account.forget_token().await;
+        }
+        let answer: Result<Value, _> = serde_json::from_str(&web::text(response, ANSWER_LIMIT).await?);
+        let why = format!("Chat answered {status}");
+        match status {
+            StatusCode::OK => Ok(answer.context("Chat's answer is not JSON")?),
+            StatusCode::CONFLICT if creates => Ok(Value::Null),
+            StatusCode::UNAUTHORIZED | StatusCode::CONFLICT | StatusCode::REQUEST_TIMEOUT => Err(Trouble::Passing(why)),
+            _ if status.is_client_error() => Err(Trouble::Refused(why)),
+            _ => Err(Trouble::Passing(why)),
+        }
+    }
+
+    async fn replace(&self, name: &str, sheet: &Sheet) -> Result<Value, Trouble> {
+        let message = cards::of(sheet, self.add_on_url.as_deref());
+        self.call(Method::PATCH, name, &[("updateMask", "cardsV2")], Some(message)).await
+    }
+
+    async fn create(&self, place: &Place, id: Option<&str>, mut message: Value) -> Result<Value, Trouble> {
+        let mut query = Vec::from_iter(id.map(|id| ("messageId", id)));
+        if let Some(thread) = &place.thread {
+            message["thread"] = json!({"name": thread});
+            query.push(("messageReplyOption", "REPLY_MESSAGE_FALLBACK_TO_NEW_THREAD"));
+        }
+        self.call(Method::POST, &format!("{}/messages", place.channel), &query, Some(message)).await
+    }
+}
+
+impl Service for GoogleChat {
+    const PREFIX: &str = PREFIX;
+    /// As a verified event describes them.
+    type User = Value;
+
+    fn place(conversation: &str) -> Option<Place> {
+        let name = conversation.strip_prefix(PREFIX)?;
+        let (space, thread) =
+            name.split_once("/threads/").map_or((name, None), |(space, thread)| (space, Some(thread)));
+        (is_space(space) && thread.is_none_or(is_name))
+            .then(|| Place { channel: space.into(), thread: thread.map(|_| name.into()) })
+    }
+
+    async fn find(&self, place: &Place, id: &str, _: Time) -> Result<Option<Posted>, Trouble> {
+        let message = self.call(Method::GET, &message_name(place, id), &[], None).await?;
+        Ok(posted(place, id, &message))
+    }
+
+    async fn post(&self, place: &Place, sheet: &Sheet) -> Result<Posted, Trouble> {
+        let card = cards::of(sheet, self.add_on_url.as_deref());
+        let message = match self.create(place, Some(&message_id(&sheet.id)), card).await? {
+            Value::Null => self.replace(&message_name(place, &sheet.id), sheet).await?,
+            created => created,
+        };
+        Ok(Posted {
+            digest: sheet.digest(),
+            ..posted(place, &sheet.id, &message).context("Chat did not say where the card is")?
+        })
+    }
+
+    async fn update(&self, card: &Posted, sheet: &Sheet) -> Result<(), Trouble> {
+        self.replace(&card.message, sheet).await.map(drop)
+    }
+
+    async fn identify(&self, user: &Value) -> Result<Sender, Trouble> {
+        let is_ours = |email: &&str| {
+            email.rsplit_once('@').is_some_and(|(_, domain)| self.domains.contains(&domain.to_ascii_lowercase()))
+        };
+        Ok(match user["email"].as_str().filter(is_ours) {
+            _ if user["type"] != "HUMAN" || user["isAnonymous"] == true => Err("Only people can answer."),
+            Some(email) => Ok(email.to_owned()),
+            None => Err("Guests, and people from other organisations, cannot answer."),
+        })
+    }
+
+    async fn whisper(&self, place: &Place, user: &Value, text: &str, link: Option<&str>) -> Result<(), Trouble> {
+        // With no viewer, the whole space would see it.
+        let viewer = user["name"].as_str().filter(|name| name.starts_with("users/"));
+        let mut message = cards::notice(text, link);
+        message["privateMessageViewer"] =
+            json!({"name": viewer.ok_or_else(|| Trouble::Refused("the event names no user".into()))?});
+        self.create(place, None, message).await.map(drop)
+    }
+}

@@ -1,0 +1,10 @@
+//! Where people answer: the console, Slack and Google Chat, and the card that they share with the terminal.
+//! Each is a gRPC client of the sidecar, and nothing more.
+
+pub mod card;
+pub mod chat;
+pub mod console;
+pub mod diff;
+pub mod google_chat;
+pub mod report;
+pub mod slack;

@@ -1,0 +1,237 @@
+//! What people's answers say about each tool. It remembers only the approvals that are still open.
+
+use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
+
+use sayso_core::{
+    call::Subject,
+    policy::Quorum,
+    time::{Span, Time},
+};
+use serde::Serialize;
+
+use super::card;
+use crate::{
+    client::escape,
+    proto::{self, AuditEvent, EventKind, GetPolicyResponse, Level, StreamAuditRequest},
+};
+
+/// A tool has earned `unattended` once its approval rate is at least this, with 95% confidence.
+const EARNED_RATE: f64 = 0.95;
+/// The normal quantile for a one-sided 95% bound.
+const Z: f64 = 1.645;
+/// Times to answer are counted in steps of this ratio, so a median is right to within 2%.
+const STEP: f64 = 1.02;
+const HASTY_SHOWN: usize = 20;
+
+#[derive(Serialize)]
+pub struct Report {
+    pub tools: Vec<Row>,
+    pub earned: Vec<Earned>,
+    /// The newest of the approving votes that came too fast to have been read.
+    pub hasty: VecDeque<Hasty>,
+}
+
+#[derive(Default, Serialize)]
+pub struct Row {
+    pub tool: String,
+    pub held: u64,
+    pub approved: u64,
+    pub rejected: u64,
+    pub expired: u64,
+    /// Approved calls that were reported to have failed.
+    pub failed: u64,
+    /// Approved with a vote that came too fast.
+    pub hasty: u64,
+    pub median_seconds: Option<f64>,
+    pub p90_seconds: Option<f64>,
+    #[serde(skip)]
+    answer_times: BTreeMap<i32, u64>,
+    /// Some of its calls were held as destructive ones.
+    #[serde(skip)]
+    was_destructive: bool,
+}
+
+#[derive(Serialize)]
+pub struct Earned {
+    pub tool: String,
+    /// Calls that were approved after time to read them, and did not fail.
+    pub approved: u64,
+    pub out_of: u64,
+    pub lower_bound: f64,
+    /// To paste under `rules`.
+    pub rule: String,
+}
+
+#[derive(Serialize)]
+pub struct Hasty {
+    pub approval_id: String,
+    pub tool: String,
+    pub voter: String,
+    pub seconds: f64,
+}
+
+struct Open {
+    raised: Time,
+    time_to_read: Span,
+    quorum: Quorum,
+    requester: Option<Subject>,
+    approvers: Vec<Subject>,
+    tool: String,
+    is_met: bool,
+    is_hasty: bool,
+}
+
+#[derive(Default)]
+pub struct Tally {
+    rows: BTreeMap<String, Row>,
+    open: HashMap<String, Open>,
+    hasty: VecDeque<Hasty>,
+}
+
+/// The events that a report needs.
+pub fn request(agent: String, since: Option<Time>) -> StreamAuditRequest {
+    use EventKind::*;
+    let kinds = [
+        ApprovalRequested,
+        ApprovalGiven,
+        ApprovalRejected,
+        ApprovalExpired,
+        ApprovalCancelled,
+        ApprovalUsed,
+        ResultReported,
+    ];
+    StreamAuditRequest {
+        agent,
+        since: since.map(proto::timestamp),
+        kinds: kinds.map(i32::from).into(),
+        ..Default::default()
+    }
+}
+
+fn seconds(span: Span) -> f64 {
+    span.as_seconds_f64().max(0.001)
+}
+
+impl Tally {
+    pub fn add(&mut self, event: AuditEvent) {
+        let time = event.time.and_then(proto::time).unwrap_or_default();
+        match event.kind() {
+            EventKind::ApprovalRequested => self.raise(event, time),
+            EventKind::ApprovalGiven => self.vote(event, time),
+            EventKind::ResultReported if event.succeeded == Some(false) && !event.approval_id.is_empty() => {
+                self.rows.get_mut(&event.tool).into_iter().for_each(|row| row.failed += 1);
+            }
+            kind @ (EventKind::ApprovalRejected
+            | EventKind::ApprovalExpired
+            | EventKind::ApprovalCancelled
+            | EventKind::ApprovalUsed) => {
+                if let Some(open) = self.open.remove(&event.approval_id) {
+                    self.close(&open, kind, time);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn raise(&mut self, event: AuditEvent, raised: Time) {
+        let row = self.rows.entry(event.tool.clone()).or_default();
+        row.held += 1;
+        row.was_destructive |= event.level() == Level::Destructive;
+        let open = Open {
+            raised,
+            time_to_read: Span::milliseconds((event.args_json.len() as i64 * 5).clamp(2_000, 10_000)),
+            quorum: card::quorum(event.quorum.unwrap_or_default()),
+            requester: Subject::new(&event.requester),
+            approvers: Vec::new(),
+            tool: event.tool,
+            is_met: false,
+            is_hasty: false,
+        };
+        self.open.insert(event.approval_id, open);
+    }
+
+    fn vote(&mut self, event: AuditEvent, time: Time) {
+        let Some(open) = self.open.get_mut(&event.approval_id).filter(|open| !open.is_met) else { return };
+        let took = time - open.raised;
+        open.approvers.extend(Subject::new(&event.actor));
+        open.is_met = open.requester.as_ref().is_some_and(|requester| open.quorum.is_met(requester, &open.approvers));
+        if let Some(row) = self.rows.get_mut(&open.tool).filter(|_| open.is_met) {
+            row.answered_in(took);
+        }
+        if took < open.time_to_read {
+            open.is_hasty = true;
+            let [approval_id, tool, voter] =
+                [&event.approval_id, &event.tool, &event.actor].map(|text| escape::word(text));
+            self.hasty.push_front(Hasty { approval_id, tool, voter, seconds: seconds(took) });
+            self.hasty.truncate(HASTY_SHOWN);
+        }
+    }
+
+    fn close(&mut self, open: &Open, by: EventKind, time: Time) {
+        let Some(row) = self.rows.get_mut(&open.tool) else { return };
+        match by {
+            EventKind::ApprovalRejected => {
+                row.rejected += 1;
+                if !open.is_met {
+                    row.answered_in(time - open.raised);
+                }
+            }
+            _ if open.is_met => (row.approved, row.hasty) = (row.approved + 1, row.hasty + u64::from(open.is_hasty)),
+            EventKind::ApprovalExpired => row.expired += 1,
+            _ => {}
+        }
+    }
+
+    /// Only a tool that the policy lists as confirm can run unattended.
+    pub fn finish(mut self, policy: &GetPolicyResponse) -> Report {
+        for open in std::mem::take(&mut self.open).into_values() {
+            self.close(&open, EventKind::Unspecified, open.raised);
+        }
+        let confirm: HashSet<_> =
+            policy.tools.iter().filter(|tool| tool.level() == Level::Confirm).map(|tool| &tool.name).collect();
+        let earned = self.rows.iter().filter(|(tool, row)| confirm.contains(tool) && !row.was_destructive);
+        let earned = earned.filter_map(|(tool, row)| row.earned(tool)).collect();
+        let whole = |(tool, row): (String, Row)| Row {
+            tool: escape::word(&tool),
+            median_seconds: row.quantile(0.5),
+            p90_seconds: row.quantile(0.9),
+            ..row
+        };
+        Report { tools: self.rows.into_iter().map(whole).collect(), earned, hasty: self.hasty }
+    }
+}
+
+impl Row {
+    fn answered_in(&mut self, took: Span) {
+        *self.answer_times.entry(seconds(took).log(STEP).round() as i32).or_default() += 1;
+    }
+
+    fn quantile(&self, share: f64) -> Option<f64> {
+        let (rank, mut seen) = (self.answer_times.values().sum::<u64>() as f64 * share, 0);
+        let (step, _) = self.answer_times.iter().find(|(_, count)| {
+            seen += **count;
+            seen as f64 >= rank
+        })?;
+        Some((STEP.powi(*step) * 1000.0).round() / 1000.0)
+    }
+
+    /// A hasty approval is no evidence either way. A rejection, an expiry and a failure each count against.
+    fn earned(&self, tool: &str) -> Option<Earned> {
+        let considered = self.approved - self.hasty;
+        let (approved, out_of) = (considered.saturating_sub(self.failed), considered + self.rejected + self.expired);
+        let lower_bound = wilson(approved, out_of);
+        let [name, glob] = [format!("{tool}-runs-alone"), globset::escape(tool).replace('\\', "[\\]")]
+            .map(|text| escape::quoted(&text));
+        let rule = format!("- {{name: {name}, tools: [{glob}], effect: unattended}}");
+        (lower_bound >= EARNED_RATE).then(|| Earned { tool: escape::word(tool), approved, out_of, lower_bound, rule })
+    }
+}
+
+/// The lower end of Wilson's score interval.
+fn wilson(successes: u64, trials: u64) -> f64 {
+    let (k, n) = (successes as f64, trials.max(1) as f64);
+    (k + Z * Z / 2.0 - Z * (k * (n - k) / n + Z * Z / 4.0).sqrt()) / (n + Z * Z)
+}
+
+#[cfg(test)]
+mod tests;

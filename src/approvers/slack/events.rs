@@ -1,0 +1,138 @@
+//! What Slack sends: messages, clicks and commands, and their signatures over HTTP.
+
+use std::{path::PathBuf, sync::Arc};
+
+use axum::{
+    Json, Router,
+    body::Bytes,
+    response::{IntoResponse, Response},
+    routing::post,
+};
+use http::{HeaderMap, StatusCode};
+use ring::hmac;
+use sayso_core::{
+    approval::Meaning,
+    time::{Span, Time},
+};
+use serde_json::{Value, json};
+
+use super::{Slack, text, time};
+use crate::{
+    approvers::chat::{Button, Desk, Heard, Place, Said, Sent},
+    system::{clock, secret_file::read_token},
+};
+
+const MOST_SKEW: Span = Span::seconds(300);
+
+pub fn routes(desk: Arc<Desk<Slack>>, secret_file: PathBuf) -> Router {
+    Router::new().route(
+        "/slack/events",
+        post(async move |headers: HeaderMap, body: Bytes| -> Response {
+            let signed = read_token(&secret_file)
+                .map_err(|_| "cannot read --signing-secret-file")
+                .and_then(|secret| verify(&secret, &headers, &body));
+            let sent = match signed {
+                Ok(sent) => sent,
+                Err(why) => {
+                    tracing::warn!(why, "refused a request");
+                    return (StatusCode::UNAUTHORIZED, why).into_response();
+                }
+            };
+            let Some(payload) = payload(&body) else {
+                return (StatusCode::BAD_REQUEST, "the body is not one of Slack's").into_response();
+            };
+            if payload["type"] == "url_verification" {
+                return Json(json!({"challenge": payload["challenge"]})).into_response();
+            }
+            heard(&desk.service, &payload, Sent::At(sent)).into_iter().for_each(|heard| desk.hear(heard));
+            StatusCode::OK.into_response()
+        }),
+    )
+}
+
+/// When Slack signed it.
+fn verify(secret: &str, headers: &HeaderMap, body: &[u8]) -> Result<Time, &'static str> {
+    let header = |name| headers.get(name).and_then(|value| value.to_str().ok()).ok_or("the request is not signed");
+    let (timestamp, signature) = (header("x-slack-request-timestamp")?, header("x-slack-signature")?);
+    let signature = signature.strip_prefix("v0=").and_then(|digits| hex::decode(digits).ok()).unwrap_or_default();
+    let signed = [b"v0:", timestamp.as_bytes(), b":", body].concat();
+    hmac::verify(&hmac::Key::new(hmac::HMAC_SHA256, secret.as_bytes()), &signed, &signature)
+        .map_err(|_| "the signature is wrong")?;
+    let sent = timestamp.parse().ok().and_then(|seconds| Time::from_timestamp(seconds, 0));
+    sent.filter(|sent| (clock::now() - *sent).abs() <= MOST_SKEW).ok_or("the timestamp is more than five minutes off")
+}
+
+/// An event is JSON, a command is a form, and a click is JSON in a form.
+fn payload(body: &[u8]) -> Option<Value> {
+    if body.starts_with(b"{") {
+        return serde_json::from_slice(body).ok();
+    }
+    let form: Value = serde_urlencoded::from_bytes(body).ok()?;
+    form["payload"].as_str().map_or(Some(form.clone()), |json| serde_json::from_str(json).ok())
+}
+
+/// `None` for whatever is not this app's business. A command has no time of its own, and takes `sent`.
+pub fn heard(slack: &Slack, payload: &Value, sent: Sent) -> Option<Heard<String>> {
+    let at = |user: &Value, channel: &Value, thread: &Value, said| {
+        Some(Heard {
+            user: user.as_str()?.into(),
+            place: Place { channel: channel.as_str()?.into(), thread: thread.as_str().map(Into::into) },
+            said,
+        })
+    };
+    match payload["type"].as_str() {
+        Some("event_callback") => {
+            let event = &payload["event"];
+            let message = typed(&without_mention(&text(&event["text"]), &text(&slack.own["user_id"])));
+            if !is_reply(event, &message) {
+                return None;
+            }
+            let said = Said::Reply(message, Sent::At(time(&event["ts"])?));
+            at(&event["user"], &event["channel"], &event["thread_ts"], said)
+        }
+        Some("block_actions") => {
+            let action = &payload["actions"][0];
+            let said = Said::Click(Button::named(action["action_id"].as_str()?)?, text(&action["value"]));
+            let thread = Some(&payload["container"]["thread_ts"]).filter(|thread| thread.is_string());
+            at(
+                &payload["user"]["id"],
+                &payload["channel"]["id"],
+                thread.unwrap_or(&payload["message"]["thread_ts"]),
+                said,
+            )
+        }
+        _ => {
+            let command = payload["command"].as_str().filter(|command| ["/approve", "/deny"].contains(command))?;
+            at(
+                &payload["user_id"],
+                &payload["channel_id"],
+                &Value::Null,
+                Said::Command(format!("{command} {}", typed(&text(&payload["text"]))), sent),
+            )
+        }
+    }
+}
+
+/// An edit could turn an old remark into an approval, and an app can write in a person's name.
+fn is_reply(event: &Value, message: &str) -> bool {
+    let counts = match event["subtype"].as_str() {
+        None | Some("thread_broadcast") => true,
+        // Approving takes the whole message, and a file is a part of it that is not read here.
+        Some("file_share") => matches!(Meaning::of(message), Meaning::Reject(_)),
+        Some(_) => false,
+    };
+    counts && event["type"] == "message" && event["bot_id"].is_null() && event["app_id"].is_null()
+}
+
+/// Drops a mention of this user that comes before the first word, where formatting may already have begun.
+fn without_mention(message: &str, user: &str) -> String {
+    match message.split_once(&format!("<@{user}>")) {
+        Some((before, after)) if !before.contains(char::is_alphanumeric) => format!("{before}{after}"),
+        _ => message.to_owned(),
+    }
+}
+
+/// What the person typed, without Slack's escapes.
+fn typed(message: &str) -> String {
+    message.trim().replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&")
+}

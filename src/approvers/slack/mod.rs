@@ -1,0 +1,200 @@
+//! Slack: its Web API, as a place to show cards. `events` and `socket` bring in what people do.
+
+mod blocks;
+mod events;
+mod socket;
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use chrono::DateTime;
+use parking_lot::Mutex;
+use reqwest::{StatusCode, header::DATE};
+use sayso_core::time::{Span, Time};
+use serde_json::{Value, json};
+
+pub use self::{events::routes, socket::run as socket_mode};
+use super::chat::{Place, Posted, Sender, Service, Sheet, Trouble, literal};
+use crate::system::{clock, secret_file::read_token, web};
+
+pub const PREFIX: &str = "slack:";
+const ANSWER_LIMIT: u64 = 16 << 20;
+/// Slack's errors that may go away by themselves, or once someone has mended the app's token.
+const PASSING: [&str; 10] = [
+    "internal_error",
+    "fatal_error",
+    "service_unavailable",
+    "request_timeout",
+    "ratelimited",
+    "rate_limited",
+    "invalid_auth",
+    "token_expired",
+    "token_revoked",
+    "team_added_to_org",
+];
+
+pub struct Slack {
+    http: reqwest::Client,
+    api_url: String,
+    /// Read for each request, so that it can rotate.
+    token_file: PathBuf,
+    /// The answer to `auth.test`: this app's bot, and its workspace.
+    own: Value,
+    /// How far Slack's clock is ahead of this one, by the `Date` of its latest answer.
+    clock_lead: Mutex<Span>,
+}
+
+fn text(value: &Value) -> String {
+    value.as_str().unwrap_or_default().to_owned()
+}
+
+/// A message's `ts` is its time, in seconds and microseconds.
+fn time(ts: &Value) -> Option<Time> {
+    let (seconds, micros) = ts.as_str()?.split_once('.')?;
+    Time::from_timestamp(seconds.parse().ok()?, micros.parse::<u32>().ok()?.checked_mul(1000)?)
+}
+
+impl Slack {
+    pub async fn connect(api_url: String, token_file: PathBuf) -> Result<Self> {
+        let slack =
+            Self { http: web::client(&api_url)?, api_url, token_file, own: Value::Null, clock_lead: Mutex::default() };
+        let own = slack.call("auth.test", json!({})).await.context("cannot sign in to Slack with --bot-token-file")?;
+        anyhow::ensure!(own["bot_id"].is_string(), "--bot-token-file must hold a bot's token, which starts with xoxb-");
+        Ok(Self { own, ..slack })
+    }
+
+    async fn call(&self, method: &str, arguments: Value) -> Result<Value, Trouble> {
+        self.call_with(&read_token(&self.token_file).context("cannot read --bot-token-file")?, method, arguments).await
+    }
+
+    /// As a form, which every method takes. A nested value goes as JSON text.
+    async fn call_with(&self, token: &str, method: &str, arguments: Value) -> Result<Value, Trouble> {
+        let given = arguments.as_object().into_iter().flatten().filter(|(_, value)| !value.is_null());
+        let form: Vec<_> = given
+            .map(|(name, value)| (name, value.as_str().map_or_else(|| value.to_string(), str::to_owned)))
+            .collect();
+        let url = format!("{}/{method}", self.api_url.trim_end_matches('/'));
+        let response = self.http.post(url).bearer_auth(token).form(&form).timeout(web::TIMEOUT).send().await?;
+        match response.status() {
+            StatusCode::OK => {}
+            StatusCode::TOO_MANY_REQUESTS => return Err(Trouble::limited(&response)),
+            status => return Err(Trouble::Passing(format!("{method}: {status}"))),
+        }
+        let date = response.headers().get(DATE).and_then(|date| DateTime::parse_from_rfc2822(date.to_str().ok()?).ok());
+        if let Some(date) = date {
+            *self.clock_lead.lock() = date.to_utc() - clock::now();
+        }
+        let answer: Value =
+            serde_json::from_str(&web::text(response, ANSWER_LIMIT).await?).context("Slack's answer is not JSON")?;
+        match answer["error"].as_str().unwrap_or("an unknown error") {
+            _ if answer["ok"] == true => Ok(answer),
+            error if PASSING.contains(&error) => Err(Trouble::Passing(format!("{method}: {error}"))),
+            error => Err(Trouble::Refused(format!("{method}: {error:.100}"))),
+        }
+    }
+
+    fn message(channel: &str, sheet: &Sheet) -> Value {
+        json!({
+            "channel": channel,
+            "text": literal(&format!("{}: {}", sheet.title, sheet.status)),
+            "blocks": blocks::of(sheet),
+            "metadata": {"event_type": "sayso_approval", "event_payload": {"id": sheet.id, "digest": sheet.digest()}},
+            "parse": "none",
+        })
+    }
+}
+
+fn posted(channel: &str, message: &Value, digest: String) -> Option<Posted> {
+    Some(Posted {
+        channel: channel.into(),
+        message: text(&message["ts"]),
+        thread: text(message.get("thread_ts").unwrap_or(&message["ts"])),
+        time: time(&message["ts"])?,
+        digest,
+    })
+}
+
+impl Service for Slack {
+    const PREFIX: &str = PREFIX;
+    type User = String;
+
+    fn place(conversation: &str) -> Option<Place> {
+        let rest = conversation.strip_prefix(PREFIX)?;
+        let (channel, thread) = rest.split_once(':').map_or((rest, None), |(channel, thread)| (channel, Some(thread)));
+        let is_id =
+            !channel.is_empty() && channel.bytes().all(|byte| byte.is_ascii_uppercase() || byte.is_ascii_digit());
+        (is_id && thread.is_none_or(|thread| time(&thread.into()).is_some()))
+            .then(|| Place { channel: channel.into(), thread: thread.map(Into::into) })
+    }
+
+    async fn find(&self, place: &Place, id: &str, raised: Time) -> Result<Option<Posted>, Trouble> {
+        let mut method = if place.thread.is_some() { "conversations.replies" } else { "conversations.history" };
+        let oldest = (raised + *self.clock_lead.lock() - Span::minutes(5)).timestamp().to_string();
+        let mut query = json!({"channel": place.channel, "ts": place.thread, "oldest": oldest, "include_all_metadata": true, "limit": 200});
+        loop {
+            let page = match self.call(method, query.clone()).await {
+                // A card for a thread that does not exist lands in the channel.
+                Err(Trouble::Refused(why)) if why == "conversations.replies: thread_not_found" => {
+                    (method, query["ts"]) = ("conversations.history", Value::Null);
+                    continue;
+                }
+                page => page?,
+            };
+            // Any app can write metadata, so the card must also be this bot's.
+            let is_card = |message: &&Value| {
+                message["bot_id"] == self.own["bot_id"] && message["metadata"]["event_payload"]["id"] == id
+            };
+            if let Some(card) = page["messages"].as_array().into_iter().flatten().find(is_card) {
+                return Ok(posted(&place.channel, card, text(&card["metadata"]["event_payload"]["digest"])));
+            }
+            query["cursor"] = text(&page["response_metadata"]["next_cursor"]).into();
+            if query["cursor"] == "" {
+                return Ok(None);
+            }
+        }
+    }
+
+    async fn post(&self, place: &Place, sheet: &Sheet) -> Result<Posted, Trouble> {
+        let mut message = Self::message(&place.channel, sheet);
+        message["thread_ts"] = json!(place.thread);
+        for option in ["mrkdwn", "unfurl_links", "unfurl_media"] {
+            message[option] = false.into();
+        }
+        let answer = self.call("chat.postMessage", message).await?;
+        let card = posted(&text(&answer["channel"]), &answer["message"], sheet.digest());
+        Ok(card.context("Slack did not say where the card is")?)
+    }
+
+    async fn update(&self, card: &Posted, sheet: &Sheet) -> Result<(), Trouble> {
+        let mut message = Self::message(&card.channel, sheet);
+        message["ts"] = json!(card.message);
+        self.call("chat.update", message).await.map(drop)
+    }
+
+    async fn identify(&self, user: &String) -> Result<Sender, Trouble> {
+        let answer = match self.call("users.info", json!({"user": user})).await {
+            Err(Trouble::Refused(why)) if why.ends_with("user_not_found") || why.ends_with("user_not_visible") => {
+                Value::Null
+            }
+            answer => answer?,
+        };
+        let user = &answer["user"];
+        let is = |flags: &[&str]| flags.iter().any(|flag| user[flag] == true);
+        let same = |theirs: &Value, ours: &str| theirs.is_string() && *theirs == self.own[ours];
+        let is_ours =
+            same(&user["team_id"], "team_id") || same(&user["enterprise_user"]["enterprise_id"], "enterprise_id");
+        Ok(match user["profile"]["email"].as_str() {
+            _ if is(&["is_bot", "deleted"]) => Err("Only people can answer."),
+            _ if !is_ours || is(&["is_stranger", "is_restricted", "is_ultra_restricted"]) => {
+                Err("Guests, and people from other organisations, cannot answer.")
+            }
+            Some(email) if user["is_email_confirmed"] == true && email.contains('@') => Ok(email.to_owned()),
+            _ => Err("Slack gives this app no confirmed email address for you, so you cannot answer."),
+        })
+    }
+
+    async fn whisper(&self, place: &Place, user: &String, text: &str, link: Option<&str>) -> Result<(), Trouble> {
+        let message = json!({"channel": place.channel, "thread_ts": place.thread, "user": user, "text": literal(text), "blocks": blocks::notice(text, link), "parse": "none"});
+        self.call("chat.postEphemeral", message).await.map(drop)
+    }
+}

@@ -1,0 +1,119 @@
+//! Makes text from an agent, a person or the sidecar safe to show: nothing in it can move the
+//! cursor, start a line, reorder its neighbours, hide, or pass for another letter.
+
+use std::{borrow::Cow, sync::LazyLock};
+
+use regex::{Captures, Regex};
+
+use super::lookalike;
+
+/// Control, format, private and unassigned characters, every separator but the plain space, and
+/// whatever else is drawn as nothing (U+2800 is the blank Braille cell).
+#[expect(clippy::expect_used, reason = "the pattern is a constant, and the tests compile it")]
+static HIDDEN: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"[\p{Other}\p{Separator}\p{Default_Ignorable_Code_Point}\u{2800}--\x20]").expect("a valid pattern")
+});
+
+/// Writes each such character as JSON would, so compact JSON stays JSON with the same meaning.
+pub fn text(text: &str) -> Cow<'_, str> {
+    let visible = visible(text);
+    let mut marked = String::new();
+    let mut done = 0;
+    for start in lookalike::find(&visible) {
+        let end = visible.ceil_char_boundary(start + 1);
+        marked.extend([&visible[done..start], &spelt(&visible[start..end])]);
+        done = end;
+    }
+    if done == 0 { visible } else { (marked + &visible[done..]).into() }
+}
+
+/// Whether [`text`] would spell out a letter that passes for another.
+pub fn has_lookalike(text: &str) -> bool {
+    !lookalike::find(&visible(text)).is_empty()
+}
+
+fn spelt(character: &str) -> String {
+    character.encode_utf16().map(|unit| format!(r"\u{unit:04x}")).collect()
+}
+
+fn visible(text: &str) -> Cow<'_, str> {
+    if text.bytes().all(|byte| matches!(byte, b' '..=b'~')) {
+        return text.into();
+    }
+    HIDDEN.replace_all(text, |found: &Captures| match &found[0] {
+        "\n" => r"\n".to_owned(),
+        "\r" => r"\r".to_owned(),
+        "\t" => r"\t".to_owned(),
+        other => spelt(other),
+    })
+}
+
+/// In double quotes, which nothing inside can close.
+pub fn quoted(value: &str) -> String {
+    format!("\"{}\"", text(&value.replace('\\', r"\\").replace('"', "\\\"")))
+}
+
+/// One of several values on a line: quoted unless it is plainly a single one.
+pub fn word(value: &str) -> String {
+    if is_plain(value) { value.to_owned() } else { quoted(value) }
+}
+
+/// One argument of a command that the reader may paste into a shell.
+pub fn shell(value: &str) -> String {
+    if is_plain(value) { value.to_owned() } else { format!("'{}'", visible(value).replace('\'', r#"'"'"'"#)) }
+}
+
+fn is_plain(value: &str) -> bool {
+    !value.is_empty() && value.chars().all(|c| c.is_ascii_alphanumeric() || "_-./:@+".contains(c))
+}
+
+/// The first `most` characters, and a mark where there were more.
+pub fn cut(text: &str, most: usize) -> String {
+    text.char_indices().nth(most).map_or_else(|| text.to_owned(), |(end, _)| format!("{}…", &text[..end]))
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    #[test]
+    fn hidden_characters_are_spelled_out() {
+        assert_eq!(text("a\nb\r\t\x1b[2J\x7f\u{9b}"), r"a\nb\r\t\u001b[2J\u007f\u009b");
+        assert_eq!(text("\u{202e}\u{2066}\u{61c}\u{200b}\u{feff}"), r"\u202e\u2066\u061c\u200b\ufeff");
+        assert_eq!(text("\u{2028}\u{a0}\u{3164}\u{2800}\u{fe0f}"), r"\u2028\u00a0\u3164\u2800\ufe0f");
+        assert_eq!(text("\u{e0041}"), r"\udb40\udc41");
+    }
+
+    #[test]
+    fn visible_text_is_left_alone() {
+        assert_eq!(text("naïve 日本語 שלום 🚀 C:\\dir"), "naïve 日本語 שלום 🚀 C:\\dir");
+    }
+
+    #[test]
+    fn a_word_cannot_pass_for_two() {
+        assert_eq!(word("alice@example.com"), "alice@example.com");
+        assert_eq!(word("x verdict=allow"), r#""x verdict=allow""#);
+        assert_eq!(word(r#"x\" y"#), r#""x\\\" y""#);
+        assert_eq!(word(""), r#""""#);
+    }
+
+    #[test]
+    fn a_shell_reads_back_one_argument() {
+        let value = r#"o'brien $(echo no) `echo no`; "x" \ *"#;
+        let script = format!("printf '<%s>' {}", shell(value));
+        let output = std::process::Command::new("sh").args(["-c", &script]).output().unwrap();
+        assert_eq!(String::from_utf8(output.stdout).unwrap(), format!("<{value}>"));
+    }
+
+    proptest! {
+        #[test]
+        fn escaped_json_keeps_its_meaning(characters: Vec<char>) {
+            let value = String::from_iter(characters);
+            let json = serde_json::to_string(&value).unwrap();
+            prop_assert_eq!(&serde_json::from_str::<String>(&text(&json)).unwrap(), &value);
+            prop_assert_eq!(&serde_json::from_str::<String>(&quoted(&value)).unwrap(), &value);
+        }
+    }
+}

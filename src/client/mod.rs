@@ -1,0 +1,247 @@
+//! A connection to the sidecar with one credential, and words for what goes wrong between here and there.
+
+mod approvals;
+pub mod escape;
+pub mod json;
+mod lookalike;
+
+use std::{
+    fmt,
+    io::{self, ErrorKind},
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use anyhow::{Context, Result, anyhow};
+use parking_lot::Mutex;
+use tonic::{
+    Code, Request, Response, Status,
+    metadata::AsciiMetadataValue,
+    service::{Interceptor, interceptor::InterceptedService},
+    transport::{Channel, ClientTlsConfig, Endpoint},
+};
+
+use crate::{
+    proto::{
+        admin_service_client::AdminServiceClient, approval_service_client::ApprovalServiceClient,
+        console_service_client::ConsoleServiceClient, gate_service_client::GateServiceClient,
+    },
+    system::secret_file::read_token,
+};
+
+/// For connecting, for a unary call, and for a stream to open.
+const DEADLINE: Duration = Duration::from_secs(15);
+/// So that a token rotates under a frontend that runs for months.
+const REREAD_AFTER: Duration = Duration::from_secs(1);
+
+/// The kind of token that a command needs.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Credential {
+    Agent,
+    Approver,
+    Executor,
+    Admin,
+}
+
+impl Credential {
+    pub fn file_name(self) -> &'static str {
+        match self {
+            Self::Agent => "agent.token",
+            Self::Approver => "approver.token",
+            Self::Executor => "executor.token",
+            Self::Admin => "admin.token",
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Address {
+    Socket(PathBuf),
+    Tcp(String),
+}
+
+impl Address {
+    pub fn parse(text: &str) -> Result<Self, &'static str> {
+        let is_tcp = |authority: http::uri::Authority| authority.port().is_some() && !authority.host().is_empty();
+        match text.strip_prefix("unix://") {
+            Some(path) if !path.is_empty() => Ok(Self::Socket(path.into())),
+            None if !text.contains('@') && text.parse().is_ok_and(is_tcp) => Ok(Self::Tcp(text.into())),
+            _ => Err("expected host:port or unix:///path"),
+        }
+    }
+
+    fn endpoint(&self, tls: Option<ClientTlsConfig>) -> Result<Endpoint> {
+        let uri = match self {
+            Self::Socket(path) => format!("unix://{}", path.to_str().context("the socket's path is not UTF-8")?),
+            Self::Tcp(authority) => format!("{}://{authority}", if tls.is_some() { "https" } else { "http" }),
+        };
+        let mut endpoint = Endpoint::from_shared(uri)?.connect_timeout(DEADLINE).tcp_keepalive(Some(DEADLINE));
+
+        if let Some(tls) = tls {
+            endpoint = endpoint.tls_config(tls.timeout(DEADLINE)).context("cannot set up TLS; see --tls-ca")?;
+        }
+        Ok(endpoint)
+    }
+
+    async fn connect(&self, tls: Option<ClientTlsConfig>) -> Result<Channel> {
+        let hint = if tls.is_some() { " over TLS (see --tls-ca and --allow-plaintext)" } else { "" };
+        self.endpoint(tls)?.connect().await.map_err(|error| {
+            let error = anyhow::Error::from(error);
+            match error.chain().find_map(|cause| cause.downcast_ref::<io::Error>()).map(io::Error::kind) {
+                Some(ErrorKind::NotFound | ErrorKind::ConnectionRefused) => anyhow!(
+                    "no sidecar is running at {self}: start one with `sayso serve`, or pass --state-dir or --address"
+                ),
+                Some(ErrorKind::PermissionDenied) => anyhow!(
+                    "this user may not open {self}: run as the sidecar's user, or see --socket-mode in `sayso serve`"
+                ),
+                _ => anyhow!("cannot connect to {self}{hint}: {}", error.root_cause()),
+            }
+        })
+    }
+}
+
+impl fmt::Display for Address {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Socket(path) => write!(f, "unix://{}", path.display()),
+            Self::Tcp(authority) => f.write_str(authority),
+        }
+    }
+}
+
+/// A token's file, and what it last held.
+#[derive(Clone)]
+pub struct Bearer(Option<Arc<(PathBuf, Mutex<Known>)>>);
+
+type Known = (Instant, AsciiMetadataValue);
+
+fn read_header(path: &Path) -> Result<Known> {
+    let mut header: AsciiMetadataValue = format!("Bearer {}", read_token(path)?).parse()?;
+    header.set_sensitive(true);
+    Ok((Instant::now(), header))
+}
+
+impl Interceptor for Bearer {
+    fn call(&mut self, mut request: Request<()>) -> Result<Request<()>, Status> {
+        if let Some((path, known)) = self.0.as_deref() {
+            let mut known = known.lock();
+            if known.0.elapsed() > REREAD_AFTER
+                && let Ok(fresh) = read_header(path)
+            {
+                *known = fresh;
+            }
+            request.metadata_mut().insert("authorization", known.1.clone());
+        }
+        Ok(request)
+    }
+}
+
+type Transport = InterceptedService<Channel, Bearer>;
+
+pub struct Route {
+    pub address: Address,
+    pub tls: Option<ClientTlsConfig>,
+    pub token_file: Option<PathBuf>,
+    pub credential: Credential,
+}
+
+#[derive(Clone)]
+pub struct Client {
+    transport: Transport,
+    address: Address,
+    credential: Credential,
+}
+
+impl Client {
+    /// It connects first: where no sidecar ever ran there are no tokens either, and the sidecar is the cause.
+    pub async fn connect(route: Route) -> Result<Self> {
+        Self::over(route.address.connect(route.tls.clone()).await?, route)
+    }
+
+    /// It connects for each call that finds no connection, so it may start before the sidecar does.
+    pub fn patient(route: Route) -> Result<Self> {
+        Self::over(route.address.endpoint(route.tls.clone())?.connect_lazy(), route)
+    }
+
+    fn over(channel: Channel, Route { address, token_file, credential, .. }: Route) -> Result<Self> {
+        let read = |path: PathBuf| match read_header(&path) {
+            Ok(known) => Ok(Arc::new((path, Mutex::new(known)))),
+            Err(cause) => Err(anyhow!(
+                "cannot read a token from {}: {cause}; pass --token-file with the sidecar's {}",
+                path.display(),
+                credential.file_name()
+            )),
+        };
+        Ok(Self {
+            transport: InterceptedService::new(channel, Bearer(token_file.map(read).transpose()?)),
+            address,
+            credential,
+        })
+    }
+
+    pub fn console(&self) -> ConsoleServiceClient<Transport> {
+        ConsoleServiceClient::new(self.transport.clone())
+    }
+
+    pub fn gate(&self) -> GateServiceClient<Transport> {
+        GateServiceClient::new(self.transport.clone())
+    }
+
+    pub fn approvals(&self) -> ApprovalServiceClient<Transport> {
+        ApprovalServiceClient::new(self.transport.clone())
+    }
+
+    pub fn admin(&self) -> AdminServiceClient<Transport> {
+        AdminServiceClient::new(self.transport.clone())
+    }
+
+    /// Waits for an RPC's answer, but not for ever.
+    pub async fn call<T>(&self, rpc: impl Future<Output = Result<Response<T>, Status>>) -> Result<T, Failure> {
+        let late = |_| Err(Status::deadline_exceeded(format!("no answer in {} s", DEADLINE.as_secs())));
+        let answer = tokio::time::timeout(DEADLINE, rpc).await.unwrap_or_else(late);
+        answer.map(Response::into_inner).map_err(|status| self.failure(&status))
+    }
+
+    pub fn failure(&self, status: &Status) -> Failure {
+        let (code, cause) = (status.code(), status.message().trim_end_matches('.'));
+        let message = match code {
+            Code::InvalidArgument | Code::NotFound | Code::OutOfRange | Code::FailedPrecondition => cause.to_owned(),
+            Code::Unauthenticated | Code::PermissionDenied => {
+                format!("{cause}; pass --token-file with the sidecar's {}", self.credential.file_name())
+            }
+            _ => {
+                let tls = if matches!(self.address, Address::Tcp(_)) { ", and whether it needs --tls" } else { "" };
+                format!(
+                    "the call to {} failed: {cause}; see that the sidecar is running, and its log{tls}",
+                    self.address
+                )
+            }
+        };
+        Failure { code, message }
+    }
+}
+
+/// An RPC that decided nothing.
+#[derive(Debug, thiserror::Error)]
+#[error("{message}")]
+pub struct Failure {
+    pub code: Code,
+    message: String,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_address_is_a_socket_or_a_host_and_port() {
+        assert_eq!(Address::parse("unix:///run/s.sock"), Ok(Address::Socket("/run/s.sock".into())));
+        for text in ["localhost:7420", "[::1]:7420"] {
+            assert_eq!(Address::parse(text), Ok(Address::Tcp(text.into())));
+        }
+        for text in ["", "unix://", "localhost", ":7420", "/run/s.sock", "https://localhost:7420", "a@b:1", "a:99999"] {
+            assert!(Address::parse(text).is_err(), "{text}");
+        }
+    }
+}

@@ -1,0 +1,165 @@
+//! Puts a call to the policy, and writes the event of its check. This needs no transaction.
+
+use std::sync::{Arc, OnceLock};
+
+use sayso_core::{
+    approval::{Hashes, Key},
+    call::{Call, CallContext, Json, Mode, Preview, limits},
+    digest::{new_id, sha256, sha256_of_parts},
+    policy::{Course, Decision, Freeze, Guard, Policy, Question},
+    reason::Reason,
+};
+
+use super::{Error, Gate, events, guarded::Guarded, requester::Identified};
+use crate::{
+    audit::{Event, Inputs},
+    proto::{EventKind, Verdict},
+    store::Payload,
+};
+
+/// What the policy made of a call.
+pub enum Judged {
+    /// A read or a denial, whose event only has to be recorded.
+    Decided(Box<Event>),
+    /// The answer depends on stored state.
+    Guarded(Box<Guarded>),
+}
+
+impl Gate {
+    pub(super) async fn judge(self: &Arc<Self>, call: Call, requester: Identified) -> Result<Judged, Error> {
+        let preview = call.preview.as_ref().map_or(0, Preview::size);
+        let is_slow =
+            self.policy.load().rules.may_be_slow(&call.tool, call.args_json.len()) || preview > limits::TEXT.0;
+        self.run_sized(call.args_json.len(), is_slow, move |gate, policy| gate.judge_by(policy, call, &requester)).await
+    }
+
+    /// Puts the call to the policy, as of now.
+    pub(super) fn ask<T>(
+        &self,
+        call: &Call,
+        args: &Json<'_>,
+        requester: &Identified,
+        ask: impl FnOnce(&Question<'_>) -> T,
+    ) -> T {
+        let time = self.store.clock().read();
+        ask(&Question {
+            agent: &self.agent,
+            tool: &call.tool,
+            args,
+            declared: &call.declared,
+            autonomy_cap: call.autonomy_cap,
+            requester: requester.as_ref().map(Option::as_deref),
+            resumes: call.approval_id.is_some(),
+            freezes: &Freeze::in_force(&self.store.freezes(), time.steady),
+            now: time.now,
+        })
+    }
+
+    fn judge_by(&self, policy: &Policy, call: Call, requester: &Identified) -> Result<Judged, Error> {
+        let args = Json::parse_args(&call.args_json)?;
+        let ruling = self.ask(&call, &args, requester, |question| policy.decide(question));
+        let canonical = args.canonical();
+        drop(args);
+        let justification = call.context.as_ref().map_or("", |context| &context.justification);
+        let secrets =
+            policy.redactor.secrets(&canonical, call.preview.as_ref(), &[justification, &call.declared.reason]);
+        let masked = policy.redactor.args(&canonical, &secrets);
+        let redact = |text: &str| policy.redactor.text(text, &secrets);
+        let person = requester.as_ref().ok().and_then(Option::as_deref);
+        let mut event = Event {
+            requester: person.map(|person| person.subject.to_string()).unwrap_or_default(),
+            requester_verified: person.is_some_and(|person| person.verified),
+            conversation: call.conversation.clone(),
+            tool: call.tool.clone(),
+            actor: call.actor.clone(),
+            level: ruling.level,
+            decision_id: new_id("dc"),
+            approval_id: call.approval_id.clone().unwrap_or_default(),
+            policy_version: policy.version.clone(),
+            args_hash: if masked.is_some() { String::new() } else { sha256(&canonical) },
+            preview: call.preview.as_ref().map(|preview| policy.redactor.preview(preview, &secrets)),
+            context: call
+                .context
+                .as_ref()
+                .map(|context| CallContext { justification: redact(&context.justification), ..context.clone() }),
+            inputs: Inputs {
+                requester_groups: person.map(|person| person.groups.clone()).unwrap_or_default(),
+                declared_level: call.declared.level,
+                declared_role: call.declared.role,
+                declared_advisory: policy.is_advisory(&call.tool, &call.declared),
+                autonomy_cap: call.autonomy_cap,
+                named_approval: call.approval_id.is_some(),
+                mode: call.mode,
+            },
+            ..self.event(EventKind::Checked)
+        };
+        let decided = match ruling.decision {
+            Decision::Guard(guard) => {
+                event.quorum = Some(guard.quorum).filter(|_| !matches!(guard.course, Course::Unattended));
+                event.args_json = masked.as_ref().unwrap_or(&canonical).clone();
+                event.message = redact(if guard.reason.is_empty() { &call.declared.reason } else { &guard.reason });
+                return self.guard(policy, call, guard, (canonical, masked), secrets.any(), event).map(Judged::Guarded);
+            }
+            Decision::Deny(denial) => events::denied(Event { args_json: masked.unwrap_or(canonical), ..event }, denial),
+            Decision::Read => {
+                event.args_json = masked.unwrap_or(canonical);
+                let verdict = if call.mode == Mode::Run { Verdict::Allow } else { Verdict::WouldAllow };
+                events::concluded(event, verdict, Reason::ReadOnly)
+            }
+        };
+        Ok(Judged::Decided(Box::new(decided)))
+    }
+
+    fn guard(
+        &self,
+        policy: &Policy,
+        call: Call,
+        guard: Box<Guard>,
+        (args_json, masked): (String, Option<String>),
+        came_with_secret: bool,
+        event: Event,
+    ) -> Result<Box<Guarded>, Error> {
+        let holds_secret = masked.is_some() || event.preview != call.preview;
+        let preview = call.preview.as_ref().map_or(["", ""], |preview| [&preview.before, &preview.after]);
+        let key = Key {
+            agent: self.agent.clone(),
+            requester: guard.requester.subject.clone(),
+            conversation: call.conversation,
+            tool: call.tool,
+            level: guard.level,
+            hashes: Some(Hashes { args: sha256(&args_json), preview: sha256_of_parts(preview) }),
+            quorum: guard.quorum,
+            proposal: matches!(guard.course, Course::Proposal(_)),
+        };
+        // The approver sees the call itself whole. What the agent says about it is kept only as the event has it.
+        let payload = Payload {
+            args_json,
+            masked_args_json: masked.unwrap_or_default(),
+            reason_declared: guard.reason.is_empty() && !call.declared.reason.is_empty(),
+            reason: if guard.reason.is_empty() { event.message.clone() } else { guard.reason.clone() },
+            preview: call.preview.map(Into::into),
+            context: event.context.clone().map(Into::into),
+            resume_state: call.resume_state,
+            abridged: false,
+            secret_keys: if holds_secret { policy.redactor.keys().to_vec() } else { Vec::new() },
+        };
+        limits::APPROVAL.check("this call's approval, which holds its arguments twice,", payload.wire_size(&key))?;
+
+        limits::APPROVAL.check("this call, once redacted,", event.bulk())?;
+        Ok(Box::new(Guarded {
+            guard,
+            key,
+            payload,
+            holds_secret,
+            came_with_secret,
+            approval_id: call.approval_id,
+            mode: call.mode,
+            terms: policy.approvals,
+            signing_key: self.signing_key.load_full(),
+            roles: self.roles.clone(),
+            raise_budget: self.raise_budget.clone(),
+            room: OnceLock::new(),
+            event,
+        }))
+    }
+}

@@ -1,0 +1,26 @@
+//! The code generated from `proto/`, and its conversion from and to the core's types.
+
+#![allow(clippy::allow_attributes_without_reason, reason = "in generated code")]
+
+mod codec;
+mod convert;
+pub mod words;
+
+use chrono::{DateTime, Utc};
+
+use self::codec::Codec;
+
+tonic::include_proto!("sayso.v1");
+
+/// The encoded `FileDescriptorSet`, for reflection and JSON output.
+pub const DESCRIPTORS: &[u8] = tonic::include_file_descriptor_set!("descriptors");
+
+pub fn timestamp(time: DateTime<Utc>) -> prost_types::Timestamp {
+    std::time::SystemTime::from(time).into()
+}
+
+/// `None` where the timestamp is out of range.
+pub fn time(timestamp: prost_types::Timestamp) -> Option<DateTime<Utc>> {
+    let nanos = u32::try_from(timestamp.nanos).ok().filter(|nanos| *nanos < 1_000_000_000)?;
+    DateTime::from_timestamp(timestamp.seconds, nanos)
+}

@@ -1,0 +1,16 @@
+//! Reads a token from its file.
+
+use std::path::Path;
+
+use sayso_core::text::read_text;
+
+/// A file that holds one secret word.
+pub fn read_token(path: &Path) -> anyhow::Result<String> {
+    let text = read_text(path, 1 << 20)?;
+    let token = text.trim();
+    anyhow::ensure!(
+        !token.is_empty() && token.bytes().all(|byte| byte.is_ascii_graphic()),
+        "it should hold one token and nothing else"
+    );
+    Ok(token.to_owned())
+}

@@ -1,0 +1,34 @@
+//! Requests to other services: identity providers, chat, and remote MCP servers.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use reqwest::{Client, Response, redirect};
+use sayso_core::address::safe_url;
+
+/// For a request that is not a stream.
+pub const TIMEOUT: Duration = Duration::from_secs(10);
+
+/// A client for the server at `url`. It follows no redirect, which could take a secret elsewhere.
+pub fn client(url: &str) -> Result<Client> {
+    safe_url(url).map_err(anyhow::Error::msg)?;
+    let client = Client::builder().connect_timeout(TIMEOUT).redirect(redirect::Policy::none());
+    // Plain HTTP is for loopback alone, and needs neither a proxy nor the system's certificates.
+    Ok(if url.starts_with("https:") { client } else { client.no_proxy().tls_certs_only([]) }.build()?)
+}
+
+/// An answer's body, of at most `limit` bytes.
+pub async fn text(mut response: Response, limit: u64) -> Result<String> {
+    let mut body = Vec::new();
+    while let Some(chunk) = response.chunk().await.map_err(reqwest::Error::without_url)? {
+        body.extend(chunk);
+        ensure!(body.len() as u64 <= limit, "the answer is over the limit of {}", bytesize::ByteSize(limit));
+    }
+    String::from_utf8(body).ok().context("the answer is not UTF-8")
+}
+
+pub async fn get(url: &str, limit: u64) -> Result<String> {
+    let response = client(url)?.get(url).timeout(TIMEOUT).send().await.map_err(reqwest::Error::without_url)?;
+    ensure!(response.status().is_success(), "the server answered {}", response.status());
+    text(response, limit).await
+}
