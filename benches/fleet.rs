@@ -81,7 +81,8 @@ async fn idle_load(database: &Client) -> Result<()> {
     tokio::time::sleep(IDLE_FOR / 3).await;
     let before = sample().await?;
     tokio::time::sleep(IDLE_FOR).await;
-    let (after, seconds) = (sample().await?, IDLE_FOR.as_secs_f64());
+    let after = sample().await?;
+    let seconds = IDLE_FOR.as_secs_f64();
     println!(
         "\n{IDLE_SIDECARS} idle sidecars: {} connections, {:.0} statements/s, {:.1}% of one core in the database",
         after.1,
@@ -96,17 +97,21 @@ async fn main() -> Result<()> {
     let url = env::var("SAYSO_TEST_STORE").context("run this under scripts/with-postgres")? + "/postgres";
     let database = connect(&url).await?;
     database.batch_execute("create table bare (id integer primary key, state text)").await?;
-    let (disk, sockets) = (tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR"))?, tempfile::tempdir()?);
+    let disk = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR"))?;
+    let sockets = tempfile::tempdir()?;
     fs::write(disk.path().join("policy.yaml"), POLICY)?;
     let join = |name: &str| Server::sayso(disk.path(), name, sockets.path(), &["--store", &url]);
 
     let mut members = (0..IDLE_SIDECARS).map(|number| join(&number.to_string())).collect::<Result<Vec<_>>>()?;
     idle_load(&database).await?;
     members.truncate(1);
-    let (member, state) = (&members[0], disk.path().join("0"));
+    let member = &members[0];
+    let state = disk.path().join("0");
 
-    let (lone, read) = (Server::sayso(disk.path(), "lone", sockets.path(), &[])?, request("web"));
-    let (mut reads, mut answered) = (Vec::new(), Vec::new());
+    let lone = Server::sayso(disk.path(), "lone", sockets.path(), &[])?;
+    let read = request("web");
+    let mut reads = Vec::new();
+    let mut answered = Vec::new();
     for _ in 0..=ROUNDS {
         let alone = measure(&lone, &read, allowed(&mut Vec::new())).await?;
         reads.push([alone, measure(member, &read, allowed(&mut answered)).await?]);

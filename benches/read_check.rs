@@ -58,7 +58,8 @@ impl tower::Service<http::Request<tonic::body::Body>> for Echo {
 
 async fn run() -> Result<()> {
     // The journal goes on the build's disk, since /tmp may be in memory. The sockets need a short path.
-    let (disk, sockets) = (tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR"))?, tempfile::tempdir()?);
+    let disk = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR"))?;
+    let sockets = tempfile::tempdir()?;
     fs::write(disk.path().join("policy.yaml"), [POLICY, ISSUER].concat())?;
     fs::write(disk.path().join("secret"), SECRET)?;
     let sidecar = Server::sayso(disk.path(), "state", sockets.path(), &[])?;
@@ -71,17 +72,21 @@ async fn run() -> Result<()> {
     let named = request("web");
     let verified =
         pb::CheckToolRequest { requester: Some(pb::check_tool_request::Requester::Token(token()?)), ..named.clone() };
-    let (mut answered, mut against_echo, mut against_subject) = (vec![denial.decision_id], Vec::new(), Vec::new());
+    let mut answered = vec![denial.decision_id];
+    let mut against_echo = Vec::new();
+    let mut against_subject = Vec::new();
     for _ in 0..=ROUNDS {
         let echoed = measure(&echo, &named, |frame| {
             ensure!(decode::<pb::CheckToolRequest>(frame)? == named, "a wrong echo");
             Ok(())
         });
-        let (echoed, checked) = (echoed.await?, measure(&sidecar, &named, allowed(&mut answered)).await?);
+        let echoed = echoed.await?;
+        let checked = measure(&sidecar, &named, allowed(&mut answered)).await?;
         against_echo.push([echoed, checked]);
         against_subject.push([checked, measure(&sidecar, &verified, allowed(&mut answered)).await?]);
     }
-    let (echo_mib, sayso_mib) = (echo.peak_mib()?, sidecar.peak_mib()?);
+    let echo_mib = echo.peak_mib()?;
+    let sayso_mib = sidecar.peak_mib()?;
     check_journal(&sidecar, &disk.path().join("state"), answered).await?;
 
     // The first round only warms up.

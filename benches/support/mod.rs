@@ -159,13 +159,16 @@ pub async fn measure(
     request: &pb::CheckToolRequest,
     mut check: impl FnMut(&[u8]) -> Result<()>,
 ) -> Result<Round> {
-    let (client, message) = (server.connect().await?, request.encode_to_vec());
+    let client = server.connect().await?;
+    let message = request.encode_to_vec();
     let serial = tokio::spawn(send(client.clone(), message.clone(), SERIAL_REQUESTS)).await??;
 
-    let (cpu_before, began) = (cpu_seconds(server.process.id())?, Instant::now());
+    let cpu_before = cpu_seconds(server.process.id())?;
+    let began = Instant::now();
     let senders: JoinSet<_> = (0..IN_FLIGHT).map(|_| send(client.clone(), message.clone(), REQUESTS_EACH)).collect();
     let parallel = senders.join_all().await.into_iter().collect::<Result<Vec<_>>>()?;
-    let (elapsed, cpu) = (began.elapsed(), cpu_seconds(server.process.id())? - cpu_before);
+    let elapsed = began.elapsed();
+    let cpu = cpu_seconds(server.process.id())? - cpu_before;
 
     serial.iter().chain(parallel.iter().flatten()).try_for_each(|(_, answer)| check(answer))?;
     let requests = (IN_FLIGHT * REQUESTS_EACH) as f64;
@@ -238,8 +241,8 @@ pub fn allowed(answered: &mut Vec<String>) -> impl FnMut(&[u8]) -> Result<()> {
 
 /// A request with the token of this kind from a state folder.
 pub fn signed<T>(state: &Path, kind: &str, message: T) -> Result<tonic::Request<T>> {
-    let (mut request, token) =
-        (tonic::Request::new(message), fs::read_to_string(state.join(format!("tokens/{kind}.token")))?);
+    let mut request = tonic::Request::new(message);
+    let token = fs::read_to_string(state.join(format!("tokens/{kind}.token")))?;
     request.metadata_mut().insert("authorization", format!("Bearer {}", token.trim()).parse()?);
     Ok(request)
 }

@@ -80,7 +80,8 @@ impl KeySet {
         let mut failure = Unverified::UnknownKey;
         for key in self.0.iter().filter(|key| key.id.is_none() || header.kid.is_none() || key.id == header.kid) {
             let mut only_signature = Validation::new(key.algorithm);
-            (only_signature.validate_exp, only_signature.validate_aud) = (false, false);
+            only_signature.validate_exp = false;
+            only_signature.validate_aud = false;
             only_signature.required_spec_claims.clear();
             match jsonwebtoken::decode(token, &key.key, &only_signature) {
                 Ok(verified) => return Ok(verified.claims),

@@ -23,12 +23,14 @@ pub fn seeded(cases: u32) -> Config {
 
 /// The sample after a few random cuts, copies, changes of case and stray bytes.
 pub fn mangled(sample: impl Into<Vec<u8>>) -> impl Strategy<Value = Vec<u8>> {
-    let (sample, marks) = (sample.into(), "{}[]\",:\\ \r\n\0-.eE09u_".as_bytes());
+    let sample = sample.into();
+    let marks = "{}[]\",:\\ \r\n\0-.eE09u_".as_bytes();
     prop::collection::vec((0..6, any::<Index>(), any::<Index>(), 1..24usize, any::<u8>()), 0..4).prop_map(
         move |edits| {
             let mut bytes = sample.clone();
             for (kind, from, to, length, byte) in edits {
-                let (from, to) = (from.index(bytes.len() + 1), to.index(bytes.len() + 1));
+                let from = from.index(bytes.len() + 1);
+                let to = to.index(bytes.len() + 1);
                 let span = from..bytes.len().min(from + length);
                 match kind {
                     0 => drop(bytes.drain(span)),

@@ -152,7 +152,8 @@ fn headline(approval: &Approval, status: Status, votes: &[Vote]) -> String {
         votes.iter().filter(|vote| vote.approves == approves).map(|vote| vote.subject.as_str()).collect::<Vec<_>>()
     };
     let needed = approval.quorum.map_or(1, |quorum| usize::from(quorum.requester) + quorum.others as usize);
-    let (is_met, yes) = (by(true).len() >= needed, by(true).join(", "));
+    let is_met = by(true).len() >= needed;
+    let yes = by(true).join(", ");
     match status {
         Status::Waiting if yes.is_empty() => "Waiting for approval".into(),
         Status::Waiting => format!("Waiting for more approvals; approved so far by {yes}"),
@@ -218,13 +219,17 @@ fn indented(json: &str) -> String {
         return json.to_owned();
     }
     let mut text = String::new();
-    let (mut depth, mut in_string, mut escaped, mut previous) = (0_usize, false, false, ' ');
+    let mut depth = 0_usize;
+    let mut in_string = false;
+    let mut escaped = false;
+    let mut previous = ' ';
     for c in json.chars() {
         if in_string {
             in_string = escaped || c != '"';
             escaped = !escaped && c == '\\';
         } else {
-            let (opened, closes) = (matches!(previous, '{' | '['), matches!(c, '}' | ']'));
+            let opened = matches!(previous, '{' | '[');
+            let closes = matches!(c, '}' | ']');
             depth = (depth + usize::from(opened)).saturating_sub(usize::from(closes));
             if opened != closes || previous == ',' {
                 text.push('\n');

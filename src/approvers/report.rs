@@ -207,7 +207,8 @@ impl Row {
     }
 
     fn quantile(&self, share: f64) -> Option<f64> {
-        let (rank, mut seen) = (self.answer_times.values().sum::<u64>() as f64 * share, 0);
+        let rank = self.answer_times.values().sum::<u64>() as f64 * share;
+        let mut seen = 0;
         let (step, _) = self.answer_times.iter().find(|(_, count)| {
             seen += **count;
             seen as f64 >= rank
@@ -218,7 +219,8 @@ impl Row {
     /// A hasty approval is no evidence either way. A rejection, an expiry and a failure each count against.
     fn earned(&self, tool: &str) -> Option<Earned> {
         let considered = self.approved - self.hasty;
-        let (approved, out_of) = (considered.saturating_sub(self.failed), considered + self.rejected + self.expired);
+        let approved = considered.saturating_sub(self.failed);
+        let out_of = considered + self.rejected + self.expired;
         let lower_bound = wilson(approved, out_of);
         let [name, glob] = [format!("{tool}-runs-alone"), globset::escape(tool).replace('\\', "[\\]")]
             .map(|text| escape::quoted(&text));
@@ -229,7 +231,8 @@ impl Row {
 
 /// The lower end of Wilson's score interval.
 fn wilson(successes: u64, trials: u64) -> f64 {
-    let (k, n) = (successes as f64, trials.max(1) as f64);
+    let k = successes as f64;
+    let n = trials.max(1) as f64;
     (k + Z * Z / 2.0 - Z * (k * (n - k) / n + Z * Z / 4.0).sqrt()) / (n + Z * Z)
 }
 

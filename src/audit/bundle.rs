@@ -6,7 +6,7 @@ use sayso_core::time::Time;
 
 use super::{
     Event, JournalError, Reader,
-    chain::{Head, Link, Stamp, Unsealed},
+    chain::{ChainLink, Head, Stamp, Unsealed},
     checkpoint::Checkpoint,
 };
 use crate::identity::SigningKey;
@@ -29,7 +29,8 @@ pub struct Bundle {
 impl Bundle {
     /// New events, which go on from `head`.
     pub fn seal(chain: &str, head: Head, time: Time, events: &[Event], key: &SigningKey) -> io::Result<Self> {
-        let (events, mut lines) = (events.iter().map(Unsealed::new).collect::<io::Result<Vec<_>>>()?, Vec::new());
+        let events = events.iter().map(Unsealed::new).collect::<io::Result<Vec<_>>>()?;
+        let mut lines = Vec::new();
         let end = head.seal(chain, &Stamp::of(time), &events, &mut lines)?;
         let signature = key.sign(&Checkpoint::of(chain, &end))?;
         Ok(Self { chain: chain.to_owned(), end, signature, time, lines, thinned: false })
@@ -38,12 +39,15 @@ impl Bundle {
     /// A journal's next lines up to `until`, if there are any.
     pub fn read(reader: &mut Reader, until: u64, key: &SigningKey) -> Result<Option<Self>, JournalError> {
         reader.refresh()?;
-        let (mut lines, mut last_line, mut thinned) = (Vec::new(), 0, false);
+        let mut lines = Vec::new();
+        let mut last_line = 0;
+        let mut thinned = false;
         while lines.len() < FULL
             && let expected = reader.after() + 1
             && let Some(link) = reader.next(until)?
         {
-            (last_line, thinned) = (lines.len(), thinned || link.sequence != expected);
+            last_line = lines.len();
+            thinned = thinned || link.sequence != expected;
             lines.extend_from_slice(reader.line());
         }
         let Some(end) = reader.head().filter(|_| !lines.is_empty()) else { return Ok(None) };
@@ -51,16 +55,16 @@ impl Bundle {
         Ok(Some(Self { signature: key.sign(&Checkpoint::of(&chain, &end))?, chain, end, time, lines, thinned }))
     }
 
-    /// Its lasting lines alone. `None` where those are all of them.
+    /// Its retained lines alone. `None` where those are all of them.
     pub fn thinner(&self) -> Option<Vec<u8>> {
-        let kept: Vec<_> = self.each_line().filter(|line| Link::is_lasting(line)).collect();
+        let kept: Vec<_> = self.each_line().filter(|line| ChainLink::is_retained(line)).collect();
         Some(kept.concat()).filter(|kept| kept.len() < self.lines.len())
     }
 
     /// The last carries the bundle's signature, unless it has one of its own or thinning has taken the true last.
     pub fn events(&self) -> Result<Vec<Event>, String> {
         let event = |line| {
-            let link = Link::parse(line)?;
+            let link = ChainLink::parse(line)?;
             let mut event: Event =
                 serde_json::from_slice(line).map_err(|_| format!("event {} is unreadable", link.sequence))?;
             if link.sequence == self.end.sequence && event.signature.is_empty() {

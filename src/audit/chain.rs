@@ -1,6 +1,6 @@
 //! The hash chain. A line's hash is the SHA-256 of its bytes up to `,"hash":`.
 //!
-//! Lasting events also name the lasting event before them. When retention thins a segment, that
+//! Retained events also name the retained event before them. When retention thins a segment, that
 //! second chain shows that nothing but checks was taken out.
 
 use std::io;
@@ -15,7 +15,7 @@ pub type Hash = [u8; 64];
 
 const START: &[u8] = br#"{"sequence":"#;
 const MORE: &[u8] = br#","more":true"#;
-const LASTING: &[u8] = br#","previous_lasting":""#;
+const RETAINED: &[u8] = br#","previous_lasting":""#;
 const PREVIOUS: &[u8] = br#","previous_hash":""#;
 const HASH: &[u8] = br#","hash":""#;
 
@@ -24,14 +24,14 @@ const HASH: &[u8] = br#","hash":""#;
 pub struct Head {
     pub sequence: u64,
     pub hash: Hash,
-    /// The hash of the last lasting event.
-    pub lasting: Hash,
+    /// The hash of the last retained event.
+    pub retained: Hash,
 }
 
 /// An event as JSON, waiting for its place in a chain.
 pub struct Unsealed {
     json: Vec<u8>,
-    lasting: bool,
+    retained: bool,
 }
 
 /// A time as a line spells it.
@@ -45,11 +45,11 @@ impl Stamp {
 
 /// The chain's own fields of one line, whose hash has been checked.
 #[derive(Clone, Copy)]
-pub struct Link {
+pub struct ChainLink {
     pub sequence: u64,
     /// The next line was written with this one: neither counts without the other.
     pub more: bool,
-    pub previous_lasting: Option<Hash>,
+    pub previous_retained: Option<Hash>,
     previous: Hash,
     pub hash: Hash,
 }
@@ -58,20 +58,20 @@ impl Unsealed {
     pub fn new(event: &Event) -> io::Result<Self> {
         let mut json = Vec::with_capacity(1024);
         serde_json::to_writer(&mut json, event)?;
-        Ok(Self { json, lasting: event.is_lasting() })
+        Ok(Self { json, retained: event.is_retained() })
     }
 }
 
 impl Head {
-    pub const EMPTY: Self = Self { sequence: 0, hash: [b'0'; 64], lasting: [b'0'; 64] };
+    pub const EMPTY: Self = Self { sequence: 0, hash: [b'0'; 64], retained: [b'0'; 64] };
 
-    pub fn from_text(sequence: u64, hash: &str, lasting: &str) -> Option<Self> {
-        Some(Self { sequence, hash: hash.as_bytes().try_into().ok()?, lasting: lasting.as_bytes().try_into().ok()? })
+    pub fn from_text(sequence: u64, hash: &str, retained: &str) -> Option<Self> {
+        Some(Self { sequence, hash: hash.as_bytes().try_into().ok()?, retained: retained.as_bytes().try_into().ok()? })
     }
 
-    /// Its `hash` and its `lasting`.
+    /// Its `hash` and its `retained`.
     pub fn text(&self) -> [&str; 2] {
-        [&self.hash, &self.lasting].map(|hash| str::from_utf8(hash).unwrap_or_default())
+        [&self.hash, &self.retained].map(|hash| str::from_utf8(hash).unwrap_or_default())
     }
 
     /// Appends the events to `out` as lines that count together, and returns the new head.
@@ -91,13 +91,13 @@ impl Head {
             if index + 1 < events.len() {
                 out.extend_from_slice(MORE);
             }
-            if event.lasting {
-                push_hash(out, LASTING, &self.lasting);
+            if event.retained {
+                push_hash(out, RETAINED, &self.retained);
             }
             push_hash(out, PREVIOUS, &self.hash);
             self.hash = sha256_digits(&out[start..]);
-            if event.lasting {
-                self.lasting = self.hash;
+            if event.retained {
+                self.retained = self.hash;
             }
             push_hash(out, HASH, &self.hash);
             out.extend_from_slice(b"}\n");
@@ -106,28 +106,30 @@ impl Head {
     }
 
     /// The head just before `link`, taken on the link's own word.
-    pub fn before(link: &Link) -> Self {
-        let lasting = link.previous_lasting.unwrap_or(Self::EMPTY.lasting);
-        Self { sequence: link.sequence - 1, hash: link.previous, lasting }
+    pub fn before(link: &ChainLink) -> Self {
+        let retained = link.previous_retained.unwrap_or(Self::EMPTY.retained);
+        Self { sequence: link.sequence - 1, hash: link.previous, retained }
     }
 
     /// The head after `link`. Where the journal is `thinned`, checks may be missing before it.
-    pub fn follow(self, link: &Link, thinned: bool) -> Result<Self, String> {
-        let (expected, found) = (self.sequence + 1, link.sequence);
-        // Nothing would vouch for a check just before a gap, so both its sides must be lasting.
-        let skips_checks = thinned && found > expected && link.previous_lasting.is_some() && self.hash == self.lasting;
+    pub fn follow(self, link: &ChainLink, thinned: bool) -> Result<Self, String> {
+        let expected = self.sequence + 1;
+        let found = link.sequence;
+        // Nothing would vouch for a check just before a gap, so both its sides must be retained.
+        let skips_checks =
+            thinned && found > expected && link.previous_retained.is_some() && self.hash == self.retained;
         if found != expected && !skips_checks {
             return Err(format!("expected event {expected} but found event {found}: lines were removed or moved"));
         }
-        if (!skips_checks && link.previous != self.hash) || link.previous_lasting.is_some_and(|h| h != self.lasting) {
+        if (!skips_checks && link.previous != self.hash) || link.previous_retained.is_some_and(|h| h != self.retained) {
             return Err(format!("event {found} does not follow from the one before: that was changed or removed"));
         }
-        let lasting = if link.previous_lasting.is_some() { link.hash } else { self.lasting };
-        Ok(Self { sequence: found, hash: link.hash, lasting })
+        let retained = if link.previous_retained.is_some() { link.hash } else { self.retained };
+        Ok(Self { sequence: found, hash: link.hash, retained })
     }
 }
 
-impl Link {
+impl ChainLink {
     /// Reads a whole line, with its line feed.
     pub fn parse(line: &[u8]) -> Result<Self, String> {
         let (link, hashed) = Self::fields(line).ok_or(match line.ends_with(b"\r\n") {
@@ -141,17 +143,18 @@ impl Link {
     }
 
     /// Of a line that has been checked before.
-    pub fn is_lasting(line: &[u8]) -> bool {
-        Self::fields(line).is_some_and(|(link, _)| link.previous_lasting.is_some())
+    pub fn is_retained(line: &[u8]) -> bool {
+        Self::fields(line).is_some_and(|(link, _)| link.previous_retained.is_some())
     }
 
     fn fields(line: &[u8]) -> Option<(Self, &[u8])> {
         let (hashed, hash) = pop_hash(line.strip_suffix(b"}\n")?, HASH)?;
         let (rest, previous) = pop_hash(hashed, PREVIOUS)?;
-        let (rest, previous_lasting) = pop_hash(rest, LASTING).map_or((rest, None), |(rest, hash)| (rest, Some(hash)));
+        let (rest, previous_retained) =
+            pop_hash(rest, RETAINED).map_or((rest, None), |(rest, hash)| (rest, Some(hash)));
         let digits = rest.strip_prefix(START)?.split(|byte| *byte == b',').next()?;
         let sequence = str::from_utf8(digits).ok()?.parse().ok().filter(|number| (1..u64::MAX).contains(number))?;
-        Some((Self { sequence, more: rest.ends_with(MORE), previous_lasting, previous, hash }, hashed))
+        Some((Self { sequence, more: rest.ends_with(MORE), previous_retained, previous, hash }, hashed))
     }
 }
 

@@ -21,13 +21,14 @@ pub struct Checkpoint {
     pub sequence: u64,
     pub hash: String,
     /// What vouches for the events that remain once checks have been thinned.
-    lasting: String,
+    #[serde(rename = "lasting")]
+    retained: String,
 }
 
 impl Checkpoint {
     pub fn of(chain: &str, head: &Head) -> Self {
-        let [hash, lasting] = head.text().map(str::to_owned);
-        Self { chain: chain.to_owned(), sequence: head.sequence, hash, lasting }
+        let [hash, retained] = head.text().map(str::to_owned);
+        Self { chain: chain.to_owned(), sequence: head.sequence, hash, retained }
     }
 }
 
@@ -44,7 +45,7 @@ impl Checkpointer {
 
     pub fn poll(&mut self, journal: &Journal, key: &SigningKey) {
         let head = journal.head();
-        let period = if head.lasting == self.signed.lasting { AFTER_A_READ } else { AFTER_A_CHANGE };
+        let period = if head.retained == self.signed.retained { AFTER_A_READ } else { AFTER_A_CHANGE };
         // A failure shows as the journal's fault.
         if head != self.signed
             && self.signed_at.elapsed() >= period

@@ -138,7 +138,7 @@ impl Event {
 
     /// Whether it stays for `keep_for` even past `max_size`. What an agent can repeat without
     /// changing anything does not.
-    pub fn is_lasting(&self) -> bool {
+    pub fn is_retained(&self) -> bool {
         !self.records.is_empty()
             || match self.kind {
                 EventKind::Checked => self.verdict == Verdict::Allow && self.reason != Reason::ReadOnly,

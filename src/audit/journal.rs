@@ -17,7 +17,7 @@ use tokio::sync::watch;
 
 use super::{
     Event, FORMAT, JournalError,
-    chain::{Head, Link, Stamp, Unsealed},
+    chain::{ChainLink, Head, Stamp, Unsealed},
     checkpoint::Checkpoint,
     retention,
     segment::Segment,
@@ -304,7 +304,8 @@ impl Tail {
         let header = Unsealed::new(&Event { format: FORMAT, ..header })?;
         let path = Segment::new(dir, head.sequence + 1, false).path;
         let file = Arc::new(File::options().read(true).write(true).create_new(true).open(&path)?);
-        let (first, end) = ((head.sequence + 1, clock::now()), Mark { offset: 0, head });
+        let first = (head.sequence + 1, clock::now());
+        let end = Mark { offset: 0, head };
         let mut tail = Self { file, first, header_size: 0, end, buffer: Vec::new(), fault: None };
         tail.append(chain, [&[header][..]]).inspect_err(|_| drop(fs::remove_file(&path)))?;
         tail.header_size = tail.end.offset;
@@ -353,7 +354,7 @@ fn rewrite(file: &File, from: Mark, to: Mark) -> io::Result<()> {
     let mut bytes = vec![0; (to.offset - from.offset) as usize];
     file.read_exact_at(&mut bytes, from.offset)?;
     let mut lines = bytes.split_inclusive(|byte| *byte == b'\n');
-    if lines.try_fold(from.head, |head, line| head.follow(&Link::parse(line)?, false)) != Ok(to.head) {
+    if lines.try_fold(from.head, |head, line| head.follow(&ChainLink::parse(line)?, false)) != Ok(to.head) {
         return Err(io::Error::other("the disk lost journal lines that it had accepted"));
     }
     file.write_all_at(&bytes, from.offset)?;

@@ -7,7 +7,7 @@ use std::{
 
 use super::{
     Event, JournalError,
-    chain::{Head, Link},
+    chain::{ChainLink, Head},
     segment::{Lines, Segment},
 };
 
@@ -27,7 +27,7 @@ impl Reader {
     }
 
     /// Moves to the next line, if there is one up to `until`.
-    pub fn next(&mut self, until: u64) -> Result<Option<Link>, JournalError> {
+    pub fn next(&mut self, until: u64) -> Result<Option<ChainLink>, JournalError> {
         while self.after < until {
             let link = self.lines.as_mut().map(Lines::next).transpose()?.flatten();
             match (link, &self.lines) {
@@ -45,7 +45,8 @@ impl Reader {
                         }
                         None => lines.head.unwrap_or(Head::EMPTY),
                     };
-                    (self.after, self.head) = (link.sequence, Some((head, thinned)));
+                    self.after = link.sequence;
+                    self.head = Some((head, thinned));
                     return Ok(Some(link));
                 }
                 _ => {

@@ -1,4 +1,4 @@
-//! Retention. Age removes whole segments. Size only thins them down to their lasting events, so
+//! Retention. Age removes whole segments. Size only thins them down to their retained events, so
 //! that a flood of checks cannot push out the record of a write.
 
 use std::{
@@ -61,7 +61,7 @@ fn start_time(segment: &Segment) -> Result<Time, JournalError> {
     Ok(segment.header()?.map_or(Time::MAX_UTC, |header| header.time))
 }
 
-/// Moves the segment's lasting events to the end of `previous`, or to a new file where that is
+/// Moves the segment's retained events to the end of `previous`, or to a new file where that is
 /// large or old. A crash leaves them in both places, which readers and the next pass allow for.
 fn thin(
     dir: &Path,
@@ -85,7 +85,7 @@ fn thin(
     for source in joined.iter().chain([segment]) {
         let mut lines = source.open()?;
         while let Some(link) = lines.next()? {
-            if link.previous_lasting.is_some() && link.sequence > copied {
+            if link.previous_retained.is_some() && link.sequence > copied {
                 draft.write_all(&lines.line)?;
                 copied = link.sequence;
             }

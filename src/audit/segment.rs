@@ -9,13 +9,13 @@ use std::{
 
 use super::{
     Event, FORMAT, JournalError,
-    chain::{Head, Link},
+    chain::{ChainLink, Head},
 };
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Segment {
     pub first: u64,
-    /// Retention has left only the lasting events.
+    /// Retention has left only the retained events.
     pub thinned: bool,
     pub path: PathBuf,
 }
@@ -67,7 +67,7 @@ pub struct Lines {
 }
 
 impl Lines {
-    pub fn next(&mut self) -> Result<Option<Link>, JournalError> {
+    pub fn next(&mut self) -> Result<Option<ChainLink>, JournalError> {
         self.line.clear();
         self.file.read_until(b'\n', &mut self.line)?;
         self.number += 1;
@@ -78,7 +78,7 @@ impl Lines {
         if self.head.is_none() {
             self.check_format()?;
         }
-        let link = Link::parse(&self.line).map_err(|problem| self.damaged(problem))?;
+        let link = ChainLink::parse(&self.line).map_err(|problem| self.damaged(problem))?;
         let head = self.head.unwrap_or(Head { sequence: self.segment.first.saturating_sub(1), ..Head::before(&link) });
         let thinned = self.segment.thinned && self.head.is_some();
         self.head = Some(head.follow(&link, thinned).map_err(|problem| self.damaged(problem))?);

@@ -161,14 +161,16 @@ impl Pager {
             .filter(|index| *index > 0)
             .map(|index| segments[index].first - 1);
         let Some(start) = start.filter(|start| *start > self.last) else { return Ok(false) };
-        (self.reader, self.last) = (Reader::new(journal.dir(), start), start);
+        self.reader = Reader::new(journal.dir(), start);
+        self.last = start;
         Ok(true)
     }
 
     /// The next events up to `until`, which must be on the disk: a power cut must not undo a cursor.
     pub fn page(&mut self, until: u64, filter: &Filter) -> Result<Page, StreamError> {
         self.reader.refresh().map_err(JournalError::Io)?;
-        let (mut events, mut read) = (Vec::new(), 0);
+        let mut events = Vec::new();
+        let mut read = 0;
         while read < PAGE_BYTES && self.last < until {
             let cut = || StreamError::Damaged(format!("the events after {} are missing", self.last));
             let link = self.reader.next(until)?.ok_or_else(cut)?;

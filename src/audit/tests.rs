@@ -105,7 +105,8 @@ fn thinning_keeps_writes_and_shows_if_one_goes() {
 fn a_line_slipped_into_a_thinned_gap_is_found() {
     let dir = tempfile::tempdir().unwrap();
     let journal = Journal::open(dir.path()).unwrap();
-    let (header, mut forged) = (journal.head(), Vec::new());
+    let header = journal.head();
+    let mut forged = Vec::new();
     journal.append(&[check(), check(), write()]).unwrap();
     header
         .seal(
@@ -173,7 +174,9 @@ fn a_newer_format_is_refused() {
 
 /// A header, a check and a group of two, the same on every run.
 fn sample() -> Vec<u8> {
-    let (mut bytes, mut head, time) = (Vec::new(), Head::EMPTY, chain::Stamp::of(crate::testing::at(0)));
+    let mut bytes = Vec::new();
+    let mut head = Head::EMPTY;
+    let time = chain::Stamp::of(crate::testing::at(0));
     for group in [
         vec![Event { format: FORMAT, ..Event::new(EventKind::Checkpoint) }],
         vec![Event::new(EventKind::Checked)],

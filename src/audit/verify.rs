@@ -10,7 +10,7 @@ use serde::Serialize;
 
 use super::{
     Event, JournalError, Reader,
-    chain::{Head, Link},
+    chain::{ChainLink, Head},
     checkpoint::{AFTER_A_READ, Checkpoint},
 };
 use crate::proto::EventKind;
@@ -76,23 +76,26 @@ struct Examiner<'a> {
 }
 
 impl Examiner<'_> {
-    fn line(&mut self, link: &Link, line: &[u8]) -> Result<(), String> {
+    fn line(&mut self, link: &ChainLink, line: &[u8]) -> Result<(), String> {
         let event =
             || serde_json::from_slice::<Event>(line).map_err(|_| format!("event {} is unreadable", link.sequence));
         if self.report.events == 0 {
             let Event { chain, time, .. } = event()?;
-            (self.report.chain, self.report.first_time, self.report.first_sequence) = (chain, time, link.sequence);
+            self.report.chain = chain;
+            self.report.first_time = time;
+            self.report.first_sequence = link.sequence;
         }
         self.report.events += 1;
         self.report.last_sequence = link.sequence;
         self.report.last_hash = String::from_utf8_lossy(&link.hash).into_owned();
         let Some(trust) = self.trust else { return Ok(()) };
         self.unsigned.get_or_insert_with(|| line.to_vec());
-        if link.previous_lasting.is_none() {
+        if link.previous_retained.is_none() {
             return Ok(());
         }
 
-        let (event, here) = (event()?, Checkpoint::of(&self.report.chain, &Head::before(link)));
+        let event = event()?;
+        let here = Checkpoint::of(&self.report.chain, &Head::before(link));
         // A segment's first line and the sidecar's own notices are the only checkpoints with no signature.
         let is_notice = event.format > 0 || !event.message.is_empty();
         if event.kind != EventKind::Checkpoint || (event.signature.is_empty() && is_notice) {
@@ -106,7 +109,8 @@ impl Examiner<'_> {
                 link.sequence
             ));
         }
-        (self.report.signed_through, self.unsigned) = (Some(link.sequence), None);
+        self.report.signed_through = Some(link.sequence);
+        self.unsigned = None;
         if trust.kept.get(&(here.chain.clone(), here.sequence)) == Some(&here) {
             self.kept_found += 1;
             self.report.complete_through = Some(link.sequence);

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::{
     Bundle, Trust,
-    chain::{Head, Link},
+    chain::{ChainLink, Head},
     checkpoint::Checkpoint,
 };
 
@@ -54,23 +54,23 @@ impl<'a> FleetExaminer<'a> {
     }
 
     fn examine(&mut self, bundle: &Bundle, trimmed: u64) -> Result<(), String> {
-        let links = bundle.each_line().map(Link::parse).collect::<Result<Vec<_>, _>>()?;
+        let links = bundle.each_line().map(ChainLink::parse).collect::<Result<Vec<_>, _>>()?;
         let first = links.first().ok_or("it is empty")?;
-        let lasting = links.iter().find_map(|link| link.previous_lasting).unwrap_or(bundle.end.lasting);
+        let retained = links.iter().find_map(|link| link.previous_retained).unwrap_or(bundle.end.retained);
         let start = match self.chains.get(&bundle.chain) {
             Some((head, place)) if bundle.thinned || *place < trimmed => {
                 let has_gap = first.sequence > head.sequence + 1;
                 self.report.thinned_checks += first.sequence.saturating_sub(head.sequence + 1);
-                if has_gap { Head { lasting: head.lasting, ..Head::before(first) } } else { *head }
+                if has_gap { Head { retained: head.retained, ..Head::before(first) } } else { *head }
             }
             Some((head, _)) => *head,
             None => {
                 self.report.expired += first.sequence - 1;
-                Head { lasting, ..Head::before(first) }
+                Head { retained, ..Head::before(first) }
             }
         };
         let end = links.iter().try_fold(start, |head, link| head.follow(link, bundle.thinned))?;
-        let ends_in_a_gap = bundle.thinned && end.sequence < bundle.end.sequence && end.hash == bundle.end.lasting;
+        let ends_in_a_gap = bundle.thinned && end.sequence < bundle.end.sequence && end.hash == bundle.end.retained;
         if end != bundle.end && !ends_in_a_gap {
             return Err("its lines do not end where it says: some were changed or removed".into());
         }
@@ -83,7 +83,7 @@ impl<'a> FleetExaminer<'a> {
         if trust.open(&bundle.signature).map_err(|why| format!("it {why}"))? != Checkpoint::of(name, &bundle.end) {
             return Err("its events are not the ones that were signed: they were rewritten".into());
         }
-        let kept = |link: &Link| trust.kept.get(&(bundle.chain.clone(), link.sequence));
+        let kept = |link: &ChainLink| trust.kept.get(&(bundle.chain.clone(), link.sequence));
         match links.iter().find(|link| kept(link).is_some_and(|kept| kept.hash.as_bytes() != link.hash)) {
             Some(link) => Err(format!("event {} is not the one in a kept checkpoint", link.sequence)),
             None => Ok(()),
@@ -91,7 +91,8 @@ impl<'a> FleetExaminer<'a> {
     }
 
     pub fn finish(mut self) -> Result<FleetReport, String> {
-        (self.report.chains, self.report.signed) = (self.chains.len(), self.trust.is_some());
+        self.report.chains = self.chains.len();
+        self.report.signed = self.trust.is_some();
         for (chain, sequence) in self.trust.iter().flat_map(|trust| trust.kept.keys()) {
             match self.chains.get(chain) {
                 Some((head, _)) if head.sequence < *sequence => {

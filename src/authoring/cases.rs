@@ -8,7 +8,7 @@ use std::{
 use sayso_core::{
     call::{Autonomy, Level, Role},
     policy::{
-        Lasting, Mistake, PolicyError,
+        Mistake, PolicyError, PositiveDuration,
         yaml::{self, written},
     },
     text::{from_text, likely_fix, read_text},
@@ -59,7 +59,7 @@ pub struct Case {
 struct Step {
     check: Option<Check>,
     reply: Option<Reply>,
-    wait: Option<Lasting>,
+    wait: Option<PositiveDuration>,
     expect: Option<Expected>,
     #[serde(default, deserialize_with = "written")]
     rule: Option<String>,
@@ -117,7 +117,7 @@ impl<'de> Deserialize<'de> for Expected {
 pub enum Move {
     Check(Check, Expected, Option<String>),
     Reply(Reply, Expected),
-    Wait(Lasting),
+    Wait(PositiveDuration),
 }
 
 pub struct Script {

@@ -33,7 +33,8 @@ pub fn start(manifest: Option<&Path>, prefix: &str, admin: &str) -> Result<Start
     let is_a_person = !["group:", "service:"].iter().any(|kind| admin.trim().starts_with(kind))
         && !admin.trim().eq_ignore_ascii_case(STRANGER);
     ensure!(is_a_person, "--subject must be your own name, since the first admin approves");
-    let (mut tools, mut raised) = (Tools::new(), Vec::new());
+    let mut tools = Tools::new();
+    let mut raised = Vec::new();
     let listing = match manifest {
         None => {
             tools.extend(SAMPLES.map(|(name, level, _)| (name.to_owned(), (level, level.role()))));
@@ -48,7 +49,8 @@ pub fn start(manifest: Option<&Path>, prefix: &str, admin: &str) -> Result<Start
         Some(path) => {
             let mut overrides = String::new();
             for listed in read_manifest(path)? {
-                let (name, mut needs) = (format!("{prefix}{}", listed.name), (listed.tool.level, listed.tool.role));
+                let name = format!("{prefix}{}", listed.name);
+                let mut needs = (listed.tool.level, listed.tool.role);
                 if needs.0 == Level::Read && write_verb(&name).is_some() && !tools.contains_key(&name) {
                     needs = (Level::Confirm, needs.1.max(Role::Operator));
                     overrides += &format!("  {}: {{level: confirm, role: {}}}\n", quoted(&name), needs.1);

@@ -99,7 +99,8 @@ pub async fn run(named: &Path) -> Result<Suite> {
     let policy = Policy::load(&tested, &mut Sources::default())?;
     let mut stage =
         Stage::new(file.agent.unwrap_or_else(|| "default".into()), policy).context("cannot make a temporary store")?;
-    let (shared, mut cases) = (stage.gate("shared")?, Vec::new());
+    let shared = stage.gate("shared")?;
+    let mut cases = Vec::new();
     for (index, case) in file.cases.into_iter().enumerate() {
         let name = case.value.name.clone();
         *stage.time.lock() = case.value.now.or(file.now).unwrap_or(Time::UNIX_EPOCH + Span::seconds(NOON));
@@ -139,8 +140,10 @@ impl Stage {
         let folder = TempDir::with_prefix("sayso-test-")?;
         let key_file = folder.path().join("signing.key");
         SigningKey::generate(&key_file)?;
-        let (key, journal) = (SigningKey::read(&key_file)?, Arc::new(Journal::open(&folder.path().join("audit"))?));
-        let (policy, key) = (Arc::new(ArcSwap::from_pointee(policy)), Arc::new(ArcSwap::from_pointee(key)));
+        let key = SigningKey::read(&key_file)?;
+        let journal = Arc::new(Journal::open(&folder.path().join("audit"))?);
+        let policy = Arc::new(ArcSwap::from_pointee(policy));
+        let key = Arc::new(ArcSwap::from_pointee(key));
         Ok(Self { agent, policy, key, journal, time: Arc::default(), reached: BTreeSet::new(), folder })
     }
 
@@ -230,7 +233,8 @@ impl Stage {
     async fn reply(&self, gate: &Gate, reply: Reply, Expected(word): Expected) -> Result<Option<Failure>> {
         // A reply concerns only what was raised before it.
         *self.time.lock() += Span::milliseconds(1);
-        let (about, send_time) = (format!("{:?} from {}", reply.text, reply.subject), *self.time.lock());
+        let about = format!("{:?} from {}", reply.text, reply.subject);
+        let send_time = *self.time.lock();
         let sender = person(&reply.subject, &reply.groups, true).context("the reply's subject is empty")?;
         let conversation = reply.conversation.unwrap_or_else(|| CONVERSATION.into());
         let frontend = Caller { kind: Kind::Approver, credential: "test".into() };

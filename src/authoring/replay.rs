@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, fmt};
 
 use sayso_core::{
     call::{Declared, Json, Person, Subject},
-    policy::{Course, Decision, Policy, Question, Quorum},
+    policy::{Decision, Handling, Policy, Question, Quorum},
 };
 use serde::{Serialize, Serializer};
 
@@ -158,10 +158,10 @@ fn after(policy: &Policy, event: &AuditEvent) -> Result<(Judgement, String), &'s
     Ok(match policy.decide(&question).decision {
         Decision::Deny(denial) => (Judgement::Deny, denial.rule),
         Decision::Read => (Judgement::Allow, String::new()),
-        Decision::Guard(guard) => match guard.course {
-            Course::Approval => (Judgement::Needs(guard.quorum), guard.rule),
-            Course::Proposal(_) => (Judgement::Propose(guard.quorum), guard.rule),
-            Course::Unattended => (Judgement::Allow, guard.rule),
+        Decision::Guard(guard) => match guard.handling {
+            Handling::Approval => (Judgement::Needs(guard.quorum), guard.rule),
+            Handling::Proposal(_) => (Judgement::Propose(guard.quorum), guard.rule),
+            Handling::Unattended => (Judgement::Allow, guard.rule),
         },
     })
 }

@@ -63,7 +63,8 @@ fn fence(text: &str, least: usize) -> String {
 
 /// As code, in which nothing is a link, a mention or a tag, and which cannot end a table's cell.
 fn code(text: &str) -> String {
-    let (fence, text) = (fence(text, 1), escape::text(text).replace('|', r"\u007c"));
+    let fence = fence(text, 1);
+    let text = escape::text(text).replace('|', r"\u007c");
     let gap = if fence.len() > 1 { " " } else { "" };
     if text.is_empty() { text } else { format!("{fence}{gap}{text}{gap}{fence}") }
 }
@@ -99,7 +100,8 @@ fn markdown(call: &AuditEvent, events: &[AuditEvent]) -> String {
     let time = |event: &AuditEvent| event.time.and_then(proto::time).unwrap_or_default();
     let start = events.first().map(time).unwrap_or_default();
     lines.extend(events.iter().map(|event| {
-        let (after, kind) = ((time(event) - start).as_seconds_f64(), word::<EventKind>(event.kind).replace('_', " "));
+        let after = (time(event) - start).as_seconds_f64();
+        let kind = word::<EventKind>(event.kind).replace('_', " ");
         format!("| {} | {after:.1}s | {kind} | {} | {} |", display::time(event.time), code(&event.actor), detail(event))
     }));
     lines.join("\n")

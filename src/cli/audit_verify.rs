@@ -39,7 +39,8 @@ pub struct Args {
 }
 
 pub fn run(args: Args, json: bool) -> Result<Exit> {
-    let (trust, working) = (args.trust()?, display::progress("verifying"));
+    let trust = args.trust()?;
+    let working = display::progress("verifying");
     let outcome = match args.store.target()? {
         Some(target) => database(target, trust.as_ref()).map(|report| (json!(report), describe_fleet(&report))),
         None => {
@@ -71,12 +72,12 @@ fn journal(dir: &Path, trust: Option<&Trust>) -> Result<Report> {
 
 fn database(target: Target, trust: Option<&Trust>) -> Result<FleetReport> {
     let mut examiner = FleetExaminer::new(trust);
-    read_bundles::<anyhow::Error>(target, |shelf| {
-        for (place, bundle) in &shelf.bundles {
-            examiner.bundle(*place, bundle, shelf.trimmed).map_err(Refusal::new)?;
+    read_bundles::<anyhow::Error>(target, |bundles_page| {
+        for (place, bundle) in &bundles_page.bundles {
+            examiner.bundle(*place, bundle, bundles_page.trimmed).map_err(Refusal::new)?;
         }
-        if shelf.bundles.is_empty() {
-            examiner.reach(shelf.last + 1, shelf.trimmed).map_err(Refusal::new)?;
+        if bundles_page.bundles.is_empty() {
+            examiner.reach(bundles_page.last + 1, bundles_page.trimmed).map_err(Refusal::new)?;
         }
         Ok(())
     })?;
@@ -94,7 +95,8 @@ impl Args {
         let Some(mut trust) = sets.into_iter().reduce(KeySet::join).map(Trust::new) else { return Ok(None) };
         if let Some(path) = &self.checkpoint {
             // So the file may hold events as JSON, lines of a journal, or bare signatures.
-            let (text, jwt) = (read(path, CHECKPOINTS_LIMIT)?, Regex::new(r"eyJ[\w-]+\.eyJ[\w-]+\.[\w-]+")?);
+            let text = read(path, CHECKPOINTS_LIMIT)?;
+            let jwt = Regex::new(r"eyJ[\w-]+\.eyJ[\w-]+\.[\w-]+")?;
             ensure!(jwt.is_match(&text), "{} holds no signed checkpoint", path.display());
             for signature in jwt.find_iter(&text) {
                 trust.keep(signature.as_str()).map_err(|why| anyhow!("a checkpoint in {} {why}", path.display()))?;
@@ -105,7 +107,8 @@ impl Args {
 }
 
 fn describe(report: &Report) -> String {
-    let (ok, last) = (paint(GOOD, "ok:"), report.last_sequence);
+    let ok = paint(GOOD, "ok:");
+    let last = report.last_sequence;
     let mut lines = vec![format!("{ok} {} events in an unbroken chain, ending at {}", report.events, report.last_hash)];
     lines.extend(report.signed_through.map(|signed| format!("signed through event {signed}")));
     let mut gaps = Vec::new();
@@ -118,7 +121,8 @@ fn describe(report: &Report) -> String {
         gaps.push(format!("events {} to {last}, which are not signed yet", signed + 1));
     }
     if report.first_sequence > 1 {
-        let (first, time) = (report.first_sequence, display::time(Some(timestamp(report.first_time))));
+        let first = report.first_sequence;
+        let time = display::time(Some(timestamp(report.first_time)));
         gaps.push(format!(
             "the events before {first} ({time}), which are no longer kept: see that audit.keep_for explains it"
         ));

@@ -122,7 +122,8 @@ impl Common {
 
     async fn run(&self, json: bool, work: impl Future<Output = Result<()>>) -> Result<Exit> {
         self.log.start(json);
-        let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+        let mut terminate = signal(SignalKind::terminate())?;
+        let mut interrupt = signal(SignalKind::interrupt())?;
         tokio::select! {
             ended = work => ended?,
             _ = terminate.recv() => {}

@@ -96,7 +96,8 @@ pub async fn run(args: Args, json: bool) -> Result<Exit> {
     let mut response = client.check(request.clone()).await?;
 
     if let (Some(approval), Some(limit)) = (response.held(), args.wait) {
-        let (id, time) = (escape::word(&approval.id), humantime::format_duration(limit));
+        let id = escape::word(&approval.id);
+        let time = humantime::format_duration(limit);
         output::note(&format!("{} waiting up to {time} for an answer to {id}", paint(WAITING, "held:")));
         tell_how_to_approve(approval, &args.connection);
         // Whether the answer came or time ran out, the second check has the last word.

@@ -86,7 +86,8 @@ impl Connection {
 
     /// The flags that repeat this connection from any folder, with no variable set.
     pub fn own_flags(&self) -> Result<String> {
-        let (route, here) = (self.route(Credential::Agent)?, env::current_dir()?);
+        let route = self.route(Credential::Agent)?;
+        let here = env::current_dir()?;
         let address = match route.address {
             Address::Socket(path) => Address::Socket(here.join(path)),
             tcp => tcp,

@@ -33,8 +33,8 @@ pub async fn run(args: Args, json: bool) -> Result<Exit> {
         (subject, false) => link(Credential::Approver, subject.as_ref()).await?,
         // An admin's token cannot vote, and an approver's cannot freeze, so both together take a link from each.
         (Some(subject), true) if !has_one_token => {
-            let (inbox, admin) =
-                (link(Credential::Approver, Some(subject)).await?, link(Credential::Admin, None).await?);
+            let inbox = link(Credential::Approver, Some(subject)).await?;
+            let admin = link(Credential::Admin, None).await?;
             CreateConsoleLinkResponse { url: format!("{}&link={}", inbox.url, admin.link), ..inbox }
         }
         (_, true) => link(Credential::Admin, None).await?,

@@ -31,7 +31,8 @@ impl Stretch {
 }
 
 pub async fn each_event(client: &Client, request: StreamAuditRequest, mut each: impl FnMut(AuditEvent)) -> Result<()> {
-    let (working, mut count) = (progress("reading the audit"), 0_u64);
+    let working = progress("reading the audit");
+    let mut count = 0_u64;
     let mut stream = client.call(client.admin().stream_audit(request)).await?;
     while let Some(item) = stream.message().await.map_err(|status| client.failure(&status))? {
         each(item.event.unwrap_or_default());

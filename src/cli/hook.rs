@@ -74,7 +74,9 @@ pub async fn run(Command::ClaudeCode(args): Command) -> Result<Exit> {
 
 fn settings(args: &Args) -> Result<()> {
     let binary = escape::shell(&env::current_exe()?.to_string_lossy());
-    let (subject, wait, flags) = (escape::shell(&args.subject), args.wait.as_secs(), args.connection.own_flags()?);
+    let subject = escape::shell(&args.subject);
+    let wait = args.wait.as_secs();
+    let flags = args.connection.own_flags()?;
     let command = format!("{binary} hook claude-code --subject {subject} --wait {wait}s{flags} || exit 2");
     let hook = json!({"type": "command", "command": command, "timeout": (args.wait + 2 * MARGIN).as_secs()});
     output::print(&serde_json::to_string_pretty(

@@ -24,8 +24,11 @@ pub fn run(args: Args, json: bool) -> anyhow::Result<Exit> {
     let policy = match Policy::load(&args.file, &mut Sources::default()) {
         Ok(policy) => policy,
         Err(error) if json => {
-            let (file, mistake) = (error.file.to_string_lossy(), &error.mistake);
-            let (line, key, problem) = (mistake.line, &mistake.key, &mistake.problem);
+            let file = error.file.to_string_lossy();
+            let mistake = &error.mistake;
+            let line = mistake.line;
+            let key = &mistake.key;
+            let problem = &mistake.problem;
             output::print_json(&json!({"ok": false, "file": file, "line": line, "key": key, "problem": problem}))?;
             return Ok(Exit::Refused);
         }
@@ -33,7 +36,9 @@ pub fn run(args: Args, json: bool) -> anyhow::Result<Exit> {
     };
     let [read, confirm, destructive] =
         [Level::Read, Level::Confirm, Level::Destructive].map(|level| policy.catalog.count(level));
-    let (version, autonomy, rules) = (&policy.version, policy.autonomy, policy.rules.all().len());
+    let version = &policy.version;
+    let autonomy = policy.autonomy;
+    let rules = policy.rules.all().len();
     if json {
         let tools = json!({"read": read, "confirm": confirm, "destructive": destructive});
         output::print_json(

@@ -51,7 +51,8 @@ pub async fn run(args: Args, json: bool) -> Result<Exit> {
 }
 
 fn render(replay: &Replay) -> String {
-    let (mut lines, mut last_heading) = (Vec::new(), String::new());
+    let mut lines = Vec::new();
+    let mut last_heading = String::new();
     for (change, calls) in &replay.changes {
         let heading = match change.trend {
             Trend::Allowed => paint(BAD, "Newly allowed, with nobody asked"),

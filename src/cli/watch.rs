@@ -125,7 +125,8 @@ fn without_secrets(approval: Approval) -> Approval {
 /// Nothing of the approval is on the command line or in the environment, where a shell could take it for code.
 async fn exec(command: &str, approval: &Approval) -> Result<()> {
     let mut child = Command::new("sh").args(["-c", command]).stdin(Stdio::piped()).kill_on_drop(true).spawn()?;
-    let (input, stdin) = (json::line(approval)? + "\n", child.stdin.take());
+    let input = json::line(approval)? + "\n";
+    let stdin = child.stdin.take();
     let run = async {
         // A command need not read it.
         if let Some(mut stdin) = stdin {

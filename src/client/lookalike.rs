@@ -78,7 +78,7 @@ fn suspect_in(word: &str, is_host: bool) -> Suspect {
 }
 
 /// A letter of another alphabet. Scripts with no capitals, such as Japanese or Hebrew, join Latin words as a matter
-/// of course, and Latin's own accented letters are ordinary too.
+/// of handling, and Latin's own accented letters are ordinary too.
 fn is_foreign(c: char) -> bool {
     !c.is_ascii() && (c.is_lowercase() || c.is_uppercase()) && c.script() != Script::Latin
 }

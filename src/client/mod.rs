@@ -204,7 +204,8 @@ impl Client {
     }
 
     pub fn failure(&self, status: &Status) -> Failure {
-        let (code, cause) = (status.code(), status.message().trim_end_matches('.'));
+        let code = status.code();
+        let cause = status.message().trim_end_matches('.');
         let message = match code {
             Code::InvalidArgument | Code::NotFound | Code::OutOfRange | Code::FailedPrecondition => cause.to_owned(),
             Code::Unauthenticated | Code::PermissionDenied => {

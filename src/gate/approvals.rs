@@ -25,12 +25,12 @@ const STEP: usize = 512;
 const OWNERS_TURN: Span = Span::seconds(1);
 
 /// An approval with its arguments.
-pub struct Shown {
+pub struct FullApproval {
     pub approval: Approval,
     pub payload: Payload,
 }
 
-impl Shown {
+impl FullApproval {
     pub(super) fn load(view: &View, approval: Approval) -> Result<Self, StoreError> {
         Ok(Self { payload: view.payload(&approval)?, approval })
     }
@@ -49,7 +49,9 @@ impl Shown {
 
     /// As many as fit one message. Those that would not fit whole are abridged.
     pub(super) fn load_all(view: &View, approvals: Vec<Approval>) -> Result<Vec<Self>, StoreError> {
-        let (mut all, mut size, mut has_room) = (Vec::new(), 0, true);
+        let mut all = Vec::new();
+        let mut size = 0;
+        let mut has_room = true;
         view.prefetch(&approvals)?;
         for approval in approvals {
             let mut shown = Self::abridged(approval);
@@ -96,16 +98,16 @@ impl ApprovalFilter {
 
 impl Gate {
     /// Asks the authority while it can, and otherwise the replica.
-    pub async fn get(&self, viewer: Viewer, id: String) -> Result<Shown, Error> {
-        let find = move |view: &View, load: fn(&View, Approval) -> Result<Shown, StoreError>| {
+    pub async fn get(&self, viewer: Viewer, id: String) -> Result<FullApproval, Error> {
+        let find = move |view: &View, load: fn(&View, Approval) -> Result<FullApproval, StoreError>| {
             let found = view.approval(&id)?.filter(|approval| viewer.sees(approval, view.agent_roles()));
             found.map(|approval| load(view, approval)).transpose()
         };
         let find_again = find.clone();
-        let found = match self.store.transact(move |txn| find(txn, Shown::load)).await {
+        let found = match self.store.transact(move |txn| find(txn, FullApproval::load)).await {
             Ok(found) => found,
             Err(error) => {
-                Some(self.store.read(move |view| find_again(view, Shown::load_or_abridge)).await?.ok_or(error)?)
+                Some(self.store.read(move |view| find_again(view, FullApproval::load_or_abridge)).await?.ok_or(error)?)
             }
         };
         found.ok_or(Error::NotFound("approval"))
@@ -118,7 +120,7 @@ impl Gate {
         filter: ApprovalFilter,
         states: Vec<ApprovalState>,
         (after, most): (String, usize),
-    ) -> Result<(Vec<Shown>, Option<String>), Error> {
+    ) -> Result<(Vec<FullApproval>, Option<String>), Error> {
         if !after.is_empty() && !View::is_place(&after) {
             return Err(Error::BadPageToken);
         }
@@ -133,10 +135,10 @@ impl Gate {
             let wanted = view.approvals(open_only, &after).filter(|next| next.as_ref().map_or(true, is_wanted));
             let wanted = wanted.take(most + 1).collect::<Result<Vec<_>, _>>()?;
             view.prefetch(&wanted).ok();
-            let mut page = Vec::<Shown>::new();
+            let mut page = Vec::<FullApproval>::new();
             let mut size = 0;
             for approval in wanted {
-                let shown = Shown::load_or_abridge(view, approval)?;
+                let shown = FullApproval::load_or_abridge(view, approval)?;
                 size += shown.wire_size();
                 if let Some(last) = page.last().filter(|_| page.len() == most || size > limits::RESPONSE) {
                     let next = View::place(&last.approval);
@@ -170,7 +172,7 @@ impl Gate {
         Ok(Watch { gate: self.clone(), viewer, filter, changes, backlog, scan_from, sent: HashMap::new() })
     }
 
-    pub async fn cancel(&self, id: String) -> Result<Shown, Error> {
+    pub async fn cancel(&self, id: String) -> Result<FullApproval, Error> {
         let viewer = Viewer::Agent(self.agent.clone());
         let cancelled = self.store.transact(move |txn| {
             let Some(mut approval) = txn.approval(&id)?.filter(|approval| viewer.sees(approval, txn.agent_roles()))
@@ -180,7 +182,7 @@ impl Gate {
             if approval.cancel(txn.now) {
                 txn.save(&approval, events::about(&approval, EventKind::ApprovalCancelled))?;
             }
-            Shown::load(txn, approval).map(Some)
+            FullApproval::load(txn, approval).map(Some)
         });
         cancelled.await?.ok_or(Error::NotFound("approval"))
     }
@@ -199,7 +201,7 @@ pub struct Watch {
 }
 
 impl Watch {
-    pub async fn next(&mut self) -> Result<Shown, Error> {
+    pub async fn next(&mut self) -> Result<FullApproval, Error> {
         loop {
             let approval = if let Some(approval) = self.backlog.pop_front() {
                 if !self.wants(&approval) {
@@ -225,12 +227,12 @@ impl Watch {
     }
 
     /// Each change is sent once, so it waits for another agent's payload rather than send it abridged.
-    async fn load(&self, approval: Approval) -> Result<Shown, Error> {
+    async fn load(&self, approval: Approval) -> Result<FullApproval, Error> {
         loop {
             let approval = approval.clone();
             let loaded = self.gate.store.read(move |view| match view.holds_payload_of(&approval) {
-                true => Shown::load(view, approval).map(Some),
-                false => Ok(Shown::load(view, approval).ok()),
+                true => FullApproval::load(view, approval).map(Some),
+                false => Ok(FullApproval::load(view, approval).ok()),
             });
             match loaded.await? {
                 Some(shown) => return Ok(shown),

@@ -6,7 +6,7 @@ use sayso_core::{
     time::Span,
 };
 
-use super::{Error, Gate, Shown};
+use super::{Error, FullApproval, Gate};
 use crate::{
     audit::Event,
     proto::EventKind,
@@ -20,15 +20,16 @@ pub struct Wanted {
 }
 
 impl Gate {
-    pub async fn claim(&self, wanted: Wanted) -> Result<Option<(Claim, Vec<Shown>)>, Error> {
+    pub async fn claim(&self, wanted: Wanted) -> Result<Option<(Claim, Vec<FullApproval>)>, Error> {
         let agent = self.agent.clone();
         let claimed = self.store.transact(move |txn| {
             txn.end_leases()?;
             let offered = txn.offered(&agent, &wanted.conversation_prefix, wanted.all_answered)?;
             let Some(conversation) = offered else { return Ok(None) };
-            let (mut answers, mut size) = (Vec::new(), 0);
+            let mut answers = Vec::new();
+            let mut size = 0;
             for approval in txn.answered(&agent, &conversation) {
-                let shown = Shown::load(txn, approval?)?;
+                let shown = FullApproval::load(txn, approval?)?;
                 size += shown.wire_size();
                 if !answers.is_empty() && (size > limits::RESPONSE || answers.len() == limits::LIST.0) {
                     break;
@@ -53,7 +54,8 @@ impl Gate {
 
     pub async fn finish_claim(&self, id: String) -> Result<(), Error> {
         self.with_claim(id, |txn, mut claim| {
-            let (event, mut records) = (about(&claim, EventKind::ClaimFinished, "resumed"), Vec::new());
+            let event = about(&claim, EventKind::ClaimFinished, "resumed");
+            let mut records = Vec::new();
             for id in std::mem::take(&mut claim.approval_ids) {
                 if let Some(mut approval) = txn.approval(&id)?.filter(Approval::awaits_host) {
                     approval.mark_resumed();

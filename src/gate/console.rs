@@ -10,7 +10,7 @@ use sayso_core::{digest::sha256, time::Span};
 use super::{Error, Gate, events};
 use crate::{
     audit::Event,
-    identity::{Caller, Holder, Origin, Pass, Stage, Tokens},
+    identity::{Caller, ConsoleToken, Holder, Origin, Stage, Tokens},
     proto::EventKind,
     store::{Record, StoreError, Txn},
 };
@@ -19,45 +19,57 @@ use crate::{
 const ARRIVAL: Duration = Duration::from_secs(1);
 
 /// Says whether the token that made a pass is gone.
-pub type Withdrawn = Arc<dyn Fn(&Pass) -> bool + Send + Sync>;
+pub type Withdrawn = Arc<dyn Fn(&ConsoleToken) -> bool + Send + Sync>;
 
 impl Gate {
     /// `token` is the one that the caller came with.
-    pub async fn create_link(&self, caller: &Caller, token: &str, holder: Holder) -> Result<(Pass, String), Error> {
+    pub async fn create_link(
+        &self,
+        caller: &Caller,
+        token: &str,
+        holder: Holder,
+    ) -> Result<(ConsoleToken, String), Error> {
         let origin = Origin {
             agent: self.agent.clone(),
             sidecar: self.journal.chain().to_owned(),
             fingerprint: Tokens::fingerprint(&caller.credential, token),
         };
-        let (event, credential) =
-            (events::by(caller, self.event(EventKind::ConsoleLinkCreated)), caller.credential.clone());
+        let event = events::by(caller, self.event(EventKind::ConsoleLinkCreated));
+        let credential = caller.credential.clone();
         let created = self.store.transact(move |txn| {
             let (pass, link) =
-                Pass::new(Stage::Link, holder.clone(), credential.clone(), Some(origin.clone()), txn.now)?;
+                ConsoleToken::new(Stage::Link, holder.clone(), credential.clone(), Some(origin.clone()), txn.now)?;
             let message =
                 format!("for {}", pass.caller().person().map_or("an admin", |person| person.subject.as_str()));
-            txn.put([Record::Pass(pass.clone())], Event { message, ..event.clone() }).map(|()| (pass, link))
+            txn.put([Record::ConsoleToken(pass.clone())], Event { message, ..event.clone() }).map(|()| (pass, link))
         });
         Ok(created.await?)
     }
 
-    pub async fn open_session(&self, link: &str) -> Result<(Pass, String), Error> {
-        let known = self.pass(Stage::Link, link).await?.ok_or(Error::BadLink)?;
+    pub async fn open_session(&self, link: &str) -> Result<(ConsoleToken, String), Error> {
+        let known = self.console_token(Stage::Link, link).await?.ok_or(Error::BadLink)?;
         let event = events::by(&known.caller(), self.event(EventKind::ConsoleSessionOpened));
         let opened = self.store.transact(move |txn| {
-            let Some(link) = txn.pass(&known.digest)?.filter(|link| link.holds(txn.now)) else { return Ok(None) };
-            let (session, secret) =
-                Pass::new(Stage::Session, link.holder.clone(), link.credential.clone(), link.origin.clone(), txn.now)?;
-            txn.put([Pass { spent: true, ..link }, session.clone()].map(Record::Pass), event.clone())?;
+            let Some(link) = txn.console_token(&known.digest)?.filter(|link| link.holds(txn.now)) else {
+                return Ok(None);
+            };
+            let (session, secret) = ConsoleToken::new(
+                Stage::Session,
+                link.holder.clone(),
+                link.credential.clone(),
+                link.origin.clone(),
+                txn.now,
+            )?;
+            txn.put([ConsoleToken { spent: true, ..link }, session.clone()].map(Record::ConsoleToken), event.clone())?;
             Ok(Some((session, secret)))
         });
         opened.await?.ok_or(Error::BadLink)
     }
 
     pub async fn close_session(&self, secret: &str) -> Result<(), Error> {
-        let Some(session) = self.pass(Stage::Session, secret).await? else { return Ok(()) };
+        let Some(session) = self.console_token(Stage::Session, secret).await? else { return Ok(()) };
         let event = events::by(&session.caller(), self.event(EventKind::ConsoleSessionClosed));
-        let closed = Record::Pass(Pass { spent: true, ..session });
+        let closed = Record::ConsoleToken(ConsoleToken { spent: true, ..session });
         Ok(self.store.transact(move |txn| txn.put([closed.clone()], event.clone())).await?)
     }
 
@@ -69,9 +81,9 @@ impl Gate {
         let withdrawal = is_withdrawn.clone();
         let event = Event { message: "its token was withdrawn".into(), ..self.event(EventKind::ConsoleSessionClosed) };
         let close = move |txn: &mut Txn| {
-            for pass in txn.passes()?.into_iter().filter(|pass| !pass.spent && is_withdrawn(pass)) {
+            for pass in txn.console_tokens()?.into_iter().filter(|pass| !pass.spent && is_withdrawn(pass)) {
                 let event = events::by(&pass.caller(), event.clone());
-                txn.put([Record::Pass(Pass { spent: true, ..pass })], event)?;
+                txn.put([Record::ConsoleToken(ConsoleToken { spent: true, ..pass })], event)?;
             }
             Ok(())
         };
@@ -84,16 +96,17 @@ impl Gate {
     }
 
     /// The pass with this secret, while it holds. Anyone can make up a secret, so the authority is never asked.
-    pub async fn pass(&self, stage: Stage, secret: &str) -> Result<Option<Pass>, StoreError> {
+    pub async fn console_token(&self, stage: Stage, secret: &str) -> Result<Option<ConsoleToken>, StoreError> {
         let began = Instant::now();
         while stage.fits(secret) {
             let digest = sha256(secret);
-            let found = self.store.read(move |view| view.pass(&digest)).await?;
+            let found = self.store.read(move |view| view.console_token(&digest)).await?;
             if found.is_some() || !self.store.is_shared() || began.elapsed() > ARRIVAL {
                 let clock = self.store.clock();
                 // Until its deadline has been moved, a pass is judged as if the clock had not been set back.
                 let now = clock.read().now + clock.setback().map_or(Span::zero(), |setback| setback.span);
-                let is_withdrawn = |pass: &Pass| self.withdrawals.lock().iter().any(|is_withdrawn| is_withdrawn(pass));
+                let is_withdrawn =
+                    |pass: &ConsoleToken| self.withdrawals.lock().iter().any(|is_withdrawn| is_withdrawn(pass));
                 return Ok(found.filter(|pass| pass.holds(now) && !is_withdrawn(pass)));
             }
             tokio::time::sleep(Duration::from_millis(100)).await;

@@ -46,7 +46,8 @@ pub struct Report {
 /// Signs a grant for a call that is being allowed, and returns it with its record.
 pub fn issue(txn: &mut Txn, call: &Guarded, approval: Option<&Approval>) -> Result<(String, Record), StoreError> {
     keys::publish(txn, &call.key.agent, &call.signing_key)?;
-    let (key, expire_time) = (&call.key, txn.now + call.terms.grant_for);
+    let key = &call.key;
+    let expire_time = txn.now + call.terms.grant_for;
     let votes = approval.iter().flat_map(|approval| &approval.votes).filter(|vote| vote.choice == Choice::Approve);
     let signed = call.signing_key.sign(&Claims {
         jti: call.event.decision_id.clone(),
@@ -163,14 +164,16 @@ impl Gate {
         if masked.is_none() {
             event.args_hash = args_hash;
         }
-        (event.args_json, event.policy_version) = (masked.unwrap_or(canonical), policy.version.clone());
+        event.args_json = masked.unwrap_or(canonical);
+        event.policy_version = policy.version.clone();
         events::shorten(&mut event);
         Ok(Presented { claims, digest, review, roles: policy.roles.clone(), event })
     }
 
     pub async fn report(&self, caller: &Caller, report: Report) -> Result<(), Error> {
         let message = self.policy.load().redactor.text(&report.summary, &Secrets::default());
-        let (agent, caller) = (self.agent.clone(), caller.clone());
+        let agent = self.agent.clone();
+        let caller = caller.clone();
         let refusal = self.store.transact(move |txn| {
             let grant = match txn.grant(&report.decision_id)?.filter(|grant| grant.agent == agent) {
                 None => return Ok(Some("this agent was given no grant with that decision_id in the last day")),

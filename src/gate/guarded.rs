@@ -7,15 +7,15 @@ use std::sync::{Arc, OnceLock};
 
 use prost::Message;
 use sayso_core::{
-    approval::{Approval, Code, Key, Standing},
+    approval::{Approval, Code, Key, Status},
     call::Mode,
-    policy::{Approvals, Course, Denial, Freeze, Guard, Target},
+    policy::{Approvals, Denial, Freeze, Guard, Handling, Target},
     reason::Reason,
     time::Span,
 };
 
 use super::{
-    Shown, events, grants,
+    FullApproval, events, grants,
     raise_budget::RaiseBudget,
     roles::{self, RoleLookup},
     wording,
@@ -50,7 +50,7 @@ pub struct Guarded {
 /// What the answer to a guarded call has besides its verdict.
 #[derive(Default)]
 pub struct Attachments {
-    pub approval: Option<Box<Shown>>,
+    pub approval: Option<Box<FullApproval>>,
     pub grant: String,
     pub retry_after: Option<Span>,
 }
@@ -63,7 +63,7 @@ enum Outcome {
     Limited(Denial, Span),
 }
 
-type Settled = Result<(Outcome, Option<Shown>), StoreError>;
+type Settled = Result<(Outcome, Option<FullApproval>), StoreError>;
 
 pub fn decide(txn: &mut Txn, call: &Guarded) -> Result<(Staged, Attachments), StoreError> {
     if call.roles.is_shared && call.mode != Mode::Explain {
@@ -90,7 +90,7 @@ pub fn decide(txn: &mut Txn, call: &Guarded) -> Result<(Staged, Attachments), St
             attachments.grant = grant;
             records.push(record);
             for limit in &call.guard.limits {
-                records.push(Record::Tally(limit.tally(&event.decision_id, txn.steady)));
+                records.push(Record::CountedCall(limit.counted_call(&event.decision_id, txn.steady)));
             }
             events::concluded(event, Verdict::Allow, reason)
         }
@@ -106,13 +106,13 @@ fn outcome(txn: &mut Txn, call: &Guarded) -> Settled {
     {
         return Ok((Outcome::Denied(denial), None));
     }
-    let (outcome, approval) = match (&call.approval_id, &call.guard.course) {
+    let (outcome, approval) = match (&call.approval_id, &call.guard.handling) {
         (Some(id), _) => resume(txn, call, id)?,
-        (None, Course::Unattended) => (limited(txn, call)?.unwrap_or(Outcome::Allowed(Reason::Unattended)), None),
+        (None, Handling::Unattended) => (limited(txn, call)?.unwrap_or(Outcome::Allowed(Reason::Unattended)), None),
         (None, _) => find_or_raise(txn, call)?,
     };
-    Ok(match &call.guard.course {
-        Course::Proposal(denial) => (Outcome::Denied(denial.clone()), approval),
+    Ok(match &call.guard.handling {
+        Handling::Proposal(denial) => (Outcome::Denied(denial.clone()), approval),
         _ => (outcome, approval),
     })
 }
@@ -121,7 +121,7 @@ fn outcome(txn: &mut Txn, call: &Guarded) -> Settled {
 fn limited(txn: &Txn, call: &Guarded) -> Result<Option<Outcome>, StoreError> {
     let mut full = Vec::new();
     for limit in &call.guard.limits {
-        let oldest = txn.nth_newest_tally(&limit.window, limit.calls)?;
+        let oldest = txn.nth_newest_call(&limit.window, limit.calls)?;
         full.extend(oldest.and_then(|then| limit.wait(then, txn.steady)).map(|wait| (limit, wait)));
     }
     Ok(full.into_iter().max_by_key(|(_, wait)| *wait).map(|(limit, wait)| Outcome::Limited(limit.denial.clone(), wait)))
@@ -134,7 +134,7 @@ fn resume(txn: &mut Txn, call: &Guarded, id: &str) -> Settled {
     };
     let differences = approval.key.differences(&call.key);
     if !differences.is_empty() {
-        return Ok((Outcome::Denied(wording::mismatch(&differences)), Some(Shown::load(txn, approval)?)));
+        return Ok((Outcome::Denied(wording::mismatch(&differences)), Some(FullApproval::load(txn, approval)?)));
     }
     if call.mode == Mode::Prepare && approval.is_open() && !call.payload.resume_state.is_empty() {
         let payload = Payload { resume_state: call.payload.resume_state.clone(), ..txn.payload(&approval)? };
@@ -145,9 +145,9 @@ fn resume(txn: &mut Txn, call: &Guarded, id: &str) -> Settled {
 
 /// Without one: the latest approval with the call's key, or a new one.
 fn find_or_raise(txn: &mut Txn, call: &Guarded) -> Settled {
-    let still_decides = |latest: &Approval| match latest.standing(txn.now) {
-        Standing::Waiting | Standing::Spendable => true,
-        Standing::Closed(_) => latest.rejection().is_some_and(|vote| txn.now < vote.time + call.terms.rejected_for),
+    let still_decides = |latest: &Approval| match latest.status(txn.now) {
+        Status::Waiting | Status::Spendable => true,
+        Status::Closed(_) => latest.rejection().is_some_and(|vote| txn.now < vote.time + call.terms.rejected_for),
     };
     match txn.latest(&call.key)? {
         Some(latest) if still_decides(&latest) => use_approval(txn, call, latest),
@@ -181,27 +181,27 @@ fn raise(txn: &mut Txn, call: &Guarded, previous: Option<&Approval>) -> Settled 
         ..call.event.clone()
     };
     txn.save(&approval, event)?;
-    Ok((Outcome::Held, Some(Shown { approval, payload: call.payload.clone() })))
+    Ok((Outcome::Held, Some(FullApproval { approval, payload: call.payload.clone() })))
 }
 
 fn use_approval(txn: &mut Txn, call: &Guarded, approval: Approval) -> Settled {
-    let mut shown = Shown::load(txn, approval)?;
+    let mut shown = FullApproval::load(txn, approval)?;
     let approval = &mut shown.approval;
     let lost = approval.recount(&call.roles.policy.load().roles, call.terms.pending_for, txn.now);
     if call.mode != Mode::Explain {
         lost.iter().try_for_each(|vote| txn.save(approval, events::vote_withdrawn(approval, vote)))?;
     }
-    let outcome = match approval.standing(txn.now) {
-        Standing::Waiting => Outcome::Held,
-        Standing::Closed(reason) => Outcome::Denied(wording::closed(reason, approval.rejection())),
-        Standing::Spendable if let Some(limited) = limited(txn, call)? => limited,
-        Standing::Spendable if call.mode != Mode::Run => Outcome::Allowed(Reason::Approved),
-        Standing::Spendable if approval.spend(txn.now) => {
+    let outcome = match approval.status(txn.now) {
+        Status::Waiting => Outcome::Held,
+        Status::Closed(reason) => Outcome::Denied(wording::closed(reason, approval.rejection())),
+        Status::Spendable if let Some(limited) = limited(txn, call)? => limited,
+        Status::Spendable if call.mode != Mode::Run => Outcome::Allowed(Reason::Approved),
+        Status::Spendable if approval.spend(txn.now) => {
             let decision_id = call.event.decision_id.clone();
             txn.save(approval, Event { decision_id, ..events::about(approval, EventKind::ApprovalUsed) })?;
             Outcome::Allowed(Reason::Approved)
         }
-        Standing::Spendable => Outcome::Denied(wording::closed(Reason::ApprovalExpired, None)),
+        Status::Spendable => Outcome::Denied(wording::closed(Reason::ApprovalExpired, None)),
     };
     Ok((outcome, Some(shown)))
 }

@@ -6,7 +6,7 @@ use sayso_core::{
     approval::{Hashes, Key},
     call::{Call, CallContext, Json, Mode, Preview, limits},
     digest::{new_id, sha256, sha256_of_parts},
-    policy::{Course, Decision, Freeze, Guard, Policy, Question},
+    policy::{Decision, Freeze, Guard, Handling, Policy, Question},
     reason::Reason,
 };
 
@@ -95,7 +95,7 @@ impl Gate {
         };
         let decided = match ruling.decision {
             Decision::Guard(guard) => {
-                event.quorum = Some(guard.quorum).filter(|_| !matches!(guard.course, Course::Unattended));
+                event.quorum = Some(guard.quorum).filter(|_| !matches!(guard.handling, Handling::Unattended));
                 event.args_json = masked.as_ref().unwrap_or(&canonical).clone();
                 event.message = redact(if guard.reason.is_empty() { &call.declared.reason } else { &guard.reason });
                 return self.guard(policy, call, guard, (canonical, masked), secrets.any(), event).map(Judged::Guarded);
@@ -129,7 +129,7 @@ impl Gate {
             level: guard.level,
             hashes: Some(Hashes { args: sha256(&args_json), preview: sha256_of_parts(preview) }),
             quorum: guard.quorum,
-            proposal: matches!(guard.course, Course::Proposal(_)),
+            proposal: matches!(guard.handling, Handling::Proposal(_)),
         };
         // The approver sees the call itself whole. What the agent says about it is kept only as the event has it.
         let payload = Payload {

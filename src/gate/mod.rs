@@ -33,7 +33,7 @@ use sayso_core::{
 };
 
 pub use self::{
-    approvals::{ApprovalFilter, Shown},
+    approvals::{ApprovalFilter, FullApproval},
     check::Checked,
     claims::Wanted,
     console::Withdrawn,
@@ -101,9 +101,9 @@ impl Gate {
         journal: Arc<Journal>,
         (replica, authority): (Arc<Replica>, Box<dyn Authority>),
     ) -> io::Result<Self> {
-        let terms = authority.terms();
-        let roles = RoleLookup { agent: agent.clone(), policy: policy.clone(), is_shared: terms.is_shared };
-        let upkeep = upkeep(roles.clone(), signing_key.clone(), terms.clock);
+        let info = authority.info();
+        let roles = RoleLookup { agent: agent.clone(), policy: policy.clone(), is_shared: info.is_shared };
+        let upkeep = upkeep(roles.clone(), signing_key.clone(), info.clock);
         Ok(Self {
             agent,
             policy,

@@ -3,14 +3,14 @@
 use std::sync::Arc;
 
 use sayso_core::{
-    approval::{Approval, Ballot, Code, Meaning, Standing, Voter},
+    approval::{Approval, Ballot, Code, Meaning, Status, Voter},
     call::{Person, Redactor, Secrets},
     policy::Policy,
     reason::Reason,
     time::{Span, Time},
 };
 
-use super::{Error, Gate, Shown, Viewer, events, roles::RoleLookup, wording};
+use super::{Error, FullApproval, Gate, Viewer, events, roles::RoleLookup, wording};
 use crate::{
     audit::Event,
     identity::Caller,
@@ -34,7 +34,7 @@ pub struct Recorded {
     pub outcome: Outcome,
     pub reason: Reason,
     pub message: String,
-    pub approvals: Vec<Shown>,
+    pub approvals: Vec<FullApproval>,
     pub forward_to_agent: bool,
 }
 
@@ -76,7 +76,8 @@ impl Gate {
 
 impl Recorded {
     fn not_a_decision() -> Self {
-        let (message, approvals) = (String::new(), Vec::new());
+        let message = String::new();
+        let approvals = Vec::new();
         Self { outcome: Outcome::NotADecision, reason: Reason::Unspecified, message, approvals, forward_to_agent: true }
     }
 }
@@ -170,7 +171,7 @@ impl Request {
     }
 
     fn rejecting<'a>(&self, txn: &Txn, reached: Vec<Approval>, message: &'a str) -> Option<Intent<'a>> {
-        let is_open = |approval: &Approval| !matches!(approval.standing(txn.now), Standing::Closed(_));
+        let is_open = |approval: &Approval| !matches!(approval.status(txn.now), Status::Closed(_));
         let own =
             reached.into_iter().filter(|approval| is_open(approval) && approval.concerns(&self.voter(txn, approval)));
         let votes: Vec<_> = own.map(|approval| (approval, false, message)).collect();
@@ -193,7 +194,7 @@ impl Request {
             if let Some(roles) = self.roles.roles(&approval.key.agent, txn.agent_roles()) {
                 groups = roles.known_groups(&self.person);
                 // A vote that no longer counts must not help this one to complete the quorum.
-                if approves && approval.standing(txn.now) == Standing::Waiting {
+                if approves && approval.status(txn.now) == Status::Waiting {
                     let lost = approval.recount(&roles, Span::zero(), txn.now);
                     events.extend(lost.iter().map(|vote| events::vote_withdrawn(&approval, vote)));
                 }
@@ -215,7 +216,8 @@ impl Request {
             events.into_iter().try_for_each(|event| txn.save(&approval, event))?;
             approvals.push(approval);
         }
-        let (message, approvals) = (wording::recorded(&approvals), Shown::load_all(txn, approvals)?);
+        let message = wording::recorded(&approvals);
+        let approvals = FullApproval::load_all(txn, approvals)?;
         Ok(Recorded { outcome: Outcome::Recorded, reason: Reason::Unspecified, message, approvals, forward_to_agent })
     }
 
@@ -241,13 +243,14 @@ impl Request {
             outcome: Outcome::Refused,
             reason,
             message,
-            approvals: Shown::load_all(txn, approvals)?,
+            approvals: FullApproval::load_all(txn, approvals)?,
             forward_to_agent,
         })
     }
 
     fn signed(&self, message: String, event: Event) -> Event {
-        let (actor, credential) = (self.person.subject.to_string(), self.credential.clone());
+        let actor = self.person.subject.to_string();
+        let credential = self.credential.clone();
         Event { actor, credential, message, policy_version: self.policy.version.clone(), ..event }
     }
 

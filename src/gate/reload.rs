@@ -37,7 +37,8 @@ impl Reloader {
     }
 
     fn reload(&mut self) -> Result<(), StoreError> {
-        let (gate, mut sources) = (&self.gate, Sources::default());
+        let gate = &self.gate;
+        let mut sources = Sources::default();
         let loaded = Policy::load(&self.path, &mut sources);
         if sources.contradicts(&self.last_seen) {
             return Ok(());
@@ -49,7 +50,8 @@ impl Reloader {
                 gate.policy_error.store(Arc::default());
             }
             Err(error) => {
-                let (message, policy_version) = (error.to_string(), gate.policy.load().version.clone());
+                let message = error.to_string();
+                let policy_version = gate.policy.load().version.clone();
                 let refused = gate.event(EventKind::PolicyRefused);
                 gate.journal.append(&[Event { message: message.clone(), policy_version, ..refused }])?;
                 tracing::error!(error = message, "the policy was refused; the last good one stays in force");

@@ -12,7 +12,8 @@ static LAST_LOGGED: Mutex<Option<Instant>> = Mutex::new(None);
 
 /// Empty unless the policy restricts the tool under its original name alone.
 pub fn warning(policy: &Policy, call: &Call) -> String {
-    let (original, tool) = (&call.declared.original_name, &call.tool);
+    let original = &call.declared.original_name;
+    let tool = &call.tool;
     let lost = if original.is_empty() { Vec::new() } else { policy.lost_by_renaming(original, tool) };
     if lost.is_empty() {
         return String::new();

@@ -28,7 +28,8 @@ impl Gate {
                 verified.map(Some).map_err(|cause| Denial::new(Reason::InvalidToken, cause))
             }
             (None, Some(id)) => {
-                let (began, requester) = (Instant::now(), Box::pin(self.requester_of(id.clone())).await);
+                let began = Instant::now();
+                let requester = Box::pin(self.requester_of(id.clone())).await;
                 return (requester.map(Arc::new).map(Some), began.elapsed());
             }
             (None, None) => Ok(None),

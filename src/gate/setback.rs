@@ -5,7 +5,7 @@ use sayso_core::time::Time;
 
 use crate::{
     audit::Event,
-    identity::{Grant, Pass},
+    identity::{ConsoleToken, Grant},
     proto::EventKind,
     store::{Clock, Record, StoreError, Txn},
 };
@@ -24,11 +24,11 @@ pub fn move_deadlines(txn: &mut Txn, clock: &Clock) -> Result<(), StoreError> {
         approval.move_deadline(moved(approval.expire_time));
         records.push(Record::Approval(approval));
     }
-    for grant in txn.grants_lasting_past(now)?.into_iter().filter(|grant| !grant.is_spent()) {
+    for grant in txn.grants_expiring_after(now)?.into_iter().filter(|grant| !grant.is_spent()) {
         records.push(Record::Grant(Grant { expire_time: moved(grant.expire_time), ..grant }));
     }
-    for pass in txn.passes()?.into_iter().filter(|pass| pass.holds(now)) {
-        records.push(Record::Pass(Pass { expire_time: moved(pass.expire_time), ..pass }));
+    for pass in txn.console_tokens()?.into_iter().filter(|pass| pass.holds(now)) {
+        records.push(Record::ConsoleToken(ConsoleToken { expire_time: moved(pass.expire_time), ..pass }));
     }
     let event = |message: String| Event { message, ..Event::new(EventKind::Checkpoint) };
     txn.put_unjournaled(

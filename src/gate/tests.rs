@@ -19,10 +19,8 @@ fn open(dir: &Path) -> Arc<Gate> {
     let policy =
         Arc::new(ArcSwap::from_pointee(Policy::load(&dir.join("../policy.yaml"), &mut Sources::default()).unwrap()));
     let key = Arc::new(ArcSwap::from_pointee(SigningKey::read(&dir.join("../key")).unwrap()));
-    let (journal, replica) = (
-        Arc::new(Journal::open(&dir.join("audit")).unwrap()),
-        Arc::new(Replica::open(&dir.join("store"), Purpose::Lone).unwrap()),
-    );
+    let journal = Arc::new(Journal::open(&dir.join("audit")).unwrap());
+    let replica = Arc::new(Replica::open(&dir.join("store"), Purpose::Lone).unwrap());
     let clock = Arc::new(RealClock::open(&dir.join("clock"), false).unwrap());
     let authority = Box::new(Embedded::open(journal.clone(), &replica, policy.clone(), clock, Arc::default()).unwrap());
     Arc::new(Gate::start("ops".into(), policy, key, journal, (replica, authority)).unwrap())
@@ -36,7 +34,8 @@ async fn check(gate: &Arc<Gate>) -> Checked {
 fn copy(from: &Path, to: &Path) {
     fs::create_dir_all(to).unwrap();
     for entry in fs::read_dir(from).unwrap().map(Result::unwrap) {
-        let (from, to) = (entry.path(), to.join(entry.file_name()));
+        let from = entry.path();
+        let to = to.join(entry.file_name());
         if from.is_dir() { copy(&from, &to) } else { fs::write(to, fs::read(from).unwrap()).unwrap() }
     }
 }
@@ -66,7 +65,8 @@ async fn a_journal_cut_at_any_byte_of_a_spending_revives_nothing() {
     assert_eq!(check(&gate).await.receipt.event().verdict, Verdict::Allow);
     gate.store.close().await;
 
-    let (start, whole) = (segment("approved").metadata().unwrap().len() as usize, fs::read(segment("spent")).unwrap());
+    let start = segment("approved").metadata().unwrap().len() as usize;
+    let whole = fs::read(segment("spent")).unwrap();
     let allows = async |cut: usize, replica: Option<&str>| {
         fs::create_dir_all(at("cut/audit")).unwrap();
         fs::write(segment("cut"), &whole[..cut]).unwrap();

@@ -38,9 +38,12 @@ impl RemoteKeys {
         let known = Arc::new(watch::Sender::new(Known { keys: None, awaited: true }));
         let (ask, asked) = mpsc::channel();
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-        let (issuer, url, shared) = (issuer.to_owned(), url.to_owned(), known.clone());
+        let issuer = issuer.to_owned();
+        let url = url.to_owned();
+        let shared = known.clone();
         threads::spawn("jwks", move || {
-            let (mut last_text, mut retry) = (String::new(), FIRST_RETRY);
+            let mut last_text = String::new();
+            let mut retry = FIRST_RETRY;
             loop {
                 let fetched = runtime.block_on(web::get(&url, JWKS_LIMIT)).and_then(|text| {
                     if text != last_text || shared.borrow().keys.is_none() {

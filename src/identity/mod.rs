@@ -1,17 +1,17 @@
 //! Who is calling, and what the sidecar signs.
 
+mod console_token;
 mod grant;
 mod jwks;
-mod pass;
 mod signing;
 mod tokens;
 mod verifier;
 
 use std::sync::Arc;
 
+pub use console_token::{ConsoleToken, Holder, Origin, Stage};
 pub use grant::{Approver, Backing, Claims, Grant};
 pub use jwks::RemoteKeys;
-pub use pass::{Holder, Origin, Pass, Stage};
 pub use signing::{PublicKey, SigningKey};
 pub use tokens::Tokens;
 pub use verifier::Verifier;

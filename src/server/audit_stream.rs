@@ -48,7 +48,9 @@ impl Events {
 
     /// Reads to the end. Returns the last few events, and whether there were no more than those.
     async fn keep_last(&mut self, count: usize) -> Result<(Page, bool), StreamError> {
-        let (mut kept, mut bytes, mut is_all) = (VecDeque::new(), 0, true);
+        let mut kept = VecDeque::new();
+        let mut bytes = 0;
+        let mut is_all = true;
         while let Some(page) = self.next().await? {
             for item in page {
                 bytes += item.0.bulk();

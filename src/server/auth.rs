@@ -71,7 +71,8 @@ impl Sidecar {
             return Ok(caller);
         }
         if Stage::Session.fits(token) {
-            let session = self.gate.pass(Stage::Session, token).await.map_err(|error| Status::unavailable(error.0))?;
+            let session =
+                self.gate.console_token(Stage::Session, token).await.map_err(|error| Status::unavailable(error.0))?;
             return session
                 .map(|session| Arc::new(session.caller()))
                 .ok_or_else(|| Status::unauthenticated("the session has ended; sign in again"));

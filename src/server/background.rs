@@ -15,7 +15,7 @@ use arc_swap::ArcSwap;
 use crate::{
     audit::{Event, Journal},
     gate::{Gate, Withdrawn},
-    identity::{Pass, Tokens},
+    identity::{ConsoleToken, Tokens},
     proto::EventKind,
     store::RealClock,
     system::{clock, threads},
@@ -42,7 +42,8 @@ pub fn rotate_tokens(tokens: Arc<ArcSwap<Tokens>>, dir: PathBuf, gate: Arc<Gate>
             now.problems.iter().for_each(|problem| tracing::error!(problem, "a token is disabled"));
             let gone = &tokens.load().fingerprints() - &now.fingerprints();
             tokens.store(Arc::new(now));
-            let is_gone = move |pass: &Pass| pass.origin.as_ref().is_some_and(|made| gone.contains(&made.fingerprint));
+            let is_gone =
+                move |pass: &ConsoleToken| pass.origin.as_ref().is_some_and(|made| gone.contains(&made.fingerprint));
             runtime.spawn(gate.close_sessions(Arc::new(is_gone)));
         }
     }
@@ -93,15 +94,18 @@ pub fn rotate_journal(gate: Arc<Gate>) -> impl FnMut() {
 
 /// Runs when a segment has closed or the settings have changed, and otherwise as time passes.
 pub fn apply_retention(gate: Arc<Gate>, clock: Arc<RealClock>, applied: Arc<AtomicU64>) -> impl FnMut() {
-    let (mut last_inputs, mut last_run) = (None, Instant::now());
+    let mut last_inputs = None;
+    let mut last_run = Instant::now();
     move || {
-        let (retention, needed_after) = (gate.policy.load().retention, applied.load(Ordering::Relaxed));
+        let retention = gate.policy.load().retention;
+        let needed_after = applied.load(Ordering::Relaxed);
         let inputs = Some((retention, needed_after, gate.journal.segment_start()));
         let period = (retention.keep_for / 8).to_std().unwrap_or_default().min(Duration::from_secs(60));
         if inputs != last_inputs || last_run.elapsed() >= period {
             // Until the time is known nothing is too old, and size alone counts.
             let now = clock.deletion_time().unwrap_or_default();
-            (last_inputs, last_run) = (inputs, Instant::now());
+            last_inputs = inputs;
+            last_run = Instant::now();
             if let Err(error) = gate.journal.prune(retention, needed_after, now) {
                 tracing::error!(%error, "retention failed; the journal will grow until it works");
             }

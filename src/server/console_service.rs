@@ -17,7 +17,8 @@ impl ConsoleService for Sidecar {
         let access = Access::of(&request)?;
         let caller = access.caller.clone();
         let pb::CreateConsoleLinkRequest { subject, groups, approval_id } = request.into_inner();
-        let (named, approval_id) = (from_wire::person(subject, groups)?, from_wire::name("approval_id", approval_id)?);
+        let named = from_wire::person(subject, groups)?;
+        let approval_id = from_wire::name("approval_id", approval_id)?;
         let holder = match (&caller.kind, named) {
             (Kind::Admin, None) => Holder::Admin,
             (Kind::Admin, Some(_)) => {

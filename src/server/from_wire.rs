@@ -31,7 +31,8 @@ fn check_size(limit: Limit, field: &'static str, size: usize) -> Result<(), Stat
 pub fn undecodable(status: &Status) -> Option<Status> {
     match (status.code(), status.message()) {
         (Code::OutOfRange | Code::ResourceExhausted, message) if message.contains("message length too large") => {
-            let (request, args) = (limits::REQUEST.1, limits::ARGS.1);
+            let request = limits::REQUEST.1;
+            let args = limits::ARGS.1;
             Some(Status::invalid_argument(format!(
                 "the request is over the limit of {request} (for args_json, {args})"
             )))

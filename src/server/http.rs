@@ -9,7 +9,7 @@ use tokio::net::TcpListener;
 
 use super::{
     Sidecar,
-    lobby::{Door, Lobby},
+    connection_limit::{ConnectionLimiter, LimitedListener},
     tls::Certificate,
 };
 use crate::{identity::PublicKey, system::threads};
@@ -26,13 +26,17 @@ pub fn everything() -> Router<Arc<Sidecar>> {
 /// On a thread of its own, so that drawing a chart or a diff holds up no check.
 pub fn serve_apart(
     port: TcpListener,
-    lobby: Arc<Lobby>,
+    limiter: Arc<ConnectionLimiter>,
     certificate: Option<Certificate>,
     pages: Router,
 ) -> anyhow::Result<()> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().max_blocking_threads(4).build()?;
-    let (port, inside) = (port.into_std()?, runtime.enter());
-    match (Door(TcpListener::from_std(port)?.tap_io(|stream| drop(stream.set_nodelay(true))), lobby), certificate) {
+    let port = port.into_std()?;
+    let inside = runtime.enter();
+    match (
+        LimitedListener(TcpListener::from_std(port)?.tap_io(|stream| drop(stream.set_nodelay(true))), limiter),
+        certificate,
+    ) {
         (port, Some(certificate)) => {
             tokio::spawn(axum::serve(certificate.secure(port, b"http/1.1")?, pages).into_future())
         }

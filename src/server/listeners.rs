@@ -44,7 +44,8 @@ impl Listeners {
             );
         }
         let probes = if let Some(address) = config.probes { Some(port(address, "--probes").await?) } else { None };
-        let (grpc, http) = (port(config.listen, "--listen").await?, port(config.http, "--http").await?);
+        let grpc = port(config.listen, "--listen").await?;
+        let http = port(config.http, "--http").await?;
         let path = &config.socket;
         make_way(path)?;
         let socket = UnixListener::bind(path).with_context(|| {
@@ -77,7 +78,8 @@ async fn port(address: SocketAddr, flag: &str) -> anyhow::Result<TcpListener> {
 
 /// Removes a stale socket, and nothing else.
 fn make_way(path: &Path) -> anyhow::Result<()> {
-    let (shown, length) = (path.display(), path.as_os_str().len());
+    let shown = path.display();
+    let length = path.as_os_str().len();
     ensure!(
         UnixAddr::from_pathname(path).is_ok(),
         "the socket path {shown} is too long: it has {length} bytes, and about 100 fit; pass a shorter --socket"

@@ -7,13 +7,13 @@ mod auth;
 mod authority;
 mod background;
 mod budget;
+mod connection_limit;
 mod console_service;
 mod driver;
 mod from_wire;
 mod gate_service;
 mod http;
 mod listeners;
-mod lobby;
 mod metrics;
 mod routes;
 mod start;
@@ -42,8 +42,8 @@ use self::{
     auth::AuthLayer,
     authority::AnyAuthority,
     budget::Budgets,
+    connection_limit::{ConnectionLimiter, LimitedListener, incoming},
     listeners::Listeners,
-    lobby::{Door, Lobby, incoming},
     metrics::Metrics,
     routes::{report_health, routes},
 };
@@ -121,7 +121,8 @@ pub fn run(config: &Config) -> anyhow::Result<()> {
 async fn start(
     config: &Config,
 ) -> anyhow::Result<Option<(Arc<Gate>, impl Future<Output = anyhow::Result<()>> + use<>)>> {
-    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut interrupt = signal(SignalKind::interrupt())?;
     let mut stop = Box::pin(async move {
         tokio::select! {
             _ = terminate.recv() => {}
@@ -132,7 +133,8 @@ async fn start(
     let Listeners { grpc, http, probes, socket, socket_file } = Listeners::bind(config).await?;
     let certificate = prepared.certificate.clone();
     // Rebuilding a lost store can take a while, and is safe to stop at any point.
-    let (grpc_address, http_address) = (grpc.local_addr()?, http.local_addr()?);
+    let grpc_address = grpc.local_addr()?;
+    let http_address = http.local_addr()?;
     let own = Config { http: http_address, ..config.clone() };
     let (sidecar, lock) = tokio::select! {
         opened = tokio::task::spawn_blocking(move || prepared.open(&own)) => opened??,
@@ -147,10 +149,10 @@ async fn start(
     let mut servers = JoinSet::new();
     let api = Api::new(AuthLayer::new(sidecar.clone(), false).layer(routes.clone()));
     let pages = http::everything().with_state(sidecar.clone()).merge((config.pages)(api, sidecar.gate.policy.clone()));
-    let pages_lobby = Lobby::new(MOST_FOR_PAGES);
-    http::serve_apart(http, pages_lobby.clone(), certificate.clone(), pages)?;
-    let lobby = Lobby::new(listeners::room_for(MOST_CONNECTIONS, MOST_FOR_PAGES));
-    let grpc = Door(grpc.tap_io(|stream| drop(stream.set_nodelay(true))), lobby.clone());
+    let pages_limiter = ConnectionLimiter::new(MOST_FOR_PAGES);
+    http::serve_apart(http, pages_limiter.clone(), certificate.clone(), pages)?;
+    let limiter = ConnectionLimiter::new(listeners::room_for(MOST_CONNECTIONS, MOST_FOR_PAGES));
+    let grpc = LimitedListener(grpc.tap_io(|stream| drop(stream.set_nodelay(true))), limiter.clone());
     if let Some(certificate) = certificate {
         servers.spawn(server(false).serve_with_incoming_shutdown(
             routes.clone(),
@@ -160,11 +162,14 @@ async fn start(
     } else {
         servers.spawn(server(false).serve_with_incoming_shutdown(routes.clone(), incoming(grpc), drained()));
     }
-    let on_socket = incoming(Door(socket, lobby)).map_ok(AnyAuthority::new);
+    let on_socket = incoming(LimitedListener(socket, limiter)).map_ok(AnyAuthority::new);
     servers.spawn(server(true).serve_with_incoming_shutdown(routes, on_socket, drained()));
     let probes_address = probes.as_ref().map(|probes| probes.local_addr().map(tracing::field::display)).transpose()?;
     if let Some(probes) = probes {
-        tokio::spawn(axum::serve(Door(probes, pages_lobby), http::probes().with_state(sidecar.clone())).into_future());
+        tokio::spawn(
+            axum::serve(LimitedListener(probes, pages_limiter), http::probes().with_state(sidecar.clone()))
+                .into_future(),
+        );
     }
     tokio::spawn(report_health(sidecar.clone(), health));
     let socket = config.socket.display();

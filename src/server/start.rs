@@ -158,7 +158,8 @@ impl Prepared {
                 reload("the certificate", move || files.read(), |a, b| a.cert == b.cert, current),
             )?;
         }
-        let (mut checkpointer, signed) = (Checkpointer::start(&journal, &key.load())?, journal.clone());
+        let mut checkpointer = Checkpointer::start(&journal, &key.load())?;
+        let signed = journal.clone();
         every("checkpoints", POLL_EVERY, move || checkpointer.poll(&signed, &key.load()))?;
         every("journal", SYNC_EVERY, sync_journal(journal))?;
         every("retention", SYNC_EVERY, apply_retention(gate.clone(), clock.clone(), applied))?;

@@ -33,7 +33,8 @@ impl Sidecar {
         F: Future<Output = Result<(), Status>> + Send + 'static,
     {
         let (sender, receiver) = mpsc::channel(1);
-        let (producing, sidecar) = (produce(Outlet(sender.clone(), access.charge.clone())), self.clone());
+        let producing = produce(Outlet(sender.clone(), access.charge.clone()));
+        let sidecar = self.clone();
         let role = self.gate.role(&access.caller);
         tokio::spawn(async move {
             let revoked = async {

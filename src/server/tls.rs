@@ -38,7 +38,8 @@ impl TlsFiles {
     /// No error quotes a file, since either may hold the key.
     pub fn read(&self) -> anyhow::Result<CertifiedKey> {
         let read = |path: &Path| read_text(path, 1 << 20).with_context(|| format!("cannot read {}", path.display()));
-        let (chain, key) = (read(&self.certificate)?, read(&self.key)?);
+        let chain = read(&self.certificate)?;
+        let key = read(&self.key)?;
         let chain = CertificateDer::pem_slice_iter(chain.as_bytes()).collect::<Result<Vec<_>, _>>().ok();
         let chain = chain.filter(|chain| !chain.is_empty()).context("--tls-cert holds no certificate in PEM")?;
         let key =
@@ -65,11 +66,13 @@ impl Certificate {
         let config = ServerConfig::builder_with_provider(tls::provider()).with_safe_default_protocol_versions()?;
         let mut config = config.with_no_client_auth().with_cert_resolver(Arc::new(self.clone()));
         config.alpn_protocols = vec![protocol.to_vec()];
-        let (acceptor, (done, handshaken)) = (TlsAcceptor::from(Arc::new(config)), mpsc::channel(64));
+        let acceptor = TlsAcceptor::from(Arc::new(config));
+        let (done, handshaken) = mpsc::channel(64);
         tokio::spawn(async move {
             while !done.is_closed() {
                 let (stream, _) = port.accept().await;
-                let (handshake, done) = (acceptor.accept(stream), done.clone());
+                let handshake = acceptor.accept(stream);
+                let done = done.clone();
                 tokio::spawn(async move {
                     if let Ok(Ok(stream)) = tokio::time::timeout(HANDSHAKE, handshake).await {
                         done.send(stream).await.ok();

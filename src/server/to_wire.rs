@@ -10,7 +10,7 @@ use tonic::Status;
 
 use crate::{
     audit::{Event, Inputs, StreamError},
-    gate::{Checked, Error, Recorded, Redeemed, Shown},
+    gate::{Checked, Error, FullApproval, Recorded, Redeemed},
     proto as pb,
     proto::timestamp,
 };
@@ -67,7 +67,8 @@ impl From<Quorum> for pb::Quorum {
 /// Half of a message for the text, and the rest for the tools.
 pub fn policy(policy: &Policy) -> pb::GetPolicyResponse {
     let text = &policy.text[..policy.text.floor_char_boundary(limits::RESPONSE / 2)];
-    let (listed, mut size) = (policy.catalog.by_name(), text.len());
+    let listed = policy.catalog.by_name();
+    let mut size = text.len();
     let tools = listed.iter().map(|(name, tool)| pb::ListedTool {
         name: (*name).clone(),
         level: level(Some(tool.level)),
@@ -90,7 +91,7 @@ pub fn policy(policy: &Policy) -> pb::GetPolicyResponse {
 }
 
 /// `resume_state` goes to the agent alone.
-pub fn approval(Shown { approval, payload }: Shown, for_agent: bool) -> pb::Approval {
+pub fn approval(FullApproval { approval, payload }: FullApproval, for_agent: bool) -> pb::Approval {
     let can_resume = approval.state == ApprovalState::Approved && !approval.key.proposal && !payload.abridged;
     let whole_hash = approval.key.hashes.as_ref().filter(|_| !payload.abridged).map(|hashes| hashes.args.as_str());
     let args_hash = whole_hash.unwrap_or(approval.public_args_hash()).to_owned();

@@ -19,7 +19,7 @@ pub struct Position {
 }
 
 #[derive(Clone)]
-pub struct Terms {
+pub struct AuthorityInfo {
     /// How long a caller waits for a transaction.
     pub patience: Duration,
     /// It is elsewhere, and reads go on while it is away.
@@ -51,7 +51,7 @@ pub enum Commit {
 
 /// It saves and orders changes, and knows none of the rules. Only the committing thread calls it.
 pub trait Authority: Send {
-    fn terms(&self) -> Terms;
+    fn info(&self) -> AuthorityInfo;
 
     /// Looks at its clock, where that is cheap enough to do before each attempt.
     fn update_clock(&self) {}

@@ -7,7 +7,7 @@ use std::{
 
 use super::{
     Authority, Replica, StoreError, Txn, Upkeep,
-    authority::{Attempt, Commit, Terms},
+    authority::{Attempt, AuthorityInfo, Commit},
     health::Health,
     queue::{Batch, InTransit, Lane, Queue},
 };
@@ -21,7 +21,7 @@ const MOST_ATTEMPTS: u32 = 8;
 pub struct Committer {
     replica: Arc<Replica>,
     authority: Box<dyn Authority>,
-    terms: Terms,
+    info: AuthorityInfo,
     upkeep: Upkeep,
     queue: Arc<Queue>,
     health: Arc<Health>,
@@ -41,7 +41,7 @@ impl Committer {
     ) -> Self {
         Self {
             replica,
-            terms: authority.terms(),
+            info: authority.info(),
             authority,
             upkeep,
             queue,
@@ -89,7 +89,7 @@ impl Committer {
             self.bytes_in_transit += txn.bytes_loaded();
             match self.replica.apply(txn.view, position.as_ref()) {
                 // The authority has the change, so the answer stands, unless only the replica could keep part of it.
-                Err(error) if !txn.has_payload || self.terms.is_shared => self.fail(&error),
+                Err(error) if !txn.has_payload || self.info.is_shared => self.fail(&error),
                 Err(error) => return Err(error),
                 Ok(()) => {
                     self.replica.mark_recovered();
@@ -107,8 +107,8 @@ impl Committer {
         'again: loop {
             batch.jobs.retain(|job| !job.is_abandoned());
             self.authority.update_clock();
-            let view = self.replica.view()?.with_remote(self.terms.remote.clone());
-            let mut txn = Txn::new(view, self.terms.clock.read());
+            let view = self.replica.view()?.with_remote(self.info.remote.clone());
+            let mut txn = Txn::new(view, self.info.clock.read());
             if batch.lane == Lane::Normal {
                 (self.upkeep)(&mut txn)?;
             }

@@ -14,7 +14,7 @@ use serde_json::value::to_raw_value;
 
 use super::{
     Authority, Clock, RealClock, Replica, StoreError, Txn, View,
-    authority::{Attempt, Commit, Position, Terms},
+    authority::{Attempt, AuthorityInfo, Commit, Position},
     clock::{Reading, uptime},
     record::{Record, keys},
 };
@@ -61,8 +61,8 @@ impl Embedded {
     /// could outlive its own event. Losing an approval or a grant lets nothing through.
     fn header(&self, view: &View) -> Result<Event, StoreError> {
         let keep_for = self.policy.load().retention.keep_for;
-        let mut standing = view.records(keys::TALLY)?;
-        standing.retain(|record| matches!(record, Record::Tally(tally) if tally.expire_time > tally.time + keep_for));
+        let mut standing = view.records(keys::COUNTED_CALL)?;
+        standing.retain(|record| matches!(record, Record::CountedCall(counted_call) if counted_call.expire_time > counted_call.time + keep_for));
         standing.extend(view.freezes().iter().cloned().map(Record::Freeze));
         standing.extend(view.records(keys::PUBLIC_KEY)?);
         let records = standing.iter().map(to_raw_value).collect::<Result<_, _>>()?;
@@ -90,7 +90,7 @@ impl Embedded {
             approval.lapse(self.clock.read().now);
             view.put(Record::Approval(approval))?;
         }
-        for record in [view.records(keys::GRANT)?, view.records(keys::PASS)?].concat() {
+        for record in [view.records(keys::GRANT)?, view.records(keys::CONSOLE_TOKEN)?].concat() {
             view.remove(&record.key())?;
         }
         self.journal.rotate(Event { message, ..self.header(&view)? })?;
@@ -105,8 +105,8 @@ impl Authority for Embedded {
         self.clock.observe(clock::now(), asked);
     }
 
-    fn terms(&self) -> Terms {
-        Terms {
+    fn info(&self) -> AuthorityInfo {
+        AuthorityInfo {
             patience: Duration::from_secs(15),
             is_shared: false,
             has_been_current: true,
@@ -121,7 +121,7 @@ impl Authority for Embedded {
         let mut reader = Reader::new(self.journal.dir(), after);
         let mut view = replica.view()?;
         while let Some(link) = reader.next(end)? {
-            if link.previous_lasting.is_some() {
+            if link.previous_retained.is_some() {
                 for record in reader.event()?.records {
                     restore(&mut view, serde_json::from_str(record.get())?, self.clock.read())?;
                 }

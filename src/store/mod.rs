@@ -49,7 +49,7 @@ pub use self::{
     view::{AgentRoles, View},
 };
 use self::{
-    authority::Terms,
+    authority::AuthorityInfo,
     committer::Committer,
     health::Health,
     queue::{Lane, Pending, Queue},
@@ -102,7 +102,7 @@ pub struct Store {
     /// The events that need no transaction. Whoever runs the store must drive it.
     pub batch: Arc<Batch>,
     queue: Arc<Queue>,
-    terms: Terms,
+    info: AuthorityInfo,
     pub health: Arc<Health>,
     readers: Semaphore,
     stopped: CancellationToken,
@@ -116,15 +116,15 @@ impl Store {
         authority: Box<dyn Authority>,
         upkeep: Upkeep,
     ) -> std::io::Result<Self> {
-        let terms = authority.terms();
+        let info = authority.info();
         let store = Self {
             replica,
             batch: Arc::new(Batch::new(journal.clone())),
             journal,
             queue: Arc::default(),
             readers: Semaphore::new(READERS),
-            health: Arc::new(Health::new(terms.has_been_current)),
-            terms,
+            health: Arc::new(Health::new(info.has_been_current)),
+            info,
             stopped: CancellationToken::new(),
         };
         let committer =
@@ -171,7 +171,7 @@ impl Store {
     ) -> Result<T, StoreError> {
         let (reply, mut answer) = oneshot::channel();
         self.queue.push(lane, Box::new(Pending { work, outcome: None, reply }))?;
-        let deadline = Instant::now() + self.terms.patience.saturating_sub(waited);
+        let deadline = Instant::now() + self.info.patience.saturating_sub(waited);
         loop {
             let time_left = deadline.saturating_duration_since(Instant::now());
             match tokio::time::timeout(time_left.min(LOOK_EVERY), &mut answer).await {
@@ -190,7 +190,7 @@ impl Store {
         self.replica.fault().map_or(Ok(()), Err)?;
         let _turn = self.readers.acquire().await;
         let replica = self.replica.clone();
-        let remote = self.terms.remote.clone().filter(|_| self.health.fault().is_none());
+        let remote = self.info.remote.clone().filter(|_| self.health.fault().is_none());
         let read = tokio::task::spawn_blocking(move || work(&replica.view()?.with_remote(remote)));
         read.await.map_err(|_| StoreError("a read of the local store was cut short".into()))?
     }
@@ -230,16 +230,16 @@ impl Store {
     pub fn is_ready(&self) -> bool {
         self.health.has_been_current()
             && self.disk_fault().is_none()
-            && (self.terms.is_shared || self.health.fault().is_none())
+            && (self.info.is_shared || self.health.fault().is_none())
     }
 
     pub fn clock(&self) -> &Clock {
-        &self.terms.clock
+        &self.info.clock
     }
 
     /// Whether other sidecars change it too.
     pub fn is_shared(&self) -> bool {
-        self.terms.is_shared
+        self.info.is_shared
     }
 
     /// Finishes the transactions that are waiting, and takes no more.

@@ -8,12 +8,12 @@ use std::sync::Arc;
 use sayso_core::{
     approval::{Approval, ApprovalState, Claim, Code, Key},
     digest::{sha256, sha256_of_parts},
-    policy::{Freeze, Roles, Tally},
+    policy::{CountedCall, Freeze, Roles},
     time::Time,
 };
 use serde::{Deserialize, Serialize};
 
-use crate::identity::{Grant, Pass, PublicKey};
+use crate::identity::{ConsoleToken, Grant, PublicKey};
 
 /// Stored as JSON, in the journal too, except for the last two.
 #[derive(Clone, Serialize, Deserialize)]
@@ -23,9 +23,11 @@ pub enum Record {
     Claim(Claim),
     Grant(Grant),
     Freeze(Freeze),
-    Tally(Tally),
+    #[serde(rename = "tally")]
+    CountedCall(CountedCall),
     PublicKey(PublicKey),
-    Pass(Pass),
+    #[serde(rename = "pass")]
+    ConsoleToken(ConsoleToken),
     /// In a fleet, who holds which role in an agent's policy.
     Agent {
         name: String,
@@ -44,8 +46,10 @@ impl Record {
             Self::Claim(claim) => keys::CLAIM.to_owned() + Claim::slot_of(&claim.id),
             Self::Grant(grant) => keys::GRANT.to_owned() + &grant.decision_id,
             Self::Freeze(freeze) => keys::FREEZE.to_owned() + &freeze.id,
-            Self::Tally(tally) => keys::window(&tally.window) + &keys::time(tally.time) + &tally.decision_id,
-            Self::Pass(pass) => keys::PASS.to_owned() + &pass.digest,
+            Self::CountedCall(counted_call) => {
+                keys::window(&counted_call.window) + &keys::time(counted_call.time) + &counted_call.decision_id
+            }
+            Self::ConsoleToken(pass) => keys::CONSOLE_TOKEN.to_owned() + &pass.digest,
             Self::PublicKey(key) => keys::PUBLIC_KEY.to_owned() + &key.kid,
             Self::Agent { name, .. } => keys::AGENT.to_owned() + &sha256(name)[..32],
             Self::Setback { .. } => keys::SETBACK_TIME.to_owned(),
@@ -59,8 +63,8 @@ impl Record {
             Self::Claim(claim) => Some(claim.expire_time + Claim::KEPT_FOR),
             Self::Grant(grant) => Some(grant.expire_time + Grant::KEPT_FOR),
             Self::Freeze(freeze) => freeze.expire_time,
-            Self::Tally(tally) => Some(tally.expire_time),
-            Self::Pass(pass) => Some(pass.expire_time),
+            Self::CountedCall(counted_call) => Some(counted_call.expire_time),
+            Self::ConsoleToken(pass) => Some(pass.expire_time),
             Self::PublicKey(_) | Self::Agent { .. } | Self::Setback { .. } => None,
         }
     }
@@ -86,7 +90,8 @@ impl Record {
             indexes.extend(keys::lease(claim));
         }
         let Self::Approval(approval) = self else { return indexes };
-        let (order, conversation) = (keys::order(approval), &approval.key.conversation);
+        let order = keys::order(approval);
+        let conversation = &approval.key.conversation;
         // A reply concerns those that are open, or were still pending when it was sent.
         let until = approval.answer_time.filter(|_| !approval.is_open()).unwrap_or(Time::MAX_UTC);
         indexes.extend([
@@ -124,13 +129,14 @@ pub(super) mod keys {
     pub const CLAIM: &str = "claim/";
     pub const GRANT: &str = "grant/";
     pub const FREEZE: &str = "freeze/";
-    pub const TALLY: &str = "tally/";
+    pub const COUNTED_CALL: &str = "tally/";
     pub const PUBLIC_KEY: &str = "key/";
-    pub const PASS: &str = "pass/";
+    pub const CONSOLE_TOKEN: &str = "pass/";
     pub const AGENT: &str = "agent/";
     pub const SETBACK: &str = "setback/";
     pub const SETBACK_TIME: &str = "setback/time";
-    pub const RECORDS: [&str; 9] = [APPROVAL, CLAIM, GRANT, FREEZE, TALLY, PUBLIC_KEY, PASS, AGENT, SETBACK];
+    pub const RECORDS: [&str; 9] =
+        [APPROVAL, CLAIM, GRANT, FREEZE, COUNTED_CALL, PUBLIC_KEY, CONSOLE_TOKEN, AGENT, SETBACK];
 
     /// Sorts as the times do.
     pub fn time(time: Time) -> String {
@@ -177,12 +183,12 @@ pub(super) mod keys {
         format!("offers/{}/{has_pending}/name/", &sha256(agent)[..32])
     }
 
-    pub fn tally_count(window: &str) -> String {
+    pub fn window_count(window: &str) -> String {
         format!("tallies/{window}")
     }
 
     pub fn window(window: &str) -> String {
-        format!("{TALLY}{window}/")
+        format!("{COUNTED_CALL}{window}/")
     }
 
     pub fn payload(id: &str) -> String {

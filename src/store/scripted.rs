@@ -4,14 +4,14 @@ use std::time::Duration;
 
 use super::{
     Authority, Clock, Replica, StoreError, Txn,
-    authority::{Attempt, Commit, Terms},
+    authority::{Attempt, AuthorityInfo, Commit},
 };
 
 pub struct Scripted(pub Clock);
 
 impl Authority for Scripted {
-    fn terms(&self) -> Terms {
-        Terms {
+    fn info(&self) -> AuthorityInfo {
+        AuthorityInfo {
             patience: Duration::from_secs(60),
             is_shared: false,
             has_been_current: true,

@@ -71,7 +71,9 @@ impl View {
         record.indexes().into_iter().for_each(|index| self.draft.set(index, pointer));
         self.cache(record, present);
         match record {
-            Record::Tally(tally) => self.adjust_count(&keys::tally_count(&tally.window), present)?,
+            Record::CountedCall(counted_call) => {
+                self.adjust_count(&keys::window_count(&counted_call.window), present)?
+            }
             Record::Approval(approval) => {
                 if self.latest(&approval.key)?.is_none_or(|latest| keys::order(&latest) <= keys::order(approval)) {
                     self.draft.set(keys::latest(&approval.key), pointer);

@@ -20,7 +20,7 @@ use super::{
     payloads::Remote,
     record::{Record, keys},
 };
-use crate::identity::{Grant, Pass, PublicKey};
+use crate::identity::{ConsoleToken, Grant, PublicKey};
 
 pub(super) type Found<T> = Result<T, StoreError>;
 
@@ -126,13 +126,17 @@ impl View {
         Ok(Some(grant))
     }
 
-    pub fn passes(&self) -> Found<Vec<Pass>> {
-        let records = self.records(keys::PASS)?.into_iter();
-        Ok(records.filter_map(|record| if let Record::Pass(pass) = record { Some(pass) } else { None }).collect())
+    pub fn console_tokens(&self) -> Found<Vec<ConsoleToken>> {
+        let records = self.records(keys::CONSOLE_TOKEN)?.into_iter();
+        Ok(records
+            .filter_map(|record| if let Record::ConsoleToken(pass) = record { Some(pass) } else { None })
+            .collect())
     }
 
-    pub fn pass(&self, digest: &str) -> Found<Option<Pass>> {
-        let Some(Record::Pass(pass)) = self.record(&[keys::PASS, digest].concat())? else { return Ok(None) };
+    pub fn console_token(&self, digest: &str) -> Found<Option<ConsoleToken>> {
+        let Some(Record::ConsoleToken(pass)) = self.record(&[keys::CONSOLE_TOKEN, digest].concat())? else {
+            return Ok(None);
+        };
         Ok(Some(pass))
     }
 
@@ -147,17 +151,17 @@ impl View {
 
     /// The time of the `n`th newest call that a limit's window has counted, from 1. Old calls are soon forgotten, so
     /// this is the window's oldest entry, or close to it.
-    pub fn nth_newest_tally(&self, window: &str, n: u64) -> Found<Option<Time>> {
-        let Some(older) = self.count(&keys::tally_count(window))?.checked_sub(n) else { return Ok(None) };
+    pub fn nth_newest_call(&self, window: &str, n: u64) -> Found<Option<Time>> {
+        let Some(older) = self.count(&keys::window_count(window))?.checked_sub(n) else { return Ok(None) };
         let mut entries = self.draft.scan(&keys::window(window), "");
         entries.by_ref().take(older as usize).try_for_each(|entry| entry.map(drop))?;
         let Some((_, json)) = entries.next().transpose()? else { return Ok(None) };
-        let Record::Tally(tally) = serde_json::from_slice(&json)? else { return Ok(None) };
-        Ok(Some(tally.time))
+        let Record::CountedCall(counted_call) = serde_json::from_slice(&json)? else { return Ok(None) };
+        Ok(Some(counted_call.time))
     }
 
     /// The grants that expire after `time`, spent or not.
-    pub fn grants_lasting_past(&self, time: Time) -> Found<Vec<Grant>> {
+    pub fn grants_expiring_after(&self, time: Time) -> Found<Vec<Grant>> {
         let mut grants = Vec::new();
         for entry in self.draft.scan(keys::FORGET, &keys::time(time + Grant::KEPT_FOR)) {
             if let Some(decision_id) = String::from_utf8_lossy(&entry?.1).strip_prefix(keys::GRANT) {

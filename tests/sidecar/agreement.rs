@@ -52,13 +52,15 @@ fn calls() -> impl Strategy<Value = (CheckToolRequest, Value)> {
         prop::bool::weighted(0.1),
     );
     parts.prop_map(|(tool, who, n, level, is_capped)| {
-        let (mut request, mut case) =
-            (call(tool).by(who).args(json!({"n": n})), json!({"tool": tool, "subject": who, "args": {"n": n}}));
+        let mut request = call(tool).by(who).args(json!({"n": n}));
+        let mut case = json!({"tool": tool, "subject": who, "args": {"n": n}});
         if let Some((level, word)) = level {
-            (request, case["level"]) = (request.declaring(level), word.into());
+            request = request.declaring(level);
+            case["level"] = word.into();
         }
         if is_capped {
-            (request, case["autonomy_cap"]) = (request.capped(Autonomy::L2), "L2".into());
+            request = request.capped(Autonomy::L2);
+            case["autonomy_cap"] = "L2".into();
         }
         (request, case)
     })
@@ -80,11 +82,14 @@ proptest! {
     #[test]
     fn they_agree_with_a_live_check(old in policies(), new in policies(), calls in prop::collection::vec(calls(), 80)) {
         let [before, after] = [&old, &new].map(|policy| { let mut sidecar = Sidecar::prepare(policy); sidecar.launch(); sidecar });
-        let (mut cases, mut changes) = (Vec::new(), BTreeMap::new());
+        let mut cases = Vec::new();
+        let mut changes = BTreeMap::new();
         for (request, check) in &calls {
             let asked = ExplainCheckRequest { check: Some(request.clone()), ..Default::default() };
             let explained: ExplainCheckResponse = after.client("admin").call("AdminService/ExplainCheck", asked).unwrap();
-            let (was, live, told) = (before.check(request), after.check(request), explained.check.unwrap());
+            let was = before.check(request);
+            let live = after.check(request);
+            let told = explained.check.unwrap();
             prop_assert_eq!((told.reason, &told.rule, told.level), (live.reason, &live.rule, live.level));
             let deciding: Vec<_> = explained.steps.iter().filter(|step| step.decided).map(|step| step.name.as_str()).collect();
             let step = match live.reason() {
@@ -104,7 +109,8 @@ cases.push(json!({"name": "case", "check": check, "expect": live.reason().as_str
         assert_has(&after.cli(&["policy", "test"]).1, "80 of 80 cases pass");
 
         before.write("new.yaml", &new);
-        let (replay, mut replayed) = (json_of(before.cli(&["policy", "replay", "new.yaml", "--json"])), BTreeMap::new());
+        let replay = json_of(before.cli(&["policy", "replay", "new.yaml", "--json"]));
+        let mut replayed = BTreeMap::new();
         for change in replay["changes"].as_array().unwrap() {
             let key = ["tool", "before", "after"].map(|key| change[key].as_str().unwrap().split(' ').next().unwrap()).join(" ");
             *replayed.entry(key).or_insert(0) += change["count"].as_u64().unwrap();

@@ -159,7 +159,8 @@ fn every_policy_in_the_repository_has_tests_and_passes_lint() {
         .flat_map(|name| yaml_files(&Path::new(env!("CARGO_MANIFEST_DIR")).join(name)))
         .collect();
     let named = |name: &str| files.iter().filter(|path| path.ends_with(name)).collect::<Vec<_>>();
-    let (policies, tests) = (named("policy.yaml"), named("policy.test.yaml"));
+    let policies = named("policy.yaml");
+    let tests = named("policy.test.yaml");
     assert!(policies.len() >= 7 && policies.len() == tests.len(), "{policies:?} {tests:?}");
     for (command, path) in policies.iter().map(|path| ("lint", path)).chain(tests.iter().map(|path| ("test", path))) {
         let (code, text) = run(sayso().args(["policy", command]).arg(path));

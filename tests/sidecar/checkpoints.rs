@@ -22,7 +22,9 @@ fn with_history() -> (Sidecar, String) {
 
 /// Writes these lines as a journal whose numbers and hashes are in perfect order.
 fn rechain<'a>(sidecar: &Sidecar, lines: impl Iterator<Item = &'a str>) {
-    let (mut previous, mut lasting, mut journal) = ("0".repeat(64), "0".repeat(64), String::new());
+    let mut previous = "0".repeat(64);
+    let mut lasting = "0".repeat(64);
+    let mut journal = String::new();
     for (index, line) in lines.enumerate() {
         let is_lasting = line.contains(r#""previous_lasting""#);
         let body = &line[line.find(',').unwrap()..line.find(r#","previous_"#).unwrap()];
@@ -66,8 +68,8 @@ fn a_journal_that_was_rewritten_cut_or_replaced_is_found() {
 
     // Only the checkpoints after the change are dropped. That looks like a crash, but not for long.
     let change = rewritten.lines().position(|line| line.contains("replicas")).unwrap();
-    let (before, after) =
-        (rewritten.lines().take(change), rewritten.lines().skip(change).filter(|line| !is_signed(line)));
+    let before = rewritten.lines().take(change);
+    let after = rewritten.lines().skip(change).filter(|line| !is_signed(line));
     rechain(&sidecar, before.clone().chain(after.clone()));
     verifies(&sidecar, KEY, 0, "which are not signed yet");
     verifies(&sidecar, BOTH, 1, "was cut");

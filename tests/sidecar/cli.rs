@@ -201,7 +201,8 @@ fn an_agents_text_stays_text() {
     let call = call(&lines).within(&lines).args(json!({text: lines})).previewing(text, &lines);
     let id = sidecar.raise(&call.with_context(context).with_metadata(declared));
 
-    let (show, approve) = (format!("approvals show {id}"), format!("approve -y {id}"));
+    let show = format!("approvals show {id}");
+    let approve = format!("approve -y {id}");
     let commands = [show.as_str(), "approvals list", "audit tail", &approve];
     let mut outputs: Vec<_> = commands.iter().map(|words| exits(0, &mut cli(&sidecar, words))).collect();
     outputs.push(exits(1, cli(&sidecar, "check").arg(&lines)));

@@ -45,7 +45,8 @@ fn a_link_works_once_and_is_no_credential() {
 #[test]
 fn an_approvers_link_opens_one_inbox_even_for_an_admin() {
     let sidecar = Sidecar::start();
-    let (own, other) = (sidecar.raise(&delete()), sidecar.raise(&scale(2).by(BOB)));
+    let own = sidecar.raise(&delete());
+    let other = sidecar.raise(&scale(2).by(BOB));
     let inbox = session(&sidecar, "approver", ALICE);
     assert_eq!(ids(&inbox.list(Default::default()).unwrap().approvals), [own.as_str()]);
     fails(Code::NotFound, inbox.get(&other));
@@ -106,7 +107,8 @@ fn an_approval_shows_its_result_but_not_one_that_may_quote_a_secret() {
 #[test]
 fn replacing_a_token_ends_the_sessions_that_it_made() {
     let sidecar = Sidecar::start();
-    let (admin, inbox) = (session(&sidecar, "admin", ""), session(&sidecar, "approver", ALICE));
+    let admin = session(&sidecar, "admin", "");
+    let inbox = session(&sidecar, "approver", ALICE);
     replace_file(&sidecar.token_file("admin"), "n".repeat(32));
     wait_until("the session to end", || admin.status().is_err());
     inbox.list(Default::default()).unwrap();

@@ -145,7 +145,8 @@ fn a_token_rotates_and_is_withdrawn_without_a_restart() {
 fn a_token_spoilt_while_running_opens_nothing() {
     let sidecar = Sidecar::start();
     let id = sidecar.raise(&delete());
-    let (old_approver, old_admin) = (sidecar.client("approver"), sidecar.client("admin"));
+    let old_approver = sidecar.client("approver");
+    let old_admin = sidecar.client("admin");
     replace_file(&sidecar.token_file("approver"), sidecar.token("agent"));
     replace_file(&sidecar.token_file("admin"), "short");
     wait_until("the old tokens to stop working", || old_approver.get(&id).is_err() && old_admin.status().is_err());

@@ -123,7 +123,8 @@ fn among_several_a_reply_needs_a_code() {
 #[test]
 fn a_reply_delivered_late_or_twice_means_what_it_meant() {
     let sidecar = Sidecar::start();
-    let (early_yes, early_no) = (reply(ALICE, "approve"), reply(ALICE, "no"));
+    let early_yes = reply(ALICE, "approve");
+    let early_no = reply(ALICE, "no");
     let first = sidecar.raise(&delete());
     sidecar.record(early_yes).refused(Reason::NothingPending);
     assert_eq!(sidecar.record(early_no).outcome(), Outcome::NotADecision);
@@ -171,7 +172,8 @@ fn a_refusing_word_rejects_what_the_sender_has_open() {
     }
     assert_eq!(sidecar.record(reply(ALICE, "no")).outcome(), Outcome::NotADecision);
 
-    let (kept, dropped) = (sidecar.raise(&scale(50)), sidecar.check(&scale(51)).held());
+    let kept = sidecar.raise(&scale(50));
+    let dropped = sidecar.check(&scale(51)).held();
     sidecar.record(reply(ALICE, &format!("reject {}", dropped.code))).recorded();
     assert_eq!(sidecar.open_ids(), [bobs, kept]);
 }

@@ -44,7 +44,8 @@ fn a_kill_loses_no_approval_in_any_state() {
 fn whatever_was_answered_before_a_kill_under_load_still_holds() {
     let mut sidecar = Sidecar::start();
     for round in 0..3 {
-        let (agent, approver) = (sidecar.client("agent"), sidecar.client("approver"));
+        let agent = sidecar.client("agent");
+        let approver = sidecar.client("approver");
         let done = AtomicUsize::new(0);
         let run_one = |n| {
             let id = agent.check(&scale(n)).ok()?.held().id;
@@ -90,7 +91,8 @@ fn the_clock_runs_while_the_sidecar_is_down() {
 /// Closes three approved calls, lets `spoil` have `store/` and a copy from before, and asserts that they stay closed.
 fn closed_approvals_stay_closed(spoil: impl FnOnce(&Path, &Path)) {
     let mut sidecar = Sidecar::start();
-    let (store, backup) = (sidecar.state_dir().join("store"), sidecar.path("backup"));
+    let store = sidecar.state_dir().join("store");
+    let backup = sidecar.path("backup");
     let [used, rejected, cancelled] = [0, 1, 2].map(|n| sidecar.raise_and_approve(&scale(n)));
     sidecar.drain();
     copy_folder(&store, &backup);
@@ -141,7 +143,8 @@ fn a_store_of_garbage_revives_nothing() {
 
 #[test]
 fn a_store_from_another_sidecar_approves_nothing() {
-    let (mut theirs, mut ours) = (Sidecar::start(), Sidecar::start());
+    let mut theirs = Sidecar::start();
+    let mut ours = Sidecar::start();
     let id = theirs.raise_and_approve(&delete());
     theirs.drain();
     ours.drain();

@@ -89,7 +89,8 @@ fn idle_connections() {
     let most = getrlimit(Resource::Nofile).maximum;
     setrlimit(Resource::Nofile, Rlimit { current: most, maximum: most }).unwrap();
     let sidecar = capped();
-    let (busy, mut idle) = (sidecar.on_socket(), Vec::new());
+    let busy = sidecar.on_socket();
+    let mut idle = Vec::new();
     for _ in 0..15 {
         busy.check(&read()).unwrap().allowed();
         idle.extend((0..100).map(|_| UnixStream::connect(&sidecar.socket).unwrap()));
@@ -101,7 +102,8 @@ fn idle_connections() {
 
 #[test]
 fn watchers_that_have_had_a_large_approval_leave_room_for_large_checks() {
-    let (sidecar, large) = (Sidecar::start(), json!({"filler": "x".repeat(MIB)}));
+    let sidecar = Sidecar::start();
+    let large = json!({"filler": "x".repeat(MIB)});
     sidecar.raise(&delete().args(&large));
     let mut watches: Vec<_> = (0..30).map(|_| sidecar.on_socket().watch(Default::default()).unwrap()).collect();
     let served = watches.iter_mut().map(|watch| watch.next().unwrap()).filter(Result::is_ok).count();

@@ -7,7 +7,8 @@ use crate::support::*;
 #[test]
 fn a_freeze_outranks_approvals_grants_and_unattended_rules_until_it_is_thawed() {
     let mut sidecar = Sidecar::start_with("rules: [{name: alone, tools: [create_silence], effect: unattended}]");
-    let (grant, approval) = (sidecar.allow(&scale(1)).grant, sidecar.raise_and_approve(&scale(2)));
+    let grant = sidecar.allow(&scale(1)).grant;
+    let approval = sidecar.raise_and_approve(&scale(2));
     let id = sidecar.freeze(incident());
     sidecar.crash_and_restart();
     for call in

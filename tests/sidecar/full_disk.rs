@@ -48,7 +48,8 @@ fn survives_a_full_disk(first: CheckToolRequest) {
     let disk = SmallDisk::mount();
     let mut sidecar = Sidecar::prepare(POLICY);
     sidecar.flag("--state-dir", disk.0.path().join("state")).launch();
-    let (pending, approved) = (sidecar.raise(&scale(1).saving("snapshot")), sidecar.raise_and_approve(&scale(2)));
+    let pending = sidecar.raise(&scale(1).saving("snapshot"));
+    let approved = sidecar.raise_and_approve(&scale(2));
     let agent = sidecar.client("agent");
 
     disk.fill();

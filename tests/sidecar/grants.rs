@@ -21,7 +21,8 @@ fn a_grant_names_its_call_and_the_audit_tells_the_whole_story() {
     let sidecar = Sidecar::start();
     assert_eq!(sidecar.check(&read()).allowed().grant, "");
     let allowed = sidecar.allow(&delete());
-    let (approval, mut claims) = (allowed.approval.unwrap(), verify_offline(&sidecar, &allowed.grant));
+    let approval = allowed.approval.unwrap();
+    let mut claims = verify_offline(&sidecar, &allowed.grant);
     assert!(claims["exp"].take().as_u64().unwrap() <= unix_time() + 61);
     let expected = json!({
         "jti": allowed.decision_id, "exp": null, "sub": ALICE, "agent": "default", "tool": "delete_volume",
@@ -141,7 +142,8 @@ fn a_tightened_policy_stops_a_good_grant_without_spending_it() {
 #[test]
 fn a_call_takes_one_result_and_once_redeemed_only_an_executors() {
     let sidecar = Sidecar::start();
-    let (agent, executor) = (sidecar.client("agent"), sidecar.client("executor"));
+    let agent = sidecar.client("agent");
+    let executor = sidecar.client("executor");
     for ungranted in [read(), scale(1), scale(1).by(VICTOR)] {
         fails(Code::FailedPrecondition, agent.report(&sidecar.check(&ungranted).decision_id, true, ""));
     }

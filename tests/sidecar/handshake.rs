@@ -222,7 +222,8 @@ fn max_pending_holds_for_each_requester_even_in_a_race() {
 #[test]
 fn resume_state_is_the_agents_alone_and_only_prepare_with_an_id_replaces_it() {
     let sidecar = Sidecar::start();
-    let (agent, approver) = (sidecar.client("agent"), sidecar.client("approver"));
+    let agent = sidecar.client("agent");
+    let approver = sidecar.client("approver");
     let id = sidecar.raise(&delete().saving(b"\xff\x00first"));
     for call in [delete(), delete().resuming(&id), delete().resuming(&id).in_mode(Mode::Explain)] {
         sidecar.check(&call.saving("ignored"));

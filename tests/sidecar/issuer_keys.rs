@@ -20,10 +20,12 @@ struct Served {
 
 impl Provider {
     fn with_sidecar(status: u16, body: String) -> (Self, Sidecar) {
-        let (provider, listener) = (Self::default(), TcpListener::bind("127.0.0.1:0").unwrap());
+        let provider = Self::default();
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         provider.answer(Some((status, body)));
         let url = format!("jwks_url: 'http://{}/keys?canary'", listener.local_addr().unwrap());
-        let (shared, mut unanswered) = (provider.clone(), Vec::new());
+        let shared = provider.clone();
+        let mut unanswered = Vec::new();
         thread::spawn(move || {
             for mut stream in listener.incoming().flatten() {
                 BufReader::new(&stream).lines().map_while(Result::ok).find(String::is_empty);
@@ -55,7 +57,8 @@ fn accepts(sidecar: &Sidecar, token: &str) -> bool {
 
 #[test]
 fn a_new_key_is_fetched_and_a_withdrawn_one_stops_working() {
-    let (old, new) = (Key::new("old"), Key::new("new"));
+    let old = Key::new("old");
+    let new = Key::new("new");
     let (provider, sidecar) = Provider::with_sidecar(200, jwks(&[&old]));
     let remembered = old.for_agent(json!({}));
     wait_until("the first keys", || accepts(&sidecar, &remembered));
@@ -108,7 +111,8 @@ fn a_provider_that_is_down_at_the_start_is_tried_again() {
 #[test]
 fn a_key_file_is_read_again_and_a_bad_one_changes_nothing() {
     let (sidecar, old) = Sidecar::with_issuer("", "");
-    let (remembered, new) = (old.for_agent(json!({})), Key::new("two"));
+    let remembered = old.for_agent(json!({}));
+    let new = Key::new("two");
     sidecar.write("jwks.json", "{");
     wait_until("the error", || sidecar.status().policy_error.contains("jwks_file"));
     assert!(accepts(&sidecar, &remembered));

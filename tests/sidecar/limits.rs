@@ -201,7 +201,8 @@ fn bytes_that_are_no_request_are_invalid() {
         context: Vec<u8>,
     }
     let sidecar = Sidecar::start();
-    let (agent, rpc) = (sidecar.client("agent"), "GateService/CheckTool");
+    let agent = sidecar.client("agent");
+    let rpc = "GateService/CheckTool";
     invalid(&sidecar, &["tool"], || agent.call::<_, ()>(rpc, Loose { tool: vec![0xff], context: vec![] }));
     invalid(&sidecar, &["context"], || agent.call::<_, ()>(rpc, Loose { tool: vec![b'a'], context: vec![0xff; 3] }));
     // A bare integer is encoded as field 1, where these requests have a string.

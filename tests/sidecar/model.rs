@@ -23,7 +23,8 @@ impl Rules {
             (self.denies_first, "{name: no, when: args.replicas == 0, effect: deny}"),
         ];
         let rules: Vec<_> = rules.into_iter().filter(|(applies, _)| *applies).map(|(_, rule)| rule).collect();
-        let (rejected, valid) = (if self.can_nag { "0s" } else { "1h" }, if self.is_hasty { "1ms" } else { "1h" });
+        let rejected = if self.can_nag { "0s" } else { "1h" };
+        let valid = if self.is_hasty { "1ms" } else { "1h" };
         format!(
             "{POLICY}approvals: {{pending_for: 1h, rejected_for: {rejected}, valid_for: {valid}}}\nrules: [{}]\n",
             rules.join(", ")
@@ -55,7 +56,8 @@ enum Step {
 }
 
 fn steps() -> impl Strategy<Value = Step> {
-    let (who, yes) = (|| prop::sample::select(&[0, 0, 0, 1, 2, 2, 3]), || prop::bool::weighted(0.85));
+    let who = || prop::sample::select(&[0, 0, 0, 1, 2, 2, 3]);
+    let yes = || prop::bool::weighted(0.85);
     let rules =
         (any::<[bool; 3]>(), prop::bool::weighted(0.3)).prop_map(|([two_people, denies_first, can_nag], is_hasty)| {
             Rules { two_people, denies_first, can_nag, is_hasty }
@@ -219,7 +221,8 @@ proptest! {
 
     #[test]
     fn the_sidecar_does_what_the_model_does(history in prop::collection::vec(steps(), 150)) {
-        let (mut sidecar, mut model) = (Sidecar::prepare(&Rules::default().policy()), Model::default());
+        let mut sidecar = Sidecar::prepare(&Rules::default().policy());
+        let mut model = Model::default();
         sidecar.launch();
         let states = (1..=6).collect::<Vec<_>>();
         for (index, step) in history.iter().enumerate() {

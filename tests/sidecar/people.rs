@@ -43,7 +43,8 @@ fn a_person_speaks_for_nobody_else_and_cannot_claim_a_group() {
 #[test]
 fn a_person_who_is_no_admin_sees_only_their_own() {
     let (sidecar, key) = Sidecar::with_issuer("", "");
-    let (alices, bobs) = (sidecar.raise(&scale(1)), sidecar.raise(&scale(2).by(BOB).within("other").saving("state")));
+    let alices = sidecar.raise(&scale(1));
+    let bobs = sidecar.raise(&scale(2).by(BOB).within("other").saving("state"));
     let [bob, carol] = [BOB, CAROL].map(|sub| sidecar.bearer(&key.for_person(json!({"sub": sub}))));
     let listed = |who: &Client| ids(&who.list(ListApprovalsRequest::default()).unwrap().approvals);
 

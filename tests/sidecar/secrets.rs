@@ -67,7 +67,8 @@ fn a_replica_that_is_brought_forward_drops_a_closed_approvals_secrets() {
     let call = scale(1).args(json!({"password": "canary"})).saving("state");
     let id = sidecar.raise_and_approve(&call);
     sidecar.drain();
-    let (store, old) = (sidecar.state_dir().join("store"), sidecar.path("old"));
+    let store = sidecar.state_dir().join("store");
+    let old = sidecar.path("old");
     assert_eq!(run(std::process::Command::new("cp").arg("-r").args([&store, &old])).0, 0);
     sidecar.launch();
     sidecar.check(&call).spends(&id);

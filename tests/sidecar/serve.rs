@@ -124,7 +124,8 @@ fn a_taken_port_names_the_flag_to_change() {
 #[test]
 fn an_overlong_socket_path_names_the_flag_that_fixes_it() {
     let mut sidecar = Sidecar::prepare(POLICY);
-    let (deep, short) = (sidecar.path(&"d".repeat(120)), sidecar.path("s.sock"));
+    let deep = sidecar.path(&"d".repeat(120));
+    let short = sidecar.path("s.sock");
     assert_has(&sidecar.flag("--state-dir", deep).fails_to_launch(), "--socket");
     sidecar.flag("--socket", short).launch();
     sidecar.on_socket().check(&read()).unwrap().allowed();

@@ -22,7 +22,8 @@ impl Drop for Strace {
 
 /// Runs `action` with strace attached to the sidecar. Returns its result and the trace.
 fn traced<T>(sidecar: &Sidecar, injection: &str, action: impl FnOnce() -> T) -> (T, String) {
-    let (trace, notices) = (sidecar.path("trace"), sidecar.path("strace.log"));
+    let trace = sidecar.path("trace");
+    let notices = sidecar.path("strace.log");
     let mut command = Command::new("strace");
     command.args([
         "-f",
@@ -67,7 +68,8 @@ fn synced_before_answer(trace: &str, id: &str) -> bool {
 #[ignore = "needs root and strace"]
 fn each_change_of_state_is_synced_before_its_answer() {
     let sidecar = Sidecar::start();
-    let (to_reject, to_cancel) = (sidecar.raise(&scale(1)), sidecar.raise(&scale(2)));
+    let to_reject = sidecar.raise(&scale(1));
+    let to_cancel = sidecar.raise(&scale(2));
     let synced = |name: &str, action: &dyn Fn() -> Approval| {
         let (approval, trace) = traced(&sidecar, SLOW_SYNCS, action);
         assert!(synced_before_answer(&trace, &approval.id), "{name} was answered too soon:\n{trace}");
@@ -131,13 +133,14 @@ fn failing_syncs_allow_nothing_and_the_sidecar_recovers() {
 #[test]
 #[ignore = "needs root and strace"]
 fn whichever_write_or_sync_fails_an_approval_and_its_grant_are_spent_at_most_once() {
-    let (mut sidecar, mut rounds) = (Sidecar::start(), 0);
+    let mut sidecar = Sidecar::start();
+    let mut rounds = 0;
     // The journal's writes and sled's are both `pwrite64`. strace counts each thread's calls apart.
     for (syscall, error) in [("pwrite64", "ENOSPC"), ("fdatasync", "EIO"), ("sync_file_range", "EIO")] {
         for nth in 1.. {
             rounds += 1;
-            let (call, [agent, approver, executor]) =
-                (scale(rounds), ["agent", "approver", "executor"].map(|kind| sidecar.client(kind)));
+            let call = scale(rounds);
+            let [agent, approver, executor] = ["agent", "approver", "executor"].map(|kind| sidecar.client(kind));
             let spend = |agent: &Client, id: &str| {
                 agent.check(&call.clone().resuming(id)).ok().filter(|answer| answer.verdict() == Verdict::Allow)
             };
@@ -151,7 +154,8 @@ fn whichever_write_or_sync_fails_an_approval_and_its_grant_are_spent_at_most_onc
                     let grant = spend(&agent, &id).map(|answer| answer.grant);
                     (id, grant.clone(), grant.is_some_and(|grant| redeem(&executor, &grant)))
                 });
-            let (mut allows, mut redemptions) = (usize::from(grant.is_some()), usize::from(redeemed));
+            let mut allows = usize::from(grant.is_some());
+            let mut redemptions = usize::from(redeemed);
             for _ in 0..2 {
                 wait_until("recovery", || sidecar.status().store_error.is_empty());
                 allows += usize::from(spend(&sidecar.client("agent"), &id).is_some());

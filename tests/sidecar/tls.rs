@@ -12,7 +12,8 @@ fn certify(sidecar: &mut Sidecar, name: &str) {
     sidecar.write(name, cert.pem());
     sidecar.write("cert.pem", format!("\u{feff}{}", cert.pem().replace('\n', "\r\n")));
     sidecar.write("key.pem", signing_key.serialize_pem());
-    let (cert, key) = (sidecar.path("cert.pem"), sidecar.path("key.pem"));
+    let cert = sidecar.path("cert.pem");
+    let key = sidecar.path("key.pem");
     sidecar.flag("--tls-cert", cert).flag("--tls-key", key);
 }
 

@@ -68,7 +68,7 @@ pub struct CallResult {
 
 /// What an approval means for the call that it was raised for.
 #[derive(Debug, PartialEq, Eq)]
-pub enum Standing {
+pub enum Status {
     Waiting,
     Spendable,
     Closed(Reason),
@@ -115,7 +115,8 @@ impl Approval {
     }
 
     pub fn requester(&self) -> Person {
-        let (groups, verified) = (self.requester_groups.clone(), self.requester_verified);
+        let groups = self.requester_groups.clone();
+        let verified = self.requester_verified;
         Person { subject: self.key.requester.clone(), groups, verified }
     }
 
@@ -129,14 +130,14 @@ impl Approval {
         matches!(self.state, State::Pending | State::Approved)
     }
 
-    pub fn standing(&self, now: Time) -> Standing {
+    pub fn status(&self, now: Time) -> Status {
         match self.state {
-            State::Pending if now < self.expire_time => Standing::Waiting,
-            State::Approved if now < self.expire_time => Standing::Spendable,
-            State::Rejected => Standing::Closed(Reason::ApprovalRejected),
-            State::Used => Standing::Closed(Reason::ApprovalUsed),
-            State::Cancelled => Standing::Closed(Reason::ApprovalCancelled),
-            State::Pending | State::Approved | State::Expired => Standing::Closed(Reason::ApprovalExpired),
+            State::Pending if now < self.expire_time => Status::Waiting,
+            State::Approved if now < self.expire_time => Status::Spendable,
+            State::Rejected => Status::Closed(Reason::ApprovalRejected),
+            State::Used => Status::Closed(Reason::ApprovalUsed),
+            State::Cancelled => Status::Closed(Reason::ApprovalCancelled),
+            State::Pending | State::Approved | State::Expired => Status::Closed(Reason::ApprovalExpired),
         }
     }
 
@@ -252,7 +253,7 @@ impl Approval {
     /// Uses it up. False, and no change, unless it is approved and in time.
     #[must_use]
     pub fn spend(&mut self, now: Time) -> bool {
-        let spendable = self.standing(now) == Standing::Spendable && !self.key.proposal && self.key.hashes.is_some();
+        let spendable = self.status(now) == Status::Spendable && !self.key.proposal && self.key.hashes.is_some();
         if spendable {
             self.close(State::Used, now);
         }
@@ -287,9 +288,9 @@ impl Approval {
     }
 
     fn must_be_open(&self, now: Time) -> Result<(), Reason> {
-        match self.standing(now) {
-            Standing::Closed(reason) => Err(reason),
-            Standing::Waiting | Standing::Spendable => Ok(()),
+        match self.status(now) {
+            Status::Closed(reason) => Err(reason),
+            Status::Waiting | Status::Spendable => Ok(()),
         }
     }
 

@@ -9,7 +9,7 @@ mod vote;
 
 pub use claim::Claim;
 pub use key::{Hashes, Key};
-pub use machine::{Approval, ApprovalState, CallResult, Standing};
+pub use machine::{Approval, ApprovalState, CallResult, Status};
 pub use reply::{Code, Meaning};
 pub use vote::{Ballot, Choice, Vote, Voter};
 

@@ -25,7 +25,8 @@ const PEOPLE: [(&str, Role); 6] = [
 ];
 
 fn terms() -> Approvals {
-    let (pending_for, valid_for) = (Span::seconds(PENDING_FOR), Span::seconds(VALID_FOR));
+    let pending_for = Span::seconds(PENDING_FOR);
+    let valid_for = Span::seconds(VALID_FOR);
     Approvals {
         pending_for,
         valid_for,
@@ -131,7 +132,7 @@ fn a_closed_approval_says_how_it_closed_and_a_repeat_of_a_used_one_says_so() {
         let mut approval = raised(ALONE);
         approval.approve(ballot(&voter(0), at(1))).unwrap();
         assert!(close(&mut approval));
-        assert_eq!(approval.standing(at(2)), Standing::Closed(reason));
+        assert_eq!(approval.status(at(2)), Status::Closed(reason));
         assert_eq!(
             approval.rejection().map(|vote| vote.subject.as_str()),
             (reason == Reason::ApprovalRejected).then_some("dana")
@@ -170,7 +171,7 @@ fn surplus_votes_are_not_kept_but_the_requesters_always_is() {
     let others = (0..40).map(|number| Voter { subject: subject(&number.to_string()), role: Role::Admin });
     assert_eq!(others.filter(|other| approval.approve(ballot(other, at(1))) == Ok(true)).count(), 32);
     assert_eq!(approval.approve(ballot(&voter(0), at(1))), Ok(true));
-    assert_eq!(approval.standing(at(1)), Standing::Spendable);
+    assert_eq!(approval.status(at(1)), Status::Spendable);
 }
 
 #[test]
@@ -213,12 +214,16 @@ proptest! {
     #[test]
     fn it_is_spent_exactly_when_a_naive_model_says(quorum in quorums(), steps in steps()) {
         let mut approval = raised(quorum);
-        let (mut now, mut deadline, mut ended, mut yes) = (0, PENDING_FOR, false, BTreeSet::new());
+        let mut now = 0;
+        let mut deadline = PENDING_FOR;
+        let mut ended = false;
+        let mut yes = BTreeSet::new();
         let met = |yes: &BTreeSet<usize>| {
             yes.contains(&0) == quorum.requester && yes.iter().filter(|who| **who != 0).count() >= quorum.others as usize
         };
         for step in steps {
-            let (before, open) = (approval.clone(), !ended && now < deadline);
+            let before = approval.clone();
+            let open = !ended && now < deadline;
             match step {
                 Step::Wait(seconds) => now += seconds,
                 Step::Approve(who) => {

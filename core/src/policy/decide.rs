@@ -53,13 +53,13 @@ pub struct Guard {
     /// The lowest that may use the tool.
     pub tool_role: Role,
     pub quorum: Quorum,
-    pub course: Course,
-    /// The rule that set the course, if one did.
+    pub handling: Handling,
+    /// The rule that set the handling, if one did.
     pub rule: String,
     pub limits: Vec<Limit>,
 }
 
-pub enum Course {
+pub enum Handling {
     Approval,
     /// People are asked, and the call is denied whatever they say.
     Proposal(Denial),
@@ -145,18 +145,28 @@ impl Policy {
         // What an agent declares about an unlisted tool must not be enough to run it alone.
         let is_listed_confirm =
             tool.level == Level::Confirm && self.catalog.listed_level(question.tool) == Some(tool.level);
-        let (course, rule) = match proposal {
-            Some(denial) => (Course::Proposal(denial.clone()), denial.rule),
+        let (handling, rule) = match proposal {
+            Some(denial) => (Handling::Proposal(denial.clone()), denial.rule),
             None if is_listed_confirm
                 && !is_held
                 && let Some(rule) = matcher.find(|effect| matches!(effect, Effect::Unattended)).rules.first() =>
             {
-                (Course::Unattended, rule.name.clone())
+                (Handling::Unattended, rule.name.clone())
             }
-            None => (Course::Approval, holds.first().map(|rule| rule.name.clone()).unwrap_or_default()),
+            None => (Handling::Approval, holds.first().map(|rule| rule.name.clone()).unwrap_or_default()),
         };
         let Tool { level, reason, role: tool_role, .. } = tool;
-        Ok(Decision::Guard(Box::new(Guard { requester, level, reason, role, tool_role, quorum, course, rule, limits })))
+        Ok(Decision::Guard(Box::new(Guard {
+            requester,
+            level,
+            reason,
+            role,
+            tool_role,
+            quorum,
+            handling,
+            rule,
+            limits,
+        })))
     }
 
     pub(super) fn requester<'a>(&self, question: &Question<'a>, tool: &Tool) -> Result<Option<&'a Person>, Denial> {

@@ -94,7 +94,8 @@ impl Policy {
 
     fn explain_rules(&self, question: &Question<'_>, (level, role): (Level, Role), deciding: &str, steps: &mut Steps) {
         let outcomes = Matcher::new(self, question, level, role).outcomes();
-        let (mut idle, label) = (0, |rule: &Rule| format!("{} ({})", rule.name, rule.effect.word()));
+        let mut idle = 0;
+        let label = |rule: &Rule| format!("{} ({})", rule.name, rule.effect.word());
         for (rule, outcome) in outcomes {
             let said = match &outcome {
                 Ok(true) if matches!(rule.effect, Effect::Unattended) && rule.name != deciding => {
@@ -108,7 +109,8 @@ impl Policy {
                 }
             };
             if outcome != Ok(false) || idle <= MOST_IDLE_RULES {
-                let (detail, decided) = (format!("{} {said}", label(rule)), rule.name == deciding);
+                let detail = format!("{} {said}", label(rule));
+                let decided = rule.name == deciding;
                 steps.0.push(Step {
                     name: "rule",
                     detail,

@@ -155,15 +155,15 @@ pub struct Tool {
 #[serde(default, deny_unknown_fields)]
 pub struct Approvals {
     /// The time to answer. The default is 300s.
-    pub pending_for: Lasting,
+    pub pending_for: PositiveDuration,
     /// The time to run, from the last approving vote. The default is 120s.
-    pub valid_for: Lasting,
+    pub valid_for: PositiveDuration,
     /// How long the same call is denied after a rejection. The default is 60s.
     #[serde(deserialize_with = "duration")]
-    #[schemars(with = "Lasting")]
+    #[schemars(with = "PositiveDuration")]
     pub rejected_for: Span,
     /// A grant's life. The default is 60s.
-    pub grant_for: Lasting,
+    pub grant_for: PositiveDuration,
     /// Unanswered calls for one agent and requester. The default is 100.
     pub max_pending: std::num::NonZeroU64,
     /// The size of the calls that one sidecar raises in ten minutes. The default is 64MiB.
@@ -175,10 +175,10 @@ pub struct Approvals {
 impl Default for Approvals {
     fn default() -> Self {
         Self {
-            pending_for: Lasting(Span::seconds(300)),
-            valid_for: Lasting(Span::seconds(120)),
+            pending_for: PositiveDuration(Span::seconds(300)),
+            valid_for: PositiveDuration(Span::seconds(120)),
             rejected_for: Span::seconds(60),
-            grant_for: Lasting(Span::seconds(60)),
+            grant_for: PositiveDuration(Span::seconds(60)),
             max_pending: std::num::NonZeroU64::MIN.saturating_add(99),
             max_raised: 64 << 20,
         }
@@ -250,7 +250,7 @@ pub struct Limit {
     /// At most this many.
     pub calls: u32,
     /// In a sliding window of this length.
-    pub per: Lasting,
+    pub per: PositiveDuration,
     /// Whose calls count together. The default is agent.
     #[serde(default, deserialize_with = "written")]
     pub by: Option<By>,
@@ -311,7 +311,7 @@ pub struct Audit {
     /// Keys whose values are secret, besides the built-in ones.
     pub redact: Vec<String>,
     /// The default is 90d.
-    pub keep_for: Lasting,
+    pub keep_for: PositiveDuration,
     /// Of this sidecar's journal. The default is 4GiB.
     #[serde(deserialize_with = "byte_size")]
     #[schemars(with = "String")]
@@ -320,7 +320,7 @@ pub struct Audit {
 
 impl Default for Audit {
     fn default() -> Self {
-        Self { redact: Vec::new(), keep_for: Lasting(Span::days(90)), max_size: 4 << 30 }
+        Self { redact: Vec::new(), keep_for: PositiveDuration(Span::days(90)), max_size: 4 << 30 }
     }
 }
 
@@ -350,9 +350,9 @@ pub struct SignIn {
 
 /// A duration, such as 90s, 5m, 2h or 30d.
 #[derive(Clone, Copy, JsonSchema)]
-pub struct Lasting(#[schemars(with = "String", regex(pattern = "^ *[0-9][0-9a-z. ]*$"))] pub Span);
+pub struct PositiveDuration(#[schemars(with = "String", regex(pattern = "^ *[0-9][0-9a-z. ]*$"))] pub Span);
 
-impl<'de> Deserialize<'de> for Lasting {
+impl<'de> Deserialize<'de> for PositiveDuration {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         from_text(deserializer, "a duration", |text| match parse_duration(text)? {
             span if span.is_zero() => Err("the duration must be above zero".into()),

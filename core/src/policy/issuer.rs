@@ -71,7 +71,8 @@ impl Token {
 impl Issuer {
     /// Key files are read through `sources`, so that a new key reloads as a new policy does.
     pub(super) fn all(file: &file::Identity, policy: &Path, sources: &mut Sources) -> Result<Vec<Self>, Mistake> {
-        let (mut issuers, mut names) = (Vec::new(), HashSet::new());
+        let mut issuers = Vec::new();
+        let mut names = HashSet::new();
         for (index, entry) in file.issuers.iter().enumerate() {
             let mistake = |problem| Mistake::at(entry.referenced, format!("identity.issuers[{index}]"), problem);
             if !names.insert(&entry.value.issuer) {

@@ -28,7 +28,7 @@ pub struct Limit {
 
 /// One allowed call, in one window. Stored as JSON, in the journal too.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Tally {
+pub struct CountedCall {
     pub window: String,
     pub decision_id: String,
     pub time: Time,
@@ -38,7 +38,8 @@ pub struct Tally {
 impl Limit {
     pub(super) fn new(rule: &Rule, written: file::Limit, agent: &str, requester: &Subject) -> Self {
         let who = if written.by == Some(By::Requester) { requester.as_str() } else { "" };
-        let (calls, per) = (written.calls, written.per.0);
+        let calls = written.calls;
+        let per = written.per.0;
         let length = humantime::format_duration(per.to_std().unwrap_or_default());
         Self {
             window: sha256_of_parts([&rule.name, agent, who])[..32].to_owned(),
@@ -53,8 +54,9 @@ impl Limit {
         Some(then + self.per - now).filter(|wait| *wait > Span::zero())
     }
 
-    pub fn tally(&self, decision_id: &str, now: Time) -> Tally {
-        let (window, decision_id) = (self.window.clone(), decision_id.to_owned());
-        Tally { window, decision_id, time: now, expire_time: now + self.per }
+    pub fn counted_call(&self, decision_id: &str, now: Time) -> CountedCall {
+        let window = self.window.clone();
+        let decision_id = decision_id.to_owned();
+        CountedCall { window, decision_id, time: now, expire_time: now + self.per }
     }
 }

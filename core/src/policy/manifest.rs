@@ -121,10 +121,12 @@ pub fn parse(text: &str) -> Result<Vec<Listed>, Mistake> {
         let tools = document.tools.or_else(|| document.result?.tools);
         tools.ok_or_else(|| Mistake::whole(r#"no tools here; expected {"tools": [...]} or an MCP tool list"#))?
     };
-    let (mut line, mut counted) = (1, 0);
+    let mut line = 1;
+    let mut counted = 0;
     for (tool, place) in tools.iter_mut().zip(places(text).unwrap_or_default()) {
         line += text[counted..place].matches('\n').count() as u64;
-        (tool.line, counted) = (line, place);
+        tool.line = line;
+        counted = place;
     }
     Ok(tools)
 }

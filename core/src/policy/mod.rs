@@ -24,13 +24,13 @@ mod schema;
 pub mod yaml;
 
 pub use console::SignIn;
-pub use decide::{Course, Decision, Denial, Guard, Question};
+pub use decide::{Decision, Denial, Guard, Handling, Question};
 pub use error::{Mistake, PolicyError};
 pub use explain::Step;
-pub use file::Lasting;
+pub use file::PositiveDuration;
 pub use freeze::{Freeze, Target};
 pub use issuer::{Cause, Issuer, KeySource, Purpose, Token};
-pub use limit::{Limit, Tally};
+pub use limit::{CountedCall, Limit};
 pub use lint::{Finding, write_verb};
 pub use load::Sources;
 pub use manifest::read as read_manifest;

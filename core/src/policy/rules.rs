@@ -55,7 +55,8 @@ impl Effect {
 
     /// An error is the key at fault, and the problem.
     fn new(rule: &file::Rule) -> Result<Self, (&'static str, String)> {
-        let (quorum, limit) = (rule.quorum.as_ref().map(|q| q.value), rule.limit.as_ref().map(|l| l.value));
+        let quorum = rule.quorum.as_ref().map(|q| q.value);
+        let limit = rule.limit.as_ref().map(|l| l.value);
         match (rule.effect, quorum, limit) {
             (file::Effect::Deny, None, None) => Ok(Self::Deny),
             (file::Effect::Propose, None, None) => Ok(Self::Propose),
@@ -169,8 +170,11 @@ impl Rules {
     fn compile(written: &[Spanned<file::Rule>]) -> Result<Self, Mistake> {
         let mut by_name: Vec<_> = written.iter().enumerate().collect();
         by_name.sort_by_key(|(_, rule)| &rule.value.name);
-        let (mut rules, mut owners, mut general) = (Vec::new(), Vec::new(), Vec::new());
-        let (mut globs, mut names) = (GlobSetBuilder::new(), HashSet::new());
+        let mut rules = Vec::new();
+        let mut owners = Vec::new();
+        let mut general = Vec::new();
+        let mut globs = GlobSetBuilder::new();
+        let mut names = HashSet::new();
         for (position, rule) in by_name {
             let key = format!("rules[{position}]");
             if !names.insert(&rule.value.name) {

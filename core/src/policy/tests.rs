@@ -21,7 +21,8 @@ pub(super) fn load(rest: &str) -> Result<Policy, String> {
 
 /// How a call to `t` by `a` is decided.
 fn decide(policy: &Policy, args: &str, declared: &Declared) -> Decision {
-    let (args, person) = (Json::parse_args(args).unwrap(), Person::named(subject("a")));
+    let args = Json::parse_args(args).unwrap();
+    let person = Person::named(subject("a"));
     let requester = Ok(Some(&person));
     let question = Question {
         agent: "ops",

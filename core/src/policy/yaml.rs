@@ -15,7 +15,8 @@ pub fn parse<T: DeserializeOwned>(text: &str, least: &str) -> Result<T, Mistake>
     if text.split(['\r', '\n']).all(says_nothing) {
         return Err(Mistake::whole(format!("the file is empty; {least}")));
     }
-    let (mut track, options) = (serde_path_to_error::Track::new(), serde_saphyr::options! { strict_booleans: true });
+    let mut track = serde_path_to_error::Track::new();
+    let options = serde_saphyr::options! { strict_booleans: true };
     serde_saphyr::with_deserializer_from_str_with_options(text, options, |yaml| {
         T::deserialize(serde_path_to_error::Deserializer::new(yaml, &mut track))
     })

@@ -35,7 +35,9 @@ pub enum Stage {
 
 impl Proxy {
     pub fn admit(self: &Arc<Self>, call: ToolCall, line: String) -> Result<(), Refusal> {
-        let (mut calls, key, cancelled) = (self.calls.lock(), call.id.to_string(), CancellationToken::new());
+        let mut calls = self.calls.lock();
+        let key = call.id.to_string();
+        let cancelled = CancellationToken::new();
         if calls.contains_key(&key) || calls.len() >= MOST_CALLS {
             return Err(Refusal {
                 id: call.id,
@@ -50,7 +52,8 @@ impl Proxy {
 
     /// Whether the server has not heard of that request, and so need not hear of this.
     pub fn cancel(self: &Arc<Self>, id: &Value) -> bool {
-        let (mut calls, key) = (self.calls.lock(), id.to_string());
+        let mut calls = self.calls.lock();
+        let key = id.to_string();
         if let Some(Stage::Checking(cancelled)) = calls.get(&key) {
             cancelled.cancel();
             return true;
@@ -63,10 +66,8 @@ impl Proxy {
 
     async fn guard(self: Arc<Self>, call: ToolCall, line: String, cancelled: CancellationToken) {
         let tool = self.catalog.tool(&self.server, &call).await;
-        let (schema, arguments) = (
-            tool.as_ref().map_or(&Value::Null, |tool| &tool.schema),
-            serde_json::from_str(&call.arguments).unwrap_or_default(),
-        );
+        let schema = tool.as_ref().map_or(&Value::Null, |tool| &tool.schema);
+        let arguments = serde_json::from_str(&call.arguments).unwrap_or_default();
         let declared = ToolMetadata {
             level: tool.as_ref().map_or(0, |tool| crate::proto::Level::from(tool.level).into()),
             advisory: true,
@@ -165,12 +166,14 @@ impl Proxy {
 
     /// The server has answered a request, which may have been a tool call.
     pub fn finish(self: &Arc<Self>, answer: &Envelope<'_>) {
-        let (mut calls, key) = (self.calls.lock(), answer.id.to_string());
+        let mut calls = self.calls.lock();
+        let key = answer.id.to_string();
         if !matches!(calls.get(&key), Some(Stage::Forwarded(..))) {
             return;
         }
         let Some(Stage::Forwarded(_, Some(decision_id))) = calls.remove(&key) else { return };
-        let (result, error) = (value(answer.result), value(answer.error));
+        let result = value(answer.result);
+        let error = value(answer.error);
         // A question for the client, or a task that has only begun, is no result.
         if result["resultType"].as_str().is_some_and(|kind| kind != "complete") || result.get("task").is_some() {
             return;

@@ -61,7 +61,8 @@ pub fn start(words: &[OsString], mut ends: Ends) -> Result<impl Future<Output = 
     let group = Group(child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?)).context("the server has no id")?);
     let watchdog = group.watchdog();
 
-    let (inbound, closing) = (ends.inbound.clone(), ends.closing.clone());
+    let inbound = ends.inbound.clone();
+    let closing = ends.closing.clone();
     let reader = tokio::spawn(async move {
         let mut lines = Lines::new(output, MOST_FROM_SERVER);
         while let Some(line) = lines.next().await {

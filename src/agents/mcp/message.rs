@@ -85,7 +85,8 @@ impl<'a> de::Visitor<'a> for Collect<'a, '_> {
 impl<'a> Members<'a> {
     /// The members, and whether the text was one whole object.
     fn read(text: &'a [u8]) -> (Self, serde_json::Result<()>) {
-        let (mut members, mut json) = (Vec::new(), serde_json::Deserializer::from_slice(text));
+        let mut members = Vec::new();
+        let mut json = serde_json::Deserializer::from_slice(text);
         let outcome = json.deserialize_map(Collect(&mut members)).and_then(|()| json.end());
         (Self(members), outcome)
     }

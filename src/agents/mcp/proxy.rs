@@ -46,7 +46,8 @@ pub(super) struct Proxy {
 
 /// Runs until the client's input, or the server, ends.
 pub async fn run(settings: Settings, sidecar: Client, target: Target) -> Result<()> {
-    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut interrupt = signal(SignalKind::interrupt())?;
     let (server, from_server, mut running) = Upstream::start(target)?;
     let (to_client, for_client) = mpsc::channel(4);
     let proxy = Arc::new(Proxy {
@@ -60,8 +61,8 @@ pub async fn run(settings: Settings, sidecar: Client, target: Target) -> Result<
         tasks: TaskTracker::new(),
         ending: CancellationToken::new(),
     });
-    let (writer, mut relay) =
-        (tokio::spawn(lines::to_stdout(for_client)), tokio::spawn(proxy.clone().relay(from_server)));
+    let writer = tokio::spawn(lines::to_stdout(for_client));
+    let mut relay = tokio::spawn(proxy.clone().relay(from_server));
     let input = Lines::new(lines::stdin()?, limits::REQUEST.0 as u64);
     let settle = async || {
         proxy.ending.cancel();

@@ -58,13 +58,15 @@ pub fn start(url: String, headers: HeaderMap, mut ends: Ends) -> Result<impl Fut
     let remote =
         Arc::new(Remote { http: web::client(&url)?, url, headers: Mutex::new(headers), inbound: ends.inbound.clone() });
     Ok(async move {
-        let (mut requests, mut listener) = (JoinSet::new(), JoinSet::new());
+        let mut requests = JoinSet::new();
+        let mut listener = JoinSet::new();
         let mut modern: HashMap<String, AbortHandle> = HashMap::new();
         while let Some(next) = ends.next().await {
             while requests.try_join_next().is_some() {}
             modern.retain(|_, request| !request.is_finished());
             let message: Value = serde_json::from_str(&LoneSurrogate::replace_all(&next.line)).unwrap_or_default();
-            let (id, is_modern) = (message["id"].to_string(), message["params"]["_meta"][VERSION_KEY].is_string());
+            let id = message["id"].to_string();
+            let is_modern = message["params"]["_meta"][VERSION_KEY].is_string();
             match message["method"].as_str() {
                 // With no sessions, closing a request's stream is what cancels it.
                 Some("notifications/cancelled")
@@ -135,7 +137,8 @@ impl Remote {
     }
 
     async fn exchange(&self, outbound: Outbound, message: &Value, id: Option<&Value>) -> Result<()> {
-        let (method, params) = (message["method"].as_str().unwrap_or_default(), &message["params"]);
+        let method = message["method"].as_str().unwrap_or_default();
+        let params = &message["params"];
         let mut request = self.request(Method::POST).header(CONTENT_TYPE, "application/json").body(outbound.line);
         if let Some(version) = params["_meta"][VERSION_KEY].as_str() {
             request = request
@@ -226,7 +229,8 @@ impl Remote {
 
     /// For what the server says unasked, if it offers that.
     async fn listen(self: Arc<Self>) {
-        let (mut resumption, mut opened) = (Resumption::default(), self.request(Method::GET).send().await.ok());
+        let mut resumption = Resumption::default();
+        let mut opened = self.request(Method::GET).send().await.ok();
         while opened.as_ref().is_none_or(|response| !response.status().is_client_error()) {
             if let Some(response) = opened {
                 self.relay(response, None, &mut resumption).await.ok();

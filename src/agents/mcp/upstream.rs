@@ -74,7 +74,8 @@ impl Running {
 impl Upstream {
     /// With the server's messages, which end when it does.
     pub fn start(target: Target) -> Result<(Self, mpsc::Receiver<String>, Running)> {
-        let ((sender, outbound), (inbound, receiver)) = (mpsc::channel(4), mpsc::channel(4));
+        let (sender, outbound) = mpsc::channel(4);
+        let (inbound, receiver) = mpsc::channel(4);
         let closing = CancellationToken::new();
         let ends = Ends { outbound, inbound, closing: closing.clone() };
         let transport = match target {
@@ -89,7 +90,8 @@ impl Upstream {
     }
 
     pub async fn ask(&self, method: &str, params: Value) -> Result<Value> {
-        let (id, (sender, answer)) = (new_id(OWN_ID), oneshot::channel());
+        let id = new_id(OWN_ID);
+        let (sender, answer) = oneshot::channel();
         self.asked.lock().insert(id.clone(), sender);
         self.send(json!({"jsonrpc": "2.0", "id": id, "method": method, "params": params}).to_string(), Vec::new())
             .await;

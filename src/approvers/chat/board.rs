@@ -61,7 +61,8 @@ impl Board {
     /// Takes note of an approval. One that `is_listed` was found by looking, rather than seen to change.
     pub fn note(&mut self, approval: &Approval, places: Vec<Place>, is_listed: bool) {
         let time = |timestamp: Option<_>| timestamp.and_then(proto::time).unwrap_or_default();
-        let (status, is_new) = (Status::of(approval), !self.entries.contains_key(&approval.id));
+        let status = Status::of(approval);
+        let is_new = !self.entries.contains_key(&approval.id);
         let entry = self.entries.entry(approval.id.clone()).or_insert_with(|| Entry {
             id: approval.id.clone(),
             code: approval.code.clone(),
@@ -81,7 +82,8 @@ impl Board {
         entry.pending_until =
             if status == Status::Waiting { time(approval.expire_time) } else { entry.pending_until.min(clock::now()) };
         if is_new || (entry.status, entry.votes) != (status, approval.votes.len()) {
-            (entry.status, entry.votes) = (status, approval.votes.len());
+            entry.status = status;
+            entry.votes = approval.votes.len();
             self.enqueue(&approval.id, is_listed && !status.is_open());
         }
     }

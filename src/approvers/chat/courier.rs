@@ -98,7 +98,8 @@ impl<S: Service> Desk<S> {
         let Some(approval) = self.sidecar.approval(&entry.id).await.map_err(anyhow::Error::from)? else {
             return Ok(());
         };
-        let (sheet, is_open) = (Sheet::of(&approval), Status::of(&approval).is_open());
+        let sheet = Sheet::of(&approval);
+        let is_open = Status::of(&approval).is_open();
         let settle = |card: &Option<Posted>| {
             self.board.lock().settle(
                 &entry.id,

@@ -65,7 +65,8 @@ impl GoogleChat {
         query: &[(&str, &str)],
         body: Option<Value>,
     ) -> Result<Value, Trouble> {
-        let (url, creates) = (format!("{}/v1/{path}", self.api_url.trim_end_matches('/')), method == Method::POST);
+        let url = format!("{}/v1/{path}", self.api_url.trim_end_matches('/'));
+        let creates = method == Method::POST;
         let request =
             self.http.request(method, url).query(query).bearer_auth(self.account.token().await?).timeout(web::TIMEOUT);
         let response = if let Some(body) = body { request.json(&body) } else { request }.send().await?;

@@ -53,7 +53,8 @@ pub fn routes(desk: Arc<Desk<Slack>>, secret_file: PathBuf) -> Router {
 /// When Slack signed it.
 fn verify(secret: &str, headers: &HeaderMap, body: &[u8]) -> Result<Time, &'static str> {
     let header = |name| headers.get(name).and_then(|value| value.to_str().ok()).ok_or("the request is not signed");
-    let (timestamp, signature) = (header("x-slack-request-timestamp")?, header("x-slack-signature")?);
+    let timestamp = header("x-slack-request-timestamp")?;
+    let signature = header("x-slack-signature")?;
     let signature = signature.strip_prefix("v0=").and_then(|digits| hex::decode(digits).ok()).unwrap_or_default();
     let signed = [b"v0:", timestamp.as_bytes(), b":", body].concat();
     hmac::verify(&hmac::Key::new(hmac::HMAC_SHA256, secret.as_bytes()), &signed, &signature)

@@ -135,7 +135,8 @@ impl Service for Slack {
             let page = match self.call(method, query.clone()).await {
                 // A card for a thread that does not exist lands in the channel.
                 Err(Trouble::Refused(why)) if why == "conversations.replies: thread_not_found" => {
-                    (method, query["ts"]) = ("conversations.history", Value::Null);
+                    method = "conversations.history";
+                    query["ts"] = Value::Null;
                     continue;
                 }
                 page => page?,

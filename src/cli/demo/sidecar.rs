@@ -38,7 +38,8 @@ impl Sidecar {
             Some(env::temp_dir()).filter(|path| path.is_absolute() && path.as_os_str().len() <= MAX_TEMP_DIR_BYTES);
         let folder = TempDir::with_prefix_in("sayso-demo-", parent.unwrap_or_else(|| "/tmp".into()))
             .context("cannot make a temporary folder: set TMPDIR to one that this user can write to")?;
-        let (policy_file, state) = (folder.path().join("policy.yaml"), StateDir(folder.path().join("state")));
+        let policy_file = folder.path().join("policy.yaml");
+        let state = StateDir(folder.path().join("state"));
         fs::write(&policy_file, policy).context("cannot write the demo's policy")?;
         let log = File::create(folder.path().join(LOG)).context("cannot create the sidecar's log")?;
 

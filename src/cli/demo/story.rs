@@ -100,7 +100,8 @@ impl Story {
     async fn answer(&mut self) -> Result<Ending> {
         let interactive = self.narrator.interactive;
         if interactive {
-            let (yes, no) = (paint(GOOD, "approve"), paint(BAD, "no"));
+            let yes = paint(GOOD, "approve");
+            let no = paint(BAD, "no");
             self.narrator.line(&format!("\n  You are Alice. Type {yes} or {no}, or see what \"ok\" does."))?;
             let request = CreateConsoleLinkRequest { subject: subject("alice"), ..Default::default() };
             let link = self.chat.call(self.chat.console().create_console_link(request)).await?;
@@ -188,7 +189,8 @@ impl Story {
 }
 
 fn expect(response: &CheckToolResponse, verdict: Verdict, reason: Reason) -> Result<()> {
-    let (got, wanted) = ((response.verdict(), response.reason()), (verdict, reason));
+    let got = (response.verdict(), response.reason());
+    let wanted = (verdict, reason);
     ensure!(got == wanted, "the demo expected {wanted:?}, but the sidecar answered {got:?}: {}", response.message);
     Ok(())
 }

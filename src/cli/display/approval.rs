@@ -39,7 +39,8 @@ pub fn state(approval: &Approval) -> String {
 
 /// Everything that a person needs in order to decide.
 pub fn card(approval: &Approval, now: DateTime<Utc>) -> String {
-    let (card, mut fields) = (Card::of(approval), Fields::new(15));
+    let card = Card::of(approval);
+    let mut fields = Fields::new(15);
     let outline = &card.outline;
     let level_style = if approval.level() == Level::Destructive { BAD } else { WAITING };
     fields
@@ -103,7 +104,8 @@ fn said(message: &str) -> String {
 }
 
 fn describe(vote: &Vote) -> String {
-    let (choice, when) = (if vote.approves { "approve" } else { "reject" }, time(Some(proto::timestamp(vote.time))));
+    let choice = if vote.approves { "approve" } else { "reject" };
+    let when = time(Some(proto::timestamp(vote.time)));
     format!("{choice} by {} at {when}{}", vote.subject, said(&vote.message))
 }
 

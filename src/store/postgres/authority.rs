@@ -7,8 +7,8 @@ use sayso_core::policy::Policy;
 
 use super::{
     Target,
+    connection::{self, Connection},
     follow::{self, Revision},
-    link::{self, Link},
     payloads::DatabasePayloads,
     schema,
 };
@@ -18,7 +18,7 @@ use crate::{
     proto::EventKind,
     store::{
         Authority, Clock, RealClock, Replica, StoreError, Txn,
-        authority::{Attempt, Commit, Terms},
+        authority::{Attempt, AuthorityInfo, Commit},
         clock::uptime,
         queue::Lane,
         record::keys,
@@ -29,7 +29,7 @@ use crate::{
 const RACES: u32 = 2;
 
 pub struct Postgres {
-    link: Link,
+    connection: Connection,
     agent: String,
     journal: Arc<Journal>,
     policy: Arc<ArcSwap<Policy>>,
@@ -54,10 +54,11 @@ impl Postgres {
         signing_key: Arc<ArcSwap<SigningKey>>,
         clock: Arc<RealClock>,
     ) -> Result<Self, StoreError> {
-        let mut link = Link::new(target.clone(), true)?;
-        schema::migrate(&mut link).or_else(|error| if link::is_mistake(&error) { Err(error) } else { Ok(()) })?;
+        let mut connection = Connection::new(target.clone(), true)?;
+        schema::migrate(&mut connection)
+            .or_else(|error| if connection::is_mistake(&error) { Err(error) } else { Ok(()) })?;
         Ok(Self {
-            link,
+            connection,
             agent,
             journal,
             policy,
@@ -74,11 +75,12 @@ impl Postgres {
     fn look(&mut self, replica: &Replica) -> Result<bool, StoreError> {
         let asked = uptime();
         let sql = "select version, fleet, sequence, hash, lasting, clock_timestamp() as time from sayso.head";
-        let row = self.link.query_one(sql, &[])?;
+        let row = self.connection.query_one(sql, &[])?;
         self.clock.observe(row.try_get("time")?, asked);
         schema::known(row.try_get("version")?)?;
 
-        let (newest, position) = (Revision::of(&row)?, replica.position()?);
+        let newest = Revision::of(&row)?;
+        let position = replica.position()?;
         if position == Some(newest.position()) {
             self.revision = Some(newest);
             return Ok(false);
@@ -99,7 +101,7 @@ impl Postgres {
     }
 
     fn follow(&mut self, replica: &Replica) -> Result<(), StoreError> {
-        self.revision = Some(follow::follow(&mut self.link, replica, &self.agent, self.clock.read().now)?);
+        self.revision = Some(follow::follow(&mut self.connection, replica, &self.agent, self.clock.read().now)?);
         Ok(())
     }
 
@@ -115,16 +117,17 @@ impl Postgres {
         for record in &txn.view.changed {
             columns.extend([(record.key(), None, serde_json::to_vec(record)?, record.forget_time())]);
         }
-        let ([previous, _], [hash, lasting]) = (head.text(), bundle.end.text());
+        let [previous, _] = head.text();
+        let [hash, retained] = bundle.end.text();
         let expire_time = txn.steady + self.policy.load().retention.keep_for;
-        let row = self.link.query_one(
+        let row = self.connection.query_one(
             "select sayso.commit($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14)",
             &[
                 &previous,
                 &fleet.as_str(),
                 &(bundle.end.sequence as i64),
                 &hash,
-                &lasting,
+                &retained,
                 &bundle.signature.as_str(),
                 &txn.now,
                 &expire_time,
@@ -149,20 +152,20 @@ impl Postgres {
             select sayso.take_turn({is_urgent})"
         );
         self.has_turn = match is_urgent {
-            true => self.link.execute(&sql).map(|()| true)?,
-            false => self.link.execute_until(&sql, attempt.queue.until_urgent())?,
+            true => self.connection.execute(&sql).map(|()| true)?,
+            false => self.connection.execute_until(&sql, attempt.queue.until_urgent())?,
         };
         Ok(self.has_turn)
     }
 
     fn end_turn(&mut self) -> Result<(), StoreError> {
-        if std::mem::take(&mut self.has_turn) { self.link.execute("commit") } else { Ok(()) }
+        if std::mem::take(&mut self.has_turn) { self.connection.execute("commit") } else { Ok(()) }
     }
 }
 
 impl Authority for Postgres {
-    fn terms(&self) -> Terms {
-        Terms {
+    fn info(&self) -> AuthorityInfo {
+        AuthorityInfo {
             patience: Duration::from_millis(2500),
             is_shared: true,
             has_been_current: self.has_been_current,
@@ -172,14 +175,14 @@ impl Authority for Postgres {
     }
 
     fn catch_up(&mut self, replica: &Replica) -> Result<(), StoreError> {
-        schema::migrate(&mut self.link)?;
+        schema::migrate(&mut self.connection)?;
         self.look(replica)?;
         replica.flush()
     }
 
     fn commit(&mut self, txn: &Txn, replica: &Replica, attempt: Attempt<'_>) -> Result<Commit, StoreError> {
         // A refused vote or grant is committed too, so that it takes its place in the story and outlives this disk.
-        if !txn.changes_state() && !txn.events.iter().any(Event::is_lasting) {
+        if !txn.changes_state() && !txn.events.iter().any(Event::is_retained) {
             // It stands if it saw the state as of some moment since it was asked for. A second attempt has.
             if attempt.number == 0 && self.look(replica)? {
                 return Ok(Commit::Stale);
@@ -205,7 +208,7 @@ impl Authority for Postgres {
 
     fn abandon(&mut self) {
         if std::mem::take(&mut self.has_turn) {
-            self.link.close();
+            self.connection.close();
         }
     }
 

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use sayso_core::time::Time;
 use tokio_postgres::Row;
 
-use super::{head_of, link::Link};
+use super::{connection::Connection, head_of};
 use crate::{
     audit::Head,
     store::{Record, Replica, StoreError, View, authority::Position},
@@ -50,22 +50,22 @@ pub fn unknown_position() -> Position {
 }
 
 /// Only this `agent`'s payloads are loaded.
-pub fn follow(link: &mut Link, replica: &Replica, agent: &str, now: Time) -> Result<Revision, StoreError> {
+pub fn follow(connection: &mut Connection, replica: &Replica, agent: &str, now: Time) -> Result<Revision, StoreError> {
     let position = replica.position()?.filter(|position| origin(position).is_some());
     if let Some(position) = &position {
-        if let Some(revision) = load(link, replica, agent, Some(position), now)? {
+        if let Some(revision) = load(connection, replica, agent, Some(position), now)? {
             return Ok(revision);
         }
         tracing::warn!("the database's changes do not go on from the local replica, so it is loaded afresh");
     }
-    load(link, replica, agent, None, now)?
+    load(connection, replica, agent, None, now)?
         .ok_or_else(|| StoreError("the database changed its history while it was read".into()))
 }
 
 /// Loads the changes after `from`, or else the live state. The replica is never emptied first, so its freezes stay in
 /// force meanwhile. `None` where the database does not continue what has been seen of it.
 fn load(
-    link: &mut Link,
+    connection: &mut Connection,
     replica: &Replica,
     agent: &str,
     from: Option<&Position>,
@@ -73,12 +73,14 @@ fn load(
 ) -> Result<Option<Revision>, StoreError> {
     let is_snapshot = from.is_none();
     let mut after = from.map_or((-1, 0), |from| (from.sequence as i64, i32::MAX));
-    let (mut last_seen, mut floor, mut live) = (from.cloned(), from.map(|from| from.sequence), HashSet::new());
+    let mut last_seen = from.cloned();
+    let mut floor = from.map(|from| from.sequence);
+    let mut live = HashSet::new();
     loop {
         let (fleet, hash) = last_seen.as_ref().and_then(origin).unwrap_or_default();
         let sequence = last_seen.as_ref().map_or(0, |seen| seen.sequence as i64);
         let limits = [PAGE_ROWS as i64, PAGE_BYTES as i64];
-        let rows = link.query(
+        let rows = connection.query(
             PAGE,
             &[&fleet, &sequence, &hash, &after.0, &after.1, &is_snapshot, &limits[0], &limits[1], &agent],
         )?;
@@ -90,10 +92,12 @@ fn load(
             return Ok(None);
         }
 
-        let (mut view, mut bytes) = (replica.view()?, 0);
+        let mut view = replica.view()?;
+        let mut bytes = 0;
         for row in &rows {
             let Some(body) = row.try_get::<_, Option<&[u8]>>("body")? else { break };
-            (after, bytes) = ((row.try_get("at")?, row.try_get("ordinal")?), bytes + body.len());
+            after = (row.try_get("at")?, row.try_get("ordinal")?);
+            bytes = bytes + body.len();
             let key: &str = row.try_get("key")?;
             apply(&mut view, key, row.try_get("is_payload")?, body)?;
             live.extend(is_snapshot.then(|| key.to_owned()));

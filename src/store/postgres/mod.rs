@@ -5,8 +5,8 @@
 //! session, so a pooler may stand between.
 
 mod authority;
+mod connection;
 mod follow;
-mod link;
 mod payloads;
 mod schema;
 mod shipper;

@@ -4,26 +4,26 @@ use std::{collections::HashMap, time::Duration};
 
 use parking_lot::Mutex;
 
-use super::{Target, link::Link};
+use super::{Target, connection::Connection};
 use crate::store::{StoreError, payloads::RemotePayloads};
 
 /// For a turn on the connection.
 const PATIENCE: Duration = Duration::from_millis(400);
 
-pub struct DatabasePayloads(Mutex<Link>);
+pub struct DatabasePayloads(Mutex<Connection>);
 
 impl DatabasePayloads {
     pub fn new(target: Target) -> std::io::Result<Self> {
-        Ok(Self(Mutex::new(Link::new(target, true)?)))
+        Ok(Self(Mutex::new(Connection::new(target, true)?)))
     }
 }
 
 impl RemotePayloads for DatabasePayloads {
     fn fetch(&self, ids: Vec<String>) -> Result<HashMap<String, Vec<u8>>, StoreError> {
         let busy = || StoreError("the database is slow or away".into());
-        let mut link = self.0.try_lock_for(PATIENCE).ok_or_else(busy)?;
-        link.freshen();
-        let rows = link.query("select * from sayso.payloads($1)", &[&ids])?;
+        let mut connection = self.0.try_lock_for(PATIENCE).ok_or_else(busy)?;
+        connection.freshen();
+        let rows = connection.query("select * from sayso.payloads($1)", &[&ids])?;
         rows.iter().map(|row| Ok((row.try_get("id")?, row.try_get("body")?))).collect()
     }
 }

@@ -1,39 +1,39 @@
 //! Creates and migrates the schema, safely when many sidecars start at once.
 
-use super::link::Link;
+use super::connection::Connection;
 use crate::store::StoreError;
 
 /// Each takes the schema from the version before it to its own, and sets `head.version`.
 const MIGRATIONS: [&str; 2] = [include_str!("schema/1.sql"), include_str!("schema/2.sql")];
 
-pub fn migrate(link: &mut Link) -> Result<(), StoreError> {
-    if version(link)? == MIGRATIONS.len() {
+pub fn migrate(connection: &mut Connection) -> Result<(), StoreError> {
+    if version(connection)? == MIGRATIONS.len() {
         return Ok(());
     }
     // The number spells "sayso".
-    link.execute(
+    connection.execute(
         "begin isolation level read committed; set local idle_in_transaction_session_timeout = '5s';
         select pg_advisory_xact_lock(495639622511)",
     )?;
     let mut steps = || {
         // Even with `if not exists`, creating it takes a right that the owner of a ready-made schema need not have.
-        if link.query("select from pg_namespace where nspname = 'sayso'", &[])?.is_empty() {
-            link.execute("create schema sayso")?;
+        if connection.query("select from pg_namespace where nspname = 'sayso'", &[])?.is_empty() {
+            connection.execute("create schema sayso")?;
         }
-        for migration in &MIGRATIONS[version(link)?..] {
-            link.execute_patiently(migration)?;
+        for migration in &MIGRATIONS[version(connection)?..] {
+            connection.execute_patiently(migration)?;
         }
-        link.execute("commit")
+        connection.execute("commit")
     };
-    steps().inspect_err(|_| link.close())
+    steps().inspect_err(|_| connection.close())
 }
 
 /// Zero where there is no schema yet.
-pub fn version(link: &mut Link) -> Result<usize, StoreError> {
-    if link.query("select from pg_tables where schemaname = 'sayso' and tablename = 'head'", &[])?.is_empty() {
+pub fn version(connection: &mut Connection) -> Result<usize, StoreError> {
+    if connection.query("select from pg_tables where schemaname = 'sayso' and tablename = 'head'", &[])?.is_empty() {
         return Ok(0);
     }
-    known(link.query_one("select version from sayso.head", &[])?.try_get(0)?)
+    known(connection.query_one("select version from sayso.head", &[])?.try_get(0)?)
 }
 
 pub fn known(version: i32) -> Result<usize, StoreError> {

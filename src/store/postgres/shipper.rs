@@ -12,7 +12,7 @@ use arc_swap::ArcSwap;
 use sayso_core::policy::Policy;
 use tokio::sync::Mutex;
 
-use super::{Target, link::Link};
+use super::{Target, connection::Connection};
 use crate::{
     audit::{Bundle, Journal, Reader},
     identity::SigningKey,
@@ -35,7 +35,7 @@ pub struct Shipper {
 }
 
 pub(super) struct Line {
-    pub link: Link,
+    pub connection: Connection,
     /// `None` after any failure, since only the database knows what arrived.
     place: Option<Place>,
     tidied_at: Instant,
@@ -58,7 +58,12 @@ impl Shipper {
         clock: Arc<RealClock>,
         shipped: Arc<AtomicU64>,
     ) -> std::io::Result<Self> {
-        let line = Line { link: Link::new(target, true)?, place: None, tidied_at: Instant::now(), is_failing: false };
+        let line = Line {
+            connection: Connection::new(target, true)?,
+            place: None,
+            tidied_at: Instant::now(),
+            is_failing: false,
+        };
         Ok(Self {
             line: Arc::new(Mutex::new(line)),
             journal,
@@ -88,7 +93,8 @@ impl Shipper {
         let mut line = self.line.blocking_lock();
         if line.tidied_at.elapsed() >= period
             && let Some(time) = self.clock.deletion_time()
-            && !self.step(&mut line, |line| Ok(line.link.query_one("select sayso.tidy($1)", &[&time])?.try_get(0)?))
+            && !self
+                .step(&mut line, |line| Ok(line.connection.query_one("select sayso.tidy($1)", &[&time])?.try_get(0)?))
         {
             line.tidied_at = Instant::now();
         }
@@ -100,7 +106,8 @@ impl Shipper {
             let journal = self.journal.clone();
             let until = tokio::task::spawn_blocking(move || journal.sync()).await.ok()?.ok()?;
             loop {
-                let (shipper, mut line) = (self.clone(), self.line.clone().lock_owned().await);
+                let shipper = self.clone();
+                let mut line = self.line.clone().lock_owned().await;
                 let step = move || shipper.step(&mut line, |line| shipper.ship(line, until));
                 if !tokio::task::spawn_blocking(step).await.ok()? {
                     return Some(());
@@ -112,7 +119,7 @@ impl Shipper {
 
     /// Whether `work` went well and has more to do.
     fn step(&self, line: &mut Line, work: impl FnOnce(&mut Line) -> Result<bool, StoreError>) -> bool {
-        line.link.freshen();
+        line.connection.freshen();
         let outcome = work(line);
         if let Err(error) = &outcome {
             self.failures.fetch_add(1, Ordering::Relaxed);
@@ -125,19 +132,20 @@ impl Shipper {
     }
 
     fn ship(&self, line: &mut Line, until: u64) -> Result<bool, StoreError> {
-        let mut place = line.place.take().map_or_else(|| self.find_place(&mut line.link), Ok)?;
+        let mut place = line.place.take().map_or_else(|| self.find_place(&mut line.connection), Ok)?;
         if let Some(bundle) = Bundle::read(&mut place.reader, until, &self.signing_key.load())? {
-            let (retention, [hash, lasting]) = (self.policy.load().retention, bundle.end.text());
+            let retention = self.policy.load().retention;
+            let [hash, retained] = bundle.end.text();
             // The journal's times are this machine's, and the database deletes by its own.
             let expire_time = bundle.time + (self.clock.read().steady - clock::now()) + retention.keep_for;
-            let row = line.link.query_one(
+            let row = line.connection.query_one(
                 "select sayso.ship($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)",
                 &[
                     &(place.after as i64),
                     &place.chain.as_str(),
                     &(bundle.end.sequence as i64),
                     &hash,
-                    &lasting,
+                    &retained,
                     &bundle.signature.as_str(),
                     &bundle.time,
                     &expire_time,
@@ -159,10 +167,12 @@ impl Shipper {
         Ok(line.place.insert(place).after < until)
     }
 
-    fn find_place(&self, link: &mut Link) -> Result<Place, StoreError> {
-        let (mut chain, dir) = (self.journal.chain().to_owned(), self.journal.dir());
+    fn find_place(&self, connection: &mut Connection) -> Result<Place, StoreError> {
+        let mut chain = self.journal.chain().to_owned();
+        let dir = self.journal.dir();
         loop {
-            let row = link.query("select sequence, hash from sayso.chains where chain = $1", &[&chain.as_str()])?.pop();
+            let row =
+                connection.query("select sequence, hash from sayso.chains where chain = $1", &[&chain.as_str()])?.pop();
             let after = row.as_ref().map_or(Ok(0), |row| row.try_get::<_, i64>(0))?.unsigned_abs();
             let hash = row.as_ref().map_or(Ok(""), |row| row.try_get(1))?;
             // Retention may have taken that very line, which then cannot disagree.

@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use tokio_postgres::Row;
 
-use super::{Shipper, Target, head_of, link::Link, schema};
+use super::{Shipper, Target, connection::Connection, head_of, schema};
 use crate::{
     audit::{Bundle, Filter, Page, Start, StreamError},
     store::StoreError,
@@ -15,7 +15,7 @@ const POLL_EVERY: Duration = Duration::from_millis(200);
 const PATIENCE: Duration = Duration::from_secs(3);
 
 /// The next bundles, each with its place, and how the audit stood at that moment.
-pub struct Shelf {
+pub struct BundlePage {
     fleet: String,
     pub last: u64,
     /// The last place at which retention has removed events.
@@ -23,9 +23,9 @@ pub struct Shelf {
     pub bundles: Vec<(u64, Bundle)>,
 }
 
-impl Shelf {
-    fn read(link: &mut Link, from: u64) -> Result<Self, StoreError> {
-        let rows = link.query("select * from sayso.shelf($1)", &[&(from as i64)])?;
+impl BundlePage {
+    fn read(connection: &mut Connection, from: u64) -> Result<Self, StoreError> {
+        let rows = connection.query("select * from sayso.shelf($1)", &[&(from as i64)])?;
         let number = |row: &Row, name| row.try_get::<_, i64>(name).map(i64::unsigned_abs);
         let first = rows.first().ok_or_else(|| StoreError("the database has lost its head row".into()))?;
         let mut bundles = Vec::new();
@@ -49,21 +49,22 @@ impl Shelf {
     }
 }
 
-/// Hands `each` every shelf up to the audit's present end. It needs only the right to read.
+/// Hands `each` every bundles_page up to the audit's present end. It needs only the right to read.
 pub fn read_bundles<E: From<StoreError>>(
     target: Target,
-    mut each: impl FnMut(&Shelf) -> Result<(), E>,
+    mut each: impl FnMut(&BundlePage) -> Result<(), E>,
 ) -> Result<(), E> {
-    let mut link = Link::new(target, false).map_err(StoreError::from)?;
-    if schema::version(&mut link)? == 0 {
+    let mut connection = Connection::new(target, false).map_err(StoreError::from)?;
+    if schema::version(&mut connection)? == 0 {
         return Err(StoreError("no sidecar has used this database".into()).into());
     }
-    let (mut from, mut until) = (1, None);
+    let mut from = 1;
+    let mut until = None;
     loop {
-        let shelf = Shelf::read(&mut link, from)?;
-        each(&shelf)?;
-        match shelf.bundles.last() {
-            Some((place, _)) if place < until.get_or_insert(shelf.last) => from = place + 1,
+        let bundles_page = BundlePage::read(&mut connection, from)?;
+        each(&bundles_page)?;
+        match bundles_page.bundles.last() {
+            Some((place, _)) if place < until.get_or_insert(bundles_page.last) => from = place + 1,
             _ => return Ok(()),
         }
     }
@@ -92,33 +93,41 @@ impl Cursor {
         })
     }
 
-    /// The matching events on the shelf, up to the bundle at `until`.
-    fn pass(&mut self, shelf: Shelf, until: u64, filter: &Filter) -> Result<Page, StreamError> {
-        if *self.fleet.get_or_insert_with(|| shelf.fleet.clone()) != shelf.fleet || self.place > shelf.last + 1 {
+    /// The matching events on the bundles_page, up to the bundle at `until`.
+    fn pass(&mut self, bundles_page: BundlePage, until: u64, filter: &Filter) -> Result<Page, StreamError> {
+        if *self.fleet.get_or_insert_with(|| bundles_page.fleet.clone()) != bundles_page.fleet
+            || self.place > bundles_page.last + 1
+        {
             return Err(StreamError::BadCursor);
         }
-        if self.place <= shelf.trimmed && !self.expects_gaps {
+        if self.place <= bundles_page.trimmed && !self.expects_gaps {
             return Err(StreamError::Gone);
         }
         let mut page = Vec::new();
-        for (place, bundle) in shelf.bundles.iter().take_while(|(place, _)| *place <= until) {
+        for (place, bundle) in bundles_page.bundles.iter().take_while(|(place, _)| *place <= until) {
             let events = bundle.events().map_err(StreamError::Damaged)?;
-            let (last, after) =
-                (events.last().map(|event| event.sequence), if *place == self.place { self.after } else { 0 });
+            let last = events.last().map(|event| event.sequence);
+            let after = if *place == self.place { self.after } else { 0 };
             for event in events.into_iter().filter(|event| event.sequence > after && filter.matches(event)) {
                 let (place, after) =
                     if Some(event.sequence) == last { (place + 1, 0) } else { (*place, event.sequence) };
                 page.push((
                     event,
-                    format!("{}.{place}.{after}{}", shelf.fleet, if place <= shelf.trimmed { "k" } else { "" }),
+                    format!(
+                        "{}.{place}.{after}{}",
+                        bundles_page.fleet,
+                        if place <= bundles_page.trimmed { "k" } else { "" }
+                    ),
                 ));
             }
-            (self.place, self.after) = (place + 1, 0);
+            self.place = place + 1;
+            self.after = 0;
         }
-        if shelf.bundles.last().is_none_or(|(place, _)| *place > until) {
-            (self.place, self.after) = (self.place.max(until.min(shelf.last) + 1), 0);
+        if bundles_page.bundles.last().is_none_or(|(place, _)| *place > until) {
+            self.place = self.place.max(until.min(bundles_page.last) + 1);
+            self.after = 0;
         }
-        self.expects_gaps &= self.place <= shelf.trimmed;
+        self.expects_gaps &= self.place <= bundles_page.trimmed;
         Ok(page)
     }
 }
@@ -147,24 +156,28 @@ impl FleetStream {
                 // `+ 0` keeps the planner on the index of times.
                 let sql = "select coalesce(min(place + 0), (select place + 1 from sayso.head)) from sayso.bundles where time >= $1";
                 place = stream
-                    .ask(move |link| Ok(link.query_one(sql, &[&since])?.try_get::<_, i64>(0)?))
+                    .ask(move |connection| Ok(connection.query_one(sql, &[&since])?.try_get::<_, i64>(0)?))
                     .await?
                     .unsigned_abs();
             }
             if let Start::Back(hundreds) = start {
                 let last = stream
-                    .ask(|link| Ok(link.query_one("select place from sayso.head", &[])?.try_get::<_, i64>(0)?))
+                    .ask(|connection| {
+                        Ok(connection.query_one("select place from sayso.head", &[])?.try_get::<_, i64>(0)?)
+                    })
                     .await?;
                 let recent = last.unsigned_abs().saturating_sub(hundreds.saturating_mul(100));
-                (stream.is_whole, place) = (recent <= place, recent.max(place));
+                stream.is_whole = recent <= place;
+                place = recent.max(place);
             }
             Cursor { fleet: None, place, after: 0, expects_gaps: true }
         };
         // The first page is read now, so that a bad cursor or an absent database fails the call itself.
         let from = cursor.place;
-        let shelf = stream.ask(move |link| Shelf::read(link, from)).await?;
-        (stream.state, stream.until) = (Some((cursor, filter)), if follow { u64::MAX } else { shelf.last });
-        stream.first_page = Some(stream.pass(shelf).await?);
+        let bundles_page = stream.ask(move |connection| BundlePage::read(connection, from)).await?;
+        stream.state = Some((cursor, filter));
+        stream.until = if follow { u64::MAX } else { bundles_page.last };
+        stream.first_page = Some(stream.pass(bundles_page).await?);
         Ok(stream)
     }
 
@@ -181,9 +194,9 @@ impl FleetStream {
             return Ok(None);
         };
         loop {
-            match self.ask(move |link| Shelf::read(link, from)).await {
-                Ok(shelf) if shelf.last + 1 != from || self.is_another(&shelf) => {
-                    return self.pass(shelf).await.map(Some);
+            match self.ask(move |connection| BundlePage::read(connection, from)).await {
+                Ok(bundles_page) if bundles_page.last + 1 != from || self.is_another(&bundles_page) => {
+                    return self.pass(bundles_page).await.map(Some);
                 }
                 // One that follows outlasts an outage.
                 Err(error) if self.until < u64::MAX => return Err(error),
@@ -192,13 +205,14 @@ impl FleetStream {
         }
     }
 
-    fn is_another(&self, shelf: &Shelf) -> bool {
-        self.state.as_ref().is_some_and(|(cursor, _)| cursor.fleet.as_ref() != Some(&shelf.fleet))
+    fn is_another(&self, bundles_page: &BundlePage) -> bool {
+        self.state.as_ref().is_some_and(|(cursor, _)| cursor.fleet.as_ref() != Some(&bundles_page.fleet))
     }
 
-    async fn pass(&mut self, shelf: Shelf) -> Result<Page, StreamError> {
+    async fn pass(&mut self, bundles_page: BundlePage) -> Result<Page, StreamError> {
         let (Some((mut cursor, filter)), until) = (self.state.take(), self.until) else { return Ok(Page::new()) };
-        let passed = tokio::task::spawn_blocking(move || (cursor.pass(shelf, until, &filter), (cursor, filter))).await;
+        let passed =
+            tokio::task::spawn_blocking(move || (cursor.pass(bundles_page, until, &filter), (cursor, filter))).await;
         let (page, state) = passed.map_err(|error| StreamError::Unavailable(error.to_string()))?;
         self.state = Some(state);
         page
@@ -206,13 +220,13 @@ impl FleetStream {
 
     async fn ask<T: Send + 'static>(
         &self,
-        query: impl FnOnce(&mut Link) -> Result<T, StoreError> + Send + 'static,
+        query: impl FnOnce(&mut Connection) -> Result<T, StoreError> + Send + 'static,
     ) -> Result<T, StreamError> {
         let turn = tokio::time::timeout(PATIENCE, self.shipper.line.clone().lock_owned()).await;
         let mut line = turn.map_err(|_| StreamError::Unavailable("the database is slow or away".into()))?;
         let answer = tokio::task::spawn_blocking(move || {
-            line.link.freshen();
-            query(&mut line.link)
+            line.connection.freshen();
+            query(&mut line.connection)
         });
         let answer = answer.await.map_err(|error| StreamError::Unavailable(error.to_string()))?;
         answer.map_err(|error| StreamError::Unavailable(error.0))

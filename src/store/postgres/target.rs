@@ -39,7 +39,9 @@ impl Target {
         let (hosts, database) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
 
         // The driver knows neither `sslrootcert` nor the modes that verify.
-        let (mut mode, mut root_file, mut others) = (None, None, Vec::new());
+        let mut mode = None;
+        let mut root_file = None;
+        let mut others = Vec::new();
         for option in query.split('&').filter(|option| !option.is_empty()) {
             match option.split_once('=') {
                 Some(("sslmode", "disable")) => mode = Some(SslMode::Disable),

@@ -54,7 +54,9 @@ class Pod:
     def launch(self):
         self.starts += 1
         argv = [*self.argv, *([f"--store={self.url}"] if self.url else [])]
-        self.process = Process(argv, environment(self.folder, **self.variables), self.folder / f"sayso-{self.starts}.log")
+        self.process = Process(
+            argv, environment(self.folder, **self.variables), self.folder / f"sayso-{self.starts}.log"
+        )
         return self
 
     def listening(self):

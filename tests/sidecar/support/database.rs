@@ -7,7 +7,8 @@ pub fn in_a_fleet() -> bool {
 }
 
 pub fn new_database() -> Option<String> {
-    let (cluster, name) = (std::env::var("SAYSO_TEST_STORE").ok()?, format!("test_{}", uuid::Uuid::now_v7().simple()));
+    let cluster = std::env::var("SAYSO_TEST_STORE").ok()?;
+    let name = format!("test_{}", uuid::Uuid::now_v7().simple());
     block_on(async {
         let (client, connection) =
             tokio_postgres::connect(&format!("{cluster}/postgres"), tokio_postgres::NoTls).await.unwrap();

@@ -112,7 +112,8 @@ impl Sidecar {
             folder: tempfile::tempdir().unwrap(),
         };
         sidecar.write("policy.yaml", policy);
-        let (policy, state) = (sidecar.path("policy.yaml"), sidecar.path("state"));
+        let policy = sidecar.path("policy.yaml");
+        let state = sidecar.path("state");
         sidecar.flag("--policy", policy).flag("--state-dir", state);
         sidecar.flag("--listen", "127.0.0.1:0").flag("--http", "127.0.0.1:0");
         if let Some(url) = super::new_database() {
@@ -169,7 +170,9 @@ impl Sidecar {
             lines.find(|line| line["message"] == "ready").map(Ok)
         })?;
         let field = |name: &str| ready[name].as_str().unwrap().to_owned();
-        (self.grpc, self.http, self.socket) = (field("grpc"), field("http"), field("socket").into());
+        self.grpc = field("grpc");
+        self.http = field("http");
+        self.socket = field("socket").into();
         self.probes = ready["probes"].as_str().map(str::to_owned);
         self.connection = Some(Client::to(&format!("http://{}", self.grpc)));
         Ok(())

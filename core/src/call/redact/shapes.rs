@@ -71,7 +71,8 @@ fn key_lines(text: &str, start: usize) -> impl Iterator<Item = Range<usize>> {
     let words = KEY_WORDS.find_iter(body.as_bytes()).map(|word| word.range());
     let words = words.filter(move |word| !body[word.clone()].starts_with('\\'));
     let is_key = move |word: &Range<usize>| {
-        let (before, after) = (&body[..word.start], &body[word.end..]);
+        let before = &body[..word.start];
+        let after = &body[word.end..];
         let is_alone = || {
             let margin = before.trim_end_matches([' ', '\t', '+', '-']);
             (margin.ends_with('\n') || margin.ends_with(r"\n")) && after.starts_with(['\r', '\n', '\\'])

@@ -34,7 +34,8 @@ impl Numeric {
 }
 
 pub fn add<'b, 'v>(operands: Operands<'b, 'v>) -> Outcome<'b, 'v> {
-    let (left, right) = (operands[0].as_ref(), operands[1].as_ref());
+    let left = operands[0].as_ref();
+    let right = operands[1].as_ref();
     match (left.get_type().kind(), right.get_type().kind(), left.as_adder()) {
         (Kind::List, Kind::List, _) => {
             let items = view::items(left).chain(view::items(right)).map(CowVal::into_owned);

@@ -33,7 +33,8 @@ pub fn is_in<'b, 'v>(operands: Operands<'b, 'v>) -> Outcome<'b, 'v> {
 
 /// `in`, where the policy spells out the list, so that its length does not grow with the call.
 pub fn is_in_literal<'b, 'v>(operands: Operands<'b, 'v>) -> Outcome<'b, 'v> {
-    let (wanted, container) = (operands[0].as_ref(), operands[1].as_ref());
+    let wanted = operands[0].as_ref();
+    let container = operands[1].as_ref();
     let found = match container.get_type().kind() {
         Kind::List => any(view::items(container).map(|item| are_equal(wanted, item.as_ref()))),
         _ => has_key(container, wanted),

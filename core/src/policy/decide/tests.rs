@@ -53,12 +53,12 @@ fn summary(policy: &Policy, question: &Question<'_>) -> String {
         Decision::Guard(guard) => guard,
     };
     let Quorum { requester, others, role } = guard.quorum;
-    let course = match guard.course {
-        Course::Approval => format!("ask {}+{others} {role}", u8::from(requester)),
-        Course::Proposal(_) => "propose".into(),
-        Course::Unattended => "alone".into(),
+    let handling = match guard.handling {
+        Handling::Approval => format!("ask {}+{others} {role}", u8::from(requester)),
+        Handling::Proposal(_) => "propose".into(),
+        Handling::Unattended => "alone".into(),
     };
-    format!("{course} {}{}", guard.rule, " limited".repeat(guard.limits.len())).trim().into()
+    format!("{handling} {}{}", guard.rule, " limited".repeat(guard.limits.len())).trim().into()
 }
 
 #[test]
@@ -75,8 +75,9 @@ fn the_first_step_that_applies_decides() {
                 .join(", ")
         )
     };
-    let (limit, failing, verified) =
-        ("limit, limit: {calls: 1, per: 1m}", "deny, when: args.x", "identity: {require_verified: true}");
+    let limit = "limit, limit: {calls: 1, per: 1m}";
+    let failing = "deny, when: args.x";
+    let verified = "identity: {require_verified: true}";
     for (policy, call, expected) in [
         ("", "get -", "read"),
         ("", "scale -", "UnknownRequester"),
@@ -198,5 +199,5 @@ fn a_limit_counts_by_its_window_and_frees_up_as_that_slides() {
         [-5, 1, 3].map(|then| limit.wait(at(then), at(5))),
         [None, Some(Span::seconds(6)), Some(Span::seconds(8))]
     );
-    assert_eq!(limit.tally("d", at(5)).expire_time, at(15));
+    assert_eq!(limit.counted_call("d", at(5)).expire_time, at(15));
 }

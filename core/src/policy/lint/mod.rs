@@ -40,7 +40,8 @@ type Tools<'a> = [(&'a String, &'a Tool)];
 impl Policy {
     /// `path` is the policy's own file.
     pub fn lint(&self, path: &Path) -> Vec<Finding> {
-        let (tools, mut matched) = (self.catalog.by_name(), HashMap::<_, Vec<_>>::new());
+        let tools = self.catalog.by_name();
+        let mut matched = HashMap::<_, Vec<_>>::new();
         let mut findings: Vec<_> = tools.iter().filter_map(|(name, tool)| lint_name(name, tool)).collect();
         for (name, tool) in tools {
             self.rules

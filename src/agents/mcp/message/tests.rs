@@ -48,7 +48,8 @@ proptest! {
     #[test]
     fn whatever_a_lax_server_takes_for_a_call_is_checked_as_that_call(bytes in mangled(CALL)) {
         let line = String::from_utf8_lossy(&bytes);
-        let (verdict, read) = (inspect(&line), serde_json::from_str::<Value>(&line).unwrap_or_default());
+        let verdict = inspect(&line);
+        let read = serde_json::from_str::<Value>(&line).unwrap_or_default();
         match verdict {
             Ok(Message::Call(call)) if !read.is_null() => {
                 let params = lax(&read, "params");

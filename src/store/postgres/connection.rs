@@ -43,11 +43,11 @@ const END_ABANDONED: &str = "select pg_terminate_backend(pid) from pg_stat_activ
     where application_name = 'sayso' and usename = current_user and datname = current_database() and state = 'active'
         and wait_event_type in ('Client', 'Lock') and query_start < now() - interval '2 seconds'";
 
-pub struct Link {
+pub struct Connection {
     target: Target,
     writes: bool,
     host: usize,
-    connection: Option<(Client, JoinHandle<()>)>,
+    open: Option<(Client, JoinHandle<()>)>,
     /// Driven only during a call, by the caller's own thread.
     runtime: Runtime,
 }
@@ -91,11 +91,11 @@ pub fn is_mistake(error: &StoreError) -> bool {
     MISTAKES.iter().any(|words| error.0.contains(words))
 }
 
-impl Link {
-    /// A link that `writes` passes over standbys.
+impl Connection {
+    /// A connection that `writes` passes over standbys.
     pub fn new(target: Target, writes: bool) -> std::io::Result<Self> {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().max_blocking_threads(2).build()?;
-        Ok(Self { target, writes, host: 0, connection: None, runtime })
+        Ok(Self { target, writes, host: 0, open: None, runtime })
     }
 
     pub fn query(&mut self, sql: &str, params: &[&dyn Param]) -> Result<Vec<Row>, StoreError> {
@@ -139,20 +139,20 @@ impl Link {
         Ok(finished)
     }
 
-    /// For a link that may have been idle: notices that the server has closed it meanwhile.
+    /// For a connection that may have been idle: notices that the server has closed it meanwhile.
     pub fn freshen(&mut self) {
         self.runtime.block_on(async {
             tokio::task::yield_now().await;
             tokio::task::yield_now().await;
         });
-        if self.connection.as_ref().is_some_and(|(client, _)| client.is_closed()) {
+        if self.open.as_ref().is_some_and(|(client, _)| client.is_closed()) {
             self.close();
         }
     }
 
     /// This also rolls back whatever is open.
     pub fn close(&mut self) {
-        if let Some((_, driver)) = self.connection.take() {
+        if let Some((_, driver)) = self.open.take() {
             driver.abort();
             self.runtime.block_on(driver).ok();
         }
@@ -163,8 +163,8 @@ impl Link {
         deadline: Duration,
         work: impl AsyncFnOnce(&Client) -> Result<T, tokio_postgres::Error>,
     ) -> Result<T, StoreError> {
-        let connection = self.connection.take().map_or_else(|| self.connect(), Ok)?;
-        let (client, _) = self.connection.insert(connection);
+        let connection = self.open.take().map_or_else(|| self.connect(), Ok)?;
+        let (client, _) = self.open.insert(connection);
         let outcome = match self.runtime.block_on(async { timeout(deadline, work(client)).await }) {
             Ok(answer) => answer.map_err(StoreError::from),
             Err(_) => Err(StoreError("the database did not answer in time".into())),

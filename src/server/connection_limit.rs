@@ -18,51 +18,52 @@ use parking_lot::Mutex;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tonic::transport::server::Connected;
 
-pub struct Lobby {
+pub struct ConnectionLimiter {
     most: usize,
     /// Counts reads and writes, and so orders the connections by their last one.
     clock: AtomicU64,
-    seats: Mutex<HashMap<u64, Arc<Seat>>>,
+    permits: Mutex<HashMap<u64, Arc<ConnectionPermit>>>,
 }
 
 #[derive(Default)]
-struct Seat {
+struct ConnectionPermit {
     last_used: AtomicU64,
-    is_lost: AtomicBool,
+    is_revoked: AtomicBool,
     task: AtomicWaker,
 }
 
-/// A listener whose connections share a lobby.
-pub struct Door<L>(pub L, pub Arc<Lobby>);
+/// A listener whose connections share a limiter.
+pub struct LimitedListener<L>(pub L, pub Arc<ConnectionLimiter>);
 
-pub struct Guest<T> {
+pub struct LimitedStream<T> {
     stream: T,
     number: u64,
-    seat: Arc<Seat>,
-    lobby: Arc<Lobby>,
+    permit: Arc<ConnectionPermit>,
+    limiter: Arc<ConnectionLimiter>,
 }
 
-impl Lobby {
+impl ConnectionLimiter {
     pub fn new(most: usize) -> Arc<Self> {
-        Arc::new(Self { most, clock: AtomicU64::new(0), seats: Mutex::default() })
+        Arc::new(Self { most, clock: AtomicU64::new(0), permits: Mutex::default() })
     }
 
-    fn admit<T>(self: &Arc<Self>, stream: T) -> Guest<T> {
-        let (mut seats, number) = (self.seats.lock(), self.clock.fetch_add(1, Relaxed));
-        let quietest =
-            (seats.len() >= self.most).then(|| seats.iter().min_by_key(|(_, seat)| seat.last_used.load(Relaxed)));
-        if let Some(seat) = quietest.flatten().map(|(number, _)| *number).and_then(|number| seats.remove(&number)) {
-            seat.is_lost.store(true, Relaxed);
-            seat.task.wake();
+    fn admit<T>(self: &Arc<Self>, stream: T) -> LimitedStream<T> {
+        let mut permits = self.permits.lock();
+        let number = self.clock.fetch_add(1, Relaxed);
+        let quietest = (permits.len() >= self.most)
+            .then(|| permits.iter().min_by_key(|(_, permit)| permit.last_used.load(Relaxed)));
+        if let Some(permit) = quietest.flatten().map(|(number, _)| *number).and_then(|number| permits.remove(&number)) {
+            permit.is_revoked.store(true, Relaxed);
+            permit.task.wake();
         }
-        let seat = Arc::new(Seat { last_used: number.into(), ..Seat::default() });
-        seats.insert(number, seat.clone());
-        Guest { stream, number, seat, lobby: self.clone() }
+        let permit = Arc::new(ConnectionPermit { last_used: number.into(), ..ConnectionPermit::default() });
+        permits.insert(number, permit.clone());
+        LimitedStream { stream, number, permit, limiter: self.clone() }
     }
 }
 
-impl<L: Listener> Listener for Door<L> {
-    type Io = Guest<L::Io>;
+impl<L: Listener> Listener for LimitedListener<L> {
+    type Io = LimitedStream<L::Io>;
     type Addr = L::Addr;
 
     async fn accept(&mut self) -> (Self::Io, Self::Addr) {
@@ -79,43 +80,43 @@ pub fn incoming<L: Listener>(listener: L) -> impl Stream<Item = io::Result<L::Io
     stream::unfold(listener, async |mut listener| Some((Ok(listener.accept().await.0), listener)))
 }
 
-impl<T: Unpin> Guest<T> {
+impl<T: Unpin> LimitedStream<T> {
     fn with<R>(
         &mut self,
         context: &mut Context<'_>,
         io: impl FnOnce(Pin<&mut T>, &mut Context<'_>) -> Poll<io::Result<R>>,
     ) -> Poll<io::Result<R>> {
-        self.seat.task.register(context.waker());
-        if self.seat.is_lost.load(Relaxed) {
+        self.permit.task.register(context.waker());
+        if self.permit.is_revoked.load(Relaxed) {
             return Poll::Ready(Err(io::ErrorKind::ConnectionAborted.into()));
         }
         let outcome = io(Pin::new(&mut self.stream), context);
         if outcome.is_ready() {
-            self.seat.last_used.store(self.lobby.clock.fetch_add(1, Relaxed), Relaxed);
+            self.permit.last_used.store(self.limiter.clock.fetch_add(1, Relaxed), Relaxed);
         }
         outcome
     }
 }
 
-impl<T> Drop for Guest<T> {
+impl<T> Drop for LimitedStream<T> {
     fn drop(&mut self) {
-        self.lobby.seats.lock().remove(&self.number);
+        self.limiter.permits.lock().remove(&self.number);
     }
 }
 
-impl<T> Connected for Guest<T> {
+impl<T> Connected for LimitedStream<T> {
     type ConnectInfo = ();
 
     fn connect_info(&self) {}
 }
 
-impl<T: AsyncRead + Unpin> AsyncRead for Guest<T> {
+impl<T: AsyncRead + Unpin> AsyncRead for LimitedStream<T> {
     fn poll_read(self: Pin<&mut Self>, context: &mut Context<'_>, buffer: &mut ReadBuf<'_>) -> Poll<io::Result<()>> {
         self.get_mut().with(context, |stream, context| stream.poll_read(context, buffer))
     }
 }
 
-impl<T: AsyncWrite + Unpin> AsyncWrite for Guest<T> {
+impl<T: AsyncWrite + Unpin> AsyncWrite for LimitedStream<T> {
     fn poll_write(self: Pin<&mut Self>, context: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
         self.get_mut().with(context, |stream, context| stream.poll_write(context, bytes))
     }

@@ -13,7 +13,7 @@ use super::{Caller, Kind};
 
 /// Stored as JSON, in the journal too.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Pass {
+pub struct ConsoleToken {
     /// Of the secret, which is kept nowhere.
     pub digest: String,
     pub holder: Holder,
@@ -65,7 +65,7 @@ impl Stage {
     }
 }
 
-impl Pass {
+impl ConsoleToken {
     /// A new one, and its secret.
     pub fn new(
         stage: Stage,
