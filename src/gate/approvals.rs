@@ -1,4 +1,4 @@
-//! Looking at approvals, withdrawing them, and letting them expire.
+//! Looking at approvals, and withdrawing them.
 
 use std::{
     collections::{HashMap, VecDeque},
@@ -9,20 +9,17 @@ use std::{
 use sayso_core::{
     approval::{Approval, ApprovalState},
     call::{Subject, limits},
-    time::Span,
 };
 use tokio::sync::broadcast;
 
 use super::{Error, Gate, Viewer, events};
 use crate::{
     proto::EventKind,
-    store::{Payload, StoreError, Txn, View},
+    store::{Payload, StoreError, View},
 };
 
-/// How many approvals one transaction expires, or one step of a watch reads.
+/// How many approvals one step of a watch reads.
 const STEP: usize = 512;
-/// How long another agent's sidecars are left to expire their own approval.
-const OWNERS_TURN: Span = Span::seconds(1);
 
 /// An approval with its arguments.
 pub struct FullApproval {
@@ -244,22 +241,4 @@ impl Watch {
     fn wants(&self, approval: &Approval) -> bool {
         self.filter.matches(approval) && self.viewer.sees(approval, &self.gate.store.agent_roles())
     }
-}
-
-/// Closes the approvals whose time has run out, so that watchers and the audit hear of it unasked.
-pub fn expire_due(txn: &mut Txn) -> Result<(), StoreError> {
-    let due = txn.by_expiry().take(STEP).take_while(|next| !next.as_ref().is_ok_and(|next| next.expire_time > txn.now));
-    let (own, mut others): (Vec<_>, Vec<_>) =
-        due.collect::<Result<Vec<_>, _>>()?.into_iter().partition(|approval| txn.holds_payload_of(approval));
-    others.retain(|approval| approval.expire_time + OWNERS_TURN <= txn.now);
-    // Removing a secret from another agent's payload takes a round trip.
-    if let Some(first) = others.iter().position(|approval| approval.holds_secret) {
-        others.truncate(first + 1);
-    }
-    for mut approval in own.into_iter().chain(others) {
-        if approval.expire(txn.now) {
-            txn.save(&approval, events::about(&approval, EventKind::ApprovalExpired))?;
-        }
-    }
-    Ok(())
 }

@@ -5,7 +5,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use sayso_core::{digest::sha256, time::Span};
+use sayso_core::digest::sha256;
 
 use super::{Error, Gate, events};
 use crate::{
@@ -15,33 +15,39 @@ use crate::{
     store::{Record, StoreError, Txn},
 };
 
-/// How long a pass that another replica has just made may take to arrive.
+/// How long a console token that another sidecar has just made may take to arrive.
 const ARRIVAL: Duration = Duration::from_secs(1);
 
-/// Says whether the token that made a pass is gone.
+/// Says whether the credential that made a console token is gone.
 pub type Withdrawn = Arc<dyn Fn(&ConsoleToken) -> bool + Send + Sync>;
 
 impl Gate {
-    /// `token` is the one that the caller came with.
+    /// `bearer` is the token that the caller came with.
     pub async fn create_link(
         &self,
         caller: &Caller,
-        token: &str,
+        bearer: &str,
         holder: Holder,
     ) -> Result<(ConsoleToken, String), Error> {
         let origin = Origin {
             agent: self.agent.clone(),
             sidecar: self.journal.chain().to_owned(),
-            fingerprint: Tokens::fingerprint(&caller.credential, token),
+            fingerprint: Tokens::fingerprint(&caller.credential, bearer),
         };
         let event = events::by(caller, self.event(EventKind::ConsoleLinkCreated));
         let credential = caller.credential.clone();
         let created = self.store.transact(move |txn| {
-            let (pass, link) =
-                ConsoleToken::new(Stage::Link, holder.clone(), credential.clone(), Some(origin.clone()), txn.now)?;
+            let (issued, link) = ConsoleToken::new(
+                Stage::Link,
+                holder.clone(),
+                credential.clone(),
+                Some(origin.clone()),
+                txn.now,
+                txn.clock_steps()?.set_back,
+            )?;
             let message =
-                format!("for {}", pass.caller().person().map_or("an admin", |person| person.subject.as_str()));
-            txn.put([Record::ConsoleToken(pass.clone())], Event { message, ..event.clone() }).map(|()| (pass, link))
+                format!("for {}", issued.caller().person().map_or("an admin", |person| person.subject.as_str()));
+            txn.put([Record::ConsoleToken(issued.clone())], Event { message, ..event.clone() }).map(|()| (issued, link))
         });
         Ok(created.await?)
     }
@@ -50,7 +56,9 @@ impl Gate {
         let known = self.console_token(Stage::Link, link).await?.ok_or(Error::BadLink)?;
         let event = events::by(&known.caller(), self.event(EventKind::ConsoleSessionOpened));
         let opened = self.store.transact(move |txn| {
-            let Some(link) = txn.console_token(&known.digest)?.filter(|link| link.holds(txn.now)) else {
+            let steps = txn.clock_steps()?;
+            let holds = |link: &ConsoleToken| link.holds(steps.time_for(link.set_back, txn.now));
+            let Some(link) = txn.console_token(&known.digest)?.filter(holds) else {
                 return Ok(None);
             };
             let (session, secret) = ConsoleToken::new(
@@ -59,6 +67,7 @@ impl Gate {
                 link.credential.clone(),
                 link.origin.clone(),
                 txn.now,
+                steps.set_back,
             )?;
             txn.put([ConsoleToken { spent: true, ..link }, session.clone()].map(Record::ConsoleToken), event.clone())?;
             Ok(Some((session, secret)))
@@ -81,9 +90,9 @@ impl Gate {
         let withdrawal = is_withdrawn.clone();
         let event = Event { message: "its token was withdrawn".into(), ..self.event(EventKind::ConsoleSessionClosed) };
         let close = move |txn: &mut Txn| {
-            for pass in txn.console_tokens()?.into_iter().filter(|pass| !pass.spent && is_withdrawn(pass)) {
-                let event = events::by(&pass.caller(), event.clone());
-                txn.put([Record::ConsoleToken(ConsoleToken { spent: true, ..pass })], event)?;
+            for issued in txn.console_tokens()?.into_iter().filter(|issued| !issued.spent && is_withdrawn(issued)) {
+                let event = events::by(&issued.caller(), event.clone());
+                txn.put([Record::ConsoleToken(ConsoleToken { spent: true, ..issued })], event)?;
             }
             Ok(())
         };
@@ -95,19 +104,21 @@ impl Gate {
         }
     }
 
-    /// The pass with this secret, while it holds. Anyone can make up a secret, so the authority is never asked.
+    /// The console token with this secret, while it holds. Anyone can make up a secret, so the authority is never asked.
     pub async fn console_token(&self, stage: Stage, secret: &str) -> Result<Option<ConsoleToken>, StoreError> {
         let began = Instant::now();
         while stage.fits(secret) {
             let digest = sha256(secret);
-            let found = self.store.read(move |view| view.console_token(&digest)).await?;
+            let (found, steps) =
+                self.store.read(move |view| Ok((view.console_token(&digest)?, view.clock_steps()?))).await?;
             if found.is_some() || !self.store.is_shared() || began.elapsed() > ARRIVAL {
                 let clock = self.store.clock();
-                // Until its deadline has been moved, a pass is judged as if the clock had not been set back.
-                let now = clock.read().now + clock.setback().map_or(Span::zero(), |setback| setback.span);
+                let now = clock.read().now + clock.unrecorded_setback(steps.last_setback).unwrap_or_default();
                 let is_withdrawn =
-                    |pass: &ConsoleToken| self.withdrawals.lock().iter().any(|is_withdrawn| is_withdrawn(pass));
-                return Ok(found.filter(|pass| pass.holds(now) && !is_withdrawn(pass)));
+                    |issued: &ConsoleToken| self.withdrawals.lock().iter().any(|is_withdrawn| is_withdrawn(issued));
+                return Ok(
+                    found.filter(|issued| issued.holds(steps.time_for(issued.set_back, now)) && !is_withdrawn(issued))
+                );
             }
             tokio::time::sleep(Duration::from_millis(100)).await;
         }

@@ -22,13 +22,17 @@ impl Gate {
         freeze.note = self.policy.load().redactor.text(&freeze.note, &Secrets::default());
         freeze.author = caller.person().map(|person| person.subject.clone());
         let event = events::by(caller, self.event(EventKind::FreezeCreated));
+        let agent = self.agent.clone();
         let created = self.store.transact_urgently(move |txn| {
-            if Freeze::in_force(txn.freezes(), txn.steady).len() >= MOST_FREEZES {
+            let in_force = Freeze::in_force(txn.freezes(), txn.steady);
+            if in_force.len() >= MOST_FREEZES && !(ttl.is_none() && is_last_resort(&freeze, &agent, &in_force)) {
                 return Ok(None);
             }
             save(txn, Freeze { expire_time: ttl.map(|ttl| txn.now + ttl), ..freeze.clone() }, &event).map(Some)
         });
-        created.await?.ok_or(Error::Precondition("the limit of 200 freezes is reached; thaw one, and use a wider one"))
+        created.await?.ok_or(Error::Precondition(
+            "the limit of 200 freezes is reached; thaw one, or freeze this whole agent with no time limit",
+        ))
     }
 
     pub async fn thaw(&self, caller: &Caller, id: String) -> Result<(), Error> {
@@ -57,6 +61,15 @@ impl Gate {
         freezes.retain(|freeze| viewer.sees_freeze(freeze, &self.store.agent_roles()));
         freezes
     }
+}
+
+/// A freeze of this whole agent, or of all, that stops something new for good. It is let past the limit, which other
+/// agents' admins could fill. There can be only a few.
+fn is_last_resort(freeze: &Freeze, agent: &str, in_force: &[Freeze]) -> bool {
+    let is_wide = |freeze: &Freeze| freeze.tool.is_none() && freeze.requester.is_none() && freeze.expire_time.is_none();
+    let repeats =
+        |other: &Freeze| is_wide(other) && other.agent == freeze.agent && other.from_level <= freeze.from_level;
+    is_wide(freeze) && freeze.agent.as_ref().is_none_or(|named| named == agent) && !in_force.iter().any(repeats)
 }
 
 fn save(txn: &mut Txn, freeze: Freeze, event: &Event) -> Result<Freeze, StoreError> {

@@ -8,6 +8,7 @@ use sayso_core::{
     digest::sha256,
     policy::{Denial, Freeze, Policy, Question, Quorum, Roles, Target},
     reason::Reason,
+    time::Time,
 };
 
 use super::{Error, Gate, events, guarded::Guarded, keys, wording};
@@ -71,6 +72,7 @@ pub fn issue(txn: &mut Txn, call: &Guarded, approval: Option<&Approval>) -> Resu
         level: key.level,
         approval_id: approval.map(|approval| approval.id.clone()),
         expire_time,
+        set_back: txn.clock_steps()?.set_back,
         redeemed: false,
         reported: false,
         backing: approval.map(|approval| backing(call, approval)),
@@ -217,7 +219,9 @@ impl Presented {
             Some(backing) => backing.counted(roles),
             None => claims.map(|claims| claims.approvers.clone()).unwrap_or_default(),
         };
-        let staged = match self.spendable(txn, stored, &approvers) {
+        let steps = txn.clock_steps()?;
+        let now = stored.as_ref().map_or(txn.now, |grant| steps.time_for(grant.set_back, txn.now));
+        let staged = match self.spendable(txn, now, stored, &approvers) {
             Ok(grant) => {
                 let reason = if grant.approval_id.is_some() { Reason::Approved } else { Reason::Unattended };
                 let event = Event { kind: EventKind::GrantRedeemed, verdict: Verdict::Allow, reason, ..event };
@@ -230,9 +234,9 @@ impl Presented {
         Ok((staged, GrantNames { decision_id, requester, approvers }))
     }
 
-    fn spendable(&self, txn: &Txn, stored: Option<Grant>, approvers: &[Subject]) -> Result<Grant, Denial> {
+    fn spendable(&self, txn: &Txn, now: Time, stored: Option<Grant>, approvers: &[Subject]) -> Result<Grant, Denial> {
         let claims = self.claims.as_ref().ok_or_else(wording::grant_invalid)?;
-        if txn.now.timestamp() >= claims.exp || stored.as_ref().is_some_and(|grant| txn.now >= grant.expire_time) {
+        if now.timestamp() >= claims.exp || stored.as_ref().is_some_and(|grant| now >= grant.expire_time) {
             return Err(Denial::new(Reason::GrantExpired, "its grant has expired"));
         }
         let backing = stored.as_ref().and_then(|grant| grant.backing.as_ref());

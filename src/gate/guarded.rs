@@ -14,12 +14,7 @@ use sayso_core::{
     time::Span,
 };
 
-use super::{
-    FullApproval, events, grants,
-    raise_budget::RaiseBudget,
-    roles::{self, RoleLookup},
-    wording,
-};
+use super::{FullApproval, events, grants, raise_budget::RaiseBudget, roles::RoleLookup, wording};
 use crate::{
     audit::Event,
     identity::SigningKey,
@@ -66,8 +61,8 @@ enum Outcome {
 type Settled = Result<(Outcome, Option<FullApproval>), StoreError>;
 
 pub fn decide(txn: &mut Txn, call: &Guarded) -> Result<(Staged, Attachments), StoreError> {
-    if call.roles.is_shared && call.mode != Mode::Explain {
-        roles::publish(txn, &call.key.agent, &call.roles.policy.load())?;
+    if call.mode != Mode::Explain {
+        call.roles.publish_for_a_call(txn)?;
     }
     let (outcome, approval) = outcome(txn, call)?;
     let mut event = Event { rule: call.guard.rule.clone(), ..call.event.clone() };
@@ -137,6 +132,9 @@ fn resume(txn: &mut Txn, call: &Guarded, id: &str) -> Settled {
         return Ok((Outcome::Denied(wording::mismatch(&differences)), Some(FullApproval::load(txn, approval)?)));
     }
     if call.mode == Mode::Prepare && approval.is_open() && !call.payload.resume_state.is_empty() {
+        if let Some(limited) = charge(txn, call, call.payload.resume_state.len()) {
+            return Ok((limited, Some(FullApproval::load(txn, approval)?)));
+        }
         let payload = Payload { resume_state: call.payload.resume_state.clone(), ..txn.payload(&approval)? };
         txn.save_payload(&approval, &payload)?;
     }
@@ -160,10 +158,15 @@ fn find_or_raise(txn: &mut Txn, call: &Guarded) -> Settled {
     }
 }
 
+/// Counts what a call is about to store against `approvals.max_raised`. `None` if there is room.
+fn charge(txn: &Txn, call: &Guarded, bytes: usize) -> Option<Outcome> {
+    let room = call.room.get_or_init(|| call.raise_budget.take(bytes, call.terms.max_raised, txn.now));
+    room.err().map(|wait| Outcome::Limited(wording::too_much_raised(), wait))
+}
+
 fn raise(txn: &mut Txn, call: &Guarded, previous: Option<&Approval>) -> Settled {
-    let take_room = || call.raise_budget.take(call.payload.encoded_len(), call.terms.max_raised, txn.now);
-    if let Err(wait) = *call.room.get_or_init(take_room) {
-        return Ok((Outcome::Limited(wording::too_much_raised(), wait), None));
+    if let Some(limited) = charge(txn, call, call.payload.encoded_len()) {
+        return Ok((limited, None));
     }
     let mut attempt = 0;
     let mut code = Code::random(attempt);

@@ -3,6 +3,7 @@
 mod approvals;
 mod check;
 mod claims;
+mod clock_steps;
 mod console;
 mod events;
 mod freezes;
@@ -16,9 +17,9 @@ mod reload;
 mod renaming;
 mod requester;
 mod roles;
-mod setback;
 #[cfg(test)]
 mod tests;
+mod upkeep;
 mod viewer;
 mod wording;
 mod workers;
@@ -42,15 +43,12 @@ pub use self::{
     reload::Reloader,
     viewer::Viewer,
 };
-use self::{
-    raise_budget::RaiseBudget,
-    roles::{Publisher, RoleLookup},
-};
+use self::{raise_budget::RaiseBudget, roles::RoleLookup, upkeep::upkeep};
 use crate::{
     audit::{Event, Journal},
     identity::{Caller, SigningKey, Verifier},
     proto::EventKind,
-    store::{Authority, Clock, Replica, Store, StoreError, Upkeep},
+    store::{Authority, Replica, Store, StoreError},
 };
 
 #[derive(Debug, thiserror::Error)]
@@ -87,9 +85,9 @@ pub struct Gate {
     /// Why the policy on disk is not the one in force; empty if it is.
     pub policy_error: ArcSwap<String>,
     workers: workers::Workers,
-    roles: RoleLookup,
+    pub roles: RoleLookup,
     raise_budget: Arc<RaiseBudget>,
-    /// Those that the store has yet to hear of.
+    /// The withdrawn tokens whose sessions have not been closed in the store yet.
     withdrawals: Mutex<Vec<Withdrawn>>,
 }
 
@@ -102,7 +100,7 @@ impl Gate {
         (replica, authority): (Arc<Replica>, Box<dyn Authority>),
     ) -> io::Result<Self> {
         let info = authority.info();
-        let roles = RoleLookup { agent: agent.clone(), policy: policy.clone(), is_shared: info.is_shared };
+        let roles = RoleLookup::new(agent.clone(), policy.clone(), info.is_shared);
         let upkeep = upkeep(roles.clone(), signing_key.clone(), info.clock);
         Ok(Self {
             agent,
@@ -144,17 +142,4 @@ impl Gate {
     fn event(&self, kind: EventKind) -> Event {
         Event { agent: self.agent.clone(), ..Event::new(kind) }
     }
-}
-
-/// What the store does unasked, before each batch of transactions.
-fn upkeep(own: RoleLookup, signing_key: Arc<ArcSwap<SigningKey>>, clock: Clock) -> Upkeep {
-    let mut publisher = Publisher::default();
-    Box::new(move |txn| {
-        setback::move_deadlines(txn, &clock)?;
-        keys::publish(txn, &own.agent, &signing_key.load())?;
-        if own.is_shared {
-            publisher.publish_if_new(txn, &own.agent, &own.policy.load())?;
-        }
-        approvals::expire_due(txn)
-    })
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use sayso_core::{
     approval::{Approval, Ballot, Code, Meaning, Status, Voter},
-    call::{Person, Redactor, Secrets},
+    call::{Person, Redactor, Role, Secrets},
     policy::Policy,
     reason::Reason,
     time::{Span, Time},
@@ -94,6 +94,14 @@ impl Request {
     /// The person, with the role that this approval's own agent gives them.
     fn voter(&self, txn: &Txn, approval: &Approval) -> Voter {
         self.roles.voter(&self.person, approval, txn.agent_roles())
+    }
+
+    /// A frontend sees every approval, but passes a refusal on to the person, who may have no right to another agent's.
+    fn is_hidden(&self, txn: &Txn, approval: &Approval) -> bool {
+        let voter = self.voter(txn, approval);
+        self.roles.is_shared
+            && approval.key.agent != self.roles.agent
+            && !(approval.concerns(&voter) || voter.role == Role::Admin)
     }
 
     fn intent(&self, txn: &Txn) -> Result<Intent<'_>, StoreError> {
@@ -207,7 +215,7 @@ impl Request {
             };
             match changed {
                 Err(reason) => return self.refuse(txn, reason, vec![before]),
-                Ok(changed) => events.extend(changed.then(|| self.signed(message, events::about(&approval, kind)))),
+                Ok(changed) => events.extend(changed.then(|| self.attributed(message, events::about(&approval, kind)))),
             }
             cast.push((events, approval));
         }
@@ -221,8 +229,8 @@ impl Request {
         Ok(Recorded { outcome: Outcome::Recorded, reason: Reason::Unspecified, message, approvals, forward_to_agent })
     }
 
-    fn refuse(&self, txn: &mut Txn, reason: Reason, approvals: Vec<Approval>) -> Result<Recorded, StoreError> {
-        let message = match reason {
+    fn refuse(&self, txn: &mut Txn, reason: Reason, mut approvals: Vec<Approval>) -> Result<Recorded, StoreError> {
+        let mut message = match reason {
             Reason::AmbiguousReply => wording::ambiguous(&approvals),
             _ => wording::refused(reason, approvals.first()),
         };
@@ -233,11 +241,17 @@ impl Request {
                     Answer::Reply { conversation, .. } | Answer::RejectAll { conversation, .. } => conversation.clone(),
                     Answer::Decisions(_) => String::new(),
                 };
-                let agent = approvals.first().map_or(&self.roles.agent, |first| &first.key.agent).clone();
-                Event { agent, conversation, ..Event::new(EventKind::DecisionRefused) }
+                Event { agent: self.roles.agent.clone(), conversation, ..Event::new(EventKind::DecisionRefused) }
             }
         };
-        txn.record(self.signed(message.clone(), Event { reason, ..event }));
+        // The event is read by the admins of one agent, who must not learn of another's calls from it.
+        let is_one_agents = approvals.iter().all(|approval| approval.key.agent == event.agent);
+        let audited = if is_one_agents { message.clone() } else { format!("{} calls were waiting.", approvals.len()) };
+        txn.record(self.attributed(audited, Event { reason, ..event }));
+        if approvals.iter().any(|approval| self.is_hidden(txn, approval)) {
+            approvals.clear();
+            message = wording::NOT_YOURS.into();
+        }
         let forward_to_agent = reason == Reason::NothingPending && matches!(self.answer, Answer::Reply { .. });
         Ok(Recorded {
             outcome: Outcome::Refused,
@@ -248,7 +262,8 @@ impl Request {
         })
     }
 
-    fn signed(&self, message: String, event: Event) -> Event {
+    /// The event, as this person's doing.
+    fn attributed(&self, message: String, event: Event) -> Event {
         let actor = self.person.subject.to_string();
         let credential = self.credential.clone();
         Event { actor, credential, message, policy_version: self.policy.version.clone(), ..event }

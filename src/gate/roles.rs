@@ -3,13 +3,17 @@
 //! That is for the agent's own policy to say. In a fleet each agent publishes its roles through the store, so that any
 //! sidecar can apply them.
 
-use std::sync::Arc;
+use std::sync::{
+    Arc,
+    atomic::{AtomicBool, Ordering},
+};
 
 use arc_swap::ArcSwap;
 use sayso_core::{
     approval::{Approval, Voter},
     call::{Person, Role},
     policy::{Policy, Roles},
+    time::Time,
 };
 
 use crate::{
@@ -25,9 +29,30 @@ pub struct RoleLookup {
     pub policy: Arc<ArcSwap<Policy>>,
     /// False for a lone sidecar, whose policy speaks for whatever it has stored.
     pub is_shared: bool,
+    /// False while this could be an executor's sidecar, which has the agent's name and a policy of its own.
+    serves_the_agent: Arc<AtomicBool>,
 }
 
 impl RoleLookup {
+    pub fn new(agent: String, policy: Arc<ArcSwap<Policy>>, is_shared: bool) -> Self {
+        Self { agent, policy, is_shared, serves_the_agent: Arc::default() }
+    }
+
+    /// This sidecar has shown that it is no executor's, so its policy is the agent's.
+    pub fn confirm_as_the_agents(&self) {
+        self.serves_the_agent.store(true, Ordering::Relaxed);
+    }
+
+    /// Called for each guarded call, whose votes must later be judged by the roles that let it through.
+    pub fn publish_for_a_call(&self, txn: &mut Txn) -> Result<(), StoreError> {
+        self.confirm_as_the_agents();
+        let policy = self.policy.load();
+        if !self.is_shared || txn.agent_roles().get(&self.agent) == Some(&policy.roles) {
+            return Ok(());
+        }
+        publish(txn, &self.agent, &policy, None)
+    }
+
     pub fn roles(&self, agent: &str, published: &AgentRoles) -> Option<Arc<Roles>> {
         if self.is_shared && agent != self.agent {
             return published.get(agent).cloned();
@@ -53,40 +78,43 @@ impl RoleLookup {
     }
 }
 
-/// Makes these the agent's roles for the whole fleet. A sidecar does so whenever it holds or allows a call, which shows
-/// that its policy is the one that the agent works under.
-pub fn publish(txn: &mut Txn, agent: &str, policy: &Policy) -> Result<(), StoreError> {
-    if txn.agent_roles().get(agent) == Some(&policy.roles) {
-        return Ok(());
-    }
+fn publish(txn: &mut Txn, agent: &str, policy: &Policy, load_time: Option<Time>) -> Result<(), StoreError> {
     let event = Event {
         agent: agent.to_owned(),
         policy_version: policy.version.clone(),
         message: "this policy's roles are the agent's throughout the fleet".into(),
         ..Event::new(EventKind::Checkpoint)
     };
-    txn.put_unjournaled(Record::Agent { name: agent.to_owned(), roles: policy.roles.clone() }, event)
+    txn.put_unjournaled(Record::Agent { name: agent.to_owned(), roles: policy.roles.clone(), load_time }, event)
 }
 
-/// Publishes each policy once when it is loaded, so that replicas with different policies do not take turns for ever.
+/// Publishes this sidecar's roles when it loads a policy, and again if an older policy displaces them, as an old pod's
+/// does during a rollout. So the newest policy that a live sidecar of the agent has loaded prevails.
 #[derive(Default)]
 pub struct Publisher {
-    /// The version that needs no more publishing.
-    done: String,
-    /// An executor's sidecar has the agent's name and a policy that empowers nobody, which is not the agent's.
-    has_empowered: bool,
+    version: String,
+    load_time: Option<Time>,
+    has_been_published: bool,
 }
 
 impl Publisher {
-    pub fn publish_if_new(&mut self, txn: &mut Txn, agent: &str, policy: &Policy) -> Result<(), StoreError> {
-        self.has_empowered |= policy.roles.empowers_anyone();
-        match txn.agent_roles().get(agent) {
-            Some(_) if self.done == policy.version => Ok(()),
-            Some(published) if *published == policy.roles || !self.has_empowered => {
-                self.done.clone_from(&policy.version);
-                Ok(())
-            }
-            _ => publish(txn, agent, policy),
+    pub fn publish_if_due(&mut self, txn: &mut Txn, own: &RoleLookup) -> Result<(), StoreError> {
+        let policy = own.policy.load();
+        if self.version != policy.version {
+            *self = Self { version: policy.version.clone(), load_time: Some(txn.now), has_been_published: false };
         }
+        // An executor's policy empowers nobody. One that did before is the agent's, and is taking roles away.
+        let has_empowered = txn.has_empowered(policy.roles.empowers_anyone())?;
+        let serves_the_agent = own.serves_the_agent.load(Ordering::Relaxed);
+        let is_due = match txn.agent_roles().get(&own.agent) {
+            None => true,
+            Some(published) if *published == policy.roles => {
+                self.has_been_published = true;
+                false
+            }
+            Some(_) if !self.has_been_published => serves_the_agent || has_empowered,
+            Some(_) => serves_the_agent && txn.roles_load_time(&own.agent)? < self.load_time,
+        };
+        if is_due { publish(txn, &own.agent, &policy, self.load_time) } else { Ok(()) }
     }
 }

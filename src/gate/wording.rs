@@ -8,6 +8,8 @@ use sayso_core::{
 
 use crate::{audit::Event, proto::Verdict};
 
+pub const NOT_YOURS: &str = "That call is not yours to decide on. Nothing was recorded.";
+
 /// What goes with the verdict in this event. `has_approval` is false where nobody has been asked.
 pub fn answer(event: &Event, has_approval: bool) -> String {
     let tool = &event.tool;

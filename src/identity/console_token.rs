@@ -23,6 +23,9 @@ pub struct ConsoleToken {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub origin: Option<Origin>,
     pub expire_time: Time,
+    /// How far the clock had been set back, in all, when `expire_time` was set.
+    #[serde(default, skip_serializing_if = "Span::is_zero")]
+    pub set_back: Span,
     /// The link has been used, or the session closed.
     pub spent: bool,
 }
@@ -53,7 +56,7 @@ pub enum Stage {
 }
 
 impl Stage {
-    fn terms(self) -> (&'static str, Span) {
+    fn prefix_and_life(self) -> (&'static str, Span) {
         match self {
             Self::Link => ("link_", Span::minutes(10)),
             Self::Session => ("session_", Span::hours(8)),
@@ -61,7 +64,7 @@ impl Stage {
     }
 
     pub fn fits(self, secret: &str) -> bool {
-        secret.strip_prefix(self.terms().0).is_some_and(|rest| rest.len() == 64)
+        secret.strip_prefix(self.prefix_and_life().0).is_some_and(|rest| rest.len() == 64)
     }
 }
 
@@ -73,11 +76,20 @@ impl ConsoleToken {
         credential: String,
         origin: Option<Origin>,
         now: Time,
+        set_back: Span,
     ) -> io::Result<(Self, String)> {
-        let (prefix, life) = stage.terms();
+        let (prefix, life) = stage.prefix_and_life();
         let secret = format!("{prefix}{}", new_secret()?);
         Ok((
-            Self { digest: sha256(&secret), holder, credential, origin, expire_time: now + life, spent: false },
+            Self {
+                digest: sha256(&secret),
+                holder,
+                credential,
+                origin,
+                expire_time: now + life,
+                set_back,
+                spent: false,
+            },
             secret,
         ))
     }

@@ -35,6 +35,9 @@ pub struct Grant {
     pub level: Level,
     pub approval_id: Option<String>,
     pub expire_time: Time,
+    /// How far the clock had been set back, in all, when `expire_time` was set.
+    #[serde(default, skip_serializing_if = "Span::is_zero")]
+    pub set_back: Span,
     pub redeemed: bool,
     pub reported: bool,
     /// The check held a secret. It is not kept, so nothing that may quote it later can be searched for it.

@@ -94,6 +94,10 @@ impl Tokens {
         self.callers.iter().map(|(hash, caller)| fingerprint(&caller.credential, hash)).collect()
     }
 
+    pub fn has(&self, kind: &Kind) -> bool {
+        self.callers.values().any(|caller| caller.kind == *kind)
+    }
+
     pub fn caller(&self, token: &str) -> Option<Arc<Caller>> {
         self.callers.get(&sayso_core::digest::sha256_bytes(token.as_bytes())).cloned()
     }

@@ -42,22 +42,23 @@ pub fn rotate_tokens(tokens: Arc<ArcSwap<Tokens>>, dir: PathBuf, gate: Arc<Gate>
             now.problems.iter().for_each(|problem| tracing::error!(problem, "a token is disabled"));
             let gone = &tokens.load().fingerprints() - &now.fingerprints();
             tokens.store(Arc::new(now));
-            let is_gone =
-                move |pass: &ConsoleToken| pass.origin.as_ref().is_some_and(|made| gone.contains(&made.fingerprint));
+            let is_gone = move |issued: &ConsoleToken| {
+                issued.origin.as_ref().is_some_and(|made| gone.contains(&made.fingerprint))
+            };
             runtime.spawn(gate.close_sessions(Arc::new(is_gone)));
         }
     }
 }
 
-/// Which passes have lost their tokens while this sidecar was stopped. Tokens that it generated are its own. Those that
-/// it was `given` are taken to be the agent's, since a new pod may have replaced the one that made the pass.
+/// Which console tokens have lost their credentials while this sidecar was stopped. Tokens that it generated are its own. Those that
+/// it was `given` are taken to be the agent's, since a new pod may have replaced the one that made them.
 pub fn withdrawn_before_start(gate: &Gate, tokens: &Tokens, given: bool) -> Withdrawn {
     let held = tokens.fingerprints();
     let agent = gate.agent.clone();
     let sidecar = gate.journal.chain().to_owned();
     let is_alone = !gate.store.is_shared();
-    Arc::new(move |pass| {
-        pass.origin.as_ref().is_none_or(|made| {
+    Arc::new(move |issued| {
+        issued.origin.as_ref().is_none_or(|made| {
             let is_ours = is_alone || made.sidecar == sidecar || (given && made.agent == agent);
             is_ours && !held.contains(&made.fingerprint)
         })

@@ -21,7 +21,7 @@ use super::{
 use crate::{
     audit::{Checkpointer, Journal, JournalError},
     gate::{Gate, Reloader},
-    identity::{SigningKey, Tokens},
+    identity::{Kind, SigningKey, Tokens},
     store::{
         Authority, Embedded, Purpose, RealClock, Replica,
         postgres::{Postgres, Shipper},
@@ -145,6 +145,9 @@ impl Prepared {
             every("rotation", SYNC_EVERY, rotate_journal(gate.clone()))?;
         }
         let mut reloader = Reloader::start(gate.clone(), config.policy.clone(), self.sources)?;
+        if !self.tokens.has(&Kind::Executor) {
+            gate.roles.confirm_as_the_agents();
+        }
         tokio::spawn(gate.close_sessions(withdrawn_before_start(&gate, &self.tokens, config.tokens_dir.is_some())));
         let tokens = Arc::new(ArcSwap::from_pointee(self.tokens));
         every("policy", POLL_EVERY, move || reloader.poll())?;

@@ -72,7 +72,7 @@ impl Committer {
         self.replica.close();
     }
 
-    /// Commits the first of the batch's jobs, and says how many: none, if it has made way for an urgent one.
+    /// Commits the first of the batch's jobs, and says how many: none, if upkeep or an urgent job must go first.
     fn commit(&mut self, batch: &mut Batch) -> Result<usize, StoreError> {
         if !self.has_caught_up {
             self.replica.reopen_if_failed()?;
@@ -109,8 +109,8 @@ impl Committer {
             self.authority.update_clock();
             let view = self.replica.view()?.with_remote(self.info.remote.clone());
             let mut txn = Txn::new(view, self.info.clock.read());
-            if batch.lane == Lane::Normal {
-                (self.upkeep)(&mut txn)?;
+            if batch.lane == Lane::Normal && (self.upkeep)(&mut txn)?.is_break() {
+                return Ok((txn, 0));
             }
             let began = Instant::now();
             let mut count = 0;

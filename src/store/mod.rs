@@ -28,6 +28,7 @@ mod upgrade;
 mod view;
 
 use std::{
+    ops::ControlFlow,
     sync::Arc,
     time::{Duration, Instant},
 };
@@ -38,7 +39,7 @@ use tokio_util::sync::CancellationToken;
 
 pub use self::{
     authority::Authority,
-    clock::{Clock, RealClock},
+    clock::{Clock, ClockSteps, RealClock},
     embedded::Embedded,
     payload::Payload,
     receipt::{Receipt, Staged},
@@ -93,8 +94,9 @@ impl From<serde_json::Error> for StoreError {
     }
 }
 
-/// Runs at the start of every normal batch, and several times a second when idle.
-pub type Upkeep = Box<dyn FnMut(&mut Txn) -> Result<(), StoreError> + Send>;
+/// Runs at the start of every normal batch, and several times a second when idle. If it breaks, its changes are
+/// committed alone, and the batch waits for the next run.
+pub type Upkeep = Box<dyn FnMut(&mut Txn) -> Result<ControlFlow<()>, StoreError> + Send>;
 
 pub struct Store {
     replica: Arc<Replica>,

@@ -13,6 +13,7 @@ use sayso_core::{
 };
 use serde::{Deserialize, Serialize};
 
+use super::ClockSteps;
 use crate::identity::{ConsoleToken, Grant, PublicKey};
 
 /// Stored as JSON, in the journal too, except for the last two.
@@ -32,11 +33,10 @@ pub enum Record {
     Agent {
         name: String,
         roles: Arc<Roles>,
+        /// When its sidecar loaded that policy. `None` where a check put it back.
+        load_time: Option<Time>,
     },
-    /// When deadlines were last moved because the clock had been set back.
-    Setback {
-        time: Time,
-    },
+    ClockSteps(ClockSteps),
 }
 
 impl Record {
@@ -51,8 +51,8 @@ impl Record {
             }
             Self::ConsoleToken(pass) => keys::CONSOLE_TOKEN.to_owned() + &pass.digest,
             Self::PublicKey(key) => keys::PUBLIC_KEY.to_owned() + &key.kid,
-            Self::Agent { name, .. } => keys::AGENT.to_owned() + &sha256(name)[..32],
-            Self::Setback { .. } => keys::SETBACK_TIME.to_owned(),
+            Self::Agent { name, .. } => keys::agent(name),
+            Self::ClockSteps(_) => keys::CLOCK_STEPS.to_owned(),
         }
     }
 
@@ -65,7 +65,7 @@ impl Record {
             Self::Freeze(freeze) => freeze.expire_time,
             Self::CountedCall(counted_call) => Some(counted_call.expire_time),
             Self::ConsoleToken(pass) => Some(pass.expire_time),
-            Self::PublicKey(_) | Self::Agent { .. } | Self::Setback { .. } => None,
+            Self::PublicKey(_) | Self::Agent { .. } | Self::ClockSteps(_) => None,
         }
     }
 
@@ -119,6 +119,7 @@ pub(super) mod keys {
 
     pub const FORMAT: &str = "format";
     pub const OWNER: &str = "owner";
+    pub const HAS_EMPOWERED: &str = "has-empowered";
     pub const POSITION: &str = "position";
     pub const ALL: &str = "all/";
     pub const OPEN: &str = "open/";
@@ -133,10 +134,10 @@ pub(super) mod keys {
     pub const PUBLIC_KEY: &str = "key/";
     pub const CONSOLE_TOKEN: &str = "pass/";
     pub const AGENT: &str = "agent/";
-    pub const SETBACK: &str = "setback/";
-    pub const SETBACK_TIME: &str = "setback/time";
+    pub const CLOCK: &str = "clock/";
+    pub const CLOCK_STEPS: &str = "clock/steps";
     pub const RECORDS: [&str; 9] =
-        [APPROVAL, CLAIM, GRANT, FREEZE, COUNTED_CALL, PUBLIC_KEY, CONSOLE_TOKEN, AGENT, SETBACK];
+        [APPROVAL, CLAIM, GRANT, FREEZE, COUNTED_CALL, PUBLIC_KEY, CONSOLE_TOKEN, AGENT, CLOCK];
 
     /// Sorts as the times do.
     pub fn time(time: Time) -> String {
@@ -150,6 +151,10 @@ pub(super) mod keys {
 
     pub fn approval(id: &str) -> String {
         format!("{APPROVAL}{id}")
+    }
+
+    pub fn agent(name: &str) -> String {
+        format!("{AGENT}{}", &sha256(name)[..32])
     }
 
     pub fn answered(slot: &str) -> String {

@@ -13,7 +13,7 @@ fn start() -> (Arc<Store>, TempDir) {
     let replica = Arc::new(Replica::open(&dir.path().join("store"), Purpose::Temporary).unwrap());
     let journal = Arc::new(Journal::open(&dir.path().join("audit")).unwrap());
     let authority = Box::new(Scripted(Clock::Scripted(Arc::new(Mutex::new(at(0))))));
-    (Arc::new(Store::start(replica, journal, authority, Box::new(|_| Ok(()))).unwrap()), dir)
+    (Arc::new(Store::start(replica, journal, authority, Box::new(|_| Ok(ControlFlow::Continue(())))).unwrap()), dir)
 }
 
 /// Keeps the committer inside a job until the result is dropped, so that later jobs wait together.
@@ -56,16 +56,19 @@ async fn an_urgent_job_passes_a_full_queue() {
 async fn a_job_that_fails_takes_only_its_own_changes_with_it() {
     let (store, _dir) = start();
     let release = occupy(&store).await;
-    let put = |txn: &mut Txn, second| txn.put_unjournaled(Record::Setback { time: at(second) }, Event::default());
+    let put = |txn: &mut Txn, second| {
+        let steps = ClockSteps { last_setback: Some(at(second)), ..ClockSteps::default() };
+        txn.put_unjournaled(Record::ClockSteps(steps), Event::default())
+    };
     let (before, failed, after, ()) = tokio::join!(
         biased;
         store.transact(move |txn| put(txn, 1)),
         store.transact(move |txn| put(txn, 2).and(Err::<(), _>(StoreError("its own".into())))),
-        store.transact(|txn| txn.last_setback()),
+        store.transact(|txn| txn.clock_steps()),
         async { drop(release) },
     );
     before.unwrap();
     assert_eq!(failed.unwrap_err().to_string(), "its own");
-    assert_eq!(after.unwrap(), Some(at(1)));
+    assert_eq!(after.unwrap().last_setback, Some(at(1)));
     assert!(store.fault().is_none());
 }

@@ -6,7 +6,11 @@ use prost::Message;
 use sayso_core::{approval::Approval, time::Time};
 use serde_json::value::to_raw_value;
 
-use super::{StoreError, View, clock::Reading, record::Record};
+use super::{
+    StoreError, View,
+    clock::Reading,
+    record::{Record, keys},
+};
 use crate::{audit::Event, store::Payload};
 
 pub struct Txn {
@@ -53,6 +57,15 @@ impl Txn {
     pub fn put_unjournaled(&mut self, record: Record, event: Event) -> Result<(), StoreError> {
         self.record(event);
         self.view.put(record)
+    }
+
+    /// Whether this replica's sidecar has ever had a policy that empowers anyone, given whether it has one `now`.
+    pub fn has_empowered(&mut self, now: bool) -> Result<bool, StoreError> {
+        let before = self.view.draft.get(keys::HAS_EMPOWERED)?.is_some();
+        if now && !before {
+            self.view.draft.set(keys::HAS_EMPOWERED, Some(&[]));
+        }
+        Ok(now || before)
     }
 
     /// Offers again the conversations whose hosts have let their leases run out.

@@ -96,7 +96,7 @@ impl View {
                 freezes.extend(present.then(|| freeze.clone()));
                 freezes.sort_by(|a, b| a.id.cmp(&b.id));
             }
-            Record::Agent { name, roles } => {
+            Record::Agent { name, roles, .. } => {
                 let agent_roles = Arc::make_mut(&mut self.agent_roles);
                 agent_roles.remove(name);
                 agent_roles.extend(present.then(|| (name.clone(), roles.clone())));

@@ -14,7 +14,7 @@ use sayso_core::{
 use sled::IVec;
 
 use super::{
-    StoreError,
+    ClockSteps, StoreError,
     db::Db,
     draft::Draft,
     payloads::Remote,
@@ -160,21 +160,15 @@ impl View {
         Ok(Some(counted_call.time))
     }
 
-    /// The grants that expire after `time`, spent or not.
-    pub fn grants_expiring_after(&self, time: Time) -> Found<Vec<Grant>> {
-        let mut grants = Vec::new();
-        for entry in self.draft.scan(keys::FORGET, &keys::time(time + Grant::KEPT_FOR)) {
-            if let Some(decision_id) = String::from_utf8_lossy(&entry?.1).strip_prefix(keys::GRANT) {
-                grants.extend(self.grant(decision_id)?);
-            }
-        }
-        Ok(grants)
+    /// When the policy was loaded whose roles are published as this agent's, if that is known.
+    pub fn roles_load_time(&self, agent: &str) -> Found<Option<Time>> {
+        let Some(Record::Agent { load_time, .. }) = self.record(&keys::agent(agent))? else { return Ok(None) };
+        Ok(load_time)
     }
 
-    /// When deadlines were last moved because the clock had been set back.
-    pub fn last_setback(&self) -> Found<Option<Time>> {
-        let Some(Record::Setback { time }) = self.record(keys::SETBACK_TIME)? else { return Ok(None) };
-        Ok(Some(time))
+    pub fn clock_steps(&self) -> Found<ClockSteps> {
+        let Some(Record::ClockSteps(steps)) = self.record(keys::CLOCK_STEPS)? else { return Ok(ClockSteps::default()) };
+        Ok(steps)
     }
 
     pub fn public_key(&self, kid: &str) -> Found<Option<PublicKey>> {

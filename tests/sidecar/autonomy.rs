@@ -106,6 +106,7 @@ fn raising_and_cancelling_cannot_go_on_without_bound() {
     let refused = sidecar.check(&large(3)).denied(Reason::RateLimited);
     assert_has(&refused.message, "approvals.max_raised");
     assert!((1..600).contains(&refused.retry_after.unwrap().seconds));
+    sidecar.check(&large(0).resuming(&waiting).in_mode(Mode::Prepare)).denied(Reason::RateLimited);
     assert_eq!(sidecar.raise(&large(0)), waiting);
     sidecar.allow(&scale(4));
 }

@@ -74,6 +74,13 @@ fn a_malformed_freeze_is_refused_and_stops_nothing() {
     sidecar.check(&scale(1)).held();
     at_once(20, |_| (0..10).for_each(|_| drop(sidecar.freeze(incident()))));
     assert_has(&fails(Code::FailedPrecondition, sidecar.client("admin").freeze(incident(), None)), "200");
+
+    // Whoever has filled the list, this agent can still be stopped, once.
+    let of_agent = |agent: &str| Freeze { agent: agent.into(), from_level: Level::Read.into(), ..incident() };
+    fails(Code::FailedPrecondition, sidecar.client("admin").freeze(of_agent("another"), None));
+    sidecar.freeze(of_agent("default"));
+    sidecar.check(&read()).denied(Reason::Frozen);
+    fails(Code::FailedPrecondition, sidecar.client("admin").freeze(of_agent("default"), None));
 }
 
 #[test]

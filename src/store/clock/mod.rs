@@ -17,7 +17,7 @@ use sayso_core::time::{Span, Time};
 use serde::{Deserialize, Serialize};
 
 use self::tracker::Tracker;
-pub use self::tracker::{Reading, Setback};
+pub use self::tracker::{Doubt, Reading};
 use crate::system::clock;
 
 #[derive(Clone)]
@@ -38,15 +38,45 @@ impl Clock {
         }
     }
 
-    pub fn setback(&self) -> Option<Setback> {
-        let Self::Real(clock) = self else { return None };
-        clock.state.lock().tracker.setback
+    pub fn doubt(&self) -> Option<Doubt> {
+        self.track(|tracker| tracker.doubt(uptime())).flatten()
     }
 
-    pub fn clear_setback(&self) {
-        if let Self::Real(clock) = self {
-            clock.state.lock().tracker.setback = None;
-        }
+    pub fn adopt_doubt(&self, stored: Option<Doubt>) {
+        self.track(|tracker| tracker.adopt_doubt(stored, uptime()));
+    }
+
+    /// How far the clock has been set back since the store's `latest` record of such a step.
+    pub fn unrecorded_setback(&self, latest: Option<Time>) -> Option<Span> {
+        self.track(|tracker| {
+            tracker.clear_if_recorded(latest, uptime());
+            tracker.setback()
+        })
+        .flatten()
+    }
+
+    fn track<T>(&self, work: impl FnOnce(&mut Tracker) -> T) -> Option<T> {
+        let Self::Real(clock) = self else { return None };
+        Some(work(&mut clock.state.lock().tracker))
+    }
+}
+
+/// What the store knows of the clock's jumps.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct ClockSteps {
+    /// The total of all steps back.
+    pub set_back: Span,
+    /// When the latest of them was recorded.
+    pub last_setback: Option<Time>,
+    /// While open approvals' deadlines are being moved: by how much, and the place of the last that has been.
+    pub moving: Option<(Span, String)>,
+    pub doubt: Option<Doubt>,
+}
+
+impl ClockSteps {
+    /// The time by which to judge a deadline that was set when `set_back` was `then`.
+    pub fn time_for(&self, then: Span, now: Time) -> Time {
+        now + (self.set_back - then).max(Span::zero())
     }
 }
 

@@ -17,19 +17,26 @@ pub struct Reading {
     pub steady: Time,
 }
 
-/// A step back, by which the deadlines that were set before it have yet to be moved.
+/// A step forward that is not believed yet.
 #[derive(Clone, Copy, Serialize, Deserialize)]
-pub struct Setback {
+pub struct Doubt {
     pub span: Span,
-    /// It happened after this, by the clock as it is now.
-    after: Time,
+    /// By the clock as it is since the step.
+    end_time: Time,
 }
 
-impl Setback {
-    /// Whether deadlines that were moved at `moved`, perhaps by another sidecar, were moved for this step.
-    pub fn is_answered_by(&self, moved: Time, now: Time) -> bool {
-        (self.after - TOLERANCE..=now + TOLERANCE).contains(&moved)
+impl Doubt {
+    pub fn holds(&self, now: Time) -> bool {
+        (self.end_time - DOUBTED_FOR - TOLERANCE..self.end_time).contains(&now)
     }
+}
+
+/// A step back that the store may not have recorded yet.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+struct Setback {
+    span: Span,
+    /// It happened after this, by the clock as it is now.
+    after: Time,
 }
 
 /// Stored as JSON in the state folder, so that a step while the sidecar is stopped shows too.
@@ -43,7 +50,11 @@ pub struct Tracker {
     doubted: Span,
     /// The uptime at which the doubt ends.
     doubted_until: Span,
-    pub setback: Option<Setback>,
+    /// It has not asked the store yet whether the clock jumped before it was first observed.
+    is_new: bool,
+    setback: Option<Setback>,
+    /// When the store recorded the step back before that one.
+    recorded: Option<Time>,
 }
 
 impl Tracker {
@@ -57,17 +68,51 @@ impl Tracker {
             last_seen,
             doubted: last_seen.map_or(Span::zero(), |seen| (guess - seen).max(Span::zero())),
             doubted_until: Span::MAX,
-            setback: earlier.and_then(|earlier| earlier.setback),
+            is_new: true,
+            setback: earlier.as_ref().and_then(|earlier| earlier.setback),
+            recorded: earlier.and_then(|earlier| earlier.recorded),
         }
     }
 
     pub fn read(&self, uptime: Span) -> Reading {
         let now = self.origin + uptime;
-        Reading { now, steady: now - self.doubt(uptime) }
+        Reading { now, steady: now - self.doubted(uptime) }
     }
 
-    fn doubt(&self, uptime: Span) -> Span {
+    fn doubted(&self, uptime: Span) -> Span {
         if uptime < self.doubted_until { self.doubted } else { Span::zero() }
+    }
+
+    pub fn doubt(&self, uptime: Span) -> Option<Doubt> {
+        let span = self.doubted(uptime);
+        (self.is_measured && span > Span::zero()).then(|| Doubt { span, end_time: self.origin + self.doubted_until })
+    }
+
+    /// A sidecar that starts after a step forward cannot see it, and takes the word of those that did.
+    pub fn adopt_doubt(&mut self, stored: Option<Doubt>, uptime: Span) {
+        if std::mem::take(&mut self.is_new)
+            && let Some(doubt) = stored.filter(|doubt| doubt.holds(self.origin + uptime))
+        {
+            self.doubted = doubt.span;
+            self.doubted_until = doubt.end_time - self.origin;
+        }
+    }
+
+    /// How far the clock has been set back, until `clear_if_recorded` finds that in the store.
+    pub fn setback(&self) -> Option<Span> {
+        self.setback.map(|setback| setback.span)
+    }
+
+    /// `latest` is when this or another sidecar last recorded a step back.
+    pub fn clear_if_recorded(&mut self, latest: Option<Time>, uptime: Span) {
+        let now = self.origin + uptime;
+        let is_this_one = |setback: &mut Setback| {
+            latest != self.recorded
+                && latest.is_some_and(|time| (setback.after - TOLERANCE..=now + TOLERANCE).contains(&time))
+        };
+        if self.setback.take_if(is_this_one).is_some() {
+            self.recorded = latest;
+        }
     }
 
     /// The clock said `time` at some moment between two uptimes. Returns the step that it has made, if any.
@@ -85,7 +130,7 @@ impl Tracker {
         if step.abs() <= TOLERANCE {
             return None;
         }
-        self.doubted = (self.doubt(answered) + step).max(Span::zero());
+        self.doubted = (self.doubted(answered) + step).max(Span::zero());
         self.doubted_until = answered + DOUBTED_FOR;
         if step < Span::zero() {
             let unanswered = self.setback.map_or(Span::zero(), |earlier| earlier.span);
@@ -123,12 +168,22 @@ mod tests {
     }
 
     #[test]
-    fn a_step_back_ends_the_doubt_and_is_answered_once() {
-        let tracker = tracked(&[(0, 0), (10, 5010), (20, 20)]);
+    fn a_step_back_ends_the_doubt_and_is_recorded_once() {
+        let mut tracker = tracked(&[(0, 0), (10, 5010), (20, 20)]);
         assert_eq!(reading(&tracker, 30), [at(30), at(30)]);
-        let setback = tracker.setback.unwrap();
-        assert_eq!(setback.span, Span::seconds(5000));
-        assert_eq!([5, 15, 5010].map(|moved| setback.is_answered_by(at(moved), at(30))), [false, true, false]);
+        for (recorded, left) in [(5, Some(5000)), (5010, Some(5000)), (15, None)] {
+            tracker.clear_if_recorded(Some(at(recorded)), Span::seconds(30));
+            assert_eq!(tracker.setback(), left.map(Span::seconds));
+        }
+    }
+
+    #[test]
+    fn the_record_of_one_step_back_does_not_stand_for_the_next() {
+        let mut tracker = tracked(&[(0, 0), (10, 7)]);
+        tracker.clear_if_recorded(Some(at(7)), Span::seconds(10));
+        tracker.observe(at(8), Span::seconds(23), Span::seconds(23));
+        tracker.clear_if_recorded(Some(at(7)), Span::seconds(23));
+        assert_eq!(tracker.setback(), Some(Span::seconds(12)));
     }
 
     #[test]

@@ -53,7 +53,9 @@ def test_only_an_approvals_own_agent_says_who_sees_and_answers_it(agents):
     assert status_of(lambda: toys.call("GetApproval", person(MALLORY), approval_id=approval_id)) == "NOT_FOUND"
     assert listed(toys, person(MALLORY)) == []
     for choice in [pb.CHOICE_APPROVE, pb.CHOICE_REJECT]:
-        assert toys.vote(approval_id, MALLORY, choice).reason == pb.REASON_ROLE_TOO_LOW
+        refused = toys.vote(approval_id, MALLORY, choice)
+        assert (refused.reason, list(refused.approvals)) == (pb.REASON_ROLE_TOO_LOW, [])
+        assert "drop" not in refused.message
         decisions = {"items": [{"approval_id": approval_id, "choice": choice}]}
         assert toys.call("RecordApproval", person(MALLORY), decisions=decisions).reason == pb.REASON_APPROVAL_NOT_FOUND
     stop = toys.call("RecordApproval", "approver", subject=MALLORY, reject_all={"conversation": "thread"})
@@ -173,3 +175,34 @@ def test_a_session_ends_when_its_agents_pods_are_replaced_with_a_new_token(agent
     assert not ops.set_token("admin").start().takes(ours)
     eventually("the other pod to hear", lambda: not toys.takes(ours))
     assert toys.takes(theirs)
+
+
+def test_the_newest_policy_outlasts_an_old_pod_in_a_rollout(agents, database, new_pod):
+    old, toys = agents.ops, agents.toys
+    new = new_pod(database.url(), "--agent=ops", policy=admins(ALICE, CAROL))
+    (new.folder / "tokens/executor.token").unlink()
+    new.start()
+    approval_id = old.ask("drop")
+    old.drain()
+    new.get(approval_id)
+    new.get(approval_id)
+    assert status_of(lambda: toys.call("GetApproval", person(BOB), approval_id=approval_id)) == "NOT_FOUND"
+
+
+def test_a_restart_with_nobody_in_the_roles_takes_them_all_away(agents):
+    ops, toys = agents.ops, agents.toys
+    approval_id = ops.ask("drop")
+    ops.drain()
+    (ops.folder / "policy.yaml").write_text(policy(roles={"default": "none"}))
+    ops.start().get(approval_id)
+    assert status_of(lambda: toys.call("GetApproval", person(BOB), approval_id=approval_id)) == "NOT_FOUND"
+
+
+def test_another_agents_secret_that_cannot_be_fetched_stops_no_call(agents, database):
+    ops, toys = agents.ops, agents.toys
+    ops.set_policy(policy(approvals={"pending_for": "2s"}, audit={"redact": ["pin"]}))
+    database.sql("drop function sayso.payloads")
+    ops.ask(args=SECRET)
+    ops.kill()
+    eventually("the failed fetch", lambda: "still holds its secret" in toys.process.output())
+    assert toys.check("restart", subject=MALLORY).verdict == pb.VERDICT_ALLOW

@@ -135,3 +135,26 @@ def test_a_pod_whose_clock_is_far_behind_keeps_its_audit(clock, database, new_po
     eventually("the shipment", lambda: read.decision_id in checked(behind.audit()))
     database.tidy()
     assert read.decision_id in checked(behind.audit())
+
+
+@pytest.mark.parametrize("start", ["fleet"], indirect=True)
+def test_a_pod_that_starts_after_a_step_forward_doubts_it_too(clock, start, tmp_path):
+    fleet = start(policy(LIMIT))
+    freeze_for(fleet[0], 1800, tool="get", from_level=pb.LEVEL_READ)
+    assert fleet[0].check("restart").verdict == pb.VERDICT_ALLOW
+    jump(clock, HOUR, fleet)
+    with Pod(tmp_path, fleet[0].url, policy_text=policy(LIMIT)) as late:
+        assert late.start().read().reason == pb.REASON_FROZEN
+        assert late.check("restart").reason == pb.REASON_RATE_LIMITED
+
+
+@pytest.mark.parametrize("start", ["lone"], indirect=True)
+def test_a_step_back_moves_more_approvals_than_fit_one_commit(clock, start):
+    [pod] = start(policy())
+    for n in range(140):
+        pod.ask(args={"n": n})
+    before = [approval.expire_time.seconds for approval in pod.approvals()]
+    jump(clock, -DAY, [pod])
+    pod.check("restart")
+    after = [approval.expire_time.seconds for approval in pod.approvals()]
+    assert all(abs(old - new - DAY) <= 2 for old, new in zip(before, after, strict=True))
