@@ -1,4 +1,4 @@
-//! What a fleet costs: `scripts/with-postgres cargo bench --bench fleet`.
+//! What a fleet costs: `scripts/with-postgres cargo bench --profile dist --bench fleet`.
 //!
 //! A read beside one on a lone sidecar, spending an approval beside a bare conditional UPDATE, and the database's load
 //! from idle sidecars. The pairs alternate in one run. The database shares the machine.

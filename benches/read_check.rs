@@ -1,4 +1,4 @@
-//! Compares a read check with a bare tonic echo, and with one whose requester is a JWT: `cargo bench --bench read_check`.
+//! Compares a read check with a bare tonic echo, and with one whose requester is a JWT: `cargo bench --profile dist --bench read_check`.
 //!
 //! Both servers run in processes of their own, on a Unix socket and a current-thread runtime. One load generator sends
 //! both the same bytes, in alternating rounds.
