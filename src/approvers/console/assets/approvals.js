@@ -50,7 +50,10 @@ export class Approvals extends EventTarget {
     const shown = await call(this.session, "card", { approval_id: id }, signal);
     setClock(shown.now);
     if (this.outlines.get(id) === before && before?.headline !== shown.card.headline) {
-      const { diff, arguments: _, ...outline } = shown.card;
+      // The list keeps every outline, so the two large parts of a card are left out.
+      const outline = { ...shown.card };
+      delete outline.diff;
+      delete outline.arguments;
       this.#put(id, outline);
       this.#send("settled");
     }

@@ -46,8 +46,13 @@ const nothing = () => empty("No events match", "Names must match exactly.");
 function live({ list, status, footer }, { admin, signal }, filter) {
   let [rows, isStale, isPaused, state] = [[], false, false, "searching"];
   const label = h("span.state", { role: "status" });
-  const pause = h("button.quiet", { click: () => fill(pause, (isPaused = !isPaused) ? "Resume" : "Pause") }, "Pause");
+  const pause = h("button.quiet", { click: togglePause }, "Pause");
   fill(status, label, pause);
+
+  function togglePause() {
+    isPaused = !isPaused;
+    fill(pause, isPaused ? "Resume" : "Pause");
+  }
 
   function draw() {
     // Rows stay put under a mouse and under the keyboard's focus.

@@ -1,0 +1,10 @@
+// scripts/test copies this file beside the packages that it imports. Its paths are relative to the repository's root.
+import js from "@eslint/js";
+import globals from "globals";
+
+export default [
+  { ignores: ["target/", "**/.venv/"] },
+  js.configs.recommended,
+  { files: ["src/approvers/console/assets/*.js"], languageOptions: { globals: globals.browser } },
+  { files: ["**/*.mjs"], languageOptions: { globals: globals.nodeBuiltin } },
+];
