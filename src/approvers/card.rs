@@ -9,15 +9,15 @@ use crate::{
     proto::{self, Approval, ApprovalState, Choice, Level, words::word},
 };
 
-/// Shorter arguments read well on one line, and longer ones would grow too much when indented.
+/// Arguments of these lengths are indented. Shorter ones read well on one line, and longer ones would grow too much.
 const INDENTED_LENGTHS: std::ops::Range<usize> = 61..64 * 1024;
 /// The characters of the arguments that a row of a list shows.
-const GLIMPSE: usize = 160;
+const GLIMPSE_CHARS: usize = 160;
 
 pub const LOOKALIKE_WARNING: &str =
     r"A name here has letters that only look like the usual ones. Each is spelt out as \u and its code.";
 
-/// Enough for a row of a list.
+/// The part of a card that a row of a list shows.
 #[derive(Serialize)]
 pub struct Outline {
     pub id: String,
@@ -29,16 +29,18 @@ pub struct Outline {
     pub level: String,
     pub requester: String,
     pub conversation: String,
+    /// The start of the arguments, with secrets masked.
     pub glimpse: String,
     pub votes: Vec<Vote>,
     pub create_time: Time,
-    /// While it is open: the last moment to answer, or to run.
+    /// The last moment to answer or to run, while the approval is open.
     pub deadline: Option<Time>,
     /// The earlier approval under which this same call already ran.
     pub already_ran: Option<String>,
     pub proposal: bool,
 }
 
+/// Everything that a person needs in order to decide.
 #[derive(Serialize)]
 pub struct Card {
     #[serde(flatten)]
@@ -57,7 +59,7 @@ pub struct Card {
     /// Who must approve.
     pub needs: String,
     pub holds_secret: bool,
-    /// A word or a host in the call passes for another.
+    /// A word or a host name in the call has letters that only look like the usual ones.
     pub has_lookalike: bool,
     /// Part of the call is missing, so it must not be approved from this card.
     pub abridged: bool,
@@ -114,7 +116,7 @@ fn time(timestamp: Option<prost_types::Timestamp>) -> Time {
 }
 
 pub fn quorum(wire: proto::Quorum) -> Quorum {
-    Quorum { requester: wire.requester, others: wire.others, role: Option::from(wire.role()).unwrap_or(Role::None) }
+    Quorum { requester: wire.requester, others: wire.others, role: wire.role().to_core().unwrap_or(Role::None) }
 }
 
 impl Outline {
@@ -125,7 +127,8 @@ impl Outline {
             message: text(&vote.message),
             time: time(vote.time),
         };
-        let (status, votes): (_, Vec<_>) = (Status::of(approval), approval.votes.iter().map(vote).collect());
+        let status = Status::of(approval);
+        let votes: Vec<_> = approval.votes.iter().map(vote).collect();
         let safe_args =
             if approval.masked_args_json.is_empty() { &approval.args_json } else { &approval.masked_args_json };
         Self {
@@ -137,7 +140,7 @@ impl Outline {
             level: word::<Level>(approval.level),
             requester: escape::word(&approval.requester),
             conversation: escape::word(&approval.conversation),
-            glimpse: text(&escape::cut(safe_args, GLIMPSE)),
+            glimpse: text(&escape::truncate(safe_args, GLIMPSE_CHARS)),
             votes,
             create_time: time(approval.create_time),
             deadline: status.is_open().then(|| time(approval.expire_time)),
@@ -194,7 +197,7 @@ impl Card {
         }
     }
 
-    /// The reason, marked where it is the agent's own.
+    /// Returns the reason, and says so if it comes from the agent and not from the policy.
     pub fn attributed_reason(&self) -> String {
         if self.reason_declared {
             format!("as the agent declares it: {}", quote(&self.reason))
@@ -208,7 +211,7 @@ impl Card {
     }
 }
 
-/// Text that is already escaped, in double quotes which nothing inside can close.
+/// Puts text that is already escaped in double quotes, which nothing inside can close.
 pub fn quote(escaped: &str) -> String {
     format!("\"{}\"", escaped.replace("\\\"", "\\\\\"").replace('"', "\\\""))
 }

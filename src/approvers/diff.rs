@@ -7,10 +7,10 @@ use similar::{ChangeTag, TextDiff};
 
 use crate::{client::escape, proto::Preview};
 
-/// Past this the diff is still right, but may be longer than it need be.
+/// After this long the search for the shortest diff stops. The result is still right, but may be longer.
 const SEARCH_TIME: Duration = Duration::from_millis(300);
 
-/// Its text is escaped.
+/// One line of a diff, whose text is escaped.
 #[derive(Serialize)]
 pub struct Line {
     pub kind: Kind,

@@ -21,18 +21,20 @@ const EARNED_RATE: f64 = 0.95;
 const Z: f64 = 1.645;
 /// Times to answer are counted in steps of this ratio, so a median is right to within 2%.
 const STEP: f64 = 1.02;
-const HASTY_SHOWN: usize = 20;
+const FAST_VOTES_SHOWN: usize = 20;
 
 #[derive(Serialize)]
 pub struct Report {
-    pub tools: Vec<Row>,
-    pub earned: Vec<Earned>,
+    pub tools: Vec<ToolStats>,
+    /// The tools whose record is good enough for them to run unattended.
+    pub earned: Vec<UnattendedCandidate>,
     /// The newest of the approving votes that came too fast to have been read.
-    pub hasty: VecDeque<Hasty>,
+    #[serde(rename = "hasty")]
+    pub too_fast: VecDeque<FastVote>,
 }
 
 #[derive(Default, Serialize)]
-pub struct Row {
+pub struct ToolStats {
     pub tool: String,
     pub held: u64,
     pub approved: u64,
@@ -40,8 +42,9 @@ pub struct Row {
     pub expired: u64,
     /// Approved calls that were reported to have failed.
     pub failed: u64,
-    /// Approved with a vote that came too fast.
-    pub hasty: u64,
+    /// Calls that were approved with a vote that came too fast.
+    #[serde(rename = "hasty")]
+    pub too_fast: u64,
     pub median_seconds: Option<f64>,
     pub p90_seconds: Option<f64>,
     #[serde(skip)]
@@ -52,25 +55,26 @@ pub struct Row {
 }
 
 #[derive(Serialize)]
-pub struct Earned {
+pub struct UnattendedCandidate {
     pub tool: String,
     /// Calls that were approved after time to read them, and did not fail.
     pub approved: u64,
     pub out_of: u64,
     pub lower_bound: f64,
-    /// To paste under `rules`.
+    /// The rule that the author can paste under `rules`.
     pub rule: String,
 }
 
+/// An approving vote that came sooner than anyone could have read the call.
 #[derive(Serialize)]
-pub struct Hasty {
+pub struct FastVote {
     pub approval_id: String,
     pub tool: String,
     pub voter: String,
     pub seconds: f64,
 }
 
-struct Open {
+struct OpenApproval {
     raised: Time,
     time_to_read: Span,
     quorum: Quorum,
@@ -78,17 +82,18 @@ struct Open {
     approvers: Vec<Subject>,
     tool: String,
     is_met: bool,
-    is_hasty: bool,
+    is_too_fast: bool,
 }
 
+/// Takes events in order, and sums them up by tool.
 #[derive(Default)]
-pub struct Tally {
-    rows: BTreeMap<String, Row>,
-    open: HashMap<String, Open>,
-    hasty: VecDeque<Hasty>,
+pub struct ReportBuilder {
+    rows: BTreeMap<String, ToolStats>,
+    open: HashMap<String, OpenApproval>,
+    too_fast: VecDeque<FastVote>,
 }
 
-/// The events that a report needs.
+/// Returns the request for the events that a report needs.
 pub fn request(agent: String, since: Option<Time>) -> StreamAuditRequest {
     use EventKind::*;
     let kinds = [
@@ -112,7 +117,7 @@ fn seconds(span: Span) -> f64 {
     span.as_seconds_f64().max(0.001)
 }
 
-impl Tally {
+impl ReportBuilder {
     pub fn add(&mut self, event: AuditEvent) {
         let time = event.time.and_then(proto::time).unwrap_or_default();
         match event.kind() {
@@ -137,7 +142,7 @@ impl Tally {
         let row = self.rows.entry(event.tool.clone()).or_default();
         row.held += 1;
         row.was_destructive |= event.level() == Level::Destructive;
-        let open = Open {
+        let open = OpenApproval {
             raised,
             time_to_read: Span::milliseconds((event.args_json.len() as i64 * 5).clamp(2_000, 10_000)),
             quorum: card::quorum(event.quorum.unwrap_or_default()),
@@ -145,7 +150,7 @@ impl Tally {
             approvers: Vec::new(),
             tool: event.tool,
             is_met: false,
-            is_hasty: false,
+            is_too_fast: false,
         };
         self.open.insert(event.approval_id, open);
     }
@@ -159,15 +164,15 @@ impl Tally {
             row.answered_in(took);
         }
         if took < open.time_to_read {
-            open.is_hasty = true;
+            open.is_too_fast = true;
             let [approval_id, tool, voter] =
                 [&event.approval_id, &event.tool, &event.actor].map(|text| escape::word(text));
-            self.hasty.push_front(Hasty { approval_id, tool, voter, seconds: seconds(took) });
-            self.hasty.truncate(HASTY_SHOWN);
+            self.too_fast.push_front(FastVote { approval_id, tool, voter, seconds: seconds(took) });
+            self.too_fast.truncate(FAST_VOTES_SHOWN);
         }
     }
 
-    fn close(&mut self, open: &Open, by: EventKind, time: Time) {
+    fn close(&mut self, open: &OpenApproval, by: EventKind, time: Time) {
         let Some(row) = self.rows.get_mut(&open.tool) else { return };
         match by {
             EventKind::ApprovalRejected => {
@@ -176,7 +181,10 @@ impl Tally {
                     row.answered_in(time - open.raised);
                 }
             }
-            _ if open.is_met => (row.approved, row.hasty) = (row.approved + 1, row.hasty + u64::from(open.is_hasty)),
+            _ if open.is_met => {
+                row.approved += 1;
+                row.too_fast += u64::from(open.is_too_fast);
+            }
             EventKind::ApprovalExpired => row.expired += 1,
             _ => {}
         }
@@ -191,17 +199,17 @@ impl Tally {
             policy.tools.iter().filter(|tool| tool.level() == Level::Confirm).map(|tool| &tool.name).collect();
         let earned = self.rows.iter().filter(|(tool, row)| confirm.contains(tool) && !row.was_destructive);
         let earned = earned.filter_map(|(tool, row)| row.earned(tool)).collect();
-        let whole = |(tool, row): (String, Row)| Row {
+        let whole = |(tool, row): (String, ToolStats)| ToolStats {
             tool: escape::word(&tool),
             median_seconds: row.quantile(0.5),
             p90_seconds: row.quantile(0.9),
             ..row
         };
-        Report { tools: self.rows.into_iter().map(whole).collect(), earned, hasty: self.hasty }
+        Report { tools: self.rows.into_iter().map(whole).collect(), earned, too_fast: self.too_fast }
     }
 }
 
-impl Row {
+impl ToolStats {
     fn answered_in(&mut self, took: Span) {
         *self.answer_times.entry(seconds(took).log(STEP).round() as i32).or_default() += 1;
     }
@@ -216,16 +224,23 @@ impl Row {
         Some((STEP.powi(*step) * 1000.0).round() / 1000.0)
     }
 
-    /// A hasty approval is no evidence either way. A rejection, an expiry and a failure each count against.
-    fn earned(&self, tool: &str) -> Option<Earned> {
-        let considered = self.approved - self.hasty;
+    /// An approval that came too fast is no evidence either way. A rejection, an expiry and a failure each count
+    /// against the tool.
+    fn earned(&self, tool: &str) -> Option<UnattendedCandidate> {
+        let considered = self.approved - self.too_fast;
         let approved = considered.saturating_sub(self.failed);
         let out_of = considered + self.rejected + self.expired;
         let lower_bound = wilson(approved, out_of);
         let [name, glob] = [format!("{tool}-runs-alone"), globset::escape(tool).replace('\\', "[\\]")]
             .map(|text| escape::quoted(&text));
         let rule = format!("- {{name: {name}, tools: [{glob}], effect: unattended}}");
-        (lower_bound >= EARNED_RATE).then(|| Earned { tool: escape::word(tool), approved, out_of, lower_bound, rule })
+        (lower_bound >= EARNED_RATE).then(|| UnattendedCandidate {
+            tool: escape::word(tool),
+            approved,
+            out_of,
+            lower_bound,
+            rule,
+        })
     }
 }
 

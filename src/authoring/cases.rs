@@ -1,4 +1,4 @@
-//! A file of test cases, key by key.
+//! The format of a file of test cases, and its conversion to actions that the runner takes.
 
 use std::{
     collections::BTreeMap,
@@ -20,7 +20,7 @@ use serde_saphyr::Spanned;
 
 use crate::proto::{Reason, words};
 
-/// What an answer can be called, besides by its reason.
+/// The words that `expect` accepts, besides the names of reasons.
 const OUTCOMES: [&str; 9] =
     ["allow", "deny", "held", "recorded", "refused", "not_a_decision", "pending", "approved", "rejected"];
 
@@ -47,9 +47,9 @@ pub struct Case {
     expect: Option<Expected>,
     #[serde(default, deserialize_with = "written")]
     rule: Option<String>,
-    /// For each person, for each tool.
+    /// The expected answer for each person and each tool.
     table: Option<BTreeMap<String, BTreeMap<String, Spanned<Expected>>>>,
-    /// Of every call in the table.
+    /// The arguments of every call in the table.
     args: Option<Value>,
     story: Option<Vec<Spanned<Step>>>,
 }
@@ -113,16 +113,17 @@ impl<'de> Deserialize<'de> for Expected {
     }
 }
 
-/// Every kind of case comes down to a list of these, each with its line.
-pub enum Move {
+/// One thing that the runner does. A check may also name the rule that must decide it.
+pub enum Action {
     Check(Check, Expected, Option<String>),
     Reply(Reply, Expected),
     Wait(PositiveDuration),
 }
 
-pub struct Script {
-    pub moves: Vec<(u64, Move)>,
-    /// Each move sees what the ones before it did.
+/// A case of any kind as a list of actions, each with its line in the file.
+pub struct Scenario {
+    pub actions: Vec<(u64, Action)>,
+    /// In a story, each action sees the state that the earlier ones left.
     pub is_story: bool,
 }
 
@@ -143,13 +144,13 @@ impl File {
     }
 }
 
-impl Script {
+impl Scenario {
     pub fn of(case: Spanned<Case>, index: usize) -> Result<Self, Mistake> {
         let mistake = |place, problem| Mistake::at(place, format!("cases[{index}]"), problem);
         let Case { check, expect, rule, table, args, story, .. } = case.value;
-        let (moves, is_story) = match (check, expect, rule, table, args, story) {
+        let (actions, is_story) = match (check, expect, rule, table, args, story) {
             (Some(check), Some(expect), rule, None, None, None) => {
-                (vec![(case.referenced.line(), Move::Check(check, expect, rule))], false)
+                (vec![(case.referenced.line(), Action::Check(check, expect, rule))], false)
             }
             (None, None, None, Some(table), args, None) => {
                 let cells = table
@@ -166,7 +167,7 @@ impl Script {
                         verified: Some(true),
                         ..Check::default()
                     };
-                    (cell.referenced.line(), Move::Check(check, cell.value, None))
+                    (cell.referenced.line(), Action::Check(check, cell.value, None))
                 };
                 (cells.map(cell).collect(), false)
             }
@@ -175,30 +176,30 @@ impl Script {
                     let problem = "a step is `check` or `reply` with `expect`, or `wait` alone";
                     Ok((
                         step.referenced.line(),
-                        step.value.into_move().ok_or_else(|| mistake(step.referenced, problem))?,
+                        step.value.into_action().ok_or_else(|| mistake(step.referenced, problem))?,
                     ))
                 };
                 (story.into_iter().map(step).collect::<Result<_, _>>()?, true)
             }
             _ => return Err(mistake(case.referenced, "a case is `check` with `expect`, a `table`, or a `story`")),
         };
-        if moves.iter().all(|(_, one)| matches!(one, Move::Wait(_))) {
+        if actions.iter().all(|(_, one)| matches!(one, Action::Wait(_))) {
             return Err(mistake(case.referenced, "it expects nothing; add a check"));
         }
-        Ok(Self { moves, is_story })
+        Ok(Self { actions, is_story })
     }
 }
 
 impl Step {
-    fn into_move(self) -> Option<Move> {
+    fn into_action(self) -> Option<Action> {
         match self {
             Self { check: Some(check), reply: None, wait: None, expect: Some(expect), rule } => {
-                Some(Move::Check(check, expect, rule))
+                Some(Action::Check(check, expect, rule))
             }
             Self { check: None, reply: Some(reply), wait: None, expect: Some(expect), rule: None } => {
-                Some(Move::Reply(reply, expect))
+                Some(Action::Reply(reply, expect))
             }
-            Self { check: None, reply: None, wait: Some(span), expect: None, rule: None } => Some(Move::Wait(span)),
+            Self { check: None, reply: None, wait: Some(span), expect: None, rule: None } => Some(Action::Wait(span)),
             _ => None,
         }
     }

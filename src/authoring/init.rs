@@ -1,4 +1,4 @@
-//! A first policy, and tests that it passes.
+//! Generates a first policy, and tests that it passes.
 
 use std::{collections::BTreeMap, path::Path};
 
@@ -15,9 +15,9 @@ const SAMPLES: [(&str, Level, &str); 3] = [
     ("rename_file", Level::Confirm, "can be changed back"),
     ("delete_file", Level::Destructive, "cannot be undone"),
 ];
-const STRANGER: &str = "someone-else@example.com";
+const OTHER_PERSON: &str = "someone-else@example.com";
 
-pub struct Start {
+pub struct StarterFiles {
     pub policy: String,
     pub tests: String,
     pub levels: Vec<Level>,
@@ -28,10 +28,10 @@ pub struct Start {
 /// Each tool's level, and the role that it needs.
 type Tools = BTreeMap<String, (Level, Role)>;
 
-/// The policy names `manifest` as it is given, so it belongs in the current folder.
-pub fn start(manifest: Option<&Path>, prefix: &str, admin: &str) -> Result<Start> {
+/// The policy refers to `manifest` by the path as given, so it must be written to the current folder.
+pub fn generate(manifest: Option<&Path>, prefix: &str, admin: &str) -> Result<StarterFiles> {
     let is_a_person = !["group:", "service:"].iter().any(|kind| admin.trim().starts_with(kind))
-        && !admin.trim().eq_ignore_ascii_case(STRANGER);
+        && !admin.trim().eq_ignore_ascii_case(OTHER_PERSON);
     ensure!(is_a_person, "--subject must be your own name, since the first admin approves");
     let mut tools = Tools::new();
     let mut raised = Vec::new();
@@ -91,7 +91,7 @@ rules:
   #   effect: deny
 "
     );
-    Ok(Start {
+    Ok(StarterFiles {
         policy,
         tests: tests(&tools, &admin),
         levels: tools.values().map(|(level, _)| *level).collect(),
@@ -125,7 +125,7 @@ cases:
   - name: who may use what
     table:
       {admin}: {{{}}}
-      {STRANGER}: {{{}}}
+      {OTHER_PERSON}: {{{}}}
 
   - name: a tool that is not listed is refused
     check: {{tool: not_listed, level: read, subject: {admin}}}
@@ -140,7 +140,7 @@ cases:
   - name: a write waits for the person who asked, and runs once
     story:
       - {{check: &write {{tool: {tool}, subject: {admin}}}, expect: held}}
-      - {{reply: {{subject: {STRANGER}, text: approve}}, expect: not_requester}}
+      - {{reply: {{subject: {OTHER_PERSON}, text: approve}}, expect: not_requester}}
       - {{reply: {{subject: {admin}, text: approve}}, expect: approved}}
       - {{check: *write, expect: allow}}
       - {{check: *write, expect: held}}

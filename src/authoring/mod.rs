@@ -1,6 +1,6 @@
-//! Tools for the people who write a policy: starting one, testing it, and trying it on the past.
+//! Tools for the people who write a policy: starting one, testing it, and replaying the audit against it.
 
 mod cases;
 pub mod init;
-pub mod rehearsal;
 pub mod replay;
+pub mod test_runner;

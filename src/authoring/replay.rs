@@ -10,9 +10,11 @@ use serde::{Serialize, Serializer};
 
 use crate::{
     approvers::card,
+    client::escape,
     proto::{self, AuditEvent, Reason},
 };
 
+/// What a policy alone decides about a call.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Judgement {
     Allow,
@@ -38,9 +40,9 @@ impl Serialize for Judgement {
     }
 }
 
-/// In the order in which changes are listed.
+/// How a judgement changed. Changes are listed in this order.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Trend {
+pub enum ChangeKind {
     Allowed,
     Approvable,
     OtherPeople,
@@ -49,7 +51,7 @@ pub enum Trend {
     Denied,
 }
 
-impl Trend {
+impl ChangeKind {
     fn of(before: Judgement, after: Judgement) -> Self {
         match (before, after) {
             (_, Judgement::Allow) => Self::Allowed,
@@ -64,7 +66,7 @@ impl Trend {
 
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 pub struct Change {
-    pub trend: Trend,
+    pub kind: ChangeKind,
     pub tool: String,
     /// The rule that decides now, or else the one that did.
     pub rule: String,
@@ -72,9 +74,9 @@ pub struct Change {
     pub after: Judgement,
 }
 
-pub struct Calls {
+pub struct ChangedCalls {
     pub count: u64,
-    /// Of the first.
+    /// The requester of the first such call, which serves as the example.
     pub requester: String,
     pub args_json: String,
 }
@@ -82,8 +84,8 @@ pub struct Calls {
 #[derive(Default)]
 pub struct Replay {
     pub checks: u64,
-    pub changes: BTreeMap<Change, Calls>,
-    /// By tool and cause.
+    pub changes: BTreeMap<Change, ChangedCalls>,
+    /// The number of checks that could not be judged, by tool and cause.
     pub unjudged: BTreeMap<(String, &'static str), u64>,
 }
 
@@ -94,21 +96,21 @@ impl Replay {
             return;
         }
         self.checks += 1;
-        match before(&event).and_then(|before| Ok((before, after(policy, &event)?))) {
+        match recorded_judgement(&event).and_then(|before| Ok((before, new_judgement(policy, &event)?))) {
             Err(cause) => *self.unjudged.entry((event.tool, cause)).or_default() += 1,
             Ok((before, (after, _))) if before == after => {}
             Ok((before, (after, rule))) => {
                 let change = Change {
-                    trend: Trend::of(before, after),
+                    kind: ChangeKind::of(before, after),
                     after,
                     tool: event.tool,
                     rule: if rule.is_empty() { event.rule } else { rule },
                     before,
                 };
-                let first = || Calls {
+                let first = || ChangedCalls {
                     count: 0,
                     requester: event.requester,
-                    args_json: crate::client::escape::cut(&event.args_json, 200),
+                    args_json: escape::truncate(&event.args_json, 200),
                 };
                 self.changes.entry(change).or_insert_with(first).count += 1;
             }
@@ -116,7 +118,7 @@ impl Replay {
     }
 }
 
-fn before(event: &AuditEvent) -> Result<Judgement, &'static str> {
+fn recorded_judgement(event: &AuditEvent) -> Result<Judgement, &'static str> {
     match (event.quorum, event.reason()) {
         (_, Reason::Frozen | Reason::InvalidToken | Reason::StoreUnavailable) | (None, Reason::ApprovalNotFound) => {
             Err("it was stopped by something other than the policy")
@@ -128,7 +130,7 @@ fn before(event: &AuditEvent) -> Result<Judgement, &'static str> {
     }
 }
 
-fn after(policy: &Policy, event: &AuditEvent) -> Result<(Judgement, String), &'static str> {
+fn new_judgement(policy: &Policy, event: &AuditEvent) -> Result<(Judgement, String), &'static str> {
     if event.args_hash.is_empty() {
         return Err("its arguments were redacted");
     }
@@ -139,8 +141,8 @@ fn after(policy: &Policy, event: &AuditEvent) -> Result<(Judgement, String), &'s
     let person =
         Subject::new(&event.requester).map(|subject| Person { subject, groups, verified: event.requester_verified });
     let declared = Declared {
-        level: Option::from(inputs.declared_level()),
-        role: Option::from(inputs.declared_role()),
+        level: inputs.declared_level().to_core(),
+        role: inputs.declared_role().to_core(),
         advisory: inputs.declared_advisory,
         ..Declared::default()
     };
@@ -149,7 +151,7 @@ fn after(policy: &Policy, event: &AuditEvent) -> Result<(Judgement, String), &'s
         tool: &event.tool,
         args: &args,
         declared: &declared,
-        autonomy_cap: Option::from(inputs.autonomy_cap()),
+        autonomy_cap: inputs.autonomy_cap().to_core(),
         requester: Ok(person.as_ref()),
         resumes: inputs.named_approval,
         freezes: &[],

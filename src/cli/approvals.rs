@@ -7,9 +7,11 @@ use super::{
     Exit,
     connection::{Connection, Credential},
     display::{approval, json, output, table, words},
-    lookup::{self, Name},
+    filter_arg::FilterArg,
+    lookup::{self, ApprovalRef},
+    watch,
 };
-use crate::proto::{ApprovalFilter, ApprovalState, GetApprovalResponse, ListApprovalsResponse};
+use crate::proto::{ApprovalState, GetApprovalResponse, ListApprovalsResponse};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -18,7 +20,7 @@ pub enum Command {
     /// Show one call whole
     Show(Show),
     /// Print the open approvals, then each change
-    Watch(super::watch::Args),
+    Watch(watch::Args),
 }
 
 #[derive(clap::Args)]
@@ -30,7 +32,7 @@ pub struct List {
     #[arg(long, conflicts_with = "state")]
     all: bool,
     #[command(flatten)]
-    filter: Filter,
+    filter: FilterArg,
     #[command(flatten)]
     connection: Connection,
 }
@@ -38,8 +40,8 @@ pub struct List {
 #[derive(clap::Args)]
 pub struct Show {
     /// The approval
-    #[arg(value_name = "ID_OR_CODE", value_parser = Name::parse)]
-    name: Name,
+    #[arg(value_name = "ID_OR_CODE", value_parser = ApprovalRef::parse)]
+    name: ApprovalRef,
     /// Look in this conversation alone
     #[arg(long)]
     conversation: Option<String>,
@@ -47,39 +49,11 @@ pub struct Show {
     connection: Connection,
 }
 
-#[derive(clap::Args)]
-pub struct Filter {
-    /// Only those in this conversation
-    #[arg(long)]
-    conversation: Option<String>,
-    /// Only those whose conversation starts with this
-    #[arg(long, value_name = "PREFIX")]
-    conversation_prefix: Option<String>,
-    /// Only those of this requester
-    #[arg(long, value_name = "SUBJECT")]
-    requester: Option<String>,
-    /// Only those of this agent
-    #[arg(long, value_name = "NAME")]
-    agent: Option<String>,
-}
-
-impl From<Filter> for ApprovalFilter {
-    fn from(filter: Filter) -> Self {
-        Self {
-            approval_id: String::new(),
-            conversation: filter.conversation.unwrap_or_default(),
-            conversation_prefix: filter.conversation_prefix.unwrap_or_default(),
-            requester: filter.requester.unwrap_or_default(),
-            agent: filter.agent.unwrap_or_default(),
-        }
-    }
-}
-
 pub async fn run(command: Command, json: bool) -> Result<Exit> {
     match command {
         Command::List(args) => list(args, json).await?,
         Command::Show(args) => show(args, json).await?,
-        Command::Watch(args) => super::watch::run(args, json).await?,
+        Command::Watch(args) => watch::run(args, json).await?,
     }
     Ok(Exit::Ok)
 }

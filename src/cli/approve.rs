@@ -8,7 +8,7 @@ use super::{
     connection::{Connection, Credential},
     decision,
     display::{approval, escape, output, words::word},
-    lookup::{self, Name},
+    lookup::{self, ApprovalRef},
 };
 use crate::{
     approvers::card::Status,
@@ -18,8 +18,8 @@ use crate::{
 #[derive(clap::Args)]
 pub struct Args {
     /// The approvals. Several are approved together or not at all
-    #[arg(value_name = "ID_OR_CODE", required = true, value_parser = Name::parse)]
-    names: Vec<Name>,
+    #[arg(value_name = "ID_OR_CODE", required = true, value_parser = ApprovalRef::parse)]
+    names: Vec<ApprovalRef>,
     /// Who approves. A person's own --token-file already says
     #[arg(long, env = "SAYSO_SUBJECT", required_unless_present = "token_file")]
     subject: Option<String>,

@@ -6,18 +6,18 @@ use serde_json::json;
 use super::{
     Exit,
     display::{GOOD, WAITING, output, paint, table},
-    history::{Stretch, each_event},
+    history::{AuditRange, each_event},
 };
 use crate::{
-    approvers::report::{self, Report, Row, Tally},
+    approvers::report::{self, Report, ReportBuilder, ToolStats},
     proto::GetPolicyRequest,
 };
 
-pub async fn run(stretch: Stretch, json: bool) -> Result<Exit> {
-    let (client, agent) = stretch.open().await?;
-    let mut tally = Tally::default();
-    each_event(&client, report::request(agent, stretch.since), |event| tally.add(event)).await?;
-    let report = tally.finish(&client.call(client.admin().get_policy(GetPolicyRequest {})).await?);
+pub async fn run(range: AuditRange, json: bool) -> Result<Exit> {
+    let (client, agent) = range.open().await?;
+    let mut builder = ReportBuilder::default();
+    each_event(&client, report::request(agent, range.since), |event| builder.add(event)).await?;
+    let report = builder.finish(&client.call(client.admin().get_policy(GetPolicyRequest {})).await?);
     if json { output::print_json(&json!(report)) } else { output::print(&render(&report)) }.map(|()| Exit::Ok)
 }
 
@@ -33,9 +33,10 @@ fn render(report: &Report) -> String {
     if report.tools.is_empty() {
         return "No call has been held.".into();
     }
-    let cells = |row: &Row| {
-        let [held, approved, rejected, expired, failed, hasty] =
-            [row.held, row.approved, row.rejected, row.expired, row.failed, row.hasty].map(|count| count.to_string());
+    let cells = |row: &ToolStats| {
+        let [held, approved, rejected, expired, failed, too_fast] =
+            [row.held, row.approved, row.rejected, row.expired, row.failed, row.too_fast]
+                .map(|count| count.to_string());
         [
             row.tool.clone(),
             held,
@@ -45,7 +46,7 @@ fn render(report: &Report) -> String {
             duration(row.median_seconds),
             duration(row.p90_seconds),
             failed,
-            hasty,
+            too_fast,
         ]
     };
     let titles = ["TOOL", "HELD", "APPROVED", "REJECTED", "EXPIRED", "MEDIAN", "P90", "FAILED AFTER", "TOO FAST"];
@@ -64,9 +65,9 @@ fn render(report: &Report) -> String {
         ));
         lines.push(format!("Put this under `rules`, narrowed with `when` if you can:\n  {}", earned.rule));
     }
-    if !report.hasty.is_empty() {
+    if !report.too_fast.is_empty() {
         lines.push(format!("\n{}", paint(WAITING, "The latest approvals that came too fast to have been read:")));
-        let cells = report.hasty.iter().map(|vote| {
+        let cells = report.too_fast.iter().map(|vote| {
             [vote.approval_id.clone(), vote.tool.clone(), vote.voter.clone(), duration(Some(vote.seconds))]
         });
         lines.push(table(["ID", "TOOL", "BY", "AFTER"], cells));

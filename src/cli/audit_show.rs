@@ -1,13 +1,13 @@
 //! `sayso audit show`: one call's story, as Markdown for a postmortem.
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
 use super::{
     Exit, Refusal,
     connection::{Client, Connection, Credential},
     display::{self, escape, json, output, words::word},
     history::each_event,
-    lookup::{self, Name},
+    lookup::{self, ApprovalRef},
 };
 use crate::{
     approvers::{card, diff},
@@ -25,11 +25,11 @@ pub struct Args {
 pub async fn run(args: Args, json: bool) -> Result<Exit> {
     let client = args.connection.open(Credential::Admin).await?;
     let mut events = Vec::new();
-    let approval_id = match Name::parse(&args.id) {
-        Ok(Name::Id(id)) => Some(id),
+    let approval_id = match ApprovalRef::parse(&args.id) {
+        Ok(ApprovalRef::Id(id)) => Some(id),
         Ok(code) => lookup::find(&client, &[code], None).await?.pop().map(|approval| approval.id),
         Err(_) => {
-            anyhow::ensure!(!args.id.trim().is_empty(), "the id is empty");
+            ensure!(!args.id.trim().is_empty(), "the id is empty");
             events = read(&client, StreamAuditRequest { decision_id: args.id.clone(), ..Default::default() }).await?;
             events.iter().map(|event| event.approval_id.clone()).find(|id| !id.is_empty())
         }
@@ -51,17 +51,17 @@ pub async fn run(args: Args, json: bool) -> Result<Exit> {
 async fn read(client: &Client, request: StreamAuditRequest) -> Result<Vec<AuditEvent>> {
     let mut events = Vec::new();
     each_event(client, request, |event| events.push(event)).await?;
-    // A fleet's reads may be shipped after a later write.
+    // In a fleet, the event of a read may reach the database after that of a later write.
     events.sort_by_key(|event| event.time.and_then(proto::time));
     Ok(events)
 }
 
-/// A run of backticks that the text does not hold.
+/// Returns a run of backticks that is longer than any in the text.
 fn fence(text: &str, least: usize) -> String {
     "`".repeat(text.split(|c| c != '`').map(|run| run.len() + 1).fold(least, usize::max))
 }
 
-/// As code, in which nothing is a link, a mention or a tag, and which cannot end a table's cell.
+/// Formats text as inline code, in which nothing is a link, a mention or a tag, and which cannot end a table's cell.
 fn code(text: &str) -> String {
     let fence = fence(text, 1);
     let text = escape::text(text).replace('|', r"\u007c");

@@ -114,7 +114,7 @@ fn render(event: &AuditEvent) -> String {
         _ => STRONG,
     };
     let is_check = event.verdict() != Verdict::Unspecified;
-    // With no approval, this is all that joins an allowed call to its result.
+    // Without an approval's id, only the decision's id links an allowed call to its result.
     let tells_of_a_grant =
         event.approval_id.is_empty() && (event.reason() == Reason::Unattended || event.succeeded.is_some());
     let fields = [
@@ -139,7 +139,7 @@ fn render(event: &AuditEvent) -> String {
     for (name, value) in fields.iter().filter(|(_, value)| !value.is_empty()) {
         let _ = write!(line, " {FAINT}{name}={FAINT:#}{}", escape::word(value));
     }
-    // Last, since cut JSON has no end to tell it from a field after it.
+    // The arguments come last, because truncated JSON has no clear end to separate it from a later field.
     if !event.args_json.is_empty() {
         let shown: String = event.args_json.chars().take(ARGS_SHOWN).collect();
         let cut = if event.args_truncated || shown.len() < event.args_json.len() { "..." } else { "" };

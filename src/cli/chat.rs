@@ -5,7 +5,6 @@ use std::{net::SocketAddr, path::PathBuf, sync::Arc};
 use anyhow::{Context, Result, ensure};
 use axum::Router;
 use sayso_core::address::safe_url;
-use tokio::signal::unix::{SignalKind, signal};
 
 use super::{
     Exit,
@@ -14,11 +13,11 @@ use super::{
 };
 use crate::{
     approvers::{
-        chat::{self, Desk, Service},
+        chat::{self, ChatFrontend, Service},
         google_chat, slack,
     },
     proto::ApprovalFilter,
-    system::{secret_file::read_token, web},
+    system::{secret_file::read_token, signals, web},
 };
 
 #[derive(clap::Args)]
@@ -97,7 +96,7 @@ struct Common {
 }
 
 fn channel(id: &str) -> Result<String, &'static str> {
-    let place = slack::Slack::place(&format!("{}{id}", slack::PREFIX)).filter(|place| place.thread.is_none());
+    let place = slack::Slack::place(&format!("{}{id}", chat::SLACK_PREFIX)).filter(|place| place.thread.is_none());
     place.map(|place| place.channel).ok_or("give the channel's id, such as C0123ABCD, from its details in Slack")
 }
 
@@ -106,9 +105,15 @@ fn space(name: &str) -> Result<String, &'static str> {
 }
 
 impl Common {
-    async fn open<S: Service>(&self, service: S, channel: Option<String>) -> Result<Arc<Desk<S>>> {
+    async fn open<S: Service>(&self, service: S, channel: Option<String>) -> Result<Arc<ChatFrontend<S>>> {
         let filter = ApprovalFilter { agent: self.agent.clone().unwrap_or_default(), ..Default::default() };
-        Desk::open(service, Client::patient(self.connection.route(Credential::Approver)?)?, filter, channel).await
+        ChatFrontend::open(
+            service,
+            Client::connect_lazy(self.connection.options(Credential::Approver)?)?,
+            filter,
+            channel,
+        )
+        .await
     }
 
     async fn listen(&self, routes: Router) -> Result<()> {
@@ -122,12 +127,10 @@ impl Common {
 
     async fn run(&self, json: bool, work: impl Future<Output = Result<()>>) -> Result<Exit> {
         self.log.start(json);
-        let mut terminate = signal(SignalKind::terminate())?;
-        let mut interrupt = signal(SignalKind::interrupt())?;
+        let shutdown = signals::shutdown()?;
         tokio::select! {
             ended = work => ended?,
-            _ = terminate.recv() => {}
-            _ = interrupt.recv() => {}
+            () = shutdown => {}
         }
         Ok(Exit::Ok)
     }
@@ -136,12 +139,13 @@ impl Common {
 pub async fn slack(args: Slack, json: bool) -> Result<Exit> {
     let common = &args.common;
     let work = async {
-        let desk = common.open(slack::Slack::connect(args.api_url, args.bot_token_file).await?, args.channel).await?;
+        let frontend =
+            common.open(slack::Slack::connect(args.api_url, args.bot_token_file).await?, args.channel).await?;
         let Some(secret_file) = args.signing_secret_file else {
-            return slack::socket_mode(desk, &args.app_token_file.unwrap_or_default()).await;
+            return slack::socket_mode(frontend, &args.app_token_file.unwrap_or_default()).await;
         };
         read_token(&secret_file).context("cannot read --signing-secret-file")?;
-        common.listen(slack::routes(desk, secret_file)).await
+        common.listen(slack::routes(frontend, secret_file)).await
     };
     common.run(json, work).await
 }
@@ -153,13 +157,14 @@ pub async fn google_chat(args: GoogleChat, json: bool) -> Result<Exit> {
         let service = google_chat::GoogleChat {
             http: web::client(&args.api_url)?,
             api_url: args.api_url,
-            account: google_chat::Account::sign_in(args.key_file).await?,
+            account: google_chat::ServiceAccount::sign_in(args.key_file).await?,
             domains: args.domain.iter().map(|domain| domain.trim().to_ascii_lowercase()).collect(),
             add_on_url: args.url.clone().filter(|_| args.add_on),
         };
-        let origin = google_chat::Origin::new(args.project_number, args.url, args.add_on, args.jwks_url.as_deref())?;
-        let desk = common.open(service, args.space).await?;
-        common.listen(google_chat::routes(desk, origin, [args.approve_command, args.deny_command])).await
+        let verifier =
+            google_chat::TokenVerifier::new(args.project_number, args.url, args.add_on, args.jwks_url.as_deref())?;
+        let frontend = common.open(service, args.space).await?;
+        common.listen(google_chat::routes(frontend, verifier, [args.approve_command, args.deny_command])).await
     };
     common.run(json, work).await
 }

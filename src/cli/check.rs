@@ -100,8 +100,8 @@ pub async fn run(args: Args, json: bool) -> Result<Exit> {
         let time = humantime::format_duration(limit);
         output::note(&format!("{} waiting up to {time} for an answer to {id}", paint(WAITING, "held:")));
         tell_how_to_approve(approval, &args.connection);
-        // Whether the answer came or time ran out, the second check has the last word.
-        tokio::time::timeout(limit, client.answered(&approval.id)).await.unwrap_or(Ok(()))?;
+        // Whether an answer came or the time ran out, the second check gives the verdict.
+        client.wait_for_answer_within(limit, &approval.id).await?;
         response = client.check(CheckToolRequest { approval_id: approval.id.clone(), ..request }).await?;
     }
     let exit = exit(response.verdict)?;
@@ -174,12 +174,12 @@ pub fn arguments(typed: &str) -> Result<String> {
     let mut bytes = Vec::new();
     io::stdin().take(MAX_STDIN_BYTES + 1).read_to_end(&mut bytes).context("cannot read the arguments from stdin")?;
     ensure!(bytes.len() as u64 <= MAX_STDIN_BYTES, "the arguments on stdin are over the limit of 4 MiB");
-    // The API takes no text for `{}`, so a failed command earlier in the pipe would check another call.
+    // The API reads empty text as `{}`, so a failed command earlier in the pipe would check the wrong call.
     ensure!(!bytes.is_empty(), "stdin is empty: send a JSON object, which may be {{}}");
     String::from_utf8(bytes).context("the arguments on stdin are not UTF-8")
 }
 
-/// Only at a terminal: captured output may go to a model, which is never told how to approve.
+/// Prints only at a terminal, because captured output may go to a model, which is never told how to approve.
 fn tell_how_to_approve(approval: &Approval, connection: &Connection) {
     if io::stderr().is_terminal() {
         let is_own = approval.quorum.is_some_and(|quorum| quorum.requester);

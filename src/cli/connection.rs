@@ -11,7 +11,7 @@ use tonic::transport::{Certificate, ClientTlsConfig};
 
 pub use crate::client::{Client, Credential};
 use crate::{
-    client::{Address, Route, escape},
+    client::{Address, ConnectOptions, escape},
     system::state_dir::StateDirArg,
 };
 
@@ -39,7 +39,7 @@ pub struct Connection {
 
 impl Connection {
     pub async fn open(&self, credential: Credential) -> Result<Client> {
-        Client::connect(self.route(credential)?).await
+        Client::connect(self.options(credential)?).await
     }
 
     /// Whether the token is the one that the user named, whatever a command needs.
@@ -47,7 +47,7 @@ impl Connection {
         self.token_file.is_some()
     }
 
-    pub fn route(&self, credential: Credential) -> Result<Route> {
+    pub fn options(&self, credential: Credential) -> Result<ConnectOptions> {
         let address = match (&self.address, env::var_os("SAYSO_SOCKET").filter(|path| !path.is_empty())) {
             (Some(address), _) => address.clone(),
             (None, Some(path)) => Address::Socket(path.into()),
@@ -61,7 +61,7 @@ impl Connection {
             (None, Address::Socket(_)) if credential == Credential::Agent => None,
             (None, Address::Socket(_)) => Some(self.state_dir.resolve()?.tokens().join(name)),
         };
-        Ok(Route { tls: self.tls_for(&address)?, address, token_file, credential })
+        Ok(ConnectOptions { tls: self.tls_for(&address)?, address, token_file, credential })
     }
 
     fn tls_for(&self, address: &Address) -> Result<Option<ClientTlsConfig>> {
@@ -78,7 +78,7 @@ impl Connection {
         })
     }
 
-    /// The flags with which an approver's command reaches the same sidecar, each after a space.
+    /// Returns the flags with which an approver's command reaches the same sidecar, each after a space.
     pub fn approver_flags(&self) -> String {
         let token_file = matches!(self.address, Some(Address::Tcp(_))).then_some("APPROVER_TOKEN_FILE".into());
         self.flags(self.address.as_ref(), token_file, Path::to_owned)
@@ -86,13 +86,13 @@ impl Connection {
 
     /// The flags that repeat this connection from any folder, with no variable set.
     pub fn own_flags(&self) -> Result<String> {
-        let route = self.route(Credential::Agent)?;
+        let options = self.options(Credential::Agent)?;
         let here = env::current_dir()?;
-        let address = match route.address {
+        let address = match options.address {
             Address::Socket(path) => Address::Socket(here.join(path)),
             tcp => tcp,
         };
-        Ok(self.flags(Some(&address), route.token_file, |path| here.join(path)))
+        Ok(self.flags(Some(&address), options.token_file, |path| here.join(path)))
     }
 
     fn flags(

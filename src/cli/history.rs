@@ -1,4 +1,4 @@
-//! What the commands that read a stretch of the audit share.
+//! What the commands that read a range of the audit share.
 
 use anyhow::Result;
 use chrono::{DateTime, TimeDelta, Utc};
@@ -10,7 +10,7 @@ use super::{
 use crate::proto::{AuditEvent, GetStatusRequest, StreamAuditRequest};
 
 #[derive(clap::Args)]
-pub struct Stretch {
+pub struct AuditRange {
     /// Start this long ago (such as 7d), or at an RFC 3339 time [default: the oldest event kept]
     #[arg(long, value_name = "DURATION|TIME", value_parser = |text: &str| parse_since(text, Utc::now()))]
     pub since: Option<DateTime<Utc>>,
@@ -21,8 +21,8 @@ pub struct Stretch {
     connection: Connection,
 }
 
-impl Stretch {
-    /// With the agent's name.
+impl AuditRange {
+    /// Connects as the admin. It also returns the name of the agent whose events are wanted.
     pub async fn open(&self) -> Result<(Client, String)> {
         let client = self.connection.open(Credential::Admin).await?;
         let own = client.call(client.admin().get_status(GetStatusRequest {})).await?.agent;
@@ -31,14 +31,14 @@ impl Stretch {
 }
 
 pub async fn each_event(client: &Client, request: StreamAuditRequest, mut each: impl FnMut(AuditEvent)) -> Result<()> {
-    let working = progress("reading the audit");
+    let spinner = progress("reading the audit");
     let mut count = 0_u64;
     let mut stream = client.call(client.admin().stream_audit(request)).await?;
     while let Some(item) = stream.message().await.map_err(|status| client.failure(&status))? {
         each(item.event.unwrap_or_default());
         count += 1;
         if count.is_multiple_of(1024) {
-            working.set_message(format!("{count} events"));
+            spinner.set_message(format!("{count} events"));
         }
     }
     Ok(())

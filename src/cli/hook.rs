@@ -18,7 +18,7 @@ use super::{
 };
 use crate::agents::claude_code;
 
-/// How long after `--wait` the hook gives up by itself. Claude Code's own time-out is twice that after.
+/// The hook gives up this long after `--wait` ends. Claude Code's own time-out is set one more margin later.
 const MARGIN: Duration = Duration::from_secs(10);
 
 #[derive(clap::Subcommand)]
@@ -48,7 +48,7 @@ fn wait(text: &str) -> Result<Duration> {
     Ok(wait)
 }
 
-fn block(why: &str) -> ! {
+fn block_tool(why: &str) -> ! {
     output::note(&format!("error: {why}, so the tool may not run"));
     process::exit(Exit::Error as i32)
 }
@@ -57,11 +57,11 @@ pub async fn run(Command::ClaudeCode(args): Command) -> Result<Exit> {
     if args.print_settings {
         return settings(&args).map(|()| Exit::Ok);
     }
-    std::panic::set_hook(Box::new(|_| block("the hook failed")));
+    std::panic::set_hook(Box::new(|_| block_tool("the hook failed")));
     let deadline = args.wait + MARGIN;
     thread::spawn(move || {
         thread::sleep(deadline);
-        block("the hook ran out of time")
+        block_tool("the hook ran out of time")
     });
 
     let mut input = Vec::new();

@@ -13,7 +13,7 @@ use super::{
     Exit,
     display::{GOOD, STRONG, escape, output, paint},
 };
-use crate::authoring::{init, rehearsal::tests_of};
+use crate::authoring::{init, test_runner::tests_of};
 
 const POLICY: &str = "policy.yaml";
 const PLACEHOLDER: &str = "you@example.com";
@@ -31,8 +31,8 @@ pub struct Args {
 }
 
 pub fn run(args: Args, json: bool) -> Result<Exit> {
-    let start = init::start(args.manifest.as_deref(), &args.prefix.unwrap_or_default(), &args.subject)?;
-    let files = [(PathBuf::from(POLICY), &start.policy), (tests_of(Path::new(POLICY)), &start.tests)];
+    let starter = init::generate(args.manifest.as_deref(), &args.prefix.unwrap_or_default(), &args.subject)?;
+    let files = [(PathBuf::from(POLICY), &starter.policy), (tests_of(Path::new(POLICY)), &starter.tests)];
     for (path, _) in &files {
         ensure!(
             path.symlink_metadata().is_err(),
@@ -47,17 +47,17 @@ pub fn run(args: Args, json: bool) -> Result<Exit> {
     let next = format!("sayso policy test && sayso serve --policy {POLICY}");
     if json {
         return output::print_json(
-            &json!({"files": files.map(|(path, _)| path), "raised": start.raised, "next": next}),
+            &json!({"files": files.map(|(path, _)| path), "raised": starter.raised, "next": next}),
         )
         .map(|()| Exit::Ok);
     }
-    let count = |wanted: Level| format!("{} {wanted}", start.levels.iter().filter(|level| **level == wanted).count());
+    let count = |wanted: Level| format!("{} {wanted}", starter.levels.iter().filter(|level| **level == wanted).count());
     let tools = [Level::Read, Level::Confirm, Level::Destructive].map(count).join(", ");
     output::print(&format!("{} {POLICY} and {}; tools: {tools}", paint(GOOD, "wrote"), files[1].0.display()))?;
-    if !start.raised.is_empty() {
+    if !starter.raised.is_empty() {
         output::print(&format!(
             "Raised to confirm, since their names say that they write: {}",
-            escape::text(&start.raised.join(", "))
+            escape::text(&starter.raised.join(", "))
         ))?;
     }
     if args.subject == PLACEHOLDER {

@@ -35,7 +35,7 @@ pub fn run(command: Command) -> Result<Exit> {
     let path = args.signing_key.clone().map_or_else(|| args.state.resolve().map(|state| state.signing_key()), Ok)?;
     let read = || SigningKey::read(&path).with_context(|| format!("cannot use the signing key {}", path.display()));
     if let Command::Rotate(_) = command {
-        // A mistyped path must not cost some other file.
+        // A mistyped path must not overwrite some other file.
         let existed = path.exists();
         if existed {
             read().context("will not replace a file that is no signing key; remove it first")?;

@@ -25,7 +25,7 @@ impl LogArg {
         } else {
             registry.with(lines).init();
         }
-        // So can a panic's, so only its place is logged.
+        // A panic's message can quote a request too, so only its location is logged.
         std::panic::set_hook(Box::new(|panic| {
             tracing::error!(at = panic.location().map(tracing::field::display), "panicked");
         }));

@@ -11,13 +11,13 @@ use super::{
 use crate::proto::{Approval, ApprovalFilter, ApprovalState};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Name {
+pub enum ApprovalRef {
     Id(String),
     /// In upper case. Unique only within a conversation.
     Code(String),
 }
 
-impl Name {
+impl ApprovalRef {
     pub fn parse(text: &str) -> Result<Self, &'static str> {
         let is_id = |hex: &str| hex.len() == 32 && hex.bytes().all(|byte| byte.is_ascii_hexdigit());
         let is_code = |(letters, digits): (&str, &str)| {
@@ -36,13 +36,12 @@ impl Name {
 }
 
 /// The named approvals, each once. A code is looked for among the open ones first.
-pub async fn find(client: &Client, names: &[Name], conversation: Option<&str>) -> Result<Vec<Approval>> {
+pub async fn find(client: &Client, names: &[ApprovalRef], conversation: Option<&str>) -> Result<Vec<Approval>> {
     let mut candidates = Vec::new();
-    if names.iter().any(|name| matches!(name, Name::Code(_))) {
+    if names.iter().any(|name| matches!(name, ApprovalRef::Code(_))) {
         let filter = ApprovalFilter { conversation: conversation.unwrap_or_default().into(), ..Default::default() };
         candidates = list(client, filter.clone(), &[]).await?;
-        let is_found =
-            |name: &Name| !matches!(name, Name::Code(code) if candidates.iter().all(|one| one.code != *code));
+        let is_found = |name: &ApprovalRef| !matches!(name, ApprovalRef::Code(code) if candidates.iter().all(|one| one.code != *code));
         if !names.iter().all(is_found) {
             candidates = list(client, filter, &words::values::<ApprovalState>().collect::<Vec<_>>()).await?;
         }
@@ -50,8 +49,8 @@ pub async fn find(client: &Client, names: &[Name], conversation: Option<&str>) -
     let mut found: Vec<Approval> = Vec::new();
     for name in names {
         let id = match name {
-            Name::Id(id) => id,
-            Name::Code(code) => &with_code(code, &candidates)?.id,
+            ApprovalRef::Id(id) => id,
+            ApprovalRef::Code(code) => &with_code(code, &candidates)?.id,
         };
         if found.iter().any(|approval| approval.id == *id) {
             continue;
@@ -72,7 +71,7 @@ pub async fn find(client: &Client, names: &[Name], conversation: Option<&str>) -
 /// Every page of a listing.
 pub async fn list(client: &Client, filter: ApprovalFilter, states: &[i32]) -> Result<Vec<Approval>> {
     let mut approvals = Vec::new();
-    client.for_each(filter, states, |approval| approvals.push(approval)).await?;
+    client.for_each_approval(filter, states, |approval| approvals.push(approval)).await?;
     Ok(approvals)
 }
 
@@ -95,10 +94,10 @@ mod tests {
     #[test]
     fn a_name_is_an_id_or_a_code() {
         let id = format!("ap_{}", "0f".repeat(16));
-        assert_eq!(Name::parse(&id), Ok(Name::Id(id.clone())));
-        assert_eq!(Name::parse("kq48270"), Ok(Name::Code("KQ48270".into())));
+        assert_eq!(ApprovalRef::parse(&id), Ok(ApprovalRef::Id(id.clone())));
+        assert_eq!(ApprovalRef::parse("kq48270"), Ok(ApprovalRef::Code("KQ48270".into())));
         for text in ["", "KQ482", "K94827", "KQ4827x", "é4827", "aé4827", &id[..34]] {
-            assert!(Name::parse(text).is_err(), "{text}");
+            assert!(ApprovalRef::parse(text).is_err(), "{text}");
         }
     }
 

@@ -51,7 +51,7 @@ pub struct Args {
     connection: Connection,
 }
 
-/// No error quotes the file.
+/// No error quotes the file, because it holds credentials.
 fn headers(path: &Path) -> Result<HeaderMap> {
     let text = read_text(path, 64 * 1024).with_context(|| format!("cannot read {}", path.display()))?;
     let header = |line: &str| {
@@ -69,7 +69,7 @@ fn headers(path: &Path) -> Result<HeaderMap> {
 pub async fn run(args: Args, json: bool) -> Result<Exit> {
     args.log.start(json);
     let target = match &args.url {
-        // Not by clap, whose error would quote a key in the address.
+        // The URL is checked here because clap's error would quote it, and it may hold a key.
         Some(url) => Target::Url(
             safe_url(url).map_err(anyhow::Error::msg).context("--url")?,
             args.header_file.as_deref().map(headers).transpose()?.unwrap_or_default(),
@@ -93,5 +93,7 @@ pub async fn run(args: Args, json: bool) -> Result<Exit> {
         prefix: args.prefix,
         wait: args.wait,
     };
-    mcp::run(settings, Client::patient(args.connection.route(Credential::Agent)?)?, target).await.map(|()| Exit::Ok)
+    mcp::run(settings, Client::connect_lazy(args.connection.options(Credential::Agent)?)?, target)
+        .await
+        .map(|()| Exit::Ok)
 }

@@ -14,6 +14,7 @@ mod console;
 mod decision;
 mod demo;
 mod display;
+mod filter_arg;
 mod freeze;
 mod grants;
 mod history;
@@ -33,13 +34,17 @@ mod status;
 mod store_arg;
 mod watch;
 
-use std::process::ExitCode;
+use std::{ffi::OsString, process::ExitCode};
 
 use clap::{CommandFactory, Parser, Subcommand};
+use sayso_core::policy::schema;
 use tokio::runtime::Builder;
 
 use self::display::{BAD, escape, output, paint};
-use crate::agents::mcp::{TETHER, tether};
+use crate::{
+    agents::mcp::{EXEC_SERVER_SUBCOMMAND, exec_server},
+    system::tls,
+};
 
 /// Allows, denies or holds an AI agent's tool calls for a person's approval.
 #[derive(Parser)]
@@ -80,8 +85,8 @@ enum Command {
     /// Guard a coding agent, as its hook
     #[command(subcommand)]
     Hook(hook::Command),
-    #[command(name = TETHER, hide = true)]
-    Tether { command: Vec<std::ffi::OsString> },
+    #[command(name = EXEC_SERVER_SUBCOMMAND, hide = true)]
+    ExecServer { command: Vec<OsString> },
     /// Spend a grant, as an executor does just before it runs the call
     Redeem(grants::Redeem),
     /// Record how an allowed call ended
@@ -116,7 +121,7 @@ enum Audit {
     /// Print one call's timeline as Markdown
     Show(audit_show::Args),
     /// Sum up people's answers by tool, and name the tools that have earned `unattended`
-    Report(history::Stretch),
+    Report(history::AuditRange),
 }
 
 #[derive(Subcommand)]
@@ -143,7 +148,7 @@ pub enum Exit {
     WouldAllow = 4,
 }
 
-/// A "no" from the command itself, which exits as one from the sidecar does.
+/// A refusal by the command itself. It has the same exit status as a denial by the sidecar.
 #[derive(Debug, thiserror::Error)]
 #[error("{message}")]
 struct Refusal {
@@ -160,7 +165,7 @@ impl Refusal {
 
 pub fn run() -> ExitCode {
     let Cli { json, command } = Cli::parse();
-    crate::system::tls::install();
+    tls::install();
     let result = match command {
         Command::Demo => block_on(demo::run(json)),
         Command::Serve(args) => serve::run(*args, json),
@@ -179,18 +184,16 @@ pub fn run() -> ExitCode {
         Command::Console(args) => block_on(console::run(args, json)),
         Command::Slack(args) => block_on(chat::slack(*args, json)),
         Command::GoogleChat(args) => block_on(chat::google_chat(*args, json)),
-        Command::Mcp(args) => on_this_thread(mcp::run(*args, json)),
-        Command::Hook(command) => on_this_thread(hook::run(command)),
-        Command::Tether { command } => Err(tether(&command)),
+        Command::Mcp(args) => block_on_single_thread(mcp::run(*args, json)),
+        Command::Hook(command) => block_on_single_thread(hook::run(command)),
+        Command::ExecServer { command } => Err(exec_server(&command)),
         Command::Init(args) => init::run(args, json),
         Command::Audit(Audit::Show(args)) => block_on(audit_show::run(args, json)),
-        Command::Audit(Audit::Report(stretch)) => on_this_thread(audit_report::run(stretch, json)),
+        Command::Audit(Audit::Report(range)) => block_on_single_thread(audit_report::run(range, json)),
         Command::Policy(Policy::Lint(args)) => policy_lint::run(args, json),
-        Command::Policy(Policy::Test(args)) => on_this_thread(policy_test::run(args, json)),
-        Command::Policy(Policy::Replay(args)) => on_this_thread(policy_replay::run(args, json)),
-        Command::Policy(Policy::Schema) => {
-            output::print(&format!("{:#}", sayso_core::policy::schema())).map(|()| Exit::Ok)
-        }
+        Command::Policy(Policy::Test(args)) => block_on_single_thread(policy_test::run(args, json)),
+        Command::Policy(Policy::Replay(args)) => block_on_single_thread(policy_replay::run(args, json)),
+        Command::Policy(Policy::Schema) => output::print(&format!("{:#}", schema())).map(|()| Exit::Ok),
         Command::Completions { shell } => completions(shell),
         Command::Keys(command) => keys::run(command),
         Command::Status(args) => block_on(status::run(args, json)),
@@ -209,15 +212,15 @@ fn block_on(command: impl Future<Output = anyhow::Result<Exit>>) -> anyhow::Resu
     run_on(Builder::new_multi_thread().worker_threads(1), command)
 }
 
-/// For a command that is on the path of every tool call, and cannot afford hand-offs.
-fn on_this_thread(command: impl Future<Output = anyhow::Result<Exit>>) -> anyhow::Result<Exit> {
+/// Runs a command with no worker thread, for those that cannot afford to hand each message to another thread.
+fn block_on_single_thread(command: impl Future<Output = anyhow::Result<Exit>>) -> anyhow::Result<Exit> {
     run_on(&mut Builder::new_current_thread(), command)
 }
 
 fn run_on(builder: &mut Builder, command: impl Future<Output = anyhow::Result<Exit>>) -> anyhow::Result<Exit> {
     let runtime = builder.enable_all().build()?;
     let result = runtime.block_on(command);
-    // Dropping it would wait for an interrupted read of the terminal.
+    // Dropping the runtime would wait for a blocked read of the terminal.
     runtime.shutdown_background();
     result
 }

@@ -9,10 +9,10 @@ use serde_json::json;
 use super::{
     Exit,
     display::{BAD, FAINT, GOOD, STRONG, WAITING, escape, output, paint},
-    history::{Stretch, each_event},
+    history::{AuditRange, each_event},
 };
 use crate::{
-    authoring::replay::{Replay, Trend},
+    authoring::replay::{ChangeKind, Replay},
     proto::{self, EventKind, StreamAuditRequest},
 };
 
@@ -21,15 +21,15 @@ pub struct Args {
     /// The policy to try
     new_policy: PathBuf,
     #[command(flatten)]
-    stretch: Stretch,
+    range: AuditRange,
 }
 
 pub async fn run(args: Args, json: bool) -> Result<Exit> {
     let policy = Policy::load(&args.new_policy, &mut Sources::default())?;
-    let (client, agent) = args.stretch.open().await?;
+    let (client, agent) = args.range.open().await?;
     let request = StreamAuditRequest {
         agent,
-        since: args.stretch.since.map(proto::timestamp),
+        since: args.range.since.map(proto::timestamp),
         kinds: vec![EventKind::Checked.into()],
         ..Default::default()
     };
@@ -54,13 +54,13 @@ fn render(replay: &Replay) -> String {
     let mut lines = Vec::new();
     let mut last_heading = String::new();
     for (change, calls) in &replay.changes {
-        let heading = match change.trend {
-            Trend::Allowed => paint(BAD, "Newly allowed, with nobody asked"),
-            Trend::Approvable => paint(BAD, "Newly allowed, once approved"),
-            Trend::OtherPeople => paint(WAITING, "Approved by other people"),
-            Trend::Held => paint(WAITING, "Newly held"),
-            Trend::Proposed => paint(WAITING, "Only proposed"),
-            Trend::Denied => paint(STRONG, "Newly denied"),
+        let heading = match change.kind {
+            ChangeKind::Allowed => paint(BAD, "Newly allowed, with nobody asked"),
+            ChangeKind::Approvable => paint(BAD, "Newly allowed, once approved"),
+            ChangeKind::OtherPeople => paint(WAITING, "Approved by other people"),
+            ChangeKind::Held => paint(WAITING, "Newly held"),
+            ChangeKind::Proposed => paint(WAITING, "Only proposed"),
+            ChangeKind::Denied => paint(STRONG, "Newly denied"),
         };
         if std::mem::replace(&mut last_heading, heading.clone()) != heading {
             lines.push(heading);
@@ -83,8 +83,8 @@ fn render(replay: &Replay) -> String {
     lines.extend(
         replay.unjudged.iter().map(|((tool, cause), count)| format!("{count:>8}  {}: {cause}", escape::word(tool))),
     );
-    let (changed, unjudged): (u64, u64) =
-        (replay.changes.values().map(|calls| calls.count).sum(), replay.unjudged.values().sum());
+    let changed: u64 = replay.changes.values().map(|calls| calls.count).sum();
+    let unjudged: u64 = replay.unjudged.values().sum();
     let style = if changed == 0 { GOOD } else { STRONG };
     lines.push(paint(
         style,

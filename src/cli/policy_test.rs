@@ -10,7 +10,7 @@ use super::{
     Exit,
     display::{BAD, Fields, GOOD, WAITING, escape, output, paint, progress},
 };
-use crate::authoring::rehearsal::{self, Failure, Played, Suite};
+use crate::authoring::test_runner::{self, CaseResult, Failure, SuiteResult};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -25,9 +25,9 @@ pub struct Args {
 pub async fn run(args: Args, json: bool) -> Result<Exit> {
     let mut suites = Vec::new();
     for file in args.files {
-        let working = progress("testing");
-        let suite = rehearsal::run(&file).await?;
-        drop(working);
+        let spinner = progress("testing");
+        let suite = test_runner::run(&file).await?;
+        drop(spinner);
         if json {
             output::print_json(&json!(suite))?
         } else {
@@ -57,7 +57,7 @@ fn details(file: &str, failure: &Failure) -> String {
     fields.render()
 }
 
-fn render(Suite { file, cases, unreached_rules }: &Suite) -> String {
+fn render(SuiteResult { file, cases, unreached_rules }: &SuiteResult) -> String {
     let failed: Vec<_> = cases.iter().filter(|case| !case.failures.is_empty()).collect();
     let mut lines = Vec::new();
     for case in &failed {
@@ -77,8 +77,8 @@ fn render(Suite { file, cases, unreached_rules }: &Suite) -> String {
     lines.join("\n")
 }
 
-fn junit(suite: &Suite) -> TestSuite {
-    let case = |case: &Played| {
+fn junit(suite: &SuiteResult) -> TestSuite {
+    let case = |case: &CaseResult| {
         let Some(first) = case.failures.first() else {
             return TestCase::new(&*escape::text(&case.name), TestCaseStatus::success());
         };

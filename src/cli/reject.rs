@@ -6,15 +6,15 @@ use super::{
     Exit,
     connection::{Connection, Credential},
     decision,
-    lookup::{self, Name},
+    lookup::{self, ApprovalRef},
 };
 use crate::proto::{Choice, RejectAll, record_approval_request::Answer};
 
 #[derive(clap::Args)]
 pub struct Args {
     /// The approvals. Several are rejected together or not at all
-    #[arg(value_name = "ID_OR_CODE", required_unless_present = "all", value_parser = Name::parse)]
-    names: Vec<Name>,
+    #[arg(value_name = "ID_OR_CODE", required_unless_present = "all", value_parser = ApprovalRef::parse)]
+    names: Vec<ApprovalRef>,
     /// Who rejects. A person's own --token-file already says
     #[arg(long, env = "SAYSO_SUBJECT", required_unless_present = "token_file")]
     subject: Option<String>,

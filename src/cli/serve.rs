@@ -1,6 +1,9 @@
 //! `sayso serve`
 
-use std::{net::SocketAddr, path::PathBuf};
+use std::{
+    net::{SocketAddr, ToSocketAddrs},
+    path::PathBuf,
+};
 
 use sayso_core::call::limits;
 
@@ -63,7 +66,7 @@ fn agent(name: &str) -> Result<String, String> {
 }
 
 fn address(text: &str) -> Result<SocketAddr, &'static str> {
-    let resolved = std::net::ToSocketAddrs::to_socket_addrs(text).ok().and_then(|mut all| all.next());
+    let resolved = text.to_socket_addrs().ok().and_then(|mut all| all.next());
     resolved.ok_or("write a host and a port, as in 127.0.0.1:7420")
 }
 

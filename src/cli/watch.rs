@@ -11,19 +11,17 @@ use chrono::Utc;
 use tokio::{io::AsyncWriteExt, process::Command};
 
 use super::{
-    approvals::Filter,
     connection::{Client, Connection, Credential},
     display::{self, FAINT, approval, escape, json, output, paint, words},
+    filter_arg::FilterArg,
 };
 use crate::{
-    client::Failure,
+    client::{Failure, REMEMBER_APPROVALS_FOR},
     proto::{self, Approval, ApprovalFilter, ApprovalState, WatchApprovalsRequest},
 };
 
-/// A command that hangs must not silence the ones after it.
+/// The time limit of `--exec`, so that a command that hangs does not hold up later notices.
 const COMMAND_TIME: Duration = Duration::from_secs(30);
-/// The sidecar forgets a closed approval after a day.
-const KEPT_FOR: Duration = Duration::from_hours(25);
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -37,7 +35,7 @@ pub struct Args {
     #[arg(long, value_name = "COMMAND")]
     exec: Option<String>,
     #[command(flatten)]
-    filter: Filter,
+    filter: FilterArg,
     #[command(flatten)]
     connection: Connection,
 }
@@ -47,8 +45,8 @@ struct Watch {
     states: Vec<i32>,
     exec: Option<String>,
     json: bool,
-    /// What was last told of each approval, and when, so that nobody is paged twice.
-    told: HashMap<String, (Progress, Instant)>,
+    /// What was last reported of each approval, and when, so that nobody is paged twice.
+    last_reported: HashMap<String, (Progress, Instant)>,
 }
 
 /// An approval's state, its number of votes, and whether it has a result.
@@ -62,11 +60,11 @@ pub async fn run(args: Args, json: bool) -> Result<()> {
         states: args.state,
         exec: args.exec,
         json,
-        told: HashMap::new(),
+        last_reported: HashMap::new(),
     };
     loop {
         match watch.follow(&client).await {
-            Err(error) if watch.exec.is_some() && error.downcast_ref().is_some_and(Failure::is_interruption) => {
+            Err(error) if watch.exec.is_some() && error.downcast_ref().is_some_and(Failure::is_transient) => {
                 output::note(&format!("{}; trying again", escape::text(&error.to_string())));
                 tokio::time::sleep(Duration::from_secs(1)).await;
             }
@@ -82,7 +80,9 @@ impl Watch {
             if self.exec.is_some() {
                 change.approval = change.approval.map(without_secrets);
             }
-            let Some(changed) = change.approval.as_ref().filter(|changed| self.is_news(changed)) else { continue };
+            let Some(changed) = change.approval.as_ref().filter(|changed| self.should_report(changed)) else {
+                continue;
+            };
             if !output::print_if_read(&if self.json { json::line(&change)? } else { line(changed) })? {
                 return Ok(());
             }
@@ -95,17 +95,18 @@ impl Watch {
         bail!("the sidecar ended the stream; watch again once it is back")
     }
 
-    fn is_news(&mut self, changed: &Approval) -> bool {
-        if self.told.len() == self.told.capacity() {
-            self.told.retain(|_, (_, time)| time.elapsed() < KEPT_FOR);
+    fn should_report(&mut self, changed: &Approval) -> bool {
+        if self.last_reported.len() == self.last_reported.capacity() {
+            self.last_reported.retain(|_, (_, time)| time.elapsed() < REMEMBER_APPROVALS_FOR);
         }
         let now = (changed.state, changed.votes.len(), changed.result.is_some());
-        let before = self.told.insert(changed.id.clone(), (now, Instant::now())).map(|(before, _)| before);
+        let before = self.last_reported.insert(changed.id.clone(), (now, Instant::now())).map(|(before, _)| before);
         before != Some(now) && (self.states.is_empty() || self.states.contains(&changed.state))
     }
 }
 
-/// A notice goes to pagers and logs. It is marked abridged, so that nothing offers to approve what it does not show.
+/// Removes secrets, because a notice goes to pagers and logs. The result is marked abridged, so that nothing offers to
+/// approve what it does not show.
 fn without_secrets(approval: Approval) -> Approval {
     if !approval.holds_secret {
         return approval;

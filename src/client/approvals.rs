@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use sayso_core::approval;
 use tonic::Code;
 
 use super::{Client, Failure};
@@ -10,11 +11,14 @@ use crate::proto::{
     ListApprovalsRequest, Verdict, WatchApprovalsRequest,
 };
 
+/// How long a client remembers a closed approval: as long as the sidecar does, and an hour more as a margin.
+pub const REMEMBER_APPROVALS_FOR: Duration =
+    Duration::from_secs(approval::Approval::KEPT_FOR.num_seconds().unsigned_abs() + 3600);
 const RECONNECT_PAUSE: Duration = Duration::from_millis(250);
 
 impl Failure {
     /// Whether the same call may work once the sidecar is back.
-    pub fn is_interruption(&self) -> bool {
+    pub fn is_transient(&self) -> bool {
         matches!(
             self.code,
             Code::Unavailable
@@ -47,7 +51,7 @@ impl Client {
     }
 
     /// Hands `each` the approvals on every page of a listing.
-    pub async fn for_each(
+    pub async fn for_each_approval(
         &self,
         filter: ApprovalFilter,
         states: &[i32],
@@ -65,17 +69,22 @@ impl Client {
     }
 
     /// Returns once the approval is no longer pending. Like the approval, the wait outlives a restart.
-    pub async fn answered(&self, id: &str) -> Result<(), Failure> {
+    pub async fn wait_for_answer(&self, id: &str) -> Result<(), Failure> {
         loop {
             match self.watch_until_answered(id).await {
                 Ok(true) => return Ok(()),
-                Err(failure) if !failure.is_interruption() => return Err(failure),
+                Err(failure) if !failure.is_transient() => return Err(failure),
                 Ok(false) | Err(_) => tokio::time::sleep(RECONNECT_PAUSE).await,
             }
         }
     }
 
-    /// False where the stream ended first.
+    /// Like [`Self::wait_for_answer`], but also returns after `limit`. The caller checks again to learn the outcome.
+    pub async fn wait_for_answer_within(&self, limit: Duration, id: &str) -> Result<(), Failure> {
+        tokio::time::timeout(limit, self.wait_for_answer(id)).await.unwrap_or(Ok(()))
+    }
+
+    /// Returns false if the stream ended before the approval was answered.
     async fn watch_until_answered(&self, id: &str) -> Result<bool, Failure> {
         let filter = Some(ApprovalFilter { approval_id: id.to_owned(), ..Default::default() });
         let mut stream = self.call(self.approvals().watch_approvals(WatchApprovalsRequest { filter })).await?;

@@ -14,14 +14,14 @@ static HIDDEN: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"[\p{Other}\p{Separator}\p{Default_Ignorable_Code_Point}\u{2800}--\x20]").expect("a valid pattern")
 });
 
-/// Writes each such character as JSON would, so compact JSON stays JSON with the same meaning.
+/// Escapes hidden and lookalike characters as JSON would, so compact JSON stays JSON with the same meaning.
 pub fn text(text: &str) -> Cow<'_, str> {
-    let visible = visible(text);
+    let visible = escape_hidden(text);
     let mut marked = String::new();
     let mut done = 0;
     for start in lookalike::find(&visible) {
         let end = visible.ceil_char_boundary(start + 1);
-        marked.extend([&visible[done..start], &spelt(&visible[start..end])]);
+        marked.extend([&visible[done..start], &unicode_escapes(&visible[start..end])]);
         done = end;
     }
     if done == 0 { visible } else { (marked + &visible[done..]).into() }
@@ -29,14 +29,14 @@ pub fn text(text: &str) -> Cow<'_, str> {
 
 /// Whether [`text`] would spell out a letter that passes for another.
 pub fn has_lookalike(text: &str) -> bool {
-    !lookalike::find(&visible(text)).is_empty()
+    !lookalike::find(&escape_hidden(text)).is_empty()
 }
 
-fn spelt(character: &str) -> String {
+fn unicode_escapes(character: &str) -> String {
     character.encode_utf16().map(|unit| format!(r"\u{unit:04x}")).collect()
 }
 
-fn visible(text: &str) -> Cow<'_, str> {
+fn escape_hidden(text: &str) -> Cow<'_, str> {
     if text.bytes().all(|byte| matches!(byte, b' '..=b'~')) {
         return text.into();
     }
@@ -44,32 +44,32 @@ fn visible(text: &str) -> Cow<'_, str> {
         "\n" => r"\n".to_owned(),
         "\r" => r"\r".to_owned(),
         "\t" => r"\t".to_owned(),
-        other => spelt(other),
+        other => unicode_escapes(other),
     })
 }
 
-/// In double quotes, which nothing inside can close.
+/// Escapes a value and puts it in double quotes, which nothing inside can close.
 pub fn quoted(value: &str) -> String {
     format!("\"{}\"", text(&value.replace('\\', r"\\").replace('"', "\\\"")))
 }
 
-/// One of several values on a line: quoted unless it is plainly a single one.
+/// Formats one of several values on a line. It is quoted if it could be mistaken for more than one.
 pub fn word(value: &str) -> String {
     if is_plain(value) { value.to_owned() } else { quoted(value) }
 }
 
-/// One argument of a command that the reader may paste into a shell.
+/// Formats one argument of a command that the reader may paste into a shell.
 pub fn shell(value: &str) -> String {
-    if is_plain(value) { value.to_owned() } else { format!("'{}'", visible(value).replace('\'', r#"'"'"'"#)) }
+    if is_plain(value) { value.to_owned() } else { format!("'{}'", escape_hidden(value).replace('\'', r#"'"'"'"#)) }
 }
 
 fn is_plain(value: &str) -> bool {
     !value.is_empty() && value.chars().all(|c| c.is_ascii_alphanumeric() || "_-./:@+".contains(c))
 }
 
-/// The first `most` characters, and a mark where there were more.
-pub fn cut(text: &str, most: usize) -> String {
-    text.char_indices().nth(most).map_or_else(|| text.to_owned(), |(end, _)| format!("{}…", &text[..end]))
+/// Keeps the first `max_chars` characters, and adds an ellipsis if there were more.
+pub fn truncate(text: &str, max_chars: usize) -> String {
+    text.char_indices().nth(max_chars).map_or_else(|| text.to_owned(), |(end, _)| format!("{}…", &text[..end]))
 }
 
 #[cfg(test)]

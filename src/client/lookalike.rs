@@ -14,7 +14,7 @@ static NAMES: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"\\u[0-9a-fA-F]{4}|\\[\\bfnrt]|(?:[0-9A-Za-z.-]|[^\x00-\x7f])+").expect("a valid pattern")
 });
 
-/// The offsets of such characters, in order.
+/// Returns the byte offsets of the lookalike characters, in order.
 pub fn find(text: &str) -> Vec<usize> {
     let mut found = Vec::new();
     if text.is_ascii() {
@@ -77,8 +77,8 @@ fn suspect_in(word: &str, is_host: bool) -> Suspect {
     }
 }
 
-/// A letter of another alphabet. Scripts with no capitals, such as Japanese or Hebrew, join Latin words as a matter
-/// of handling, and Latin's own accented letters are ordinary too.
+/// Whether this is a letter of another alphabet. Scripts with no capitals, such as Japanese or Hebrew, do not count,
+/// because they are often written next to Latin words without a space. Nor do accented Latin letters.
 fn is_foreign(c: char) -> bool {
     !c.is_ascii() && (c.is_lowercase() || c.is_uppercase()) && c.script() != Script::Latin
 }

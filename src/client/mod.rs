@@ -1,4 +1,4 @@
-//! A connection to the sidecar with one credential, and words for what goes wrong between here and there.
+//! A connection to the sidecar with one credential, and error messages that say what to do when it fails.
 
 mod approvals;
 pub mod escape;
@@ -22,6 +22,7 @@ use tonic::{
     transport::{Channel, ClientTlsConfig, Endpoint},
 };
 
+pub use self::approvals::REMEMBER_APPROVALS_FOR;
 use crate::{
     proto::{
         admin_service_client::AdminServiceClient, approval_service_client::ApprovalServiceClient,
@@ -30,9 +31,9 @@ use crate::{
     system::secret_file::read_token,
 };
 
-/// For connecting, for a unary call, and for a stream to open.
+/// The time limit for connecting, for a unary call, and for opening a stream.
 const DEADLINE: Duration = Duration::from_secs(15);
-/// So that a token rotates under a frontend that runs for months.
+/// The token's file is read again this often, so that a token can rotate under a frontend that runs for months.
 const REREAD_AFTER: Duration = Duration::from_secs(1);
 
 /// The kind of token that a command needs.
@@ -110,36 +111,39 @@ impl fmt::Display for Address {
     }
 }
 
-/// A token's file, and what it last held.
+/// Adds the token from a file to each request.
 #[derive(Clone)]
-pub struct Bearer(Option<Arc<(PathBuf, Mutex<Known>)>>);
+pub struct BearerToken(Option<Arc<(PathBuf, Mutex<CachedHeader>)>>);
 
-type Known = (Instant, AsciiMetadataValue);
-
-fn read_header(path: &Path) -> Result<Known> {
-    let mut header: AsciiMetadataValue = format!("Bearer {}", read_token(path)?).parse()?;
-    header.set_sensitive(true);
-    Ok((Instant::now(), header))
+struct CachedHeader {
+    value: AsciiMetadataValue,
+    read_time: Instant,
 }
 
-impl Interceptor for Bearer {
+fn read_header(path: &Path) -> Result<CachedHeader> {
+    let mut header: AsciiMetadataValue = format!("Bearer {}", read_token(path)?).parse()?;
+    header.set_sensitive(true);
+    Ok(CachedHeader { value: header, read_time: Instant::now() })
+}
+
+impl Interceptor for BearerToken {
     fn call(&mut self, mut request: Request<()>) -> Result<Request<()>, Status> {
-        if let Some((path, known)) = self.0.as_deref() {
-            let mut known = known.lock();
-            if known.0.elapsed() > REREAD_AFTER
+        if let Some((path, cached)) = self.0.as_deref() {
+            let mut cached = cached.lock();
+            if cached.read_time.elapsed() > REREAD_AFTER
                 && let Ok(fresh) = read_header(path)
             {
-                *known = fresh;
+                *cached = fresh;
             }
-            request.metadata_mut().insert("authorization", known.1.clone());
+            request.metadata_mut().insert("authorization", cached.value.clone());
         }
         Ok(request)
     }
 }
 
-type Transport = InterceptedService<Channel, Bearer>;
+type Transport = InterceptedService<Channel, BearerToken>;
 
-pub struct Route {
+pub struct ConnectOptions {
     pub address: Address,
     pub tls: Option<ClientTlsConfig>,
     pub token_file: Option<PathBuf>,
@@ -154,19 +158,23 @@ pub struct Client {
 }
 
 impl Client {
-    /// It connects first: where no sidecar ever ran there are no tokens either, and the sidecar is the cause.
-    pub async fn connect(route: Route) -> Result<Self> {
-        Self::over(route.address.connect(route.tls.clone()).await?, route)
+    /// Connects before it reads the token. If no sidecar ever ran, both are missing, and the error should name the
+    /// sidecar.
+    pub async fn connect(options: ConnectOptions) -> Result<Self> {
+        Self::with_channel(options.address.connect(options.tls.clone()).await?, options)
     }
 
-    /// It connects for each call that finds no connection, so it may start before the sidecar does.
-    pub fn patient(route: Route) -> Result<Self> {
-        Self::over(route.address.endpoint(route.tls.clone())?.connect_lazy(), route)
+    /// Connects only when a call needs it, so that the command can start before the sidecar does.
+    pub fn connect_lazy(options: ConnectOptions) -> Result<Self> {
+        Self::with_channel(options.address.endpoint(options.tls.clone())?.connect_lazy(), options)
     }
 
-    fn over(channel: Channel, Route { address, token_file, credential, .. }: Route) -> Result<Self> {
+    fn with_channel(
+        channel: Channel,
+        ConnectOptions { address, token_file, credential, .. }: ConnectOptions,
+    ) -> Result<Self> {
         let read = |path: PathBuf| match read_header(&path) {
-            Ok(known) => Ok(Arc::new((path, Mutex::new(known)))),
+            Ok(cached) => Ok(Arc::new((path, Mutex::new(cached)))),
             Err(cause) => Err(anyhow!(
                 "cannot read a token from {}: {cause}; pass --token-file with the sidecar's {}",
                 path.display(),
@@ -174,7 +182,7 @@ impl Client {
             )),
         };
         Ok(Self {
-            transport: InterceptedService::new(channel, Bearer(token_file.map(read).transpose()?)),
+            transport: InterceptedService::new(channel, BearerToken(token_file.map(read).transpose()?)),
             address,
             credential,
         })
@@ -223,7 +231,7 @@ impl Client {
     }
 }
 
-/// An RPC that decided nothing.
+/// An RPC that failed, with a message for the user.
 #[derive(Debug, thiserror::Error)]
 #[error("{message}")]
 pub struct Failure {

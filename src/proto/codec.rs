@@ -1,4 +1,5 @@
-//! tonic's protobuf codec with small buffers. Its own two of 8 KiB for each call are past what the allocator keeps at hand.
+//! tonic's protobuf codec with smaller buffers. By default each call allocates two of 8 KiB, which is too large for the
+//! allocator's per-thread cache.
 
 use std::marker::PhantomData;
 

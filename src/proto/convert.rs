@@ -1,4 +1,5 @@
-//! The API's types from and to their twins in `sayso-core`. A value that either side lacks fails to compile.
+//! Converts between the API's types and those of the same name in `sayso-core`. A value that either side lacks fails to
+//! compile.
 
 use sayso_core::{
     approval::{ApprovalState, CallResult, Choice},
@@ -8,8 +9,8 @@ use sayso_core::{
 
 use crate::proto as pb;
 
-/// The API's unspecified value is `None`. So is a value in brackets, which only the core has.
-macro_rules! twin_enums {
+/// A variant in brackets exists only in the core, and becomes the API's unspecified value.
+macro_rules! convert_enums {
     ($($name:ident { $($variant:ident),+ } $([$core_only:ident])?)+) => {$(
         impl From<$name> for pb::$name {
             fn from(value: $name) -> Self {
@@ -20,18 +21,25 @@ macro_rules! twin_enums {
             }
         }
 
+        impl pb::$name {
+            /// Returns the core's value, or `None` if this one is unspecified.
+            pub fn to_core(self) -> Option<$name> {
+                match self {
+                    $(Self::$variant => Some($name::$variant),)+
+                    Self::Unspecified => None,
+                }
+            }
+        }
+
         impl From<pb::$name> for Option<$name> {
             fn from(value: pb::$name) -> Self {
-                match value {
-                    $(pb::$name::$variant => Some($name::$variant),)+
-                    pb::$name::Unspecified => None,
-                }
+                value.to_core()
             }
         }
     )+};
 }
 
-twin_enums! {
+convert_enums! {
     ApprovalState { Pending, Approved, Rejected, Expired, Used, Cancelled }
     Autonomy { L2, L3, L4 }
     Choice { Approve, Reject }
@@ -46,7 +54,7 @@ twin_enums! {
     } [Unspecified]
 }
 
-macro_rules! twin_structs {
+macro_rules! convert_structs {
     ($($name:ident { $($field:ident),+ })+) => {$(
         impl From<$name> for pb::$name {
             fn from($name { $($field),+ }: $name) -> Self {
@@ -62,7 +70,7 @@ macro_rules! twin_structs {
     )+};
 }
 
-twin_structs! {
+convert_structs! {
     CallContext { agent_path, session_id, call_id, justification }
     CallResult { succeeded, summary }
     Preview { before, after }

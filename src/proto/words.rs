@@ -23,7 +23,7 @@ enums!(
     Mode "MODE_", Reason "REASON_", Role "ROLE_", Verdict "VERDICT_"
 );
 
-/// Empty for the unspecified value. A newer sidecar's value is shown by its number.
+/// Returns an empty word for the unspecified value. A newer sidecar's value is shown by its number.
 pub fn word<E: Enum>(value: i32) -> String {
     match E::try_from(value) {
         _ if value == 0 => String::new(),

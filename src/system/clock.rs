@@ -3,7 +3,7 @@
 use chrono::{SubsecRound, Utc};
 use sayso_core::time::Time;
 
-/// To the microsecond, which is what the journal keeps.
+/// Returns the time to the microsecond, which is the precision that the journal keeps.
 pub fn now() -> Time {
     Utc::now().trunc_subsecs(6)
 }

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use sayso_core::text::read_text;
 
-/// A file that holds one secret word.
+/// Reads a file that holds one token. No error quotes its content.
 pub fn read_token(path: &Path) -> anyhow::Result<String> {
     let text = read_text(path, 1 << 20)?;
     let token = text.trim();

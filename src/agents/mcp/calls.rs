@@ -7,75 +7,68 @@ use tokio::time::{interval, sleep};
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    catalog::miscased,
-    message::{Envelope, INTERNAL_ERROR, INVALID_REQUEST, Refusal, ToolCall, value},
-    proxy::Proxy,
+    catalog::find_miscased_key,
+    message::{Envelope, ErrorResponse, INTERNAL_ERROR, INVALID_REQUEST, ToolCall, value},
+    proxy::{CallState, Proxy},
     remote,
 };
 use crate::{
     client::{
         Failure,
-        escape::{self, cut},
+        escape::{self, truncate},
     },
     proto::{
-        CallContext, CancelApprovalRequest, CheckToolRequest, CheckToolResponse, ReportResultRequest, ToolMetadata,
-        Verdict, check_tool_request::Requester,
+        CallContext, CancelApprovalRequest, CheckToolRequest, CheckToolResponse, Level, ReportResultRequest,
+        ToolMetadata, Verdict, check_tool_request::Requester,
     },
 };
 
 const PROGRESS_EVERY: Duration = Duration::from_secs(2);
-const MOST_CALLS: usize = 1024;
-
-pub enum Stage {
-    /// It has not reached the server, and never will once this is cancelled.
-    Checking(CancellationToken),
-    /// With its id, and the decision whose result is to be reported, if any.
-    Forwarded(Value, Option<String>),
-}
+const MAX_CALLS: usize = 1024;
 
 impl Proxy {
-    pub fn admit(self: &Arc<Self>, call: ToolCall, line: String) -> Result<(), Refusal> {
+    pub fn start_call(self: &Arc<Self>, call: ToolCall, line: String) -> Result<(), ErrorResponse> {
         let mut calls = self.calls.lock();
         let key = call.id.to_string();
         let cancelled = CancellationToken::new();
-        if calls.contains_key(&key) || calls.len() >= MOST_CALLS {
-            return Err(Refusal {
+        if calls.contains_key(&key) || calls.len() >= MAX_CALLS {
+            return Err(ErrorResponse {
                 id: call.id,
                 code: INVALID_REQUEST,
-                why: format!("that id is in use, or {MOST_CALLS} calls are in flight"),
+                why: format!("that id is in use, or {MAX_CALLS} calls are in flight"),
             });
         }
-        calls.insert(key, Stage::Checking(cancelled.clone()));
-        self.tasks.spawn(self.clone().guard(call, line, cancelled));
+        calls.insert(key, CallState::Checking(cancelled.clone()));
+        self.tasks.spawn(self.clone().check_and_forward(call, line, cancelled));
         Ok(())
     }
 
-    /// Whether the server has not heard of that request, and so need not hear of this.
+    /// Cancels a call. It returns true if the server never saw the request, and so need not see the cancellation.
     pub fn cancel(self: &Arc<Self>, id: &Value) -> bool {
         let mut calls = self.calls.lock();
         let key = id.to_string();
-        if let Some(Stage::Checking(cancelled)) = calls.get(&key) {
+        if let Some(CallState::Checking(cancelled)) = calls.get(&key) {
             cancelled.cancel();
             return true;
         }
-        if let Some(Stage::Forwarded(_, Some(decision_id))) = calls.remove(&key) {
+        if let Some(CallState::Forwarded(_, Some(decision_id))) = calls.remove(&key) {
             self.report(decision_id, false, "the client cancelled it while it ran".into());
         }
         false
     }
 
-    async fn guard(self: Arc<Self>, call: ToolCall, line: String, cancelled: CancellationToken) {
+    async fn check_and_forward(self: Arc<Self>, call: ToolCall, line: String, cancelled: CancellationToken) {
         let tool = self.catalog.tool(&self.server, &call).await;
         let schema = tool.as_ref().map_or(&Value::Null, |tool| &tool.schema);
         let arguments = serde_json::from_str(&call.arguments).unwrap_or_default();
         let declared = ToolMetadata {
-            level: tool.as_ref().map_or(0, |tool| crate::proto::Level::from(tool.level).into()),
+            level: tool.as_ref().map_or(0, |tool| Level::from(tool.level).into()),
             advisory: true,
             overrides_read: tool.as_ref().is_some_and(|tool| tool.overrides_read),
             original_name: if self.settings.prefix.is_empty() { String::new() } else { call.name.clone() },
             ..Default::default()
         };
-        let answer = match miscased(schema, &arguments) {
+        let answer = match find_miscased_key(schema, &arguments) {
             Some(key) => {
                 Err(format!("`{}` did not run: its schema spells the argument `{key:.64}` in another case.", call.name))
             }
@@ -89,12 +82,12 @@ impl Proxy {
             Ok(answer) if cancelled.is_cancelled() => self.withdraw(answer).await,
             Ok(answer) if answer.verdict() == Verdict::Allow => {
                 let decision_id = Some(answer.decision_id).filter(|_| !answer.grant.is_empty());
-                self.calls.lock().insert(key, Stage::Forwarded(call.id, decision_id));
-                return self.server.send(line, remote::mirrored(schema, &arguments)).await;
+                self.calls.lock().insert(key, CallState::Forwarded(call.id, decision_id));
+                return self.server.send(line, remote::header_params(schema, &arguments)).await;
             }
             Ok(CheckToolResponse { message, .. }) | Err(message) if !cancelled.is_cancelled() => {
                 self.calls.lock().remove(&key);
-                return self.tell(call.tool_error(&message)).await;
+                return self.send_to_client(call.tool_error(&message)).await;
             }
             _ => {}
         }
@@ -114,7 +107,7 @@ impl Proxy {
             conversation: self.settings.conversation.clone(),
             declared: Some(declared.clone()),
             approval_id: approval_id.into(),
-            context: Some(CallContext { call_id: cut(&call.id.to_string(), 100), ..Default::default() }),
+            context: Some(CallContext { call_id: truncate(&call.id.to_string(), 100), ..Default::default() }),
             ..Default::default()
         };
         let first = self.sidecar.check(request("")).await?;
@@ -129,25 +122,29 @@ impl Proxy {
             biased;
             () = cancelled.cancelled() => Ok(first),
             () = self.ending.cancelled() => Ok(first),
-            answered = self.sidecar.answered(&id) => { answered?; self.sidecar.check(request(&id)).await }
+            answered = self.sidecar.wait_for_answer(&id) => { answered?; self.sidecar.check(request(&id)).await }
             () = sleep(self.settings.wait) => Ok(first),
             () = self.show_progress(call) => Ok(first),
         }
     }
 
-    /// It never ends. Its steps are tiny, since the server's own progress must be able to rise from them.
+    /// Sends progress notifications for ever. The steps are tiny, because progress must rise and the server's own
+    /// values come after these.
     async fn show_progress(&self, call: &ToolCall) {
         let Some(token) = call.meta.get("progressToken") else { return std::future::pending().await };
         let mut ticks = interval(PROGRESS_EVERY);
         for step in 1.. {
             ticks.tick().await;
             let params = json!({"progressToken": token, "progress": f64::from(step) / 1e6, "message": "Waiting for a person to approve this call"});
-            self.tell(json!({"jsonrpc": "2.0", "method": "notifications/progress", "params": params}).to_string())
-                .await;
+            self.send_to_client(
+                json!({"jsonrpc": "2.0", "method": "notifications/progress", "params": params}).to_string(),
+            )
+            .await;
         }
     }
 
-    /// Left open, the approval could let the same call through later, so this outlasts a sidecar's restart.
+    /// Withdraws the approval of a cancelled call. It retries through a sidecar's restart, because an open approval
+    /// could let the same call through later.
     async fn withdraw(self: &Arc<Self>, answer: CheckToolResponse) {
         if !answer.grant.is_empty() {
             return self.report(answer.decision_id, false, "the client cancelled it before it ran".into());
@@ -158,20 +155,20 @@ impl Proxy {
             .sidecar
             .call(self.sidecar.approvals().cancel_approval(request.clone()))
             .await
-            .is_err_and(|failure| failure.is_interruption())
+            .is_err_and(|failure| failure.is_transient())
         {
             sleep(Duration::from_millis(250)).await;
         }
     }
 
-    /// The server has answered a request, which may have been a tool call.
+    /// Reports the result, if the request that the server has answered was a tool call.
     pub fn finish(self: &Arc<Self>, answer: &Envelope<'_>) {
         let mut calls = self.calls.lock();
         let key = answer.id.to_string();
-        if !matches!(calls.get(&key), Some(Stage::Forwarded(..))) {
+        if !matches!(calls.get(&key), Some(CallState::Forwarded(..))) {
             return;
         }
-        let Some(Stage::Forwarded(_, Some(decision_id))) = calls.remove(&key) else { return };
+        let Some(CallState::Forwarded(_, Some(decision_id))) = calls.remove(&key) else { return };
         let result = value(answer.result);
         let error = value(answer.error);
         // A question for the client, or a task that has only begun, is no result.
@@ -181,18 +178,18 @@ impl Proxy {
         let succeeded = error.is_null() && result["isError"] != true;
         // What a tool returns may be secret. Only why it failed is kept.
         let why = error["message"].as_str().or(result["content"][0]["text"].as_str()).filter(|_| !succeeded);
-        self.report(decision_id, succeeded, cut(why.unwrap_or_default(), 300));
+        self.report(decision_id, succeeded, truncate(why.unwrap_or_default(), 300));
     }
 
-    /// The server has gone, so the calls that it had will get no answer.
+    /// Fails the forwarded calls once the server has ended, since they will get no answer.
     pub async fn abandon_calls(self: &Arc<Self>) {
         let forwarded: Vec<_> =
-            self.calls.lock().extract_if(|_, stage| matches!(stage, Stage::Forwarded(..))).collect();
-        for (_, stage) in forwarded {
-            let Stage::Forwarded(id, decision_id) = stage else { continue };
+            self.calls.lock().extract_if(|_, state| matches!(state, CallState::Forwarded(..))).collect();
+        for (_, state) in forwarded {
+            let CallState::Forwarded(id, decision_id) = state else { continue };
             let why = "the server ended before it answered".to_owned();
             decision_id.into_iter().for_each(|decision_id| self.report(decision_id, false, why.clone()));
-            self.tell(Refusal { id, code: INTERNAL_ERROR, why }.line()).await;
+            self.send_to_client(ErrorResponse { id, code: INTERNAL_ERROR, why }.line()).await;
         }
     }
 

@@ -1,4 +1,4 @@
-//! What the server has said of its tools. A level only ever rises.
+//! What the server has said of its tools. A later listing can raise a tool's level, but never lower it.
 
 use std::{
     collections::BTreeMap,
@@ -14,11 +14,11 @@ use sayso_core::call::Level;
 use serde_json::{Value, json};
 
 use super::{
-    message::{ToolCall, fold},
+    message::{ToolCall, fold_case},
     upstream::Upstream,
 };
 
-const MOST_PAGES: usize = 1000;
+const MAX_PAGES: usize = 1000;
 
 pub struct Tool {
     pub level: Level,
@@ -32,13 +32,13 @@ pub struct Tool {
 pub struct Catalog {
     tools: Mutex<BTreeMap<String, Arc<Tool>>>,
     is_current: AtomicBool,
-    /// So that many calls at once cause one listing.
+    /// This is held during a listing, so that many calls at once cause only one.
     fetching: tokio::sync::Mutex<()>,
 }
 
 impl Catalog {
     /// Takes in one page of a listing, whoever asked for it.
-    pub fn learn(&self, page: &Value) {
+    pub fn add_page(&self, page: &Value) {
         let mut tools = self.tools.lock();
         for tool in page["tools"].as_array().into_iter().flatten() {
             let Some(name) = tool["name"].as_str() else { continue };
@@ -57,36 +57,36 @@ impl Catalog {
         }
     }
 
-    pub fn has_changed(&self) {
+    pub fn invalidate(&self) {
         self.is_current.store(false, Ordering::Relaxed);
     }
 
     pub async fn fetch(&self, server: &Upstream, meta: Option<Value>) -> Result<()> {
         let mut params = meta.map_or(json!({}), |meta| json!({"_meta": meta}));
-        for _ in 0..MOST_PAGES {
-            let page = server.ask("tools/list", params.clone()).await?;
-            self.learn(&page);
+        for _ in 0..MAX_PAGES {
+            let page = server.request("tools/list", params.clone()).await?;
+            self.add_page(&page);
             if page["nextCursor"].as_str().is_none_or(str::is_empty) {
                 return Ok(());
             }
             params["cursor"] = page["nextCursor"].clone();
         }
-        bail!("the list of tools is over the limit of {MOST_PAGES} pages")
+        bail!("the list of tools is over the limit of {MAX_PAGES} pages")
     }
 
-    /// `None` for a tool that the server does not list, about which only the policy can speak.
+    /// Returns `None` for a tool that the server does not list. The policy alone then decides its level.
     pub async fn tool(&self, server: &Upstream, call: &ToolCall) -> Option<Arc<Tool>> {
         let _turn = self.fetching.lock().await;
         let known = || self.tools.lock().get(&call.name).cloned();
         if !self.is_current.swap(true, Ordering::Relaxed) || known().is_none() {
-            // The client's own revision and capabilities, but not its progress token.
-            let meta = call.meta.as_object().filter(|_| call.is_modern());
+            // The listing carries the client's revision and capabilities, but not its progress token.
+            let meta = call.meta.as_object().filter(|_| call.is_stateless());
             let meta = meta.map(|meta| {
                 meta.clone().into_iter().filter(|(key, _)| key.starts_with("io.modelcontextprotocol/")).collect()
             });
             if let Err(error) = self.fetch(server, meta).await {
                 tracing::warn!(%error, "cannot list the server's tools");
-                self.has_changed();
+                self.invalidate();
                 return None;
             }
         }
@@ -99,17 +99,17 @@ impl Catalog {
     }
 }
 
-/// A key that is one of the schema's but for its case. A rule would miss it, and some servers would not.
-pub fn miscased<'a>(schema: &Value, value: &'a Value) -> Option<&'a str> {
+/// Finds a key that differs from one of the schema's only in case. A rule would miss it, but some servers accept it.
+pub fn find_miscased_key<'a>(schema: &Value, value: &'a Value) -> Option<&'a str> {
     if let Some(items) = value.as_array() {
-        return items.iter().find_map(|item| miscased(&schema["items"], item));
+        return items.iter().find_map(|item| find_miscased_key(&schema["items"], item));
     }
     let properties = schema["properties"].as_object()?;
     value.as_object()?.iter().find_map(|(key, value)| match properties.get(key) {
-        Some(schema) => miscased(schema, value),
+        Some(schema) => find_miscased_key(schema, value),
         None => {
-            let folded = fold(key);
-            properties.keys().any(|own| fold(own) == folded).then_some(key.as_str())
+            let folded = fold_case(key);
+            properties.keys().any(|own| fold_case(own) == folded).then_some(key.as_str())
         }
     })
 }

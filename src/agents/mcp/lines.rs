@@ -1,4 +1,4 @@
-//! One message a line, each within a limit.
+//! Reads and writes one message a line, with a limit on each line's length.
 
 use std::{
     fs::File,
@@ -54,14 +54,16 @@ impl<R: AsyncRead + Unpin> Lines<R> {
     }
 }
 
-/// In valid JSON a line break is only white space, but many readers would end the message there.
+/// Writes a message as one line. In valid JSON a line break is only white space, but many readers would end the message
+/// there.
 pub async fn write(output: &mut (impl AsyncWrite + Unpin), json: String) -> io::Result<()> {
     let line = if json.contains(['\r', '\n']) { json.replace(['\r', '\n'], " ") } else { json };
     output.write_all((line + "\n").as_bytes()).await?;
     output.flush().await
 }
 
-/// tokio's own standard streams hand each read and write to another thread, which costs as much as a check.
+/// Returns a pipe or a socket as a non-blocking descriptor. tokio's own standard streams hand each read and write to
+/// another thread, which costs as much as a check.
 fn pollable(stream: impl AsFd) -> Option<OwnedFd> {
     let file = File::from(stream.as_fd().try_clone_to_owned().ok()?);
     file.metadata().ok().map(|metadata| metadata.file_type()).filter(|kind| kind.is_fifo() || kind.is_socket())?;
@@ -75,7 +77,7 @@ pub fn stdin() -> io::Result<Box<dyn AsyncRead + Unpin + Send>> {
     })
 }
 
-/// Writes what is sent, until nothing more can be or nobody reads.
+/// Writes each line to stdout, until the channel or stdout closes.
 pub async fn to_stdout(mut lines: mpsc::Receiver<String>) -> io::Result<()> {
     let mut output: Box<dyn AsyncWrite + Unpin + Send> = match pollable(io::stdout()) {
         Some(fd) => Box::new(pipe::Sender::from_owned_fd_unchecked(fd)?),

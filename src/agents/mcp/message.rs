@@ -1,4 +1,4 @@
-//! What a client's message is, in such a way that no server's parser could take it for anything else.
+//! Classifies a client's message, and refuses any that a server's parser could read differently.
 
 use std::{collections::HashSet, fmt};
 
@@ -6,7 +6,8 @@ use sayso_core::call::LoneSurrogate;
 use serde::{Deserialize, Deserializer, de};
 use serde_json::{Value, json, value::RawValue};
 
-use super::VERSION_KEY;
+/// The key of `_meta` under which a request of a stateless revision of MCP names that revision.
+pub const VERSION_KEY: &str = "io.modelcontextprotocol/protocolVersion";
 
 const PARSE_ERROR: i32 = -32700;
 pub const INVALID_REQUEST: i32 = -32600;
@@ -16,7 +17,7 @@ pub const INTERNAL_ERROR: i32 = -32603;
 #[derive(Debug)]
 pub enum Message {
     Call(ToolCall),
-    /// Of the request with this id.
+    /// A cancellation of the request with this id.
     Cancellation(Value),
     /// A `tools/list` with this id.
     Listing(Value),
@@ -27,47 +28,48 @@ pub enum Message {
 pub struct ToolCall {
     pub id: Value,
     pub name: String,
-    /// As they were written.
+    /// The arguments' JSON, exactly as the client wrote it.
     pub arguments: String,
     pub meta: Value,
 }
 
+/// A JSON-RPC error that the proxy itself sends.
 #[derive(Debug)]
-pub struct Refusal {
-    /// Null where it has none, or it cannot be told.
+pub struct ErrorResponse {
+    /// This is null if the request has no id, or its id cannot be read.
     pub id: Value,
     pub code: i32,
     pub why: String,
 }
 
-impl Refusal {
+impl ErrorResponse {
     pub fn line(&self) -> String {
         json!({"jsonrpc": "2.0", "id": self.id, "error": {"code": self.code, "message": format!("Sayso: {}", self.why)}}).to_string()
     }
 }
 
 impl ToolCall {
-    pub fn is_modern(&self) -> bool {
+    pub fn is_stateless(&self) -> bool {
         self.meta.get(VERSION_KEY).is_some()
     }
 
-    /// An error that the model gets to read.
+    /// Returns a tool result that is marked as an error. Unlike a JSON-RPC error, the model gets to read it.
     pub fn tool_error(&self, text: &str) -> String {
         let mut result = json!({"content": [{"type": "text", "text": text}], "isError": true});
-        if self.is_modern() {
+        if self.is_stateless() {
             result["resultType"] = "complete".into();
         }
         json!({"jsonrpc": "2.0", "id": self.id, "result": result}).to_string()
     }
 }
 
-/// An object's members, repeated ones too.
+/// An object's members, including those whose key is repeated.
 struct Members<'a>(Vec<(String, &'a RawValue)>);
 
 /// Keeps what it has read even where the object breaks off.
-struct Collect<'a, 'b>(&'b mut Vec<(String, &'a RawValue)>);
+struct MemberCollector<'a, 'b>(&'b mut Vec<(String, &'a RawValue)>);
 
-impl<'a> de::Visitor<'a> for Collect<'a, '_> {
+impl<'a> de::Visitor<'a> for MemberCollector<'a, '_> {
     type Value = ();
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -87,7 +89,7 @@ impl<'a> Members<'a> {
     fn read(text: &'a [u8]) -> (Self, serde_json::Result<()>) {
         let mut members = Vec::new();
         let mut json = serde_json::Deserializer::from_slice(text);
-        let outcome = json.deserialize_map(Collect(&mut members)).and_then(|()| json.end());
+        let outcome = json.deserialize_map(MemberCollector(&mut members)).and_then(|()| json.end());
         (Self(members), outcome)
     }
 
@@ -109,10 +111,10 @@ impl<'a> Members<'a> {
     }
 
     /// Parsers differ over which of two such keys counts, and over whether case matters.
-    fn must_be_plain(&self, known: &[&str]) -> Result<(), String> {
+    fn reject_ambiguous_keys(&self, known: &[&str]) -> Result<(), String> {
         let mut seen = HashSet::new();
         for (key, _) in &self.0 {
-            let folded = fold(key);
+            let folded = fold_case(key);
             let passes_for_known =
                 !known.contains(&key.as_str()) && known.contains(&folded.replace(['_', '-'], "").as_str());
             if passes_for_known || !seen.insert(folded) {
@@ -126,8 +128,8 @@ impl<'a> Members<'a> {
     }
 }
 
-/// What the laxest parser would make of a word. Through upper case, since Go takes `ſ` for `s`.
-pub fn fold(word: &str) -> String {
+/// Returns what the most lenient parser would make of a word. It goes through upper case, since Go takes `ſ` for `s`.
+pub fn fold_case(word: &str) -> String {
     word.split('\0').next().unwrap_or(word).trim().to_uppercase().to_lowercase()
 }
 
@@ -136,25 +138,27 @@ pub fn id_of(start: &[u8]) -> Value {
     Members::read(start).0.id()
 }
 
-pub fn inspect(line: &str) -> Result<Message, Refusal> {
+pub fn inspect(line: &str) -> Result<Message, ErrorResponse> {
     classify(line).map_err(|refusal| match LoneSurrogate::find(line) {
-        // One in a key or a name makes that unreadable, and the refusal would blame something else.
-        Some(lone) => Refusal { why: format!("the message holds {lone}"), ..refusal },
+        // A lone surrogate makes a key or a name unreadable, so the error would otherwise blame something else.
+        Some(lone) => ErrorResponse { why: format!("the message holds {lone}"), ..refusal },
         None => refusal,
     })
 }
 
-fn classify(line: &str) -> Result<Message, Refusal> {
+fn classify(line: &str) -> Result<Message, ErrorResponse> {
     let (members, outcome) = Members::read(line.as_bytes());
     let id = members.id();
-    let refuse = |code, why: &str| Refusal { id: id.clone(), code, why: why.into() };
+    let refuse = |code, why: &str| ErrorResponse { id: id.clone(), code, why: why.into() };
     match outcome {
         Err(_) if line.trim_start().starts_with('[') => {
             return Err(refuse(INVALID_REQUEST, "MCP has no batches; send each message alone"));
         }
         Err(error) if error.is_data() => return Err(refuse(INVALID_REQUEST, "a message must be a JSON object")),
         Err(_) => return Err(refuse(PARSE_ERROR, "the message is not valid JSON")),
-        Ok(()) => members.must_be_plain(&["id", "method", "params"]).map_err(|why| refuse(INVALID_REQUEST, &why))?,
+        Ok(()) => {
+            members.reject_ambiguous_keys(&["id", "method", "params"]).map_err(|why| refuse(INVALID_REQUEST, &why))?
+        }
     }
     let Some(method) = members.raw("method") else { return Ok(Message::Other) };
     let method: String =
@@ -169,17 +173,17 @@ fn classify(line: &str) -> Result<Message, Refusal> {
         "notifications/cancelled" => {
             Ok(params().and_then(|params| params.get("requestId")).map_or(Message::Other, Message::Cancellation))
         }
-        other if fold(other) == "tools/call" => Err(refuse(INVALID_REQUEST, "the method is spelt `tools/call`")),
+        other if fold_case(other) == "tools/call" => Err(refuse(INVALID_REQUEST, "the method is spelt `tools/call`")),
         _ => Ok(Message::Other),
     }
 }
 
 fn tool_call(id: Value, params: Option<Members<'_>>) -> Result<ToolCall, String> {
     let params = params.ok_or("`params` must be an object")?;
-    params.must_be_plain(&["name", "arguments"])?;
+    params.reject_ambiguous_keys(&["name", "arguments"])?;
     let arguments = params.raw("arguments").filter(|arguments| arguments.get() != "null");
     if arguments.is_some() {
-        Members::of(arguments).ok_or("`arguments` must be an object")?.must_be_plain(&[])?;
+        Members::of(arguments).ok_or("`arguments` must be an object")?.reject_ambiguous_keys(&[])?;
     }
     Ok(ToolCall {
         id,
@@ -189,10 +193,10 @@ fn tool_call(id: Value, params: Option<Members<'_>>) -> Result<ToolCall, String>
     })
 }
 
-/// As much of any message as routing it takes.
+/// The fields of a message that are needed to route it.
 #[derive(Deserialize)]
 pub struct Envelope<'a> {
-    /// A server's log in JSON can have any of the other keys.
+    /// This tells a message from a line of a server's JSON log, which can have any of the other keys.
     pub jsonrpc: Option<String>,
     #[serde(default)]
     pub id: Value,
@@ -213,7 +217,7 @@ impl<'a> Envelope<'a> {
     }
 }
 
-/// Text that was cut inside an emoji must not make a whole listing or result unreadable.
+/// Parses a value and replaces lone surrogates, so that text cut inside an emoji does not make it all unreadable.
 pub fn value(raw: Option<&RawValue>) -> Value {
     raw.and_then(|raw| serde_json::from_str(&LoneSurrogate::replace_all(raw.get())).ok()).unwrap_or_default()
 }

@@ -7,39 +7,33 @@ mod lines;
 mod message;
 mod proxy;
 mod remote;
+mod transport;
 mod upstream;
-
-use std::time::Duration;
 
 use anyhow::{Result, bail};
 use serde_json::{Value, json};
 
-use self::{catalog::Catalog, message::Envelope, upstream::Upstream};
+use self::{
+    catalog::Catalog,
+    message::{Envelope, VERSION_KEY},
+    upstream::Upstream,
+};
 pub use self::{
-    child::{TETHER, tether},
-    proxy::run,
+    child::{EXEC_SERVER_SUBCOMMAND, exec_server},
+    proxy::{Settings, run},
     upstream::Target,
 };
 
-/// The first revision with no `initialize`, whose requests each name it under this key of `_meta`.
-const MODERN: &str = "2026-07-28";
-const VERSION_KEY: &str = "io.modelcontextprotocol/protocolVersion";
+/// The first revision of MCP that has no `initialize`.
+const STATELESS_REVISION: &str = "2026-07-28";
 
-pub struct Settings {
-    pub subject: String,
-    pub conversation: String,
-    /// Goes before each tool's name, for the sidecar.
-    pub prefix: String,
-    pub wait: Duration,
-}
-
-/// The server's tools as a manifest.
+/// Lists the server's tools, and returns them as a manifest.
 pub async fn manifest(target: Target, prefix: &str) -> Result<Value> {
-    let (server, mut from_server, mut running) = Upstream::start(target)?;
+    let (server, mut from_server, mut transport) = Upstream::start(target)?;
     let list = async {
         let me = json!({"name": "sayso", "version": env!("CARGO_PKG_VERSION")});
         let meta = match server
-            .ask("initialize", json!({"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": me}))
+            .request("initialize", json!({"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": me}))
             .await
         {
             Ok(_) => {
@@ -49,19 +43,26 @@ pub async fn manifest(target: Target, prefix: &str) -> Result<Value> {
                 None
             }
             Err(_) => Some(
-                json!({VERSION_KEY: MODERN, "io.modelcontextprotocol/clientCapabilities": {}, "io.modelcontextprotocol/clientInfo": me}),
+                json!({VERSION_KEY: STATELESS_REVISION, "io.modelcontextprotocol/clientCapabilities": {}, "io.modelcontextprotocol/clientInfo": me}),
             ),
         };
         let catalog = Catalog::default();
         catalog.fetch(&server, meta).await.map(|()| catalog.manifest(prefix))
     };
+    let read_responses = async {
+        while let Some(line) = from_server.recv().await {
+            if let Some(message) = Envelope::of(&line) {
+                server.take_own_response(&message);
+            }
+        }
+    };
     let listed = tokio::select! {
         listed = list => listed,
-        () = async { while let Some(line) = from_server.recv().await { Envelope::of(&line).map(|message| server.takes(&message)); } } => {
-            running.stop().await;
+        () = read_responses => {
+            transport.stop().await;
             bail!("the server ended before it listed its tools")
         }
     };
-    running.stop().await;
+    transport.stop().await;
     listed
 }

@@ -1,4 +1,4 @@
-//! The two directions. Whatever is not a tool call passes as it is.
+//! Relays messages between the client and the server. Whatever is not a tool call passes unchanged.
 
 use std::{
     collections::{HashMap, HashSet},
@@ -9,25 +9,35 @@ use std::{
 use anyhow::Result;
 use parking_lot::Mutex;
 use sayso_core::call::limits;
-use tokio::{
-    signal::unix::{SignalKind, signal},
-    sync::mpsc,
-    time::timeout,
-};
+use serde_json::Value;
+use tokio::{io::AsyncRead, sync::mpsc, time::timeout};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use super::{
-    Settings, Target,
-    calls::Stage,
     catalog::Catalog,
     lines::{self, Line, Lines},
-    message::{self, Envelope, INVALID_REQUEST, Message, Refusal},
-    upstream::Upstream,
+    message::{self, Envelope, ErrorResponse, INVALID_REQUEST, Message},
+    upstream::{Target, Upstream},
 };
-use crate::client::Client;
+use crate::{client::Client, system::signals};
 
-/// For checks and reports in flight at the end.
-const GRACE: Duration = Duration::from_secs(5);
+/// How long checks and reports that are in flight may take at shutdown.
+const GRACE_PERIOD: Duration = Duration::from_secs(5);
+
+pub struct Settings {
+    pub subject: String,
+    pub conversation: String,
+    /// This is put before each tool's name in checks.
+    pub prefix: String,
+    pub wait: Duration,
+}
+
+pub enum CallState {
+    /// The call has not reached the server, and never will once this token is cancelled.
+    Checking(CancellationToken),
+    /// The server has the call. These are its id, and the id of the decision whose result is to be reported, if any.
+    Forwarded(Value, Option<String>),
+}
 
 pub(super) struct Proxy {
     pub settings: Settings,
@@ -35,20 +45,19 @@ pub(super) struct Proxy {
     pub server: Upstream,
     pub catalog: Catalog,
     /// The tool calls in flight, by their ids as JSON.
-    pub calls: Mutex<HashMap<String, Stage>>,
-    /// The ids of the client's own listings, whose answers teach the catalog too.
+    pub calls: Mutex<HashMap<String, CallState>>,
+    /// The ids of the client's own `tools/list` requests, whose answers also update the catalog.
     listings: Mutex<HashSet<String>>,
     to_client: mpsc::WeakSender<String>,
     pub tasks: TaskTracker,
-    /// The client has left, so no call waits for an answer any longer.
+    /// This is cancelled when the client leaves, so that no call keeps waiting for a person.
     pub ending: CancellationToken,
 }
 
 /// Runs until the client's input, or the server, ends.
 pub async fn run(settings: Settings, sidecar: Client, target: Target) -> Result<()> {
-    let mut terminate = signal(SignalKind::terminate())?;
-    let mut interrupt = signal(SignalKind::interrupt())?;
-    let (server, from_server, mut running) = Upstream::start(target)?;
+    let shutdown = signals::shutdown()?;
+    let (server, from_server, mut transport) = Upstream::start(target)?;
     let (to_client, for_client) = mpsc::channel(4);
     let proxy = Arc::new(Proxy {
         settings,
@@ -64,57 +73,59 @@ pub async fn run(settings: Settings, sidecar: Client, target: Target) -> Result<
     let writer = tokio::spawn(lines::to_stdout(for_client));
     let mut relay = tokio::spawn(proxy.clone().relay(from_server));
     let input = Lines::new(lines::stdin()?, limits::REQUEST.0 as u64);
-    let settle = async || {
+    let drain_tasks = async || {
         proxy.ending.cancel();
         proxy.tasks.close();
-        timeout(GRACE, proxy.tasks.wait()).await.ok();
+        timeout(GRACE_PERIOD, proxy.tasks.wait()).await.ok();
     };
     tokio::select! {
-        () = async { proxy.serve(input).await; settle().await } => {}
+        () = async { proxy.serve(input).await; drain_tasks().await } => {}
         _ = &mut relay => {}
         () = to_client.closed() => {}
-        _ = terminate.recv() => {}
-        _ = interrupt.recv() => {}
+        () = shutdown => {}
     }
     proxy.ending.cancel();
-    let failure = running.stop().await;
+    let failure = transport.stop().await;
     if !relay.is_finished() {
-        timeout(GRACE, relay).await.ok();
+        timeout(GRACE_PERIOD, relay).await.ok();
     }
     proxy.abandon_calls().await;
-    settle().await;
+    drain_tasks().await;
     drop(to_client);
-    timeout(GRACE, writer).await.ok();
+    timeout(GRACE_PERIOD, writer).await.ok();
     failure.map_or(Ok(()), Err)
 }
 
 impl Proxy {
-    pub async fn tell(&self, line: String) {
+    pub async fn send_to_client(&self, line: String) {
         if let Some(client) = self.to_client.upgrade() {
             client.send(line).await.ok();
         }
     }
 
-    async fn serve(self: &Arc<Self>, mut input: Lines<impl tokio::io::AsyncRead + Unpin>) {
+    async fn serve(self: &Arc<Self>, mut input: Lines<impl AsyncRead + Unpin>) {
         while let Some(line) = input.next().await {
-            let unreadable =
-                |start: &[u8], why: &str| Refusal { id: message::id_of(start), code: INVALID_REQUEST, why: why.into() };
+            let unreadable = |start: &[u8], why: &str| ErrorResponse {
+                id: message::id_of(start),
+                code: INVALID_REQUEST,
+                why: why.into(),
+            };
             let outcome = match line {
                 Line::TooLong(start) => Err(unreadable(&start, "the message is over the limit of 8 MiB")),
                 Line::Whole(bytes) => match String::from_utf8(bytes) {
-                    Ok(line) => self.pass(line).await,
+                    Ok(line) => self.handle_client_line(line).await,
                     Err(error) => Err(unreadable(error.as_bytes(), "the message is not UTF-8")),
                 },
             };
             if let Err(refusal) = outcome {
-                self.tell(refusal.line()).await;
+                self.send_to_client(refusal.line()).await;
             }
         }
     }
 
-    async fn pass(self: &Arc<Self>, line: String) -> Result<(), Refusal> {
+    async fn handle_client_line(self: &Arc<Self>, line: String) -> Result<(), ErrorResponse> {
         match message::inspect(&line)? {
-            Message::Call(call) => return self.admit(call, line),
+            Message::Call(call) => return self.start_call(call, line),
             Message::Cancellation(id) if self.cancel(&id) => return Ok(()),
             Message::Listing(id) => drop(self.listings.lock().insert(id.to_string())),
             Message::Cancellation(_) | Message::Other => {}
@@ -133,15 +144,15 @@ impl Proxy {
                 continue;
             };
             match message.method.as_deref() {
-                None if self.server.takes(&message) => continue,
+                None if self.server.take_own_response(&message) => continue,
                 None if self.listings.lock().remove(&message.id.to_string()) => {
-                    self.catalog.learn(&message::value(message.result))
+                    self.catalog.add_page(&message::value(message.result))
                 }
                 None => self.finish(&message),
-                Some("notifications/tools/list_changed") => self.catalog.has_changed(),
+                Some("notifications/tools/list_changed") => self.catalog.invalidate(),
                 Some(_) => {}
             }
-            self.tell(line).await;
+            self.send_to_client(line).await;
         }
     }
 }

@@ -10,7 +10,7 @@ use std::{
     time::Duration,
 };
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Result, anyhow, bail, ensure};
 use base64::{Engine, engine::general_purpose::STANDARD};
 use futures_util::StreamExt;
 use http::{
@@ -28,21 +28,20 @@ use tokio::{
 };
 
 use super::{
-    VERSION_KEY,
-    message::{Envelope, INTERNAL_ERROR, Refusal, value},
-    upstream::{Ends, MOST_FROM_SERVER, Outbound},
+    message::{Envelope, ErrorResponse, INTERNAL_ERROR, VERSION_KEY, value},
+    transport::{Channels, MAX_SERVER_MESSAGE_BYTES, Outbound},
 };
 use crate::system::web;
 
 const SESSION: &str = "mcp-session-id";
 const VERSION: &str = "mcp-protocol-version";
-/// For requests in flight, once the client has left.
-const GRACE: Duration = Duration::from_secs(2);
+/// How long requests in flight may take once the client has left.
+const GRACE_PERIOD: Duration = Duration::from_secs(2);
 
 struct Remote {
     http: reqwest::Client,
     url: String,
-    /// The user's, and those that `initialize` settled.
+    /// The headers from `--header-file`, and the session and version that `initialize` agreed.
     headers: Mutex<HeaderMap>,
     inbound: mpsc::Sender<String>,
 }
@@ -54,36 +53,40 @@ struct Resumption {
     pause_millis: Option<u64>,
 }
 
-pub fn start(url: String, headers: HeaderMap, mut ends: Ends) -> Result<impl Future<Output = Result<()>>> {
-    let remote =
-        Arc::new(Remote { http: web::client(&url)?, url, headers: Mutex::new(headers), inbound: ends.inbound.clone() });
+pub fn start(url: String, headers: HeaderMap, mut channels: Channels) -> Result<impl Future<Output = Result<()>>> {
+    let remote = Arc::new(Remote {
+        http: web::client(&url)?,
+        url,
+        headers: Mutex::new(headers),
+        inbound: channels.inbound.clone(),
+    });
     Ok(async move {
         let mut requests = JoinSet::new();
         let mut listener = JoinSet::new();
-        let mut modern: HashMap<String, AbortHandle> = HashMap::new();
-        while let Some(next) = ends.next().await {
+        let mut stateless_requests: HashMap<String, AbortHandle> = HashMap::new();
+        while let Some(next) = channels.next().await {
             while requests.try_join_next().is_some() {}
-            modern.retain(|_, request| !request.is_finished());
+            stateless_requests.retain(|_, request| !request.is_finished());
             let message: Value = serde_json::from_str(&LoneSurrogate::replace_all(&next.line)).unwrap_or_default();
             let id = message["id"].to_string();
-            let is_modern = message["params"]["_meta"][VERSION_KEY].is_string();
+            let is_stateless = message["params"]["_meta"][VERSION_KEY].is_string();
             match message["method"].as_str() {
                 // With no sessions, closing a request's stream is what cancels it.
                 Some("notifications/cancelled")
-                    if let Some(request) = modern.remove(&message["params"]["requestId"].to_string()) =>
+                    if let Some(request) = stateless_requests.remove(&message["params"]["requestId"].to_string()) =>
                 {
                     request.abort()
                 }
                 Some(method) if method != "initialize" && message.get("id").is_some() => {
                     let request = requests.spawn(remote.clone().post(next, message));
-                    modern.extend(is_modern.then_some((id, request)));
+                    stateless_requests.extend(is_stateless.then_some((id, request)));
                 }
-                // These must arrive before whatever follows them.
+                // `initialize`, notifications and responses are awaited, because they must arrive before what follows.
                 method => {
                     let opens = method == Some("notifications/initialized");
                     tokio::select! {
                         () = remote.clone().post(next, message) => {}
-                        () = async { ends.closing.cancelled().await; sleep(GRACE).await } => break,
+                        () = async { channels.closing.cancelled().await; sleep(GRACE_PERIOD).await } => break,
                     }
                     if opens {
                         listener.spawn(remote.clone().listen());
@@ -91,9 +94,9 @@ pub fn start(url: String, headers: HeaderMap, mut ends: Ends) -> Result<impl Fut
                 }
             }
         }
-        timeout(GRACE, requests.join_all()).await.ok();
+        timeout(GRACE_PERIOD, requests.join_all()).await.ok();
         if remote.headers.lock().contains_key(SESSION) {
-            remote.request(Method::DELETE).timeout(GRACE).send().await.ok();
+            remote.request(Method::DELETE).timeout(GRACE_PERIOD).send().await.ok();
         }
         Ok(())
     })
@@ -107,12 +110,12 @@ fn header_text(text: &str) -> String {
 }
 
 /// The arguments that the schema marks with `x-mcp-header`.
-pub fn mirrored(schema: &Value, value: &Value) -> Vec<(String, String)> {
+pub fn header_params(schema: &Value, value: &Value) -> Vec<(String, String)> {
     let properties = schema["properties"].as_object().into_iter().flatten();
     let one = |(key, schema): (&String, &Value)| match (schema["x-mcp-header"].as_str(), &value[key]) {
         (Some(name), Value::String(text)) => vec![(name.to_owned(), text.clone())],
         (Some(name), scalar @ (Value::Bool(_) | Value::Number(_))) => vec![(name.to_owned(), scalar.to_string())],
-        (_, inner) => mirrored(schema, inner),
+        (_, inner) => header_params(schema, inner),
     };
     properties.flat_map(one).collect()
 }
@@ -125,13 +128,15 @@ impl Remote {
             .header(ACCEPT, "application/json, text/event-stream")
     }
 
-    /// A request always gets an answer, if need be from here.
+    /// Sends one message. If a request fails, the client gets an error response from here.
     async fn post(self: Arc<Self>, outbound: Outbound, message: Value) {
         let id = message.get("id").filter(|_| message.get("method").is_some());
         let Err(error) = self.exchange(outbound, &message, id).await else { return };
         let why = format!("the request to the server failed: {error:#}");
         match id {
-            Some(id) => drop(self.inbound.send(Refusal { id: id.clone(), code: INTERNAL_ERROR, why }.line()).await),
+            Some(id) => {
+                drop(self.inbound.send(ErrorResponse { id: id.clone(), code: INTERNAL_ERROR, why }.line()).await)
+            }
             None => tracing::warn!("{why}"),
         }
     }
@@ -147,7 +152,7 @@ impl Remote {
             if let Some(name) = ["name", "uri", "taskId"].iter().find_map(|key| params[key].as_str()) {
                 request = request.header("mcp-name", header_text(name));
             }
-            for (name, text) in &outbound.mirrored {
+            for (name, text) in &outbound.header_params {
                 request = request.header(format!("mcp-param-{name}"), header_text(text));
             }
         }
@@ -191,11 +196,13 @@ impl Remote {
     ) -> Result<Option<String>> {
         let is_answer = |line: &str| id.zip(Envelope::of(line)).is_some_and(|(id, message)| message.answers(id));
         if !response.headers().get(CONTENT_TYPE).is_some_and(|kind| kind.as_bytes().starts_with(b"text/event-stream")) {
-            return Ok(Some(web::text(response, MOST_FROM_SERVER).await?).filter(|body| is_answer(body)));
+            return Ok(Some(web::text(response, MAX_SERVER_MESSAGE_BYTES).await?).filter(|body| is_answer(body)));
         }
         let unfinished = AtomicU64::new(0);
         let chunks = response.bytes_stream().map(|chunk| match chunk {
-            Ok(chunk) if unfinished.fetch_add(chunk.len() as u64, Ordering::Relaxed) <= MOST_FROM_SERVER => Ok(chunk),
+            Ok(chunk) if unfinished.fetch_add(chunk.len() as u64, Ordering::Relaxed) <= MAX_SERVER_MESSAGE_BYTES => {
+                Ok(chunk)
+            }
             _ => Err(io::Error::other("the stream broke")),
         });
         let mut events = std::pin::pin!(sse_stream::SseByteStream::new(chunks));
@@ -211,8 +218,8 @@ impl Remote {
                 None => {}
             }
         }
-        anyhow::ensure!(
-            unfinished.load(Ordering::Relaxed) <= MOST_FROM_SERVER,
+        ensure!(
+            unfinished.load(Ordering::Relaxed) <= MAX_SERVER_MESSAGE_BYTES,
             "its message is over the limit of 64 MiB"
         );
         Ok(None)
@@ -227,7 +234,7 @@ impl Remote {
         Ok(request.send().await.map_err(reqwest::Error::without_url)?)
     }
 
-    /// For what the server says unasked, if it offers that.
+    /// Relays the messages that the server sends unasked, if it offers a stream of them.
     async fn listen(self: Arc<Self>) {
         let mut resumption = Resumption::default();
         let mut opened = self.request(Method::GET).send().await.ok();

@@ -20,82 +20,61 @@ use super::{
     child,
     message::{Envelope, value},
     remote,
+    transport::{Channels, Outbound},
 };
 
-/// A tool's result may be an image or a file.
-pub const MOST_FROM_SERVER: u64 = 64 << 20;
 /// A server that `npx` starts may have to be downloaded first.
-const PATIENCE: Duration = Duration::from_secs(60);
-const OWN_ID: &str = "sayso";
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(60);
+const OWN_ID_PREFIX: &str = "sayso";
 
 pub enum Target {
     Command(Vec<OsString>),
     Url(String, HeaderMap),
 }
 
-pub struct Outbound {
-    pub line: String,
-    /// The arguments that the tool's schema wants in `Mcp-Param-*` headers too, each with its header's name.
-    pub mirrored: Vec<(String, String)>,
-}
-
-/// A transport's ends.
-pub struct Ends {
-    pub outbound: mpsc::Receiver<Outbound>,
-    pub inbound: mpsc::Sender<String>,
-    /// Nothing more will be sent. The transport sends what it has, and ends the server.
-    pub closing: CancellationToken,
-}
-
-impl Ends {
-    pub async fn next(&mut self) -> Option<Outbound> {
-        tokio::select! { biased; next = self.outbound.recv() => next, () = self.closing.cancelled() => None }
-    }
-}
-
 pub struct Upstream {
     outbound: mpsc::Sender<Outbound>,
-    asked: Mutex<HashMap<String, oneshot::Sender<Result<Value, Value>>>>,
+    pending: Mutex<HashMap<String, oneshot::Sender<Result<Value, Value>>>>,
 }
 
-pub struct Running {
+pub struct TransportHandle {
     closing: CancellationToken,
-    transport: JoinHandle<Result<()>>,
+    task: JoinHandle<Result<()>>,
 }
 
-impl Running {
-    /// An error says how the server ended, if it did so badly and of its own accord.
+impl TransportHandle {
+    /// Stops the transport. It returns an error only if the server had already failed by itself.
     pub async fn stop(&mut self) -> Option<anyhow::Error> {
         self.closing.cancel();
-        (&mut self.transport).await.ok()?.err()
+        (&mut self.task).await.ok()?.err()
     }
 }
 
 impl Upstream {
-    /// With the server's messages, which end when it does.
-    pub fn start(target: Target) -> Result<(Self, mpsc::Receiver<String>, Running)> {
+    /// Starts the transport. The receiver yields the server's messages until the server ends.
+    pub fn start(target: Target) -> Result<(Self, mpsc::Receiver<String>, TransportHandle)> {
         let (sender, outbound) = mpsc::channel(4);
         let (inbound, receiver) = mpsc::channel(4);
         let closing = CancellationToken::new();
-        let ends = Ends { outbound, inbound, closing: closing.clone() };
-        let transport = match target {
-            Target::Command(words) => tokio::spawn(child::start(&words, ends)?),
-            Target::Url(url, headers) => tokio::spawn(remote::start(url, headers, ends)?),
+        let channels = Channels { outbound, inbound, closing: closing.clone() };
+        let task = match target {
+            Target::Command(words) => tokio::spawn(child::start(&words, channels)?),
+            Target::Url(url, headers) => tokio::spawn(remote::start(url, headers, channels)?),
         };
-        Ok((Self { outbound: sender, asked: Mutex::default() }, receiver, Running { closing, transport }))
+        Ok((Self { outbound: sender, pending: Mutex::default() }, receiver, TransportHandle { closing, task }))
     }
 
-    pub async fn send(&self, line: String, mirrored: Vec<(String, String)>) {
-        self.outbound.send(Outbound { line, mirrored }).await.ok();
+    pub async fn send(&self, line: String, header_params: Vec<(String, String)>) {
+        self.outbound.send(Outbound { line, header_params }).await.ok();
     }
 
-    pub async fn ask(&self, method: &str, params: Value) -> Result<Value> {
-        let id = new_id(OWN_ID);
+    pub async fn request(&self, method: &str, params: Value) -> Result<Value> {
+        let id = new_id(OWN_ID_PREFIX);
         let (sender, answer) = oneshot::channel();
-        self.asked.lock().insert(id.clone(), sender);
+        self.pending.lock().insert(id.clone(), sender);
         self.send(json!({"jsonrpc": "2.0", "id": id, "method": method, "params": params}).to_string(), Vec::new())
             .await;
-        match tokio::time::timeout(PATIENCE, answer)
+        match tokio::time::timeout(REQUEST_TIMEOUT, answer)
             .await
             .ok()
             .and_then(Result::ok)
@@ -109,11 +88,11 @@ impl Upstream {
         }
     }
 
-    /// Whether this is the answer to one of the proxy's own requests, and so none of the client's business.
-    pub fn takes(&self, message: &Envelope<'_>) -> bool {
-        let asked =
-            message.id.as_str().filter(|_| message.method.is_none()).and_then(|id| self.asked.lock().remove(id));
+    /// If this answers one of the proxy's own requests, delivers it and returns true. The client must not see it then.
+    pub fn take_own_response(&self, message: &Envelope<'_>) -> bool {
+        let pending =
+            message.id.as_str().filter(|_| message.method.is_none()).and_then(|id| self.pending.lock().remove(id));
         let answer = || message.result.map(|_| value(message.result)).ok_or_else(|| value(message.error));
-        asked.map(|asked| asked.send(answer())).is_some()
+        pending.map(|pending| pending.send(answer())).is_some()
     }
 }

@@ -1,4 +1,4 @@
-//! JSON in, JSON lines out, and a gRPC call between.
+//! Turns a page's JSON request into a gRPC call, and the responses into lines of JSON.
 
 use std::convert::Infallible;
 
@@ -18,15 +18,15 @@ use tonic_prost::ProstCodec;
 use super::Console;
 use crate::{client::json, server::Api};
 
-pub struct Problem(pub Status);
+pub struct ApiError(pub Status);
 
-impl From<Status> for Problem {
+impl From<Status> for ApiError {
     fn from(status: Status) -> Self {
         Self(status)
     }
 }
 
-impl Problem {
+impl ApiError {
     fn code(&self) -> StatusCode {
         match self.0.code() {
             Code::Unauthenticated => StatusCode::UNAUTHORIZED,
@@ -42,13 +42,13 @@ impl Problem {
     }
 }
 
-impl IntoResponse for Problem {
+impl IntoResponse for ApiError {
     fn into_response(self) -> Response {
         (self.code(), Json(self.json())).into_response()
     }
 }
 
-/// The API, as whoever sent this request.
+/// Calls the API with the credential of whoever sent the HTTP request.
 pub struct Caller {
     api: Api,
     authorization: Option<HeaderValue>,
@@ -63,7 +63,7 @@ impl FromRequestParts<Console> for Caller {
 }
 
 impl Caller {
-    /// On the wire, a unary call is a stream of one.
+    /// Opens a stream of responses. This serves unary RPCs too, since on the wire they are streams of one message.
     pub async fn open<Q: Name + 'static, A: Name + Default + 'static>(
         &self,
         rpc: &'static str,
@@ -88,7 +88,7 @@ impl Caller {
 /// A stream that fails ends with a line that says why.
 pub fn lines(items: impl Stream<Item = Result<String, Status>> + Send + 'static) -> Response {
     let line = |item: Result<String, Status>| {
-        Ok::<_, Infallible>(item.unwrap_or_else(|status| Problem(status).json().to_string()) + "\n")
+        Ok::<_, Infallible>(item.unwrap_or_else(|status| ApiError(status).json().to_string()) + "\n")
     };
     let headers = [("content-type", "application/x-ndjson"), ("x-accel-buffering", "no")];
     (headers, Body::from_stream(items.map(line))).into_response()
@@ -102,7 +102,7 @@ pub async fn relay<Q: Name + Default + 'static, A: Name + Default + 'static>(
     rpc: &'static str,
     caller: Caller,
     body: Bytes,
-) -> Result<Response, Problem> {
+) -> Result<Response, ApiError> {
     let request: Q =
         json::parse(&body).map_err(|_| Status::invalid_argument(format!("the body is not a {} in JSON", Q::NAME)))?;
     Ok(lines(caller.open::<Q, A>(rpc, request).await?.map(|answer| json::line(&answer?).map_err(internal))))

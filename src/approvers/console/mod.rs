@@ -1,6 +1,6 @@
 //! The console: static pages, and a bridge from their JSON to the gRPC API.
 //!
-//! The bridge has no credential of its own. It passes on the page's, so the API's one table decides.
+//! The bridge has no credential of its own. It passes on the page's, so the API's own authorization decides.
 
 mod bridge;
 mod sign_in;
@@ -20,7 +20,7 @@ use http::{HeaderMap, HeaderName, HeaderValue, StatusCode, header, uri::Authorit
 use include_dir::{Dir, include_dir};
 use sayso_core::{address::is_loopback, policy::Policy};
 
-use self::bridge::{Problem, relay};
+use self::bridge::{ApiError, relay};
 use crate::{proto as pb, server::Api};
 
 static ASSETS: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/src/approvers/console/assets");
@@ -42,7 +42,7 @@ const HEADERS: [(&str, &str); 6] = [
 struct Console {
     api: Api,
     policy: Arc<ArcSwap<Policy>>,
-    discovered: Arc<sign_in::Discovered>,
+    provider_cache: Arc<sign_in::ProviderCache>,
 }
 
 pub fn pages(api: Api, policy: Arc<ArcSwap<Policy>>) -> Router {
@@ -70,12 +70,12 @@ pub fn pages(api: Api, policy: Arc<ArcSwap<Policy>>) -> Router {
         .route("/report", post(views::report))
         .route("/provider", post(sign_in::provider))
         .route("/sign-in", post(sign_in::exchange));
-    let console = Console { api, policy, discovered: Arc::default() };
+    let console = Console { api, policy, provider_cache: Arc::default() };
     Router::new()
         .route("/", get(async || asset("index.html")))
         .route("/console/{file}", get(async |Path(file): Path<String>| asset(&file)))
         .nest("/console/api", rpcs.merge(own))
-        .route_layer(middleware::from_fn_with_state(console.clone(), guard))
+        .route_layer(middleware::from_fn_with_state(console.clone(), protect))
         .with_state(console)
 }
 
@@ -93,11 +93,11 @@ fn asset(name: &str) -> Response {
         .into_response()
 }
 
-async fn guard(State(console): State<Console>, request: Request, next: Next) -> Response {
-    let admitted = admit(request.headers(), console.policy.load().console.url.as_deref());
+async fn protect(State(console): State<Console>, request: Request, next: Next) -> Response {
+    let admitted = check_host_and_origin(request.headers(), console.policy.load().console.url.as_deref());
     let mut response = match admitted {
         Ok(()) => next.run(request).await,
-        Err(why) => Problem(tonic::Status::permission_denied(why)).into_response(),
+        Err(why) => ApiError(tonic::Status::permission_denied(why)).into_response(),
     };
     response
         .headers_mut()
@@ -105,8 +105,9 @@ async fn guard(State(console): State<Console>, request: Request, next: Next) -> 
     response
 }
 
-/// Another name for this address, or a page from elsewhere, may be a hostile site in the reader's browser.
-fn admit(headers: &HeaderMap, url: Option<&str>) -> Result<(), &'static str> {
+/// Refuses an unknown Host or a foreign Origin. Either may be a hostile site in the reader's browser, through DNS
+/// rebinding or a cross-site request.
+fn check_host_and_origin(headers: &HeaderMap, url: Option<&str>) -> Result<(), &'static str> {
     let text = |name| headers.get(name).map(|value| value.to_str().unwrap_or_default().to_ascii_lowercase());
     let authority = |url: &str| url.split_once("://").map(|(_, authority)| authority.to_owned());
     let host = text(header::HOST).unwrap_or_default();

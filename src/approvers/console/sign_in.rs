@@ -1,26 +1,26 @@
-//! OpenID Connect's code flow with PKCE. The page keeps the verifier, the state and the nonce, so any
-//! replica can finish what another began. The ID token then serves as the person's own JWT.
+//! OpenID Connect's code flow with PKCE. The page keeps the verifier, the state and the nonce, so any sidecar can
+//! finish a sign-in that another began. The ID token then serves as the person's own JWT.
 
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use axum::{Json, extract::State};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-use sayso_core::policy::SignIn;
+use sayso_core::{address::is_safe, policy::SignIn};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::sync::Mutex;
 use tonic::Status;
 
-use super::{Console, bridge::Problem};
+use super::{Console, bridge::ApiError};
 use crate::system::web;
 
 const ANSWER_LIMIT: u64 = 1 << 20;
-const REMEMBERED_FOR: Duration = Duration::from_secs(300);
+const CACHED_FOR: Duration = Duration::from_secs(300);
 const FORM: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'*');
 
-/// The provider's own description, so that a flood of visitors is no flood for the provider.
-pub type Discovered = Mutex<Option<(Instant, Provider)>>;
+/// The provider's discovery document is cached, so that many visitors do not cause many requests to the provider.
+pub type ProviderCache = Mutex<Option<(Instant, Provider)>>;
 
 #[derive(Clone, Deserialize)]
 pub struct Provider {
@@ -30,9 +30,9 @@ pub struct Provider {
 }
 
 async fn discover(console: &Console, issuer: &str) -> Result<Provider> {
-    let mut known = console.discovered.lock().await;
+    let mut known = console.provider_cache.lock().await;
     if let Some((_, provider)) =
-        known.as_ref().filter(|(time, known)| time.elapsed() < REMEMBERED_FOR && known.issuer == issuer)
+        known.as_ref().filter(|(time, known)| time.elapsed() < CACHED_FOR && known.issuer == issuer)
     {
         return Ok(provider.clone());
     }
@@ -40,7 +40,7 @@ async fn discover(console: &Console, issuer: &str) -> Result<Provider> {
         web::get(&format!("{}/.well-known/openid-configuration", issuer.trim_end_matches('/')), ANSWER_LIMIT).await?;
     let provider: Provider = serde_json::from_str(&text).context("its OpenID configuration is unreadable")?;
     ensure!(provider.issuer == issuer, "its OpenID configuration names another issuer");
-    ensure!(sayso_core::address::is_safe(&provider.authorization_endpoint), "its authorization endpoint is not https");
+    ensure!(is_safe(&provider.authorization_endpoint), "its authorization endpoint is not https");
     Ok(known.insert((Instant::now(), provider)).1.clone())
 }
 
@@ -48,8 +48,8 @@ fn unavailable(error: anyhow::Error) -> Status {
     Status::unavailable(format!("cannot use the identity provider: {error:#}"))
 }
 
-/// Where to send someone who wants to sign in. Null where the policy names no provider.
-pub async fn provider(State(console): State<Console>) -> Result<Json<Value>, Problem> {
+/// Tells the page where to send someone to sign in. It answers null if the policy names no provider.
+pub async fn provider(State(console): State<Console>) -> Result<Json<Value>, ApiError> {
     let Some(SignIn { issuer, client_id, scope, .. }) = console.policy.load().console.sign_in.clone() else {
         return Ok(Json(Value::Null));
     };
@@ -57,6 +57,7 @@ pub async fn provider(State(console): State<Console>) -> Result<Json<Value>, Pro
     Ok(Json(json!({"issuer": issuer, "authorization_endpoint": endpoint, "client_id": client_id, "scope": scope})))
 }
 
+/// What the page sends once the provider has redirected back to it.
 #[derive(Deserialize)]
 pub struct Returned {
     code: String,
@@ -65,7 +66,7 @@ pub struct Returned {
     nonce: String,
 }
 
-pub async fn exchange(State(console): State<Console>, Json(returned): Json<Returned>) -> Result<Json<Value>, Problem> {
+pub async fn exchange(State(console): State<Console>, Json(returned): Json<Returned>) -> Result<Json<Value>, ApiError> {
     let sign_in = console.policy.load().console.sign_in.clone();
     let sign_in = sign_in.ok_or_else(|| Status::failed_precondition("the policy has no console.sign_in"))?;
     let answer = redeem(&console, &sign_in, &returned).await.map_err(unavailable)?;
@@ -73,7 +74,7 @@ pub async fn exchange(State(console): State<Console>, Json(returned): Json<Retur
         let cause = answer["error"].as_str().unwrap_or("no ID token");
         return Err(Status::unauthenticated(format!("the identity provider refused the sign-in ({cause:.64})")).into());
     };
-    // Its signature is checked with each request that it comes with.
+    // The signature need not be checked here, because the API checks it on each request that carries the token.
     match jsonwebtoken::dangerous::insecure_decode_claims::<Value>(token) {
         Ok(claims) if claims["nonce"] == returned.nonce => Ok(Json(json!({"session": token}))),
         _ => Err(Status::unauthenticated("the ID token is for another sign-in").into()),

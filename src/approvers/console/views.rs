@@ -1,4 +1,4 @@
-//! What is worked out here for the page: cards, and sums over more events than a browser should be sent.
+//! What the server computes for the page: cards, and totals over more events than a browser should be sent.
 
 use std::time::{Duration, Instant};
 
@@ -9,11 +9,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use tonic::Status;
 
-use super::bridge::{Caller, Problem, internal, lines};
+use super::bridge::{ApiError, Caller, internal, lines};
 use crate::{
     approvers::{
         card::{Card, Outline},
-        report::{self, Report, Tally},
+        report::{self, Report, ReportBuilder},
     },
     proto as pb,
     proto::{EventKind, Verdict},
@@ -25,32 +25,33 @@ const BARS: usize = 48;
 /// A long count shows how far it has come this often.
 const PROGRESS_EVERY: Duration = Duration::from_millis(300);
 
-/// The open approvals, then each change. Each has the sidecar's time, since a phone's clock may be off.
-pub async fn inbox(caller: Caller) -> Result<Response, Problem> {
+/// Streams the open approvals, then each change. Each line has the sidecar's time, since a phone's clock may be off.
+pub async fn inbox(caller: Caller) -> Result<Response, ApiError> {
     let changes = caller.open("/sayso.v1.ApprovalService/WatchApprovals", pb::WatchApprovalsRequest::default()).await?;
     Ok(lines(changes.map(|change: Result<pb::WatchApprovalsResponse, Status>| {
         Ok(json!({"now": clock::now(), "outline": Outline::of(&change?.approval.unwrap_or_default())}).to_string())
     })))
 }
 
+/// A request for one approval's card.
 #[derive(Deserialize)]
 pub struct Named {
     approval_id: String,
 }
 
 #[derive(Serialize)]
-pub struct Shown {
+pub struct CardResponse {
     now: Time,
     card: Card,
-    /// As RejectAll needs it, not as it is shown.
+    /// The conversation without escapes, because RejectAll needs its exact name.
     conversation: String,
 }
 
-pub async fn card(caller: Caller, Json(Named { approval_id }): Json<Named>) -> Result<Json<Shown>, Problem> {
+pub async fn card(caller: Caller, Json(Named { approval_id }): Json<Named>) -> Result<Json<CardResponse>, ApiError> {
     let found: pb::GetApprovalResponse =
         caller.call("/sayso.v1.ApprovalService/GetApproval", pb::GetApprovalRequest { approval_id }).await?;
     let approval = found.approval.unwrap_or_default();
-    let shown = tokio::task::spawn_blocking(move || Shown {
+    let shown = tokio::task::spawn_blocking(move || CardResponse {
         now: clock::now(),
         card: Card::of(&approval),
         conversation: approval.conversation,
@@ -97,7 +98,7 @@ impl Chart {
     }
 }
 
-pub async fn decisions(caller: Caller, Json(period): Json<Period>) -> Result<Response, Problem> {
+pub async fn decisions(caller: Caller, Json(period): Json<Period>) -> Result<Response, ApiError> {
     let chart = Chart {
         start: period.start(),
         bar_seconds: f64::from(period.seconds) / BARS as f64,
@@ -125,16 +126,16 @@ pub async fn decisions(caller: Caller, Json(period): Json<Period>) -> Result<Res
     })))
 }
 
-pub async fn report(caller: Caller, Json(period): Json<Period>) -> Result<Json<Report>, Problem> {
+pub async fn report(caller: Caller, Json(period): Json<Period>) -> Result<Json<Report>, ApiError> {
     let status: pb::GetStatusResponse =
         caller.call("/sayso.v1.AdminService/GetStatus", pb::GetStatusRequest {}).await?;
     let policy = caller.call("/sayso.v1.AdminService/GetPolicy", pb::GetPolicyRequest {}).await?;
     let mut events = caller
         .open::<_, pb::StreamAuditResponse>(STREAM_AUDIT, report::request(status.agent, Some(period.start())))
         .await?;
-    let mut tally = Tally::default();
+    let mut builder = ReportBuilder::default();
     while let Some(item) = events.message().await? {
-        tally.add(item.event.unwrap_or_default());
+        builder.add(item.event.unwrap_or_default());
     }
-    Ok(Json(tally.finish(&policy)))
+    Ok(Json(builder.finish(&policy)))
 }

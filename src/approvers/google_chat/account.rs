@@ -1,4 +1,4 @@
-//! The app's service account, and the access token that its key buys.
+//! The app's service account, and the access token that it gets with its key.
 
 use std::{
     path::PathBuf,
@@ -7,7 +7,7 @@ use std::{
 
 use anyhow::{Context, Result};
 use jsonwebtoken::{Algorithm, EncodingKey, Header};
-use sayso_core::text::read_text;
+use sayso_core::{jwt, text::read_text};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::sync::Mutex;
@@ -17,10 +17,10 @@ use crate::system::{clock, web};
 
 const SCOPE: &str = "https://www.googleapis.com/auth/chat.bot";
 
-pub struct Account {
-    /// Read for each new token, so that it can rotate.
+pub struct ServiceAccount {
+    /// The file is read for each new token, so that the key can rotate.
     key_file: PathBuf,
-    /// With the time at which to get another.
+    /// The access token, and the time at which to renew it.
     token: Mutex<Option<(String, Instant)>>,
 }
 
@@ -32,7 +32,7 @@ struct Key {
     token_uri: String,
 }
 
-impl Account {
+impl ServiceAccount {
     pub async fn sign_in(key_file: PathBuf) -> Result<Self> {
         let account = Self { key_file, token: Mutex::default() };
         account.token().await.context("cannot sign in to Google with --key-file")?;
@@ -51,7 +51,7 @@ impl Account {
         *self.token.lock().await = None;
     }
 
-    /// No error quotes the file.
+    /// No error quotes the key's file, because it holds a secret.
     async fn fetch(&self) -> Result<(String, Instant)> {
         let key: Key = serde_json::from_str(&read_text(&self.key_file, 1 << 20)?)
             .ok()
@@ -60,8 +60,8 @@ impl Account {
         let claims =
             json!({"iss": key.client_email, "scope": SCOPE, "aud": key.token_uri, "iat": now, "exp": now + 600});
         let header = Header { kid: key.private_key_id, ..Header::new(Algorithm::RS256) };
-        let assertion = EncodingKey::from_rsa_pem(key.private_key.as_bytes())
-            .and_then(|key| sayso_core::jwt::sign(&header, &claims, &key));
+        let assertion =
+            EncodingKey::from_rsa_pem(key.private_key.as_bytes()).and_then(|key| jwt::sign(&header, &claims, &key));
         let form = [
             ("grant_type", "urn:ietf:params:oauth:grant-type:jwt-bearer"),
             ("assertion", &assertion.ok().context("its private_key is not an RSA key")?),

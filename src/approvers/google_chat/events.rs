@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::{GoogleChat, is_space};
 use crate::{
-    approvers::chat::{Button, Desk, Heard, Place, Said, Sent},
+    approvers::chat::{Action, Button, ChatFrontend, Incoming, Place, SendTime},
     identity::RemoteKeys,
     system::clock,
 };
@@ -19,15 +19,15 @@ const CHAT_KEYS: &str = "https://www.googleapis.com/service_accounts/v1/jwk/chat
 const GOOGLE: [&str; 2] = ["https://accounts.google.com", "accounts.google.com"];
 const GOOGLE_KEYS: &str = "https://www.googleapis.com/oauth2/v3/certs";
 
-/// Whose tokens are believed.
-pub struct Origin {
+/// Verifies that a request's bearer token comes from Google Chat and is meant for this app.
+pub struct TokenVerifier {
     audience: String,
     /// The account that an ID token must name. `None` for a token that Chat signs itself.
     email: Option<String>,
     keys: RemoteKeys,
 }
 
-impl Origin {
+impl TokenVerifier {
     /// The audience is the app's `url` where one is given, and otherwise its project's number.
     pub fn new(project: u64, url: Option<String>, is_add_on: bool, keys_url: Option<&str>) -> io::Result<Self> {
         let email = url.as_ref().map(|_| {
@@ -72,17 +72,17 @@ impl Origin {
 }
 
 /// `commands` are the ids of `/approve` and `/deny`.
-pub fn routes(desk: Arc<Desk<GoogleChat>>, origin: Origin, commands: [u64; 2]) -> Router {
-    let origin = Arc::new(origin);
+pub fn routes(frontend: Arc<ChatFrontend<GoogleChat>>, verifier: TokenVerifier, commands: [u64; 2]) -> Router {
+    let verifier = Arc::new(verifier);
     Router::new().route(
         "/google-chat/events",
         post(async move |headers: HeaderMap, body: Bytes| {
-            origin.verify(&headers).await.map_err(|why| {
+            verifier.verify(&headers).await.map_err(|why| {
                 tracing::warn!(why, "refused a request");
                 (StatusCode::UNAUTHORIZED, why)
             })?;
             let event = serde_json::from_slice(&body).map_err(|_| (StatusCode::BAD_REQUEST, "the body is not JSON"))?;
-            heard(&event, commands).into_iter().for_each(|heard| desk.hear(heard));
+            incoming(&event, commands).into_iter().for_each(|incoming| frontend.handle(incoming));
             Ok::<_, (StatusCode, &str)>(Json(json!({})))
         }),
     )
@@ -93,8 +93,8 @@ fn command_id(id: &Value) -> Option<f64> {
     id.as_f64().or_else(|| id.as_str()?.parse().ok())
 }
 
-/// `None` for whatever is not this app's business.
-fn heard(event: &Value, commands: [u64; 2]) -> Option<Heard<Value>> {
+/// Returns `None` for an event that this app does not act on.
+fn incoming(event: &Value, commands: [u64; 2]) -> Option<Incoming<Value>> {
     let add_on = ["buttonClickedPayload", "appCommandPayload", "messagePayload"]
         .into_iter()
         .find_map(|name| event["chat"].get(name));
@@ -112,12 +112,15 @@ fn heard(event: &Value, commands: [u64; 2]) -> Option<Heard<Value>> {
     };
     let message = &payload["message"];
     let channel = payload["space"]["name"].as_str().filter(|name| is_space(name))?.to_owned();
-    // A message outside any thread starts one of its own, which is not where its writer was looking.
+    // Chat gives a top-level message a new thread of its own. That thread is ignored, since the writer meant the space.
     let thread = message["thread"]["name"].as_str().filter(|_| message["threadReply"] == true).map(Into::into);
-    let said = if is_click {
-        Said::Click(Button::named(parameters["sayso_button"].as_str()?)?, parameters["sayso_approval"].as_str()?.into())
+    let action = if is_click {
+        Action::Click(
+            Button::named(parameters["sayso_button"].as_str()?)?,
+            parameters["sayso_approval"].as_str()?.into(),
+        )
     } else {
-        let sent = Sent::At(message["createTime"].as_str()?.parse().ok()?);
+        let sent = SendTime::At(message["createTime"].as_str()?.parse().ok()?);
         let text = message["argumentText"].as_str().unwrap_or_default().trim();
         let slash_command = &message["slashCommand"];
         let metadata = &payload["appCommandMetadata"];
@@ -129,10 +132,10 @@ fn heard(event: &Value, commands: [u64; 2]) -> Option<Heard<Value>> {
         if is_command {
             let id = command_id(&slash_command["commandId"]).or_else(|| command_id(&metadata["appCommandId"]))?;
             let name = ["/approve", "/deny"][commands.iter().position(|own| *own as f64 == id)?];
-            Said::Command(format!("{name} {text}"), sent)
+            Action::Command(format!("{name} {text}"), sent)
         } else {
-            Said::Reply(text.into(), sent)
+            Action::Reply(text.into(), sent)
         }
     };
-    Some(Heard { user: user.clone(), place: Place { channel, thread }, said })
+    Some(Incoming { user: user.clone(), place: Place { channel, thread }, action })
 }

@@ -10,19 +10,18 @@ use sayso_core::{digest::sha256, time::Time};
 use serde_json::{Value, json};
 
 pub use self::{
-    account::Account,
-    events::{Origin, routes},
+    account::ServiceAccount,
+    events::{TokenVerifier, routes},
 };
-use super::chat::{Place, Posted, Sender, Service, Sheet, Trouble};
+use super::chat::{ChatCard, ChatError, GOOGLE_CHAT_PREFIX, Place, PostedCard, SenderEmail, Service};
 use crate::system::web;
 
-pub const PREFIX: &str = "google-chat:";
 const ANSWER_LIMIT: u64 = 1 << 20;
 
 pub struct GoogleChat {
     pub http: reqwest::Client,
     pub api_url: String,
-    pub account: Account,
+    pub account: ServiceAccount,
     /// The domains whose people may answer, in lower case.
     pub domains: Vec<String>,
     /// For an add-on, its own address, which its buttons must name.
@@ -46,8 +45,8 @@ pub fn is_space(text: &str) -> bool {
     text.strip_prefix("spaces/").is_some_and(is_name)
 }
 
-fn posted(place: &Place, approval_id: &str, message: &Value) -> Option<Posted> {
-    Some(Posted {
+fn parse_posted(place: &Place, approval_id: &str, message: &Value) -> Option<PostedCard> {
+    Some(PostedCard {
         channel: place.channel.clone(),
         message: message_name(place, approval_id),
         thread: message["thread"]["name"].as_str()?.into(),
@@ -57,14 +56,14 @@ fn posted(place: &Place, approval_id: &str, message: &Value) -> Option<Posted> {
 }
 
 impl GoogleChat {
-    /// `Null` where a new message's name is taken.
+    /// Calls the REST API. It returns `Null` if a new message's name is already taken.
     async fn call(
         &self,
         method: Method,
         path: &str,
         query: &[(&str, &str)],
         body: Option<Value>,
-    ) -> Result<Value, Trouble> {
+    ) -> Result<Value, ChatError> {
         let url = format!("{}/v1/{path}", self.api_url.trim_end_matches('/'));
         let creates = method == Method::POST;
         let request =
@@ -72,7 +71,7 @@ impl GoogleChat {
         let response = if let Some(body) = body { request.json(&body) } else { request }.send().await?;
         let status = response.status();
         if status == StatusCode::TOO_MANY_REQUESTS {
-            return Err(Trouble::limited(&response));
+            return Err(ChatError::rate_limited(&response));
         }
         if status == StatusCode::UNAUTHORIZED {
             self.account.forget_token().await;
@@ -82,18 +81,20 @@ impl GoogleChat {
         match status {
             StatusCode::OK => Ok(answer.context("Chat's answer is not JSON")?),
             StatusCode::CONFLICT if creates => Ok(Value::Null),
-            StatusCode::UNAUTHORIZED | StatusCode::CONFLICT | StatusCode::REQUEST_TIMEOUT => Err(Trouble::Passing(why)),
-            _ if status.is_client_error() => Err(Trouble::Refused(why)),
-            _ => Err(Trouble::Passing(why)),
+            StatusCode::UNAUTHORIZED | StatusCode::CONFLICT | StatusCode::REQUEST_TIMEOUT => {
+                Err(ChatError::Transient(why))
+            }
+            _ if status.is_client_error() => Err(ChatError::Refused(why)),
+            _ => Err(ChatError::Transient(why)),
         }
     }
 
-    async fn replace(&self, name: &str, sheet: &Sheet) -> Result<Value, Trouble> {
-        let message = cards::of(sheet, self.add_on_url.as_deref());
+    async fn replace(&self, name: &str, card: &ChatCard) -> Result<Value, ChatError> {
+        let message = cards::of(card, self.add_on_url.as_deref());
         self.call(Method::PATCH, name, &[("updateMask", "cardsV2")], Some(message)).await
     }
 
-    async fn create(&self, place: &Place, id: Option<&str>, mut message: Value) -> Result<Value, Trouble> {
+    async fn create(&self, place: &Place, id: Option<&str>, mut message: Value) -> Result<Value, ChatError> {
         let mut query = Vec::from_iter(id.map(|id| ("messageId", id)));
         if let Some(thread) = &place.thread {
             message["thread"] = json!({"name": thread});
@@ -104,40 +105,40 @@ impl GoogleChat {
 }
 
 impl Service for GoogleChat {
-    const PREFIX: &str = PREFIX;
-    /// As a verified event describes them.
+    const PREFIX: &str = GOOGLE_CHAT_PREFIX;
+    /// The user object of a verified event.
     type User = Value;
 
     fn place(conversation: &str) -> Option<Place> {
-        let name = conversation.strip_prefix(PREFIX)?;
+        let name = conversation.strip_prefix(Self::PREFIX)?;
         let (space, thread) =
             name.split_once("/threads/").map_or((name, None), |(space, thread)| (space, Some(thread)));
         (is_space(space) && thread.is_none_or(is_name))
             .then(|| Place { channel: space.into(), thread: thread.map(|_| name.into()) })
     }
 
-    async fn find(&self, place: &Place, id: &str, _: Time) -> Result<Option<Posted>, Trouble> {
+    async fn find(&self, place: &Place, id: &str, _: Time) -> Result<Option<PostedCard>, ChatError> {
         let message = self.call(Method::GET, &message_name(place, id), &[], None).await?;
-        Ok(posted(place, id, &message))
+        Ok(parse_posted(place, id, &message))
     }
 
-    async fn post(&self, place: &Place, sheet: &Sheet) -> Result<Posted, Trouble> {
-        let card = cards::of(sheet, self.add_on_url.as_deref());
-        let message = match self.create(place, Some(&message_id(&sheet.id)), card).await? {
-            Value::Null => self.replace(&message_name(place, &sheet.id), sheet).await?,
+    async fn post(&self, place: &Place, card: &ChatCard) -> Result<PostedCard, ChatError> {
+        let body = cards::of(card, self.add_on_url.as_deref());
+        let message = match self.create(place, Some(&message_id(&card.id)), body).await? {
+            Value::Null => self.replace(&message_name(place, &card.id), card).await?,
             created => created,
         };
-        Ok(Posted {
-            digest: sheet.digest(),
-            ..posted(place, &sheet.id, &message).context("Chat did not say where the card is")?
+        Ok(PostedCard {
+            digest: card.digest(),
+            ..parse_posted(place, &card.id, &message).context("Chat did not say where the card is")?
         })
     }
 
-    async fn update(&self, card: &Posted, sheet: &Sheet) -> Result<(), Trouble> {
-        self.replace(&card.message, sheet).await.map(drop)
+    async fn update(&self, posted: &PostedCard, card: &ChatCard) -> Result<(), ChatError> {
+        self.replace(&posted.message, card).await.map(drop)
     }
 
-    async fn identify(&self, user: &Value) -> Result<Sender, Trouble> {
+    async fn identify(&self, user: &Value) -> Result<SenderEmail, ChatError> {
         let is_ours = |email: &&str| {
             email.rsplit_once('@').is_some_and(|(_, domain)| self.domains.contains(&domain.to_ascii_lowercase()))
         };
@@ -148,12 +149,12 @@ impl Service for GoogleChat {
         })
     }
 
-    async fn whisper(&self, place: &Place, user: &Value, text: &str, link: Option<&str>) -> Result<(), Trouble> {
+    async fn send_private(&self, place: &Place, user: &Value, text: &str, link: Option<&str>) -> Result<(), ChatError> {
         // With no viewer, the whole space would see it.
         let viewer = user["name"].as_str().filter(|name| name.starts_with("users/"));
         let mut message = cards::notice(text, link);
         message["privateMessageViewer"] =
-            json!({"name": viewer.ok_or_else(|| Trouble::Refused("the event names no user".into()))?});
+            json!({"name": viewer.ok_or_else(|| ChatError::Refused("the event names no user".into()))?});
         self.create(place, None, message).await.map(drop)
     }
 }

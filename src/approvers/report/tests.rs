@@ -1,10 +1,12 @@
+use sayso_core::digest::new_id;
+
 use super::*;
 use crate::{proto::ListedTool, testing::at};
 
 /// One approval of `tool`, raised at 0, with its later events and their seconds.
-fn story(tally: &mut Tally, tool: &str, others: u32, events: &[(EventKind, &str, i64)]) {
+fn add_approval(builder: &mut ReportBuilder, tool: &str, others: u32, events: &[(EventKind, &str, i64)]) {
     let base = AuditEvent {
-        approval_id: sayso_core::digest::new_id("ap"),
+        approval_id: new_id("ap"),
         tool: tool.into(),
         requester: "alice".into(),
         level: Level::Confirm.into(),
@@ -13,7 +15,7 @@ fn story(tally: &mut Tally, tool: &str, others: u32, events: &[(EventKind, &str,
         ..Default::default()
     };
     for (kind, actor, second) in [(EventKind::ApprovalRequested, "", 0)].iter().chain(events) {
-        tally.add(AuditEvent {
+        builder.add(AuditEvent {
             kind: (*kind).into(),
             actor: (*actor).into(),
             time: Some(proto::timestamp(at(*second))),
@@ -22,9 +24,9 @@ fn story(tally: &mut Tally, tool: &str, others: u32, events: &[(EventKind, &str,
     }
 }
 
-fn finish(tally: Tally) -> Report {
+fn finish(builder: ReportBuilder) -> Report {
     let listed = |name: &str, level: Level| ListedTool { name: name.into(), level: level.into(), ..Default::default() };
-    tally.finish(&GetPolicyResponse {
+    builder.finish(&GetPolicyResponse {
         tools: vec![listed("scale*", Level::Confirm), listed("delete", Level::Destructive)],
         ..Default::default()
     })
@@ -33,21 +35,26 @@ fn finish(tally: Tally) -> Report {
 #[test]
 fn each_approval_is_counted_once_by_how_it_ended() {
     use EventKind::*;
-    let mut tally = Tally::default();
-    story(&mut tally, "t", 0, &[(ApprovalGiven, "alice", 10), (ApprovalUsed, "", 11), (ResultReported, "", 12)]);
-    story(&mut tally, "t", 0, &[(ApprovalGiven, "alice", 1), (ApprovalExpired, "", 200)]);
-    story(&mut tally, "t", 0, &[(ApprovalGiven, "alice", 20), (ApprovalRejected, "bob", 21)]);
-    story(&mut tally, "t", 1, &[(ApprovalGiven, "alice", 5), (ApprovalExpired, "", 300)]);
-    story(&mut tally, "t", 1, &[(ApprovalGiven, "alice", 5), (ApprovalGiven, "bob", 100)]);
-    story(&mut tally, "t", 0, &[(ApprovalCancelled, "", 3)]);
-    story(&mut tally, "t", 0, &[]);
-    assert_eq!(tally.open.len(), 2);
-    let report = finish(tally);
+    let mut builder = ReportBuilder::default();
+    add_approval(
+        &mut builder,
+        "t",
+        0,
+        &[(ApprovalGiven, "alice", 10), (ApprovalUsed, "", 11), (ResultReported, "", 12)],
+    );
+    add_approval(&mut builder, "t", 0, &[(ApprovalGiven, "alice", 1), (ApprovalExpired, "", 200)]);
+    add_approval(&mut builder, "t", 0, &[(ApprovalGiven, "alice", 20), (ApprovalRejected, "bob", 21)]);
+    add_approval(&mut builder, "t", 1, &[(ApprovalGiven, "alice", 5), (ApprovalExpired, "", 300)]);
+    add_approval(&mut builder, "t", 1, &[(ApprovalGiven, "alice", 5), (ApprovalGiven, "bob", 100)]);
+    add_approval(&mut builder, "t", 0, &[(ApprovalCancelled, "", 3)]);
+    add_approval(&mut builder, "t", 0, &[]);
+    assert_eq!(builder.open.len(), 2);
+    let report = finish(builder);
     let row = &report.tools[0];
-    assert_eq!([row.held, row.approved, row.rejected, row.expired, row.failed, row.hasty], [7, 3, 1, 1, 1, 1]);
+    assert_eq!([row.held, row.approved, row.rejected, row.expired, row.failed, row.too_fast], [7, 3, 1, 1, 1, 1]);
     assert_eq!([row.median_seconds, row.p90_seconds].map(|seconds| (seconds.unwrap() / 10.0).round()), [1.0, 10.0]);
     assert_eq!(
-        report.hasty.iter().map(|vote| (vote.voter.as_str(), vote.seconds)).collect::<Vec<_>>(),
+        report.too_fast.iter().map(|vote| (vote.voter.as_str(), vote.seconds)).collect::<Vec<_>>(),
         [("alice", 1.0)]
     );
 }
@@ -55,10 +62,10 @@ fn each_approval_is_counted_once_by_how_it_ended() {
 #[test]
 fn only_enough_unhurried_approvals_of_a_listed_confirm_tool_earn_it() {
     let earned = |tool, count, second, last: &[_]| {
-        let mut tally = Tally::default();
-        (0..count).for_each(|_| story(&mut tally, tool, 0, &[(EventKind::ApprovalGiven, "alice", second)]));
-        story(&mut tally, tool, 0, last);
-        finish(tally).earned.pop().map(|earned| earned.rule)
+        let mut builder = ReportBuilder::default();
+        (0..count).for_each(|_| add_approval(&mut builder, tool, 0, &[(EventKind::ApprovalGiven, "alice", second)]));
+        add_approval(&mut builder, tool, 0, last);
+        finish(builder).earned.pop().map(|earned| earned.rule)
     };
     assert_eq!(
         earned("scale*", 52, 9, &[]).unwrap(),

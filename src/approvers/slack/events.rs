@@ -18,13 +18,13 @@ use serde_json::{Value, json};
 
 use super::{Slack, text, time};
 use crate::{
-    approvers::chat::{Button, Desk, Heard, Place, Said, Sent},
+    approvers::chat::{Action, Button, ChatFrontend, Incoming, Place, SendTime},
     system::{clock, secret_file::read_token},
 };
 
 const MOST_SKEW: Span = Span::seconds(300);
 
-pub fn routes(desk: Arc<Desk<Slack>>, secret_file: PathBuf) -> Router {
+pub fn routes(frontend: Arc<ChatFrontend<Slack>>, secret_file: PathBuf) -> Router {
     Router::new().route(
         "/slack/events",
         post(async move |headers: HeaderMap, body: Bytes| -> Response {
@@ -44,7 +44,9 @@ pub fn routes(desk: Arc<Desk<Slack>>, secret_file: PathBuf) -> Router {
             if payload["type"] == "url_verification" {
                 return Json(json!({"challenge": payload["challenge"]})).into_response();
             }
-            heard(&desk.service, &payload, Sent::At(sent)).into_iter().for_each(|heard| desk.hear(heard));
+            incoming(&frontend.service, &payload, SendTime::At(sent))
+                .into_iter()
+                .for_each(|incoming| frontend.handle(incoming));
             StatusCode::OK.into_response()
         }),
     )
@@ -73,12 +75,12 @@ fn payload(body: &[u8]) -> Option<Value> {
 }
 
 /// `None` for whatever is not this app's business. A command has no time of its own, and takes `sent`.
-pub fn heard(slack: &Slack, payload: &Value, sent: Sent) -> Option<Heard<String>> {
-    let at = |user: &Value, channel: &Value, thread: &Value, said| {
-        Some(Heard {
+pub fn incoming(slack: &Slack, payload: &Value, sent: SendTime) -> Option<Incoming<String>> {
+    let at = |user: &Value, channel: &Value, thread: &Value, action| {
+        Some(Incoming {
             user: user.as_str()?.into(),
             place: Place { channel: channel.as_str()?.into(), thread: thread.as_str().map(Into::into) },
-            said,
+            action,
         })
     };
     match payload["type"].as_str() {
@@ -88,18 +90,18 @@ pub fn heard(slack: &Slack, payload: &Value, sent: Sent) -> Option<Heard<String>
             if !is_reply(event, &message) {
                 return None;
             }
-            let said = Said::Reply(message, Sent::At(time(&event["ts"])?));
-            at(&event["user"], &event["channel"], &event["thread_ts"], said)
+            let action = Action::Reply(message, SendTime::At(time(&event["ts"])?));
+            at(&event["user"], &event["channel"], &event["thread_ts"], action)
         }
         Some("block_actions") => {
-            let action = &payload["actions"][0];
-            let said = Said::Click(Button::named(action["action_id"].as_str()?)?, text(&action["value"]));
+            let clicked = &payload["actions"][0];
+            let action = Action::Click(Button::named(clicked["action_id"].as_str()?)?, text(&clicked["value"]));
             let thread = Some(&payload["container"]["thread_ts"]).filter(|thread| thread.is_string());
             at(
                 &payload["user"]["id"],
                 &payload["channel"]["id"],
                 thread.unwrap_or(&payload["message"]["thread_ts"]),
-                said,
+                action,
             )
         }
         _ => {
@@ -108,7 +110,7 @@ pub fn heard(slack: &Slack, payload: &Value, sent: Sent) -> Option<Heard<String>
                 &payload["user_id"],
                 &payload["channel_id"],
                 &Value::Null,
-                Said::Command(format!("{command} {}", typed(&text(&payload["text"]))), sent),
+                Action::Command(format!("{command} {}", typed(&text(&payload["text"]))), sent),
             )
         }
     }

@@ -10,18 +10,17 @@ use tokio::signal::unix::{SignalKind, signal};
 
 use self::{narrator::Narrator, sidecar::Sidecar};
 use super::Exit;
+use crate::system::signals;
 
 pub async fn run(json: bool) -> Result<Exit> {
-    // Caught before there is anything to clean up.
-    let mut interrupt = signal(SignalKind::interrupt())?;
-    let mut terminate = signal(SignalKind::terminate())?;
+    // Signals are caught before the sidecar starts, so that none can leave its process or its folder behind.
+    let shutdown = signals::shutdown()?;
     let mut hangup = signal(SignalKind::hangup())?;
 
     let mut sidecar = Sidecar::start(include_str!("policy.yaml"))?;
     let result = tokio::select! {
         biased;
-        _ = interrupt.recv() => Err(anyhow!("interrupted")),
-        _ = terminate.recv() => Err(anyhow!("interrupted")),
+        () = shutdown => Err(anyhow!("interrupted")),
         _ = hangup.recv() => Err(anyhow!("interrupted")),
         result = story::tell(&mut sidecar, Narrator::new(json)) => result,
     };

@@ -8,7 +8,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, bail, ensure};
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::{Signal, kill_process};
 use tempfile::TempDir;
 use tokio::{
     process::{Child, Command},
@@ -16,12 +16,12 @@ use tokio::{
 };
 
 use crate::{
-    client::{Address, Client, Credential, Route},
-    system::state_dir::StateDir,
+    client::{Address, Client, ConnectOptions, Credential},
+    system::{process, state_dir::StateDir},
 };
 
-/// For the sidecar to start, or to stop.
-const PATIENCE: Duration = Duration::from_secs(30);
+/// How long the sidecar may take to start, or to stop.
+const TIMEOUT: Duration = Duration::from_secs(30);
 /// Leaves room for the rest of the socket's path, which has about 100 bytes in all.
 const MAX_TEMP_DIR_BYTES: usize = 60;
 const LOG: &str = "sidecar.log";
@@ -53,17 +53,19 @@ impl Sidecar {
     /// Waits for the sidecar to listen.
     pub async fn connect(&mut self, credential: Credential) -> Result<Client> {
         let token_file = (credential != Credential::Agent).then(|| self.state.tokens().join(credential.file_name()));
-        let deadline = Instant::now() + PATIENCE;
+        let deadline = Instant::now() + TIMEOUT;
         loop {
-            let route = Route {
+            let options = ConnectOptions {
                 address: Address::Socket(self.state.socket()),
                 tls: None,
                 token_file: token_file.clone(),
                 credential,
             };
-            match Client::connect(route).await {
+            match Client::connect(options).await {
                 Ok(client) => return Ok(client),
-                Err(_) if self.child.try_wait()?.is_some() => bail!("the sidecar did not start: {}", self.last_words()),
+                Err(_) if self.child.try_wait()?.is_some() => {
+                    bail!("the sidecar did not start: {}", self.last_log_line())
+                }
                 Err(error) if Instant::now() > deadline => return Err(error),
                 Err(_) => sleep(Duration::from_millis(20)).await,
             }
@@ -72,11 +74,11 @@ impl Sidecar {
 
     /// Stops the sidecar cleanly, then returns what `sayso audit verify` says of its journal.
     pub async fn stop_and_verify(&mut self, json: bool) -> Result<String> {
-        if let Some(pid) = self.child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?)) {
+        if let Some(pid) = process::pid(&self.child) {
             kill_process(pid, Signal::TERM)?;
         }
-        let status = timeout(PATIENCE, self.child.wait()).await.context("the sidecar did not stop")??;
-        ensure!(status.success(), "the sidecar ended with {status}: {}", self.last_words());
+        let status = timeout(TIMEOUT, self.child.wait()).await.context("the sidecar did not stop")??;
+        ensure!(status.success(), "the sidecar ended with {status}: {}", self.last_log_line());
 
         let keys = sayso()?.args(["keys", "show", "--state-dir"]).arg(&self.state.0).output().await?;
         let key_file = self.folder.path().join("keys.json");
@@ -85,9 +87,9 @@ impl Sidecar {
         verify.args(["audit", "verify"]).args(json.then_some("--json")).arg("--state-dir").arg(&self.state.0);
         verify.arg("--public-key").arg(key_file);
         let output = verify.output().await.context("cannot run `sayso audit verify`")?;
-        let said = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).trim().to_owned();
-        ensure!(output.status.success(), "the audit log does not verify: {said}");
-        Ok(said)
+        let report = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).trim().to_owned();
+        ensure!(output.status.success(), "the audit log does not verify: {report}");
+        Ok(report)
     }
 
     pub async fn remove(mut self) -> Result<()> {
@@ -98,7 +100,7 @@ impl Sidecar {
         self.folder.close().context("cannot remove the demo's folder")
     }
 
-    fn last_words(&self) -> String {
+    fn last_log_line(&self) -> String {
         let log = fs::read_to_string(self.folder.path().join(LOG)).unwrap_or_default();
         log.lines().last().unwrap_or("its log is empty").to_owned()
     }
@@ -106,10 +108,8 @@ impl Sidecar {
 
 /// This binary, without the settings that would point it at the user's real sidecar.
 fn sayso() -> Result<Command> {
-    let mut command = Command::new(env::current_exe().context("cannot find the sayso binary")?);
-    for (name, _) in env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"SAYSO_")) {
-        command.env_remove(name);
-    }
+    let mut command = process::own_binary().context("cannot find the sayso binary")?;
+
     command.env("NO_COLOR", "1").stdin(Stdio::null()).kill_on_drop(true);
     Ok(command)
 }

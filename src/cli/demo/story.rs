@@ -44,7 +44,7 @@ pub async fn tell(sidecar: &mut Sidecar, narrator: Narrator) -> Result<()> {
 
     story.until_held().await?;
     let ending = story.answer().await?;
-    story.aftermath(&ending).await?;
+    story.retry(&ending).await?;
 
     let patches = story.agent.cluster.patches;
     let expected = u32::from(matches!(ending, Ending::Approved));
@@ -133,7 +133,7 @@ impl Story {
     }
 
     async fn answered_in_the_console(&self) -> Result<Ending> {
-        self.chat.answered(&self.asked).await?;
+        self.chat.wait_for_answer(&self.asked).await?;
         match self.chat.approval(&self.asked).await?.map(|approval| approval.state()) {
             Some(ApprovalState::Approved) => Ok(Ending::Approved),
             Some(ApprovalState::Rejected) => Ok(Ending::Rejected),
@@ -149,7 +149,7 @@ impl Story {
         Ok(())
     }
 
-    async fn aftermath(&mut self, ending: &Ending) -> Result<()> {
+    async fn retry(&mut self, ending: &Ending) -> Result<()> {
         match ending {
             Ending::Approved => {
                 self.narrator.scene("The retry runs, even from a new sub-agent").await?;

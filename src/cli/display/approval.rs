@@ -65,7 +65,7 @@ pub fn card(approval: &Approval, now: DateTime<Utc>) -> String {
     if let Some(result) = &approval.result {
         fields.prose(
             "result",
-            &format!("{}{}", if result.succeeded { "succeeded" } else { "failed" }, said(&card.summary)),
+            &format!("{}{}", if result.succeeded { "succeeded" } else { "failed" }, quoted_suffix(&card.summary)),
         );
     }
     if let Some(earlier) = &outline.already_ran {
@@ -99,14 +99,14 @@ fn time_left(approval: &Approval, now: DateTime<Utc>) -> Option<String> {
     Some(humantime::format_duration(Duration::from_secs(seconds)).to_string().replace(' ', ""))
 }
 
-fn said(message: &str) -> String {
+fn quoted_suffix(message: &str) -> String {
     if message.is_empty() { String::new() } else { format!(": {}", quote(message)) }
 }
 
 fn describe(vote: &Vote) -> String {
     let choice = if vote.approves { "approve" } else { "reject" };
     let when = time(Some(proto::timestamp(vote.time)));
-    format!("{choice} by {} at {when}{}", vote.subject, said(&vote.message))
+    format!("{choice} by {} at {when}{}", vote.subject, quoted_suffix(&vote.message))
 }
 
 #[cfg(test)]

@@ -35,7 +35,7 @@ pub fn time(timestamp: Option<prost_types::Timestamp>) -> String {
     time.map_or_else(|| "-".into(), |time| time.to_rfc3339_opts(SecondsFormat::Secs, true))
 }
 
-/// Of cells that are already escaped.
+/// Lays out a table whose cells are already escaped.
 pub fn table<const N: usize>(titles: [&str; N], rows: impl Iterator<Item = [String; N]>) -> String {
     // A longer value overflows its own row, and does not widen all the others.
     const WIDEST: usize = 40;
@@ -50,7 +50,7 @@ pub fn table<const N: usize>(titles: [&str; N], rows: impl Iterator<Item = [Stri
         .join("\n")
 }
 
-/// Turns on stderr until it is dropped, if that is a terminal.
+/// Shows a spinner on stderr, if that is a terminal, until the result is dropped.
 pub fn progress(what: &'static str) -> ProgressBar {
     let style =
         ProgressStyle::with_template("{spinner} {prefix} {msg}").unwrap_or_else(|_| ProgressStyle::default_spinner());

@@ -1,8 +1,10 @@
 //! The standard streams. Unlike `println!`, nothing here panics when a reader has gone.
 
-use std::io::{self, BufRead, ErrorKind, Write};
+use std::io::{self, BufRead, ErrorKind, IsTerminal, Write};
 
 use anyhow::{Context, Result};
+
+use crate::client::escape;
 
 /// Prints a line at once. A closed stdout is no error, so the exit status stays the answer's.
 pub fn print(line: &str) -> Result<()> {
@@ -10,7 +12,7 @@ pub fn print(line: &str) -> Result<()> {
 }
 
 pub fn print_json(value: &serde_json::Value) -> Result<()> {
-    print(&super::escape::text(&value.to_string()))
+    print(&escape::text(&value.to_string()))
 }
 
 /// Like [`print`], but false once stdout is closed, so that a stream can stop.
@@ -42,6 +44,5 @@ pub fn ask(prompt: &str) -> Result<Option<String>> {
 
 /// Whether someone is there to see a question and answer it.
 pub fn can_ask() -> bool {
-    use io::IsTerminal;
     io::stdin().is_terminal() && io::stderr().is_terminal()
 }

@@ -18,7 +18,7 @@ use serde::Serialize;
 use serde_json::Value;
 use tempfile::TempDir;
 
-use super::cases::{Check, Expected, File, Move, Reply, Script};
+use super::cases::{Action, Check, Expected, File, Reply, Scenario};
 use crate::{
     audit::Journal,
     gate::{Answer, Gate},
@@ -28,19 +28,19 @@ use crate::{
 };
 
 /// 2030-01-07T12:00:00Z, a Monday.
-const NOON: i64 = 1_894_017_600;
+const DEFAULT_TIME: i64 = 1_894_017_600;
 const CONVERSATION: &str = "test";
 
 #[derive(Serialize)]
-pub struct Suite {
+pub struct SuiteResult {
     pub file: String,
-    pub cases: Vec<Played>,
+    pub cases: Vec<CaseResult>,
     /// The rules that matched no call, and failed on none.
     pub unreached_rules: Vec<String>,
 }
 
 #[derive(Serialize)]
-pub struct Played {
+pub struct CaseResult {
     pub name: String,
     pub failures: Vec<Failure>,
 }
@@ -66,7 +66,8 @@ fn policy_of(tests: &Path, named: Option<&Path>) -> PathBuf {
     tests.with_file_name(named.map_or_else(beside, Path::to_owned))
 }
 
-struct Stage {
+/// What the gates of one file's cases share. Each story gets a gate with an empty store of its own.
+struct Runner {
     agent: String,
     policy: Arc<ArcSwap<Policy>>,
     key: Arc<ArcSwap<SigningKey>>,
@@ -77,7 +78,7 @@ struct Stage {
 }
 
 /// `named` is a file of cases, or a policy that has one beside it.
-pub async fn run(named: &Path) -> Result<Suite> {
+pub async fn run(named: &Path) -> Result<SuiteResult> {
     let beside = tests_of(named);
     let path = if beside.exists() { &beside } else { named };
     let is_policy = || Policy::load(named, &mut Sources::default()).is_ok();
@@ -97,36 +98,38 @@ pub async fn run(named: &Path) -> Result<Suite> {
         named.display()
     );
     let policy = Policy::load(&tested, &mut Sources::default())?;
-    let mut stage =
-        Stage::new(file.agent.unwrap_or_else(|| "default".into()), policy).context("cannot make a temporary store")?;
-    let shared = stage.gate("shared")?;
+    let mut runner =
+        Runner::new(file.agent.unwrap_or_else(|| "default".into()), policy).context("cannot make a temporary store")?;
+    let shared = runner.gate("shared")?;
     let mut cases = Vec::new();
     for (index, case) in file.cases.into_iter().enumerate() {
         let name = case.value.name.clone();
-        *stage.time.lock() = case.value.now.or(file.now).unwrap_or(Time::UNIX_EPOCH + Span::seconds(NOON));
-        let script = Script::of(case, index).map_err(|mistake| mistake.in_file(path))?;
-        let gate = if script.is_story { stage.gate(&index.to_string())? } else { shared.clone() };
+        *runner.time.lock() = case.value.now.or(file.now).unwrap_or(Time::UNIX_EPOCH + Span::seconds(DEFAULT_TIME));
+        let scenario = Scenario::of(case, index).map_err(|mistake| mistake.in_file(path))?;
+        let gate = if scenario.is_story { runner.gate(&index.to_string())? } else { shared.clone() };
         let mut failures = Vec::new();
-        for (line, next) in script.moves {
-            let failure =
-                stage.play(&gate, next, script.is_story).await.with_context(|| format!("{}:{line}", path.display()))?;
+        for (line, action) in scenario.actions {
+            let failure = runner
+                .run_action(&gate, action, scenario.is_story)
+                .await
+                .with_context(|| format!("{}:{line}", path.display()))?;
             failures.extend(failure.map(|failure| Failure { line, ..failure }));
             // The rest of a story would only fail for the same cause.
-            if script.is_story && !failures.is_empty() {
+            if scenario.is_story && !failures.is_empty() {
                 break;
             }
         }
-        if script.is_story {
+        if scenario.is_story {
             gate.store.close().await;
         }
-        cases.push(Played { name, failures });
+        cases.push(CaseResult { name, failures });
     }
     shared.store.close().await;
-    let names = stage.policy.load().rules.all().iter().map(|rule| rule.name.clone()).collect::<BTreeSet<_>>();
-    Ok(Suite {
+    let names = runner.policy.load().rules.all().iter().map(|rule| rule.name.clone()).collect::<BTreeSet<_>>();
+    Ok(SuiteResult {
         file: path.display().to_string(),
         cases,
-        unreached_rules: names.difference(&stage.reached).cloned().collect(),
+        unreached_rules: names.difference(&runner.reached).cloned().collect(),
     })
 }
 
@@ -135,7 +138,7 @@ fn person(subject: &str, groups: &[String], verified: bool) -> Option<Person> {
     Some(Person { subject: Subject::new(subject)?, verified, groups })
 }
 
-impl Stage {
+impl Runner {
     fn new(agent: String, policy: Policy) -> Result<Self> {
         let folder = TempDir::with_prefix("sayso-test-")?;
         let key_file = folder.path().join("signing.key");
@@ -161,11 +164,11 @@ impl Stage {
         Ok(Arc::new(gate))
     }
 
-    async fn play(&mut self, gate: &Arc<Gate>, next: Move, is_story: bool) -> Result<Option<Failure>> {
-        match next {
-            Move::Check(check, expected, rule) => self.check(gate, check, (expected, rule), is_story).await,
-            Move::Reply(reply, expected) => self.reply(gate, reply, expected).await,
-            Move::Wait(span) => {
+    async fn run_action(&mut self, gate: &Arc<Gate>, action: Action, is_story: bool) -> Result<Option<Failure>> {
+        match action {
+            Action::Check(check, expected, rule) => self.check(gate, check, (expected, rule), is_story).await,
+            Action::Reply(reply, expected) => self.reply(gate, reply, expected).await,
+            Action::Wait(span) => {
                 *self.time.lock() += span.0;
                 Ok(None)
             }
@@ -213,7 +216,7 @@ impl Stage {
             Verdict::Deny | Verdict::Unspecified => "deny",
         };
         let reason = Reason::from(answer.reason).word();
-        // Or a misspelt tool would pass for one that a rule denies.
+        // A plain `deny` does not match an unknown tool, or a misspelt tool would pass for one that a rule denies.
         let is_named = word == reason || (word == verdict && Reason::from(answer.reason) != Reason::UnknownTool);
         let passes = is_named && rule.as_ref().is_none_or(|rule| *rule == answer.rule);
         let by = |rule: &str| if rule.is_empty() { String::new() } else { format!(" by the rule `{rule}`") };
@@ -231,7 +234,7 @@ impl Stage {
     }
 
     async fn reply(&self, gate: &Gate, reply: Reply, Expected(word): Expected) -> Result<Option<Failure>> {
-        // A reply concerns only what was raised before it.
+        // The clock moves on first, because a reply counts only for approvals that were raised before it.
         *self.time.lock() += Span::milliseconds(1);
         let about = format!("{:?} from {}", reply.text, reply.subject);
         let send_time = *self.time.lock();

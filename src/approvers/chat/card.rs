@@ -12,30 +12,31 @@ use crate::{
         card::{Card, LOOKALIKE_WARNING, Status, quote},
         diff,
     },
-    client::escape::{self, cut},
+    client::escape::{self, truncate},
     proto::Approval,
 };
 
-/// The most that a call may weigh and still be shown whole. Votes and results have room of their own, so
-/// that a card which could be approved stays so.
-const MOST_WEIGHT: usize = 8_000;
+/// The largest call that is shown whole. Votes and results do not count towards it, so that a card that could be
+/// approved stays so.
+const MAX_ESCAPED_BYTES: usize = 8_000;
 /// The characters that are shown of a value on a card that is not whole, and of a message.
-const SHORT: usize = 150;
+const EXCERPT_CHARS: usize = 150;
 
+/// The field names are part of [`Self::digest`], which is stored with each posted card.
 #[derive(Serialize)]
-pub struct Sheet {
+pub struct ChatCard {
     pub id: String,
     pub title: String,
     pub status: String,
     pub warnings: Vec<&'static str>,
-    /// Each is one line.
+    /// Labelled values of one line each.
     pub facts: Vec<(&'static str, String)>,
-    /// Each has lines whose indentation matters.
+    /// Labelled texts of several lines, whose indentation matters.
     pub passages: Vec<(&'static str, String)>,
     /// What must happen by when.
     pub deadline: Option<(&'static str, Time)>,
     pub buttons: Vec<Button>,
-    /// Whoever sees it sees all of the call.
+    /// The card shows all of the call, so the call may be approved from it.
     pub is_whole: bool,
 }
 
@@ -47,7 +48,7 @@ pub enum Button {
 }
 
 impl Button {
-    /// Its name in a payload, and its label.
+    /// Returns the button's name in a payload, and its label.
     pub fn names(self) -> (&'static str, &'static str) {
         match self {
             Self::Approve => ("sayso_approve", "Approve"),
@@ -61,15 +62,15 @@ impl Button {
     }
 }
 
-/// No less than its bytes once a service's escapes and JSON's have been applied.
-fn weight(text: &str) -> usize {
+/// Returns an upper bound on the text's size once the service's escapes and JSON's have been applied.
+fn escaped_size(text: &str) -> usize {
     let count = |characters: &[char]| text.matches(characters).count();
     text.len() + 4 * count(&['&', '<', '>', '\n']) + count(&['"', '\\']) + 2 * text.matches("  ").count()
 }
 
-impl Sheet {
+impl ChatCard {
     pub fn of(approval: &Approval) -> Self {
-        // An approval that an older sidecar raised has its prose unmasked.
+        // The text is masked again here, because an older sidecar may have stored it with its secrets.
         let prose = |text: &str| escape::text(&Redactor::default().text(text, &Secrets::default())).into_owned();
         let justification = prose(approval.context.as_ref().map_or("", |context| &context.justification));
         let card = Card { reason: prose(&approval.reason), justification, ..Card::of(approval) };
@@ -92,21 +93,21 @@ impl Sheet {
                 if card.justification.is_empty() { String::new() } else { quote(&card.justification) },
             ),
         ];
-        let fits = facts.iter().chain(&passages).map(|(_, text)| weight(text)).sum::<usize>() <= MOST_WEIGHT;
+        let fits =
+            facts.iter().chain(&passages).map(|(_, text)| escaped_size(text)).sum::<usize>() <= MAX_ESCAPED_BYTES;
         let is_whole = fits && !card.holds_secret && !card.abridged;
         if !is_whole {
-            facts.iter_mut().for_each(|(_, text)| *text = cut(text, SHORT));
-            passages = vec![("Arguments, in part", cut(&card.outline.glimpse, 2 * SHORT))];
+            facts.iter_mut().for_each(|(_, text)| *text = truncate(text, EXCERPT_CHARS));
+            passages = vec![("Arguments, in part", truncate(&card.outline.glimpse, 2 * EXCERPT_CHARS))];
         }
 
         let outline = card.outline;
-        let said = outline.votes.iter().rev().find(|vote| !vote.message.is_empty());
-        facts.extend(
-            said.map(|vote| {
-                ("Message", format!("{}: {}", cut(&vote.subject, SHORT), quote(&cut(&vote.message, SHORT))))
-            }),
-        );
-        facts.extend((!card.summary.is_empty()).then(|| ("Result", quote(&cut(&card.summary, 2 * SHORT)))));
+        if let Some(vote) = outline.votes.iter().rev().find(|vote| !vote.message.is_empty()) {
+            let voter = truncate(&vote.subject, EXCERPT_CHARS);
+            facts.push(("Message", format!("{voter}: {}", quote(&truncate(&vote.message, EXCERPT_CHARS)))));
+        }
+        facts
+            .extend((!card.summary.is_empty()).then(|| ("Result", quote(&truncate(&card.summary, 2 * EXCERPT_CHARS)))));
         facts.retain(|(_, text)| !text.is_empty());
         passages.retain(|(_, text)| !text.is_empty());
         let is_waiting = outline.status == Status::Waiting;
@@ -121,9 +122,9 @@ impl Sheet {
             ),
         ];
         Self {
-            title: format!("{} ({})", cut(&outline.tool, 100), outline.code),
+            title: format!("{} ({})", truncate(&outline.tool, 100), outline.code),
             id: outline.id,
-            status: cut(&outline.headline, 2 * SHORT),
+            status: truncate(&outline.headline, 2 * EXCERPT_CHARS),
             warnings: warnings.into_iter().filter_map(|(applies, warning)| applies.then_some(warning)).collect(),
             facts,
             passages,
@@ -141,13 +142,13 @@ impl Sheet {
         }
     }
 
-    /// Kept with the card, to tell whether it is up to date.
+    /// The digest is stored with the posted message, to tell later whether that is up to date.
     pub fn digest(&self) -> String {
         sha256(serde_json::json!(self).to_string())[..16].to_owned()
     }
 }
 
-/// With spaces that a chat does not collapse.
-pub fn indented(passage: &str) -> String {
+/// Replaces runs of spaces with ones that a chat does not collapse.
+pub fn keep_indentation(passage: &str) -> String {
     passage.replace("  ", "\u{a0}\u{a0}")
 }
