@@ -72,7 +72,7 @@ impl Sidecar {
         }
         if Stage::Session.fits(token) {
             let session =
-                self.gate.console_token(Stage::Session, token).await.map_err(|error| Status::unavailable(error.0))?;
+                self.gate.console_token(Stage::Session, token).await.map_err(|error| Status::unavailable(error.to_string()))?;
             return session
                 .map(|session| Arc::new(session.caller()))
                 .ok_or_else(|| Status::unauthenticated("the session has ended; sign in again"));

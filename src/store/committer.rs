@@ -98,7 +98,7 @@ impl Committer {
             }
             return Ok(count);
         }
-        Err(StoreError("the state kept changing under this transaction".into()))
+        Err(StoreError::Failed("the state kept changing under this transaction".into()))
     }
 
     /// Runs as many jobs as fit one commit over a new draft. A job that fails is answered and leaves the batch, and

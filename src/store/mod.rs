@@ -10,6 +10,7 @@ mod committer;
 mod db;
 mod draft;
 mod embedded;
+mod error;
 mod health;
 mod offers;
 mod payload;
@@ -40,6 +41,7 @@ pub use self::{
     authority::Authority,
     clock::{Clock, RealClock},
     embedded::Embedded,
+    error::StoreError,
     payload::Payload,
     receipt::{Receipt, Staged},
     record::Record,
@@ -55,7 +57,7 @@ use self::{
     queue::{Lane, Pending, Queue},
 };
 use crate::{
-    audit::{Batch, Journal, JournalError},
+    audit::{Batch, Journal},
     system::threads,
 };
 
@@ -63,35 +65,6 @@ use crate::{
 const LOOK_EVERY: Duration = Duration::from_millis(500);
 /// Reads whose results, which may be large, their callers have not taken yet.
 const READERS: usize = 4;
-
-/// Nothing was decided, or the answer was lost.
-#[derive(Clone, Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct StoreError(pub String);
-
-impl From<sled::Error> for StoreError {
-    fn from(error: sled::Error) -> Self {
-        Self(format!("the local store failed: {error}"))
-    }
-}
-
-impl From<JournalError> for StoreError {
-    fn from(error: JournalError) -> Self {
-        Self(format!("the journal failed: {error}"))
-    }
-}
-
-impl From<std::io::Error> for StoreError {
-    fn from(error: std::io::Error) -> Self {
-        JournalError::Io(error).into()
-    }
-}
-
-impl From<serde_json::Error> for StoreError {
-    fn from(error: serde_json::Error) -> Self {
-        Self(format!("a stored record is unreadable ({:?} error)", error.classify()))
-    }
-}
 
 /// Runs at the start of every normal batch, and several times a second when idle.
 pub type Upkeep = Box<dyn FnMut(&mut Txn) -> Result<(), StoreError> + Send>;
@@ -177,7 +150,7 @@ impl Store {
             match tokio::time::timeout(time_left.min(LOOK_EVERY), &mut answer).await {
                 Ok(Ok((answer, _in_transit))) => return answer,
                 Err(_) if time_left > LOOK_EVERY => self.disk_fault().map_or(Ok(()), Err)?,
-                _ => return Err(StoreError("the store did not answer in time".into())),
+                _ => return Err(StoreError::Failed("the store did not answer in time".into())),
             }
         }
     }
@@ -192,7 +165,7 @@ impl Store {
         let replica = self.replica.clone();
         let remote = self.info.remote.clone().filter(|_| self.health.fault().is_none());
         let read = tokio::task::spawn_blocking(move || work(&replica.view()?.with_remote(remote)));
-        read.await.map_err(|_| StoreError("a read of the local store was cut short".into()))?
+        read.await.map_err(|_| StoreError::Failed("a read of the local store was cut short".into()))?
     }
 
     /// The last known freezes, from memory. Some may no longer be in force.
@@ -216,7 +189,7 @@ impl Store {
     }
 
     fn disk_fault(&self) -> Option<StoreError> {
-        let journal = self.journal.fault().map(|why| StoreError(format!("the journal failed: {why}")));
+        let journal = self.journal.fault().map(|why| StoreError::Failed(format!("the journal failed: {why}")));
         journal.or_else(|| self.replica.fault())
     }
 

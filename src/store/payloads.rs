@@ -33,7 +33,7 @@ impl Remote {
     fn fetch(&mut self, ids: Vec<String>) -> Found<()> {
         if self.first_fetch.get_or_insert_with(Instant::now).elapsed() > FETCH_WITHIN {
             let fix = "take fewer at once, or use that agent's own sidecar";
-            return Err(StoreError(format!("another agent's calls took too long to read; {fix}")));
+            return Err(StoreError::Failed(format!("another agent's calls took too long to read; {fix}")));
         }
         self.fetched = self.source.fetch(ids)?;
         Ok(())
@@ -76,7 +76,7 @@ impl View {
 
     fn remote_payload(&self, id: &str) -> Found<Vec<u8>> {
         let Some(remote) = &mut *self.remote.borrow_mut() else {
-            return Err(StoreError("another agent's call cannot be read while the database is away".into()));
+            return Err(StoreError::Failed("another agent's call cannot be read while the database is away".into()));
         };
         if !remote.fetched.contains_key(id) {
             remote.fetch(vec![id.to_owned()])?;

@@ -81,7 +81,7 @@ impl Queue {
     pub fn push(&self, lane: Lane, job: Box<dyn Job>) -> Result<(), StoreError> {
         let mut waiting = self.waiting.lock();
         if waiting.is_closed || waiting.lanes[lane as usize].len() >= MOST_WAITING {
-            return Err(StoreError("the store is too busy, or stopping".into()));
+            return Err(StoreError::Failed("the store is too busy, or stopping".into()));
         }
         waiting.lanes[lane as usize].push_back(job);
         self.arrived.notify_one();

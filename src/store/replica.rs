@@ -74,7 +74,7 @@ impl Replica {
     /// Why it cannot keep up with its authority, from a failure of its disk until it has caught up again.
     pub(super) fn fault(&self) -> Option<StoreError> {
         let why = self.disk.writing.fault().or_else(|| self.disk.fault.lock().clone());
-        why.map(|why| StoreError(format!("the local store failed: {why}")))
+        why.map(|why| StoreError::Failed(format!("the local store failed: {why}")))
     }
 
     pub(super) fn mark_recovered(&self) {
@@ -121,7 +121,7 @@ impl Replica {
     }
 
     fn closed(&self) -> StoreError {
-        self.fault().unwrap_or_else(|| StoreError("the local store is closed".into()))
+        self.fault().unwrap_or_else(|| StoreError::Failed("the local store is closed".into()))
     }
 
     pub(super) fn view(&self) -> Result<View, StoreError> {

@@ -60,7 +60,7 @@ async fn a_job_that_fails_takes_only_its_own_changes_with_it() {
     let (before, failed, after, ()) = tokio::join!(
         biased;
         store.transact(move |txn| put(txn, 1)),
-        store.transact(move |txn| put(txn, 2).and(Err::<(), _>(StoreError("its own".into())))),
+        store.transact(move |txn| put(txn, 2).and(Err::<(), _>(StoreError::Failed("its own".into())))),
         store.transact(|txn| txn.last_setback()),
         async { drop(release) },
     );

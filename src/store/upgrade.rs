@@ -41,12 +41,12 @@ pub fn open(dir: &Path, purpose: &Purpose) -> Result<Replica, StoreError> {
     let stored_owner = view.draft.get(keys::OWNER)?;
     drop(view);
     if format != "1" && format != FORMAT {
-        return Err(StoreError(format!("{} was written by a newer Sayso: run that one", dir.display())));
+        return Err(StoreError::Misconfigured(format!("{} was written by a newer Sayso: run that one", dir.display())));
     }
     let mut position = replica.position()?;
     let was_in_a_fleet = position.as_ref().is_some_and(is_fleet_position);
     if was_in_a_fleet && *purpose == Purpose::Lone {
-        return Err(StoreError(format!(
+        return Err(StoreError::Misconfigured(format!(
             "this state folder belongs to a fleet, whose freezes and limits would be lost: pass --store as before. \
              To leave the fleet on purpose, delete {}",
             dir.display()

@@ -7,7 +7,7 @@ use sayso_core::policy::Policy;
 
 use super::{
     Target,
-    connection::{self, Connection},
+    connection::Connection,
     follow::{self, Revision},
     payloads::DatabasePayloads,
     schema,
@@ -55,8 +55,9 @@ impl Postgres {
         clock: Arc<RealClock>,
     ) -> Result<Self, StoreError> {
         let mut connection = Connection::new(target.clone(), true)?;
-        schema::migrate(&mut connection)
-            .or_else(|error| if connection::is_mistake(&error) { Err(error) } else { Ok(()) })?;
+        if let Err(error @ StoreError::Misconfigured(_)) = schema::migrate(&mut connection) {
+return Err(error);
+}
         Ok(Self {
             connection,
             agent,

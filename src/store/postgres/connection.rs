@@ -11,30 +11,13 @@ use tokio_postgres::{
     types::{ToSql, Type},
 };
 
-use super::Target;
+use super::{Target, error::{describe, is_misconfiguration}};
 use crate::store::StoreError;
 
 /// For one host to connect, or one statement to finish.
 const DEADLINE: Duration = Duration::from_secs(2);
 /// For a migration, which may rewrite a large table.
 const LONG_DEADLINE: Duration = Duration::from_secs(600);
-
-/// What the server, a pooler or the driver says where trying again will not help.
-const MISTAKES: [&str; 13] = [
-    "(SQLSTATE 28",
-    "(SQLSTATE 3D000",
-    "(SQLSTATE 42501",
-    "authentication failed",
-    "password missing",
-    "pg_hba.conf",
-    "does not exist",
-    "no such database",
-    "no such user",
-    "permission denied",
-    "certificate",
-    "does not support TLS",
-    "run a newer Sayso",
-];
 
 /// No sidecar waits past the deadline, so these statements have lost their clients. Left alone, one that waits for a lock
 /// keeps a connection, and one that was cut off halfway keeps the head's lock for hours. One that waits for a standby
@@ -73,24 +56,6 @@ params!(
     Vec<Vec<u8>> => BYTEA_ARRAY, Vec<Option<Time>> => TIMESTAMPTZ_ARRAY
 );
 
-impl From<tokio_postgres::Error> for StoreError {
-    fn from(error: tokio_postgres::Error) -> Self {
-        Self(format!("the database failed: {}", describe(error)))
-    }
-}
-
-/// Without the server's details, which can quote a row.
-fn describe(error: tokio_postgres::Error) -> String {
-    match error.as_db_error() {
-        Some(said) => format!("{} (SQLSTATE {})", said.message(), said.code().code()),
-        None => format!("{:#}", anyhow::Error::from(error)),
-    }
-}
-
-pub fn is_mistake(error: &StoreError) -> bool {
-    MISTAKES.iter().any(|words| error.0.contains(words))
-}
-
 impl Connection {
     /// A connection that `writes` passes over standbys.
     pub fn new(target: Target, writes: bool) -> std::io::Result<Self> {
@@ -112,7 +77,7 @@ impl Connection {
     }
 
     pub fn query_one(&mut self, sql: &str, params: &[&dyn Param]) -> Result<Row, StoreError> {
-        self.query(sql, params)?.pop().ok_or_else(|| StoreError("the database has lost its head row".into()))
+        self.query(sql, params)?.pop().ok_or_else(|| StoreError::Failed("the database has lost its head row".into()))
     }
 
     /// Several statements at once.
@@ -167,7 +132,7 @@ impl Connection {
         let (client, _) = self.open.insert(connection);
         let outcome = match self.runtime.block_on(async { timeout(deadline, work(client)).await }) {
             Ok(answer) => answer.map_err(StoreError::from),
-            Err(_) => Err(StoreError("the database did not answer in time".into())),
+            Err(_) => Err(StoreError::Failed("the database did not answer in time".into())),
         };
         outcome.inspect_err(|_| self.close())
     }
@@ -175,9 +140,10 @@ impl Connection {
     /// Begins with the host that last worked.
     fn connect(&mut self) -> Result<(Client, JoinHandle<()>), StoreError> {
         let mut failures = Vec::new();
+let mut is_misconfigured = false;
         for _ in 0..self.target.count() {
             let settings = self.target.settings(self.host, self.writes);
-            let (config, tls) = settings.map_err(|error| StoreError(format!("{error:#}")))?;
+            let (config, tls) = settings.map_err(|error| StoreError::Failed(format!("{error:#}")))?;
             let why = match self.runtime.block_on(async { timeout(DEADLINE, config.connect(tls)).await }) {
                 Ok(Ok((client, connection))) => {
                     let driver = self.runtime.spawn(async { drop(connection.await) });
@@ -188,12 +154,16 @@ impl Connection {
                     }
                     return Ok((client, driver));
                 }
-                Ok(Err(error)) => describe(error),
+                Ok(Err(error)) => {
+is_misconfigured |= is_misconfiguration(&error);
+describe(error)
+}
                 Err(_) => "no answer in time".into(),
             };
             failures.push(format!("{}: {why}", self.target.name(self.host)));
             self.host = (self.host + 1) % self.target.count();
         }
-        Err(StoreError(format!("cannot connect to the database at {}", failures.join("; or at "))))
+        let variant = if is_misconfigured { StoreError::Misconfigured } else { StoreError::Failed };
+Err(variant(format!("cannot connect to the database at {}", failures.join("; or at "))))
     }
 }

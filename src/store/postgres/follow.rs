@@ -59,7 +59,7 @@ pub fn follow(connection: &mut Connection, replica: &Replica, agent: &str, now: 
         tracing::warn!("the database's changes do not go on from the local replica, so it is loaded afresh");
     }
     load(connection, replica, agent, None, now)?
-        .ok_or_else(|| StoreError("the database changed its history while it was read".into()))
+        .ok_or_else(|| StoreError::Failed("the database changed its history while it was read".into()))
 }
 
 /// Loads the changes after `from`, or else the live state. The replica is never emptied first, so its freezes stay in

@@ -6,6 +6,7 @@
 
 mod authority;
 mod connection;
+mod error;
 mod follow;
 mod payloads;
 mod schema;
@@ -30,5 +31,5 @@ fn head_of(row: &tokio_postgres::Row) -> Result<Head, StoreError> {
         row.try_get("hash")?,
         row.try_get("lasting")?,
     );
-    head.ok_or_else(|| StoreError("the database holds a hash that is malformed".into()))
+    head.ok_or_else(|| StoreError::Failed("the database holds a hash that is malformed".into()))
 }

@@ -20,7 +20,7 @@ impl DatabasePayloads {
 
 impl RemotePayloads for DatabasePayloads {
     fn fetch(&self, ids: Vec<String>) -> Result<HashMap<String, Vec<u8>>, StoreError> {
-        let busy = || StoreError("the database is slow or away".into());
+        let busy = || StoreError::Failed("the database is slow or away".into());
         let mut connection = self.0.try_lock_for(PATIENCE).ok_or_else(busy)?;
         connection.freshen();
         let rows = connection.query("select * from sayso.payloads($1)", &[&ids])?;

@@ -39,7 +39,7 @@ pub fn version(connection: &mut Connection) -> Result<usize, StoreError> {
 pub fn known(version: i32) -> Result<usize, StoreError> {
     usize::try_from(version).ok().filter(|version| *version <= MIGRATIONS.len()).ok_or_else(|| {
         let newest = MIGRATIONS.len();
-        StoreError(format!(
+        StoreError::Misconfigured(format!(
             "the database has schema version {version}, and this Sayso knows up to {newest}: run a newer Sayso"
         ))
     })

@@ -27,7 +27,7 @@ impl BundlePage {
     fn read(connection: &mut Connection, from: u64) -> Result<Self, StoreError> {
         let rows = connection.query("select * from sayso.shelf($1)", &[&(from as i64)])?;
         let number = |row: &Row, name| row.try_get::<_, i64>(name).map(i64::unsigned_abs);
-        let first = rows.first().ok_or_else(|| StoreError("the database has lost its head row".into()))?;
+        let first = rows.first().ok_or_else(|| StoreError::Failed("the database has lost its head row".into()))?;
         let mut bundles = Vec::new();
         for row in rows.iter().filter(|row| number(row, "place").is_ok()) {
             let bundle = Bundle {
@@ -56,7 +56,7 @@ pub fn read_bundles<E: From<StoreError>>(
 ) -> Result<(), E> {
     let mut connection = Connection::new(target, false).map_err(StoreError::from)?;
     if schema::version(&mut connection)? == 0 {
-        return Err(StoreError("no sidecar has used this database".into()).into());
+        return Err(StoreError::Failed("no sidecar has used this database".into()).into());
     }
     let mut from = 1;
     let mut until = None;
@@ -229,6 +229,6 @@ impl FleetStream {
             query(&mut line.connection)
         });
         let answer = answer.await.map_err(|error| StreamError::Unavailable(error.to_string()))?;
-        answer.map_err(|error| StreamError::Unavailable(error.0))
+        answer.map_err(|error| StreamError::Unavailable(error.to_string()))
     }
 }
