@@ -65,7 +65,7 @@ impl Batch {
         let outcome = std::mem::take(&mut state.next);
         state.current = outcome.clone();
         drop(state);
-        Written(outcome, self.journal.append_apart(&events))
+        Written(outcome, self.journal.append_independent(&events))
     }
 
     /// Fails the callers that wait for a write which is stuck, or behind it.

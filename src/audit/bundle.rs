@@ -6,7 +6,7 @@ use sayso_core::time::Time;
 
 use super::{
     Event, JournalError, Reader,
-    chain::{ChainLink, Head, Stamp, Unsealed},
+    chain::{ChainLink, FormattedTime, Head, Unsealed},
     checkpoint::Checkpoint,
 };
 use crate::identity::SigningKey;
@@ -26,12 +26,23 @@ pub struct Bundle {
     pub thinned: bool,
 }
 
+/// Some consecutive bundles, and the state of the database's audit when they were read.
+pub struct BundlePage {
+    pub fleet: String,
+    /// The number of the newest bundle in the database. Bundles are numbered from 1, in the order of their arrival.
+    pub newest: u64,
+    /// The number of the last bundle that retention has removed or thinned.
+    pub trimmed_through: u64,
+    /// Each bundle comes with its number.
+    pub bundles: Vec<(u64, Bundle)>,
+}
+
 impl Bundle {
     /// New events, which go on from `head`.
     pub fn seal(chain: &str, head: Head, time: Time, events: &[Event], key: &SigningKey) -> io::Result<Self> {
         let events = events.iter().map(Unsealed::new).collect::<io::Result<Vec<_>>>()?;
         let mut lines = Vec::new();
-        let end = head.seal(chain, &Stamp::of(time), &events, &mut lines)?;
+        let end = head.seal(chain, &FormattedTime::of(time), &events, &mut lines)?;
         let signature = key.sign(&Checkpoint::of(chain, &end))?;
         Ok(Self { chain: chain.to_owned(), end, signature, time, lines, thinned: false })
     }
@@ -65,8 +76,7 @@ impl Bundle {
     pub fn events(&self) -> Result<Vec<Event>, String> {
         let event = |line| {
             let link = ChainLink::parse(line)?;
-            let mut event: Event =
-                serde_json::from_slice(line).map_err(|_| format!("event {} is unreadable", link.sequence))?;
+            let mut event = link.event(line)?;
             if link.sequence == self.end.sequence && event.signature.is_empty() {
                 event.signature.clone_from(&self.signature);
             }

@@ -35,9 +35,9 @@ pub struct Unsealed {
 }
 
 /// A time as a line spells it.
-pub struct Stamp(String);
+pub struct FormattedTime(String);
 
-impl Stamp {
+impl FormattedTime {
     pub fn of(time: Time) -> Self {
         Self(time.to_rfc3339_opts(SecondsFormat::Micros, true))
     }
@@ -75,7 +75,13 @@ impl Head {
     }
 
     /// Appends the events to `out` as lines that count together, and returns the new head.
-    pub fn seal(mut self, chain: &str, time: &Stamp, events: &[Unsealed], out: &mut Vec<u8>) -> io::Result<Self> {
+    pub fn seal(
+        mut self,
+        chain: &str,
+        time: &FormattedTime,
+        events: &[Unsealed],
+        out: &mut Vec<u8>,
+    ) -> io::Result<Self> {
         let push_hash = |out: &mut Vec<u8>, key: &[u8], hash: &Hash| {
             [key, hash, b"\""].iter().for_each(|part| out.extend_from_slice(part));
         };
@@ -142,7 +148,12 @@ impl ChainLink {
         Ok(link)
     }
 
-    /// Of a line that has been checked before.
+    /// Parses the whole event from the line that this link came from.
+    pub fn event(&self, line: &[u8]) -> Result<Event, String> {
+        serde_json::from_slice(line).map_err(|_| format!("event {} is unreadable", self.sequence))
+    }
+
+    /// This does not check the line's hash, so it is only for lines that have been checked before.
     pub fn is_retained(line: &[u8]) -> bool {
         Self::fields(line).is_some_and(|(link, _)| link.previous_retained.is_some())
     }

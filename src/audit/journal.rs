@@ -1,14 +1,12 @@
-//! The writing end of the journal.
+//! The writing end of the journal, which orders appends, syncs and the change to a new segment.
 //!
-//! Events are appended inline, by whichever thread has them: a hand-off would cost more than the
-//! write. Syncs run on other threads, and never hold up an append but to close a segment.
+//! Whichever thread has events appends them itself, because handing them to another would cost more than the write.
+//! Syncs run on other threads, and hold up an append only while a segment is being closed.
 
 use std::{
-    fs::{self, File},
-    io::{self, Read, Seek},
+    fs, io,
     os::unix::fs::{FileExt, MetadataExt},
     path::{Path, PathBuf},
-    sync::Arc,
 };
 
 use parking_lot::Mutex;
@@ -16,62 +14,33 @@ use sayso_core::{digest::new_secret, policy::Retention, time::Time};
 use tokio::sync::watch;
 
 use super::{
-    Event, FORMAT, JournalError,
-    chain::{ChainLink, Head, Stamp, Unsealed},
+    Event, JournalError,
+    chain::{Head, Unsealed},
     checkpoint::Checkpoint,
     retention,
-    segment::Segment,
+    segment::{Segment, sync_dir},
+    segment_writer::{Fault, LineBoundary, SegmentWriter, rewrite},
 };
-use crate::{
-    identity::SigningKey,
-    proto::EventKind,
-    system::{clock, stall::StallTimer},
-};
+use crate::{identity::SigningKey, proto::EventKind, system::stall::StallTimer};
 
 pub struct Journal {
     dir: PathBuf,
     chain: String,
-    tail: Mutex<Tail>,
-    /// Held for the length of a sync, and taken before `tail`.
-    disk: Mutex<Disk>,
+    writer: Mutex<SegmentWriter>,
+    /// This lock is held for the length of a sync, and is taken before `writer`.
+    durable: Mutex<Durable>,
     synced: watch::Sender<u64>,
-    /// The tail's fault, for those who must not wait for a write that is stuck.
+    /// A copy of the writer's fault, which can be read while a stuck write holds the writer's lock.
     fault: Mutex<Option<String>>,
     writing: StallTimer,
     syncing: StallTimer,
 }
 
-struct Tail {
-    file: Arc<File>,
-    /// The current segment's first event.
-    first: (u64, Time),
-    /// The size of its first line, which restates live state and so could fill a segment by itself.
-    header_size: u64,
-    end: Mark,
-    buffer: Vec<u8>,
-    fault: Option<Fault>,
-}
-
-/// A place between two lines of the current segment.
-#[derive(Clone, Copy, PartialEq, Eq)]
-struct Mark {
-    offset: u64,
-    head: Head,
-}
-
-/// What is known to be on the disk.
-struct Disk {
-    end: Mark,
-    /// Whether the current segment's name is.
-    has_name: bool,
-}
-
-/// Nothing is appended while there is one.
-enum Fault {
-    /// Part of a line may lie past the end. Short lines might still fit, but readiness would flap.
-    Write(String),
-    /// Lines may be lost though a later sync succeeds, so they must be rewritten.
-    Sync(String),
+/// How much of the current segment is known to be on the disk.
+struct Durable {
+    end: LineBoundary,
+    /// Whether the folder has been synced since the segment was created in it.
+    has_directory_entry: bool,
 }
 
 impl Journal {
@@ -81,50 +50,31 @@ impl Journal {
         let mut segments = Segment::list(dir)?;
         while let Some(newest) = segments.pop() {
             match newest.header()? {
-                Some(header) if !newest.thinned => return Self::resume(dir, &newest, header),
+                Some(header) if !newest.thinned => {
+                    let writer = SegmentWriter::resume(&newest, &header)?;
+                    return Ok(Self::assemble(dir, header.chain, writer)?);
+                }
                 // A crash came between creating the file and writing its first line.
                 None if !segments.is_empty() || newest.first == 1 => fs::remove_file(&newest.path)?,
                 _ => return Err(newest.open()?.damaged("the newest segment is missing or empty")),
             }
         }
         let chain = new_secret()?[..16].to_owned();
-        let tail = Tail::create(dir, &chain, Head::EMPTY, Event::new(EventKind::Checkpoint))?;
+        let writer = SegmentWriter::create(dir, &chain, Head::EMPTY, Event::new(EventKind::Checkpoint))?;
         sync_dir(&dir.join(".."))?;
-        Ok(Self::assemble(dir, chain, tail)?)
+        Ok(Self::assemble(dir, chain, writer)?)
     }
 
-    fn resume(dir: &Path, segment: &Segment, header: Event) -> Result<Self, JournalError> {
-        let mut lines = segment.open()?;
-        let mut end = Mark { offset: 0, head: Head::EMPTY };
-        let mut header_size = None;
-        while let Some(link) = lines.next()? {
-            header_size.get_or_insert(lines.offset);
-            if let (false, Some(head)) = (link.more, lines.head) {
-                end = Mark { offset: lines.offset, head };
-            }
-        }
-        let file = File::options().read(true).write(true).open(&segment.path)?;
-        let torn = file.metadata()?.len() - end.offset;
-        if torn > 0 {
-            tracing::warn!(bytes = torn, "cut a torn write from the end of the journal");
-            file.set_len(end.offset)?;
-        }
-        let first = (header.sequence, header.time);
-        let header_size = header_size.unwrap_or(0);
-        let tail = Tail { file: Arc::new(file), first, header_size, end, buffer: Vec::new(), fault: None };
-        Ok(Self::assemble(dir, header.chain, tail)?)
-    }
-
-    fn assemble(dir: &Path, chain: String, tail: Tail) -> io::Result<Self> {
-        tail.file.sync_data()?;
+    fn assemble(dir: &Path, chain: String, writer: SegmentWriter) -> io::Result<Self> {
+        writer.file.sync_data()?;
         sync_dir(dir)?;
-        let disk = Mutex::new(Disk { end: tail.end, has_name: true });
-        let synced = watch::Sender::new(tail.end.head.sequence);
+        let durable = Mutex::new(Durable { end: writer.end, has_directory_entry: true });
+        let synced = watch::Sender::new(writer.end.head.sequence);
         Ok(Self {
             dir: dir.to_owned(),
             chain,
-            tail: Mutex::new(tail),
-            disk,
+            writer: Mutex::new(writer),
+            durable,
             synced,
             fault: Mutex::default(),
             writing: StallTimer::default(),
@@ -132,10 +82,10 @@ impl Journal {
         })
     }
 
-    fn change_tail<T>(&self, change: impl FnOnce(&mut Tail) -> T) -> T {
-        let mut tail = self.tail.lock();
-        let outcome = self.writing.time(|| change(&mut tail));
-        *self.fault.lock() = tail.fault.as_ref().map(|(Fault::Write(why) | Fault::Sync(why))| why.clone());
+    fn with_writer<T>(&self, change: impl FnOnce(&mut SegmentWriter) -> T) -> T {
+        let mut writer = self.writer.lock();
+        let outcome = self.writing.time(|| change(&mut writer));
+        *self.fault.lock() = writer.fault.as_ref().map(|fault| fault.message().to_owned());
         outcome
     }
 
@@ -148,7 +98,7 @@ impl Journal {
         &self.chain
     }
 
-    /// The last event that is on the disk.
+    /// Watches the sequence of the last event that is on the disk.
     pub fn synced(&self) -> watch::Receiver<u64> {
         self.synced.subscribe()
     }
@@ -161,56 +111,56 @@ impl Journal {
     /// Hands the events to the operating system, all or none.
     pub fn append(&self, events: &[Event]) -> io::Result<()> {
         let events = events.iter().map(Unsealed::new).collect::<io::Result<Vec<_>>>()?;
-        self.change_tail(|tail| tail.append(&self.chain, [&events[..]]))
+        self.with_writer(|writer| writer.append(&self.chain, [&events[..]]))
     }
 
-    /// The same for events that have nothing to do with each other, so that a crash may keep some.
-    pub(super) fn append_apart(&self, events: &[Unsealed]) -> io::Result<()> {
-        self.change_tail(|tail| tail.append(&self.chain, events.chunks(1)))
+    /// Appends unrelated events in one write. A crash may keep some of them and lose the rest.
+    pub(super) fn append_independent(&self, events: &[Unsealed]) -> io::Result<()> {
+        self.with_writer(|writer| writer.append(&self.chain, events.chunks(1)))
     }
 
     /// Appends a signature over all that came before, and returns the new end of the chain.
     pub fn checkpoint(&self, key: &SigningKey) -> io::Result<Head> {
-        self.change_tail(|tail| {
-            let signature = key.sign(&Checkpoint::of(&self.chain, &tail.end.head))?;
+        self.with_writer(|writer| {
+            let signature = key.sign(&Checkpoint::of(&self.chain, &writer.end.head))?;
             let event = Unsealed::new(&Event { signature, ..Event::new(EventKind::Checkpoint) })?;
-            tail.append(&self.chain, [&[event][..]]).map(|()| tail.end.head)
+            writer.append(&self.chain, [&[event][..]]).map(|()| writer.end.head)
         })
     }
 
     pub(super) fn head(&self) -> Head {
-        self.tail.lock().end.head
+        self.writer.lock().end.head
     }
 
     /// Puts all that was appended on the disk, and returns the last event's sequence.
     pub fn sync(&self) -> io::Result<u64> {
-        self.sync_to(&mut self.disk.lock())
+        self.sync_locked(&mut self.durable.lock())
     }
 
-    fn sync_to(&self, disk: &mut Disk) -> io::Result<u64> {
+    fn sync_locked(&self, durable: &mut Durable) -> io::Result<u64> {
         self.syncing.time(|| {
-            let synced = self.keep_in_place(disk).and_then(|()| self.sync_tail(disk));
-            synced.inspect_err(|error| self.change_tail(|tail| tail.fault = Some(Fault::Sync(error.to_string()))))
+            let synced = self.check_file_is_in_place(durable).and_then(|()| self.sync_file(durable));
+            synced.inspect_err(|error| self.with_writer(|writer| writer.fault = Some(Fault::Sync(error.to_string()))))
         })
     }
 
-    fn sync_tail(&self, disk: &mut Disk) -> io::Result<u64> {
+    fn sync_file(&self, durable: &mut Durable) -> io::Result<u64> {
         let (file, end, failed) = {
-            let tail = self.tail.lock();
-            (tail.file.clone(), tail.end, matches!(tail.fault, Some(Fault::Sync(_))))
+            let writer = self.writer.lock();
+            (writer.file.clone(), writer.end, matches!(writer.fault, Some(Fault::Sync(_))))
         };
-        if end != disk.end || failed {
+        if end != durable.end || failed {
             if failed {
-                rewrite(&file, disk.end, end)?;
+                rewrite(&file, durable.end, end)?;
             }
             file.sync_data()?;
-            if !disk.has_name {
+            if !durable.has_directory_entry {
                 sync_dir(&self.dir)?;
             }
             if failed {
-                self.change_tail(|tail| tail.fault = None);
+                self.with_writer(|writer| writer.fault = None);
             }
-            *disk = Disk { end, has_name: true };
+            *durable = Durable { end, has_directory_entry: true };
             self.synced.send_replace(end.head.sequence);
         }
         Ok(end.head.sequence)
@@ -218,14 +168,14 @@ impl Journal {
 
     /// Writes to a file go on succeeding after someone has deleted, replaced or emptied it. A deleted segment is put
     /// back. The other two are errors, since what is there now may be evidence.
-    fn keep_in_place(&self, disk: &Disk) -> io::Result<()> {
+    fn check_file_is_in_place(&self, durable: &Durable) -> io::Result<()> {
         let (file, first) = {
-            let tail = self.tail.lock();
-            (tail.file.clone(), tail.first.0)
+            let writer = self.writer.lock();
+            (writer.file.clone(), writer.first_sequence)
         };
         let path = Segment::new(&self.dir, first, false).path;
         let changed = |how| io::Error::other(format!("{} was {how} while in use; restart the sidecar", path.display()));
-        if let Some(last) = disk.end.offset.checked_sub(1) {
+        if let Some(last) = durable.end.offset.checked_sub(1) {
             let mut byte = [0];
             if file.read_at(&mut byte, last)? == 0 || byte != *b"\n" {
                 return Err(changed("cut"));
@@ -235,54 +185,46 @@ impl Journal {
             Ok(found) if found.ino() == file.metadata()?.ino() => Ok(()),
             Ok(_) => Err(changed("replaced")),
             Err(error) if error.kind() == io::ErrorKind::NotFound => {
-                self.change_tail(|tail| tail.put_back(&self.dir, &path, &self.chain))
+                self.with_writer(|writer| writer.restore(&self.dir, &path, &self.chain))
             }
             Err(error) => Err(error),
         }
     }
 
-    /// After a failed write, sees whether the disk takes data again.
+    /// After a failed write, tests whether the disk takes data again, and clears the fault if so.
     pub fn probe(&self) {
-        self.change_tail(|tail| {
-            if let Some(Fault::Write(_)) = tail.fault {
-                let written = tail.file.write_all_at(&[0; 16 * 1024], tail.end.offset);
-                if tail.file.set_len(tail.end.offset).and(written).is_ok() {
-                    tail.fault = None;
-                }
-            }
-        });
+        self.with_writer(SegmentWriter::probe);
     }
 
     /// Whether the current segment is large or old enough to close.
     pub fn wants_rotation(&self, retention: Retention, now: Time) -> bool {
-        let tail = self.tail.lock();
-        let (first, since) = tail.first;
-        let aged = tail.end.head.sequence > first && now - since >= retention::segment_age(retention);
-        aged || tail.end.offset - tail.header_size >= retention::segment_size(retention)
+        let writer = self.writer.lock();
+        let aged = writer.end.head.sequence > writer.first_sequence
+            && now - writer.first_time >= retention::segment_age(retention);
+        aged || writer.size_after_header() >= retention::segment_size(retention)
     }
 
     /// Starts a new segment with `header`, which restates whatever must outlive the older ones.
     pub fn rotate(&self, header: Event) -> io::Result<()> {
-        let mut disk = self.disk.lock();
-        self.sync_to(&mut disk)?;
-        self.change_tail(|tail| {
+        let mut durable = self.durable.lock();
+        self.sync_locked(&mut durable)?;
+        self.with_writer(|writer| {
             // The old segment must be whole on the disk before a newer one can be.
-            if tail.end != disk.end || tail.fault.is_some() {
-                let closed = tail.file.set_len(tail.end.offset).and_then(|()| tail.file.sync_data());
-                closed.inspect_err(|error| tail.fault = Some(Fault::Sync(error.to_string())))?;
+            if writer.end != durable.end || writer.fault.is_some() {
+                writer.finish()?;
             }
-            let head = tail.end.head;
-            *tail = Tail::create(&self.dir, &self.chain, head, header)?;
-            *disk = Disk { end: Mark { offset: 0, head }, has_name: false };
+            let head = writer.end.head;
+            *writer = SegmentWriter::create(&self.dir, &self.chain, head, header)?;
+            *durable = Durable { end: LineBoundary { offset: 0, head }, has_directory_entry: false };
             io::Result::Ok(())
         })?;
-        self.sync_to(&mut disk).map(drop)
+        self.sync_locked(&mut durable).map(drop)
     }
 
     /// Applies retention. Age removes no event after `needed_after`.
     pub fn prune(&self, retention: Retention, needed_after: u64, now: Time) -> Result<(), JournalError> {
         let mut segments = Segment::list(&self.dir)?;
-        // A segment may go only once its successor's first line is safe.
+        // A segment may be removed only once the next one's first line, which restates live state, is on the disk.
         let synced = *self.synced.borrow();
         segments.retain(|segment| segment.first <= synced);
         retention::apply(&self.dir, segments, retention, needed_after, now)
@@ -290,77 +232,11 @@ impl Journal {
 
     /// The first event of the current segment.
     pub fn segment_start(&self) -> u64 {
-        self.tail.lock().first.0
+        self.writer.lock().first_sequence
     }
 
     /// The first event that is still kept.
     pub fn oldest(&self) -> io::Result<u64> {
         Ok(Segment::list(&self.dir)?.first().map_or(1, |segment| segment.first))
     }
-}
-
-impl Tail {
-    fn create(dir: &Path, chain: &str, head: Head, header: Event) -> io::Result<Self> {
-        let header = Unsealed::new(&Event { format: FORMAT, ..header })?;
-        let path = Segment::new(dir, head.sequence + 1, false).path;
-        let file = Arc::new(File::options().read(true).write(true).create_new(true).open(&path)?);
-        let first = (head.sequence + 1, clock::now());
-        let end = Mark { offset: 0, head };
-        let mut tail = Self { file, first, header_size: 0, end, buffer: Vec::new(), fault: None };
-        tail.append(chain, [&[header][..]]).inspect_err(|_| drop(fs::remove_file(&path)))?;
-        tail.header_size = tail.end.offset;
-        Ok(tail)
-    }
-
-    /// Copies the deleted file, which is still open, to its `path`, and goes on in the copy.
-    fn put_back(&mut self, dir: &Path, path: &Path, chain: &str) -> io::Result<()> {
-        fs::create_dir_all(dir)?;
-        let mut copy = tempfile::NamedTempFile::new_in(dir)?;
-        (&*self.file).rewind()?;
-        io::copy(&mut (&*self.file).take(self.end.offset), &mut copy)?;
-        copy.as_file().sync_data()?;
-        self.file = Arc::new(copy.persist_noclobber(path)?);
-        self.fault = None;
-        sync_dir(dir)?;
-        sync_dir(&dir.join(".."))?;
-        let message = "the journal's current segment was deleted, and has been put back; older ones may be lost";
-        tracing::error!("{message}");
-        let event = Unsealed::new(&Event { message: message.into(), ..Event::new(EventKind::Checkpoint) })?;
-        self.append(chain, [&[event][..]])
-    }
-
-    fn append<'a>(&mut self, chain: &str, groups: impl IntoIterator<Item = &'a [Unsealed]>) -> io::Result<()> {
-        if let Some(Fault::Write(why) | Fault::Sync(why)) = &self.fault {
-            return Err(io::Error::other(why.clone()));
-        }
-        let time = Stamp::of(clock::now());
-        let head = groups
-            .into_iter()
-            .try_fold(self.end.head, |head, events| head.seal(chain, &time, events, &mut self.buffer))?;
-        let written = self.file.write_all_at(&self.buffer, self.end.offset);
-        match &written {
-            Ok(()) => self.end = Mark { offset: self.end.offset + self.buffer.len() as u64, head },
-            Err(_) => drop(self.file.set_len(self.end.offset)),
-        }
-        self.fault = written.as_ref().err().map(|error| Fault::Write(error.to_string()));
-        self.buffer.clear();
-        self.buffer.shrink_to(128 * 1024);
-        written
-    }
-}
-
-/// After a failed sync, Linux counts the pages as clean. Writing them again makes the next sync real.
-fn rewrite(file: &File, from: Mark, to: Mark) -> io::Result<()> {
-    let mut bytes = vec![0; (to.offset - from.offset) as usize];
-    file.read_exact_at(&mut bytes, from.offset)?;
-    let mut lines = bytes.split_inclusive(|byte| *byte == b'\n');
-    if lines.try_fold(from.head, |head, line| head.follow(&ChainLink::parse(line)?, false)) != Ok(to.head) {
-        return Err(io::Error::other("the disk lost journal lines that it had accepted"));
-    }
-    file.write_all_at(&bytes, from.offset)?;
-    file.set_len(to.offset)
-}
-
-pub(super) fn sync_dir(dir: &Path) -> io::Result<()> {
-    File::open(dir)?.sync_all()
 }

@@ -4,27 +4,31 @@ mod batch;
 mod bundle;
 mod chain;
 mod checkpoint;
+mod checkpointer;
 mod event;
 mod journal;
+mod journal_source;
+mod pager;
+mod query;
 mod reader;
 mod retention;
 mod segment;
-mod stream;
+mod segment_writer;
 mod verify;
-mod verify_bundles;
 
 use std::{io, path::PathBuf};
 
 pub use batch::{Batch, Written};
-pub use bundle::Bundle;
+pub use bundle::{Bundle, BundlePage};
 pub use chain::Head;
-pub use checkpoint::Checkpointer;
+pub use checkpointer::Checkpointer;
 pub use event::{Event, Inputs};
 pub use journal::Journal;
+pub use journal_source::JournalSource;
+pub use pager::{Opened, Page, Source, Start, StreamError, pages};
+pub use query::{Filter, Query, Rights};
 pub use reader::Reader;
-pub use stream::{Filter, JournalStream, Page, Rights, Start, StreamError};
-pub use verify::{Report, Trust, verify};
-pub use verify_bundles::{FleetExaminer, FleetReport};
+pub use verify::{FleetReport, FleetVerifier, Report, Trust, verify};
 
 /// The journal's format. Each segment's first line states it.
 const FORMAT: u32 = 1;

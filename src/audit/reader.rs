@@ -8,14 +8,14 @@ use std::{
 use super::{
     Event, JournalError,
     chain::{ChainLink, Head},
-    segment::{Lines, Segment},
+    segment::{Segment, SegmentReader},
 };
 
 pub struct Reader {
     dir: PathBuf,
     /// The last event passed: at first, the one to start after.
     after: u64,
-    lines: Option<Lines>,
+    lines: Option<SegmentReader>,
     /// The chain as far as it has been read, and whether its last line's file was thinned.
     head: Option<(Head, bool)>,
 }
@@ -29,7 +29,7 @@ impl Reader {
     /// Moves to the next line, if there is one up to `until`.
     pub fn next(&mut self, until: u64) -> Result<Option<ChainLink>, JournalError> {
         while self.after < until {
-            let link = self.lines.as_mut().map(Lines::next).transpose()?.flatten();
+            let link = self.lines.as_mut().map(SegmentReader::next).transpose()?.flatten();
             match (link, &self.lines) {
                 // Skipped lines count towards the chain too, or a file missing just after them would not show.
                 (Some(link), Some(lines)) if link.sequence <= self.after => {
@@ -109,6 +109,6 @@ impl Reader {
     }
 
     pub(super) fn refresh(&mut self) -> std::io::Result<()> {
-        self.lines.as_mut().map_or(Ok(()), Lines::refresh)
+        self.lines.as_mut().map_or(Ok(()), SegmentReader::refresh)
     }
 }

@@ -12,7 +12,10 @@ use sayso_core::{
     time::{Span, Time},
 };
 
-use super::{JournalError, journal::sync_dir, segment::Segment};
+use super::{
+    JournalError,
+    segment::{Segment, sync_dir},
+};
 
 pub fn segment_size(retention: Retention) -> u64 {
     (retention.max_size / 8).clamp(64 << 10, 8 << 20)

@@ -42,9 +42,9 @@ impl Segment {
         Ok(segments)
     }
 
-    pub fn open(&self) -> io::Result<Lines> {
+    pub fn open(&self) -> io::Result<SegmentReader> {
         let file = BufReader::with_capacity(64 * 1024, File::open(&self.path)?);
-        Ok(Lines { segment: self.clone(), file, line: Vec::new(), number: 0, offset: 0, head: None })
+        Ok(SegmentReader { segment: self.clone(), file, line: Vec::new(), number: 0, offset: 0, head: None })
     }
 
     /// The first event, or `None` where it was never written whole.
@@ -54,8 +54,13 @@ impl Segment {
     }
 }
 
-/// One segment's lines, each checked against the one before.
-pub struct Lines {
+/// Makes the creation, renaming or removal of a file in `dir` survive a power cut.
+pub fn sync_dir(dir: &Path) -> io::Result<()> {
+    File::open(dir)?.sync_all()
+}
+
+/// Reads one segment's lines, and checks each against the one before.
+pub struct SegmentReader {
     pub segment: Segment,
     file: BufReader<File>,
     /// The line last read. After the end, whatever followed the last line feed.
@@ -66,7 +71,7 @@ pub struct Lines {
     pub head: Option<Head>,
 }
 
-impl Lines {
+impl SegmentReader {
     pub fn next(&mut self) -> Result<Option<ChainLink>, JournalError> {
         self.line.clear();
         self.file.read_until(b'\n', &mut self.line)?;

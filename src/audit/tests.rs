@@ -1,8 +1,8 @@
-use std::{fs, path::Path};
+use std::{fs, path::Path, sync::Arc};
 
 use sayso_core::{policy::Retention, time::Span};
 
-use super::{segment::Segment, stream::Pager, *};
+use super::{segment::Segment, *};
 use crate::proto::EventKind;
 
 const SMALL: Retention = Retention { keep_for: Span::days(1), max_size: 4096 };
@@ -20,7 +20,7 @@ fn write() -> Event {
 }
 
 /// Each segment is a header, a check, a write and a check.
-fn journal_of(dir: &Path, segments: usize) -> Journal {
+fn journal_of(dir: &Path, segments: usize) -> Arc<Journal> {
     let journal = Journal::open(dir).unwrap();
     for segment in 0..segments {
         if segment > 0 {
@@ -29,16 +29,16 @@ fn journal_of(dir: &Path, segments: usize) -> Journal {
         [check(), write(), check()].into_iter().for_each(|event| journal.append(&[event]).unwrap());
     }
     journal.sync().unwrap();
-    journal
+    Arc::new(journal)
 }
 
-fn drain(stream: &mut Pager, until: u64) -> Result<Vec<(u64, String)>, StreamError> {
-    let page = stream.page(until, &Filter::default())?;
+fn drain(source: &mut JournalSource, until: u64) -> Result<Vec<(u64, String)>, StreamError> {
+    let page = source.decode(until, until)?;
     Ok(page.into_iter().map(|(event, cursor)| (event.sequence, cursor)).collect())
 }
 
-fn sequences(journal: &Journal, cursor: &str) -> Result<Vec<u64>, StreamError> {
-    let events = drain(&mut Pager::open(journal, cursor, None)?, journal.sync().unwrap())?;
+fn sequences(journal: &Arc<Journal>, cursor: &str) -> Result<Vec<u64>, StreamError> {
+    let events = drain(&mut JournalSource::at(journal.clone(), cursor, None)?, journal.sync().unwrap())?;
     Ok(events.into_iter().map(|(sequence, _)| sequence).collect())
 }
 
@@ -111,7 +111,7 @@ fn a_line_slipped_into_a_thinned_gap_is_found() {
     header
         .seal(
             journal.chain(),
-            &chain::Stamp::of(crate::system::clock::now()),
+            &chain::FormattedTime::of(crate::system::clock::now()),
             &[chain::Unsealed::new(&check()).unwrap()],
             &mut forged,
         )
@@ -131,13 +131,13 @@ fn a_line_slipped_into_a_thinned_gap_is_found() {
 fn a_reader_is_told_of_a_gap_unless_it_began_among_them() {
     let dir = tempfile::tempdir().unwrap();
     let journal = journal_of(dir.path(), 4);
-    let mut slow = Pager::open(&journal, "", None).unwrap();
+    let mut slow = JournalSource::at(journal.clone(), "", None).unwrap();
     let (_, old_cursor) = drain(&mut slow, 3).unwrap().pop().unwrap();
     journal.prune(SMALL, u64::MAX, crate::system::clock::now()).unwrap();
     assert!(matches!(sequences(&journal, &old_cursor), Err(StreamError::Gone)));
     assert!(matches!(drain(&mut slow, 16), Err(StreamError::Gone)));
 
-    let (_, new_cursor) = drain(&mut Pager::open(&journal, "", None).unwrap(), 3).unwrap().pop().unwrap();
+    let (_, new_cursor) = drain(&mut JournalSource::at(journal.clone(), "", None).unwrap(), 3).unwrap().pop().unwrap();
     assert_eq!(sequences(&journal, &new_cursor).unwrap(), [5, 7, 9, 11, 13, 14, 15, 16]);
 }
 
@@ -176,7 +176,7 @@ fn a_newer_format_is_refused() {
 fn sample() -> Vec<u8> {
     let mut bytes = Vec::new();
     let mut head = Head::EMPTY;
-    let time = chain::Stamp::of(crate::testing::at(0));
+    let time = chain::FormattedTime::of(crate::testing::at(0));
     for group in [
         vec![Event { format: FORMAT, ..Event::new(EventKind::Checkpoint) }],
         vec![Event::new(EventKind::Checked)],

@@ -16,7 +16,7 @@ use super::{
     store_arg::StoreArg,
 };
 use crate::{
-    audit::{self, FleetExaminer, FleetReport, JournalError, Report, Trust},
+    audit::{self, FleetReport, FleetVerifier, JournalError, Report, Trust},
     proto::timestamp,
     store::postgres::{Target, read_bundles},
     system::{clock, state_dir::StateDirArg},
@@ -71,17 +71,9 @@ fn journal(dir: &Path, trust: Option<&Trust>) -> Result<Report> {
 }
 
 fn database(target: Target, trust: Option<&Trust>) -> Result<FleetReport> {
-    let mut examiner = FleetExaminer::new(trust);
-    read_bundles::<anyhow::Error>(target, |bundles_page| {
-        for (place, bundle) in &bundles_page.bundles {
-            examiner.bundle(*place, bundle, bundles_page.trimmed).map_err(Refusal::new)?;
-        }
-        if bundles_page.bundles.is_empty() {
-            examiner.reach(bundles_page.last + 1, bundles_page.trimmed).map_err(Refusal::new)?;
-        }
-        Ok(())
-    })?;
-    Ok(examiner.finish().map_err(Refusal::new)?)
+    let mut verifier = FleetVerifier::new(trust);
+    read_bundles(target, |page| anyhow::Ok(verifier.add_page(page).map_err(Refusal::new)?))?;
+    Ok(verifier.finish().map_err(Refusal::new)?)
 }
 
 impl Args {
@@ -94,7 +86,7 @@ impl Args {
         let sets = self.public_key.iter().map(keys).collect::<Result<Vec<_>>>()?;
         let Some(mut trust) = sets.into_iter().reduce(KeySet::join).map(Trust::new) else { return Ok(None) };
         if let Some(path) = &self.checkpoint {
-            // So the file may hold events as JSON, lines of a journal, or bare signatures.
+            // Searching for JWTs lets the file hold events as JSON, lines of a journal, or bare signatures.
             let text = read(path, CHECKPOINTS_LIMIT)?;
             let jwt = Regex::new(r"eyJ[\w-]+\.eyJ[\w-]+\.[\w-]+")?;
             ensure!(jwt.is_match(&text), "{} holds no signed checkpoint", path.display());

@@ -1,8 +1,14 @@
+use futures_util::TryStreamExt;
 use sayso_core::call::Call;
 use tonic::{Request, Response, Status};
 
 use super::{Sidecar, auth::Access, from_wire, streams::Stream, to_wire};
-use crate::{proto as pb, proto::admin_service_server::AdminService};
+use crate::{
+    audit::{self, Event, JournalSource},
+    proto as pb,
+    proto::admin_service_server::AdminService,
+    store::postgres::DatabaseSource,
+};
 
 #[tonic::async_trait]
 impl AdminService for Sidecar {
@@ -15,17 +21,17 @@ impl AdminService for Sidecar {
         let access = Access::of(&request)?;
         let mut query = from_wire::audit(request.into_inner())?;
         query.filter.rights = Some(self.gate.audit_rights(&access.caller));
-        let (mut page, mut events) = self.events(query).await?;
+        let mut pages = match self.shipper.clone() {
+            Some(shipper) => audit::pages::<DatabaseSource>(shipper, query).await?,
+            None => audit::pages::<JournalSource>(self.gate.journal.clone(), query).await?,
+        };
         Ok(self.stream(access, move |out| async move {
-            loop {
-                out.send_all(
-                    page.into_iter()
-                        .map(|(event, cursor)| pb::StreamAuditResponse { event: Some(event.into()), cursor }),
-                )
-                .await?;
-                let Some(next) = events.next().await? else { return Ok(()) };
-                page = next;
+            while let Some(page) = pages.try_next().await? {
+                let response =
+                    |(event, cursor): (Event, _)| pb::StreamAuditResponse { event: Some(event.into()), cursor };
+                out.send_all(page.into_iter().map(response)).await?;
             }
+            Ok(())
         }))
     }
 

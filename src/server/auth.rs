@@ -71,8 +71,11 @@ impl Sidecar {
             return Ok(caller);
         }
         if Stage::Session.fits(token) {
-            let session =
-                self.gate.console_token(Stage::Session, token).await.map_err(|error| Status::unavailable(error.to_string()))?;
+            let session = self
+                .gate
+                .console_token(Stage::Session, token)
+                .await
+                .map_err(|error| Status::unavailable(error.to_string()))?;
             return session
                 .map(|session| Arc::new(session.caller()))
                 .ok_or_else(|| Status::unauthenticated("the session has ended; sign in again"));

@@ -14,9 +14,8 @@ use sayso_core::{
 };
 use tonic::{Code, Status};
 
-use super::audit_stream::Query;
 use crate::{
-    audit::Filter,
+    audit::{Filter, Query},
     gate::{Answer, ApprovalFilter, Decision, Report, Wanted},
     proto as pb,
     proto::{check_tool_request::Requester as WireRequester, record_approval_request::Answer as WireAnswer},

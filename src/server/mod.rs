@@ -2,7 +2,6 @@
 
 mod admin_service;
 mod approval_service;
-mod audit_stream;
 mod auth;
 mod authority;
 mod background;

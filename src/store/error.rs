@@ -36,4 +36,3 @@ impl From<serde_json::Error> for StoreError {
         Self::Failed(format!("a stored record is unreadable ({:?} error)", error.classify()))
     }
 }
-

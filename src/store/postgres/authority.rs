@@ -56,8 +56,8 @@ impl Postgres {
     ) -> Result<Self, StoreError> {
         let mut connection = Connection::new(target.clone(), true)?;
         if let Err(error @ StoreError::Misconfigured(_)) = schema::migrate(&mut connection) {
-return Err(error);
-}
+            return Err(error);
+        }
         Ok(Self {
             connection,
             agent,

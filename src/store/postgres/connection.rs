@@ -11,7 +11,10 @@ use tokio_postgres::{
     types::{ToSql, Type},
 };
 
-use super::{Target, error::{describe, is_misconfiguration}};
+use super::{
+    Target,
+    error::{describe, is_misconfiguration},
+};
 use crate::store::StoreError;
 
 /// For one host to connect, or one statement to finish.
@@ -105,7 +108,7 @@ impl Connection {
     }
 
     /// For a connection that may have been idle: notices that the server has closed it meanwhile.
-    pub fn freshen(&mut self) {
+    pub fn discard_if_closed(&mut self) {
         self.runtime.block_on(async {
             tokio::task::yield_now().await;
             tokio::task::yield_now().await;
@@ -140,7 +143,7 @@ impl Connection {
     /// Begins with the host that last worked.
     fn connect(&mut self) -> Result<(Client, JoinHandle<()>), StoreError> {
         let mut failures = Vec::new();
-let mut is_misconfigured = false;
+        let mut is_misconfigured = false;
         for _ in 0..self.target.count() {
             let settings = self.target.settings(self.host, self.writes);
             let (config, tls) = settings.map_err(|error| StoreError::Failed(format!("{error:#}")))?;
@@ -155,15 +158,15 @@ let mut is_misconfigured = false;
                     return Ok((client, driver));
                 }
                 Ok(Err(error)) => {
-is_misconfigured |= is_misconfiguration(&error);
-describe(error)
-}
+                    is_misconfigured |= is_misconfiguration(&error);
+                    describe(error)
+                }
                 Err(_) => "no answer in time".into(),
             };
             failures.push(format!("{}: {why}", self.target.name(self.host)));
             self.host = (self.host + 1) % self.target.count();
         }
         let variant = if is_misconfigured { StoreError::Misconfigured } else { StoreError::Failed };
-Err(variant(format!("cannot connect to the database at {}", failures.join("; or at "))))
+        Err(variant(format!("cannot connect to the database at {}", failures.join("; or at "))))
     }
 }

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use sayso_core::time::Time;
 use tokio_postgres::Row;
 
-use super::{connection::Connection, head_of};
+use super::{connection::Connection, rows};
 use crate::{
     audit::Head,
     store::{Record, Replica, StoreError, View, authority::Position},
@@ -26,7 +26,7 @@ pub struct Revision {
 
 impl Revision {
     pub fn of(row: &Row) -> Result<Self, StoreError> {
-        Ok(Self { fleet: row.try_get("fleet")?, head: head_of(row)? })
+        Ok(Self { fleet: row.try_get("fleet")?, head: rows::head(row)? })
     }
 
     pub fn position(&self) -> Position {
@@ -86,8 +86,7 @@ fn load(
         )?;
         let Some(first) = rows.first() else { return Ok(None) };
         let revision = Revision::of(first)?;
-        let has_missed =
-            first.try_get::<_, i64>("pruned")?.unsigned_abs() > *floor.get_or_insert(revision.head.sequence);
+        let has_missed = rows::unsigned(first, "pruned")? > *floor.get_or_insert(revision.head.sequence);
         if has_missed || (last_seen.is_some() && !first.try_get::<_, bool>("continues")?) {
             return Ok(None);
         }

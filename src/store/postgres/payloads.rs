@@ -22,7 +22,7 @@ impl RemotePayloads for DatabasePayloads {
     fn fetch(&self, ids: Vec<String>) -> Result<HashMap<String, Vec<u8>>, StoreError> {
         let busy = || StoreError::Failed("the database is slow or away".into());
         let mut connection = self.0.try_lock_for(PATIENCE).ok_or_else(busy)?;
-        connection.freshen();
+        connection.discard_if_closed();
         let rows = connection.query("select * from sayso.payloads($1)", &[&ids])?;
         rows.iter().map(|row| Ok((row.try_get("id")?, row.try_get("body")?))).collect()
     }

@@ -20,11 +20,11 @@ use crate::{
     system::clock,
 };
 
-const TIDY_EVERY: Duration = Duration::from_secs(30);
+const PRUNE_EVERY: Duration = Duration::from_secs(30);
 
 pub struct Shipper {
     /// Audit streams share its connection.
-    pub(super) line: Arc<Mutex<Line>>,
+    pub(super) state: Arc<Mutex<ShipperState>>,
     journal: Arc<Journal>,
     policy: Arc<ArcSwap<Policy>>,
     signing_key: Arc<ArcSwap<SigningKey>>,
@@ -34,15 +34,15 @@ pub struct Shipper {
     failures: AtomicU64,
 }
 
-pub(super) struct Line {
+pub(super) struct ShipperState {
     pub connection: Connection,
     /// `None` after any failure, since only the database knows what arrived.
-    place: Option<Place>,
-    tidied_at: Instant,
+    progress: Option<Progress>,
+    pruned_at: Instant,
     is_failing: bool,
 }
 
-struct Place {
+struct Progress {
     /// The journal's name in the database.
     chain: String,
     after: u64,
@@ -58,14 +58,14 @@ impl Shipper {
         clock: Arc<RealClock>,
         shipped: Arc<AtomicU64>,
     ) -> std::io::Result<Self> {
-        let line = Line {
+        let state = ShipperState {
             connection: Connection::new(target, true)?,
-            place: None,
-            tidied_at: Instant::now(),
+            progress: None,
+            pruned_at: Instant::now(),
             is_failing: false,
         };
         Ok(Self {
-            line: Arc::new(Mutex::new(line)),
+            state: Arc::new(Mutex::new(state)),
             journal,
             policy,
             signing_key,
@@ -87,62 +87,63 @@ impl Shipper {
     /// Ships what is on the disk by now, and tidies if that is due. It blocks.
     pub fn work(&self) {
         let until = *self.journal.synced().borrow();
-        while self.step(&mut self.line.blocking_lock(), |line| self.ship(line, until)) {}
+        while self.step(&mut self.state.blocking_lock(), |state| self.ship(state, until)) {}
 
-        let period = (self.policy.load().retention.keep_for / 8).to_std().unwrap_or_default().min(TIDY_EVERY);
-        let mut line = self.line.blocking_lock();
-        if line.tidied_at.elapsed() >= period
+        let period = (self.policy.load().retention.keep_for / 8).to_std().unwrap_or_default().min(PRUNE_EVERY);
+        let mut state = self.state.blocking_lock();
+        if state.pruned_at.elapsed() >= period
             && let Some(time) = self.clock.deletion_time()
-            && !self
-                .step(&mut line, |line| Ok(line.connection.query_one("select sayso.tidy($1)", &[&time])?.try_get(0)?))
+            && !self.step(&mut state, |state| {
+                Ok(state.connection.query_one("select sayso.tidy($1)", &[&time])?.try_get(0)?)
+            })
         {
-            line.tidied_at = Instant::now();
+            state.pruned_at = Instant::now();
         }
     }
 
     /// Ships all that has been answered so far, or as much as it can in this time.
-    pub async fn flush(self: &Arc<Self>, patience: Duration) {
+    pub async fn flush(self: &Arc<Self>, timeout: Duration) {
         let ship_all = async {
             let journal = self.journal.clone();
             let until = tokio::task::spawn_blocking(move || journal.sync()).await.ok()?.ok()?;
             loop {
                 let shipper = self.clone();
-                let mut line = self.line.clone().lock_owned().await;
-                let step = move || shipper.step(&mut line, |line| shipper.ship(line, until));
+                let mut state = self.state.clone().lock_owned().await;
+                let step = move || shipper.step(&mut state, |state| shipper.ship(state, until));
                 if !tokio::task::spawn_blocking(step).await.ok()? {
                     return Some(());
                 }
             }
         };
-        tokio::time::timeout(patience, ship_all).await.ok();
+        tokio::time::timeout(timeout, ship_all).await.ok();
     }
 
     /// Whether `work` went well and has more to do.
-    fn step(&self, line: &mut Line, work: impl FnOnce(&mut Line) -> Result<bool, StoreError>) -> bool {
-        line.connection.freshen();
-        let outcome = work(line);
+    fn step(&self, state: &mut ShipperState, work: impl FnOnce(&mut ShipperState) -> Result<bool, StoreError>) -> bool {
+        state.connection.discard_if_closed();
+        let outcome = work(state);
         if let Err(error) = &outcome {
             self.failures.fetch_add(1, Ordering::Relaxed);
-            if !line.is_failing {
+            if !state.is_failing {
                 tracing::error!(%error, "the audit is not reaching the database; it waits in the local journal");
             }
         }
-        line.is_failing = outcome.is_err();
+        state.is_failing = outcome.is_err();
         outcome.unwrap_or(false)
     }
 
-    fn ship(&self, line: &mut Line, until: u64) -> Result<bool, StoreError> {
-        let mut place = line.place.take().map_or_else(|| self.find_place(&mut line.connection), Ok)?;
-        if let Some(bundle) = Bundle::read(&mut place.reader, until, &self.signing_key.load())? {
+    fn ship(&self, state: &mut ShipperState, until: u64) -> Result<bool, StoreError> {
+        let mut progress = state.progress.take().map_or_else(|| self.find_progress(&mut state.connection), Ok)?;
+        if let Some(bundle) = Bundle::read(&mut progress.reader, until, &self.signing_key.load())? {
             let retention = self.policy.load().retention;
             let [hash, retained] = bundle.end.text();
             // The journal's times are this machine's, and the database deletes by its own.
             let expire_time = bundle.time + (self.clock.read().steady - clock::now()) + retention.keep_for;
-            let row = line.connection.query_one(
+            let row = state.connection.query_one(
                 "select sayso.ship($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)",
                 &[
-                    &(place.after as i64),
-                    &place.chain.as_str(),
+                    &(progress.after as i64),
+                    &progress.chain.as_str(),
                     &(bundle.end.sequence as i64),
                     &hash,
                     &retained,
@@ -158,16 +159,16 @@ impl Shipper {
             if !row.try_get::<_, bool>(0)? {
                 return Ok(true);
             }
-            place.after = bundle.end.sequence;
+            progress.after = bundle.end.sequence;
         } else {
-            line.place = Some(place);
+            state.progress = Some(progress);
             return Ok(false);
         }
-        self.shipped.store(place.after, Ordering::Relaxed);
-        Ok(line.place.insert(place).after < until)
+        self.shipped.store(progress.after, Ordering::Relaxed);
+        Ok(state.progress.insert(progress).after < until)
     }
 
-    fn find_place(&self, connection: &mut Connection) -> Result<Place, StoreError> {
+    fn find_progress(&self, connection: &mut Connection) -> Result<Progress, StoreError> {
         let mut chain = self.journal.chain().to_owned();
         let dir = self.journal.dir();
         loop {
@@ -179,7 +180,7 @@ impl Shipper {
             let ours = Reader::new(dir, after.saturating_sub(1)).next(after)?;
             if after == 0 || ours.is_some_and(|link| link.sequence > after || link.hash == hash.as_bytes()) {
                 self.shipped.store(after, Ordering::Relaxed);
-                return Ok(Place { chain, after, reader: Reader::new(dir, after) });
+                return Ok(Progress { chain, after, reader: Reader::new(dir, after) });
             }
             tracing::error!(
                 chain,
