@@ -1,6 +1,7 @@
-//! Lets the checks that arrive together share one write, which costs more than the rest of their decisions.
+//! Lets the checks that arrive together share one write, because a write costs more than deciding a check.
 //!
-//! The checks only wait. The writing is left to a driver, so that a disk that hangs holds up none of their tasks.
+//! A check only queues its event and waits. The owner of the batch calls `write`, so a disk that hangs blocks that one
+//! caller and none of the checks' tasks.
 
 use std::{io, sync::Arc};
 
@@ -20,13 +21,13 @@ pub struct Batch {
 #[derive(Default)]
 struct State {
     events: Vec<Unsealed>,
-    /// Of the write that `events` wait for.
+    /// The outcome of the write that `events` are waiting for.
     next: Outcome,
-    /// Of the write in progress.
+    /// The outcome of the write in progress.
     current: Outcome,
 }
 
-/// A write that is over. Its callers go on once they are told.
+/// A finished write. The checks that were in it keep waiting until `tell_callers` is called.
 pub struct Written(Outcome, io::Result<()>);
 
 impl Written {
@@ -58,7 +59,7 @@ impl Batch {
         self.filled.notified().await;
     }
 
-    /// Blocks for as long as the disk does.
+    /// Writes the queued events. It blocks for as long as the disk takes.
     pub fn write(&self) -> Written {
         let mut state = self.state.lock();
         let events = std::mem::take(&mut state.events);
@@ -68,7 +69,7 @@ impl Batch {
         Written(outcome, self.journal.append_independent(&events))
     }
 
-    /// Fails the callers that wait for a write which is stuck, or behind it.
+    /// Fails the callers whose events are in a stuck write, or are queued behind it.
     pub fn refuse_waiting(&self, why: &str) {
         let mut state = self.state.lock();
         state.events.clear();
@@ -77,7 +78,7 @@ impl Batch {
         }
     }
 
-    /// The plain driver, for a journal that nothing but a test depends on.
+    /// Writes batches from a task. A hung disk would block the runtime, so this is not for a serving sidecar.
     pub async fn write_inline(self: Arc<Self>) {
         loop {
             self.filled().await;

@@ -12,17 +12,17 @@ use super::{
 use crate::identity::SigningKey;
 
 /// A bundle ends with the line that takes it past this size.
-const FULL: usize = 1 << 20;
+const TARGET_BYTES: usize = 1 << 20;
 
 pub struct Bundle {
     pub chain: String,
     pub end: Head,
-    /// A checkpoint over `end`.
+    /// A signed checkpoint over `end`.
     pub signature: String,
-    /// Of its last event.
+    /// The time of its last event.
     pub time: Time,
     pub lines: Vec<u8>,
-    /// Checks are missing from it, or from just before it.
+    /// Whether retention has removed checks from it, or from just before it.
     pub thinned: bool,
 }
 
@@ -38,7 +38,7 @@ pub struct BundlePage {
 }
 
 impl Bundle {
-    /// New events, which go on from `head`.
+    /// Chains new events on to `head`, and signs them.
     pub fn seal(chain: &str, head: Head, time: Time, events: &[Event], key: &SigningKey) -> io::Result<Self> {
         let events = events.iter().map(Unsealed::new).collect::<io::Result<Vec<_>>>()?;
         let mut lines = Vec::new();
@@ -47,13 +47,13 @@ impl Bundle {
         Ok(Self { chain: chain.to_owned(), end, signature, time, lines, thinned: false })
     }
 
-    /// A journal's next lines up to `until`, if there are any.
+    /// Bundles and signs a journal's next lines, up to the event `until`. Returns `None` if there are none.
     pub fn read(reader: &mut Reader, until: u64, key: &SigningKey) -> Result<Option<Self>, JournalError> {
         reader.refresh()?;
         let mut lines = Vec::new();
         let mut last_line = 0;
         let mut thinned = false;
-        while lines.len() < FULL
+        while lines.len() < TARGET_BYTES
             && let expected = reader.after() + 1
             && let Some(link) = reader.next(until)?
         {
@@ -66,13 +66,14 @@ impl Bundle {
         Ok(Some(Self { signature: key.sign(&Checkpoint::of(&chain, &end))?, chain, end, time, lines, thinned }))
     }
 
-    /// Its retained lines alone. `None` where those are all of them.
-    pub fn thinner(&self) -> Option<Vec<u8>> {
+    /// Returns the lines that thinning would leave, or `None` if it would remove nothing.
+    pub fn retained_lines(&self) -> Option<Vec<u8>> {
         let kept: Vec<_> = self.each_line().filter(|line| ChainLink::is_retained(line)).collect();
         Some(kept.concat()).filter(|kept| kept.len() < self.lines.len())
     }
 
-    /// The last carries the bundle's signature, unless it has one of its own or thinning has taken the true last.
+    /// Parses the events. The one that the bundle's signature ends at is given that signature, unless it has its own,
+    /// so that a reader can keep it as a checkpoint.
     pub fn events(&self) -> Result<Vec<Event>, String> {
         let event = |line| {
             let link = ChainLink::parse(line)?;

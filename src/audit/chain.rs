@@ -10,7 +10,7 @@ use sayso_core::{digest::sha256_digits, time::Time};
 
 use super::Event;
 
-/// In hex.
+/// A SHA-256 hash, as hexadecimal digits.
 pub type Hash = [u8; 64];
 
 const START: &[u8] = br#"{"sequence":"#;
@@ -34,7 +34,7 @@ pub struct Unsealed {
     retained: bool,
 }
 
-/// A time as a line spells it.
+/// A time in the journal's format. It is formatted once for all the lines of a write.
 pub struct FormattedTime(String);
 
 impl FormattedTime {
@@ -47,8 +47,9 @@ impl FormattedTime {
 #[derive(Clone, Copy)]
 pub struct ChainLink {
     pub sequence: u64,
-    /// The next line was written with this one: neither counts without the other.
+    /// Whether the next line belongs to the same group. Recovery keeps a group whole or not at all.
     pub more: bool,
+    /// Only a retained event has this: the hash of the retained event before it.
     pub previous_retained: Option<Hash>,
     previous: Hash,
     pub hash: Hash,
@@ -69,12 +70,12 @@ impl Head {
         Some(Self { sequence, hash: hash.as_bytes().try_into().ok()?, retained: retained.as_bytes().try_into().ok()? })
     }
 
-    /// Its `hash` and its `retained`.
+    /// Returns `hash` and `retained` as text, in that order.
     pub fn text(&self) -> [&str; 2] {
         [&self.hash, &self.retained].map(|hash| str::from_utf8(hash).unwrap_or_default())
     }
 
-    /// Appends the events to `out` as lines that count together, and returns the new head.
+    /// Appends the events to `out` as one group of lines, and returns the new head.
     pub fn seal(
         mut self,
         chain: &str,
@@ -111,17 +112,17 @@ impl Head {
         Ok(self)
     }
 
-    /// The head just before `link`, taken on the link's own word.
+    /// Returns the head that `link` claims to follow. Nothing here checks that claim.
     pub fn before(link: &ChainLink) -> Self {
         let retained = link.previous_retained.unwrap_or(Self::EMPTY.retained);
         Self { sequence: link.sequence - 1, hash: link.previous, retained }
     }
 
-    /// The head after `link`. Where the journal is `thinned`, checks may be missing before it.
+    /// Returns the head after `link`. If the journal is `thinned`, checks may be missing before it.
     pub fn follow(self, link: &ChainLink, thinned: bool) -> Result<Self, String> {
         let expected = self.sequence + 1;
         let found = link.sequence;
-        // Nothing would vouch for a check just before a gap, so both its sides must be retained.
+        // No later hash would cover a check just before a gap, so the events on both sides of a gap must be retained.
         let skips_checks =
             thinned && found > expected && link.previous_retained.is_some() && self.hash == self.retained;
         if found != expected && !skips_checks {

@@ -1,4 +1,4 @@
-//! Signed checkpoints. A hash chain can be computed again by anyone; a signature over it cannot.
+//! Signed checkpoints. Anyone can rewrite a hash chain, but only the key's holder can sign the result.
 
 use serde::{Deserialize, Serialize};
 
@@ -10,7 +10,7 @@ pub struct Checkpoint {
     pub chain: String,
     pub sequence: u64,
     pub hash: String,
-    /// What vouches for the events that remain once checks have been thinned.
+    /// The hash of the last retained event, which covers the events that remain once checks have been thinned.
     #[serde(rename = "lasting")]
     retained: String,
 }

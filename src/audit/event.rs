@@ -18,7 +18,7 @@ fn unset<T: Default + PartialEq>(value: &T) -> bool {
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Event {
-    // The chain writes these five, around the rest.
+    // `Head::seal` writes these five fields itself, so serde only reads them.
     #[serde(skip_serializing)]
     pub sequence: u64,
     #[serde(skip_serializing)]
@@ -31,7 +31,7 @@ pub struct Event {
     pub hash: String,
 
     pub kind: EventKind,
-    /// On a segment's first line.
+    /// The journal's format. Only a segment's first line has it.
     #[serde(skip_serializing_if = "unset")]
     pub format: u32,
     #[serde(skip_serializing_if = "unset")]
@@ -83,7 +83,7 @@ pub struct Event {
     pub quorum: Option<Quorum>,
     #[serde(skip_serializing_if = "unset")]
     pub inputs: Inputs,
-    /// Of a signed checkpoint: a JWT over the chain before it.
+    /// In a signed checkpoint, this is a JWT over the chain before it.
     #[serde(skip_serializing_if = "unset")]
     pub signature: String,
     /// The state that this event leaves behind, from which the store is rebuilt.
@@ -116,7 +116,7 @@ impl Event {
         Self { kind, ..Self::default() }
     }
 
-    /// What an answer repeats of it.
+    /// Copies only the fields that the answer to a check repeats.
     pub fn summary(&self) -> Self {
         Self {
             tool: self.tool.clone(),
@@ -131,13 +131,13 @@ impl Event {
         }
     }
 
-    /// Roughly its size in bytes.
+    /// Estimates its size in bytes from the two fields that can be large.
     pub fn bulk(&self) -> usize {
         self.args_json.len() + self.preview.as_ref().map_or(0, Preview::size)
     }
 
-    /// Whether it stays for `keep_for` even past `max_size`. What an agent can repeat without
-    /// changing anything does not.
+    /// Whether it is kept for `keep_for` even past `max_size`. Events that an agent can cause again and again without
+    /// changing anything are not, or it could fill the disk with them.
     pub fn is_retained(&self) -> bool {
         !self.records.is_empty()
             || match self.kind {

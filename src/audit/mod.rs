@@ -1,4 +1,6 @@
-//! The journal: the audit log, and a lone sidecar's commit point. `docs/audit.md` has the format.
+//! The audit: events, the journal that chains them, and the ways to read and verify it.
+//!
+//! The journal is also where a lone sidecar commits its state. `docs/audit.md` has the format.
 
 mod batch;
 mod bundle;

@@ -13,7 +13,7 @@ use super::{
 
 pub struct Reader {
     dir: PathBuf,
-    /// The last event passed: at first, the one to start after.
+    /// The sequence of the last event read or, before the first read, of the one to start after.
     after: u64,
     lines: Option<SegmentReader>,
     /// The chain as far as it has been read, and whether its last line's file was thinned.
@@ -59,11 +59,11 @@ impl Reader {
         Ok(None)
     }
 
-    /// Opens the file that holds what comes next. Retention may be at work meanwhile.
+    /// Opens the file that holds what comes next. It tries again if retention removes that file meanwhile.
     fn next_segment(&mut self) -> Result<bool, JournalError> {
         loop {
             let segments = Segment::list(&self.dir)?;
-            let Some(segment) = self.choose(&segments)? else { return Ok(false) };
+            let Some(segment) = self.choose_next(&segments)? else { return Ok(false) };
             match segment.open() {
                 Err(error) if error.kind() == ErrorKind::NotFound && Segment::list(&self.dir)? != segments => {}
                 opened => {
@@ -74,20 +74,20 @@ impl Reader {
         }
     }
 
-    fn choose<'a>(&self, segments: &'a [Segment]) -> Result<Option<&'a Segment>, JournalError> {
-        let holder = segments.iter().rfind(|segment| segment.first <= self.after + 1);
-        let Some(done) = &self.lines else { return Ok(holder.or(segments.first())) };
-        let later = segments.iter().find(|segment| segment.first > done.segment.first);
-        if done.offset == 0 || !done.line.is_empty() {
+    fn choose_next<'a>(&self, segments: &'a [Segment]) -> Result<Option<&'a Segment>, JournalError> {
+        let containing = segments.iter().rfind(|segment| segment.first <= self.after + 1);
+        let Some(finished) = &self.lines else { return Ok(containing.or(segments.first())) };
+        let later = segments.iter().find(|segment| segment.first > finished.segment.first);
+        if finished.offset == 0 || !finished.line.is_empty() {
             // A crash can tear the newest segment, and no other.
-            return later.map_or(Ok(None), |_| Err(done.damaged("the line is cut short")));
+            return later.map_or(Ok(None), |_| Err(finished.damaged("the line is cut short")));
         }
-        let holder = holder.ok_or(JournalError::Overtaken)?;
+        let containing = containing.ok_or(JournalError::Overtaken)?;
         // A thinned file is replaced by a longer one when the next segment joins it, and a deleted one by its copy.
-        Ok(if *holder != done.segment || done.has_been_replaced() { Some(holder) } else { later })
+        Ok(if *containing != finished.segment || finished.has_been_replaced() { Some(containing) } else { later })
     }
 
-    /// The line last read. After the end, what there is of a torn one.
+    /// Returns the line last read. At the end of the journal it returns the incomplete last line, if there is one.
     pub fn line(&self) -> &[u8] {
         self.lines.as_ref().map_or(&[], |lines| &lines.line)
     }

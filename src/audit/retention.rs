@@ -25,7 +25,7 @@ pub fn segment_age(retention: Retention) -> Span {
     (retention.keep_for / 8).min(Span::days(1))
 }
 
-/// The last of `segments` is left alone.
+/// Removes and thins `segments`, except for the last, which is still being written.
 pub fn apply(
     dir: &Path,
     mut segments: Vec<Segment>,
@@ -46,7 +46,7 @@ pub fn apply(
     let (thinned, whole): (Vec<_>, Vec<_>) = segments.into_iter().partition(|segment| segment.thinned);
     let size =
         |segments: &[Segment]| -> io::Result<u64> { segments.iter().map(|s| Ok(s.path.metadata()?.len())).sum() };
-    // However many writes there are, recent checks keep some room.
+    // A quarter of the space is always left for recent checks, however many retained events there are.
     let room = retention.max_size.saturating_sub(size(&thinned)?).max(retention.max_size / 4);
     let mut excess = size(&whole)?.saturating_sub(room);
     let mut target = thinned.into_iter().next_back();

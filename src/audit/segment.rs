@@ -15,7 +15,7 @@ use super::{
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Segment {
     pub first: u64,
-    /// Retention has left only the retained events.
+    /// Whether retention has left only the retained events.
     pub thinned: bool,
     pub path: PathBuf,
 }
@@ -25,7 +25,7 @@ impl Segment {
         Self { first, thinned, path: dir.join(format!("{first:020}{}.jsonl", if thinned { ".kept" } else { "" })) }
     }
 
-    /// Oldest first.
+    /// Lists the segments in `dir`, oldest first.
     pub fn list(dir: &Path) -> io::Result<Vec<Self>> {
         let mut segments = Vec::new();
         for entry in fs::read_dir(dir)? {
@@ -37,7 +37,7 @@ impl Segment {
             }
         }
         segments.sort_by_key(|segment| (segment.first, segment.thinned));
-        // A crash while thinning can leave both forms. The whole one stands.
+        // A crash while thinning can leave a segment both whole and thinned. The whole one is used.
         segments.dedup_by_key(|segment| segment.first);
         Ok(segments)
     }
@@ -47,7 +47,7 @@ impl Segment {
         Ok(SegmentReader { segment: self.clone(), file, line: Vec::new(), number: 0, offset: 0, head: None })
     }
 
-    /// The first event, or `None` where it was never written whole.
+    /// Returns the first event, or `None` if its line is incomplete.
     pub fn header(&self) -> Result<Option<Event>, JournalError> {
         let mut lines = self.open()?;
         lines.next()?.map(|_| lines.event()).transpose()
@@ -63,7 +63,7 @@ pub fn sync_dir(dir: &Path) -> io::Result<()> {
 pub struct SegmentReader {
     pub segment: Segment,
     file: BufReader<File>,
-    /// The line last read. After the end, whatever followed the last line feed.
+    /// The line last read. At the end of the file it holds whatever followed the last line feed.
     pub line: Vec<u8>,
     number: u64,
     /// Where the next line starts.
@@ -102,7 +102,7 @@ impl SegmentReader {
         }
     }
 
-    /// The line last read.
+    /// Parses the line last read.
     pub fn event(&self) -> Result<Event, JournalError> {
         serde_json::from_slice(&self.line).map_err(|error| self.damaged(format!("the event is unreadable: {error}")))
     }
@@ -113,7 +113,7 @@ impl SegmentReader {
         files.is_some_and(|(named, open)| named.ino() != open.ino())
     }
 
-    /// Forgets what was read ahead, which a failed write may since have taken back.
+    /// Drops what was read ahead, because the writer may have cut those bytes off again after a failed write.
     pub fn refresh(&mut self) -> io::Result<()> {
         self.file.seek(SeekFrom::Start(self.offset)).map(drop)
     }

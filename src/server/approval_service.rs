@@ -14,7 +14,7 @@ impl ApprovalService for Sidecar {
     ) -> Result<Response<pb::RecordApprovalResponse>, Status> {
         let caller = Access::of(&request)?.caller;
         let (named, answer) = from_wire::record(request.into_inner())?;
-        let person = self.speaker(&caller, named, "RecordApproval").await?;
+        let person = self.acting_person(&caller, named, "RecordApproval").await?;
         let recorded = self.gate.record(&caller, person, answer).await?;
         self.metrics.answered(recorded.outcome, recorded.reason.into());
         Ok(Response::new(recorded.into()))
@@ -41,8 +41,8 @@ impl ApprovalService for Sidecar {
         let filter = from_wire::approval_filter(filter)?;
         let states = from_wire::choices::<pb::ApprovalState>("states", &states)?;
         let states = states.into_iter().filter_map(Into::into).collect();
-        let most = if page_size == 0 { PAGE_SIZE } else { limits::LIST.0.min(page_size as usize) };
-        let (page, next) = self.gate.list(self.gate.viewer(&caller), filter, states, (page_token, most)).await?;
+        let limit = if page_size == 0 { PAGE_SIZE } else { limits::LIST.0.min(page_size as usize) };
+        let (page, next) = self.gate.list(self.gate.viewer(&caller), filter, states, (page_token, limit)).await?;
         let approvals = page.into_iter().map(|shown| to_wire::approval(shown, caller.kind == Kind::Agent)).collect();
         Ok(Response::new(pb::ListApprovalsResponse { approvals, next_page_token: next.unwrap_or_default() }))
     }

@@ -21,7 +21,7 @@ use crate::identity::{
     Stage,
 };
 
-/// These need no token.
+/// Calls to these paths need no token.
 const PUBLIC: [&str; 4] = [
     "/sayso.v1.ConsoleService/OpenConsoleSession",
     "/grpc.health.v1.Health/",
@@ -87,8 +87,9 @@ impl Sidecar {
         person.map(|person| Arc::new(Caller::with_jwt(person))).map_err(Status::unauthenticated)
     }
 
-    /// A person speaks for themselves alone, and an approver for whomever it names.
-    pub(super) async fn speaker(
+    /// Returns the person for whom the caller acts. A person acts only for themselves, and an approver's credential for
+    /// whomever it names.
+    pub(super) async fn acting_person(
         &self,
         caller: &Caller,
         named: Option<call::Person>,
@@ -103,7 +104,7 @@ impl Sidecar {
         }
     }
 
-    /// The refusal stands whether or not it could be recorded.
+    /// Records the refusal in the audit. The call is refused even if that fails.
     pub(super) async fn refuse(&self, caller: &Caller, what: &str) -> Status {
         self.gate.refuse_access(caller, what).await.ok();
         Status::permission_denied(match caller.person() {
@@ -135,8 +136,8 @@ impl Access {
         self.header.as_ref().and_then(bearer).unwrap_or_default()
     }
 
-    /// A stream lasts only as long as its credential does, and its holder has the same `role`.
-    pub async fn still_holds(&self, sidecar: &Sidecar, role: Option<Role>) -> bool {
+    /// Whether the credential still works and its holder still has this `role`. A stream ends when either changes.
+    pub async fn is_still_valid(&self, sidecar: &Sidecar, role: Option<Role>) -> bool {
         let Some(header) = &self.header else { return true };
         sidecar.identify(header).await.is_ok_and(|caller| caller == self.caller && sidecar.gate.role(&caller) == role)
     }

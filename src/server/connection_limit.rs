@@ -1,4 +1,4 @@
-//! A bound on connections. A newcomer always gets in, and the one that has been quiet longest makes way, so
+//! A bound on connections. A new one is always accepted, and the one that has been idle longest is closed, so
 //! that no flood of idle connections can keep an admin out.
 
 use std::{
@@ -19,7 +19,7 @@ use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tonic::transport::server::Connected;
 
 pub struct ConnectionLimiter {
-    most: usize,
+    limit: usize,
     /// Counts reads and writes, and so orders the connections by their last one.
     clock: AtomicU64,
     permits: Mutex<HashMap<u64, Arc<ConnectionPermit>>>,
@@ -43,14 +43,14 @@ pub struct LimitedStream<T> {
 }
 
 impl ConnectionLimiter {
-    pub fn new(most: usize) -> Arc<Self> {
-        Arc::new(Self { most, clock: AtomicU64::new(0), permits: Mutex::default() })
+    pub fn new(limit: usize) -> Arc<Self> {
+        Arc::new(Self { limit, clock: AtomicU64::new(0), permits: Mutex::default() })
     }
 
     fn admit<T>(self: &Arc<Self>, stream: T) -> LimitedStream<T> {
         let mut permits = self.permits.lock();
         let number = self.clock.fetch_add(1, Relaxed);
-        let quietest = (permits.len() >= self.most)
+        let quietest = (permits.len() >= self.limit)
             .then(|| permits.iter().min_by_key(|(_, permit)| permit.last_used.load(Relaxed)));
         if let Some(permit) = quietest.flatten().map(|(number, _)| *number).and_then(|number| permits.remove(&number)) {
             permit.is_revoked.store(true, Relaxed);

@@ -24,12 +24,12 @@ impl ConsoleService for Sidecar {
             (Kind::Admin, Some(_)) => {
                 return Err(self.refuse(&caller, "CreateConsoleLink for a person, who could vote").await);
             }
-            (kind, named) => match self.speaker(&caller, named, "CreateConsoleLink").await? {
+            (kind, named) => match self.acting_person(&caller, named, "CreateConsoleLink").await? {
                 person if *kind == Kind::Approver => Holder::Inbox { subject: person.subject, groups: person.groups },
                 person => Holder::Person { subject: person.subject },
             },
         };
-        let (pass, link) = self.gate.create_link(&caller, access.token(), holder).await?;
+        let (token, link) = self.gate.create_link(&caller, access.token(), holder).await?;
         // In the fragment, the secret reaches no server's log and no link preview.
         let mut url =
             format!("{}/#link={link}", self.gate.policy.load().console.url.as_ref().unwrap_or(&self.http_url));
@@ -39,7 +39,7 @@ impl ConsoleService for Sidecar {
         Ok(Response::new(pb::CreateConsoleLinkResponse {
             url,
             link,
-            expire_time: Some(pb::timestamp(pass.expire_time)),
+            expire_time: Some(pb::timestamp(token.expire_time)),
         }))
     }
 
@@ -47,10 +47,10 @@ impl ConsoleService for Sidecar {
         &self,
         request: Request<pb::OpenConsoleSessionRequest>,
     ) -> Result<Response<pb::OpenConsoleSessionResponse>, Status> {
-        let (pass, session) = self.gate.open_session(&request.into_inner().link).await?;
+        let (token, session) = self.gate.open_session(&request.into_inner().link).await?;
         Ok(Response::new(pb::OpenConsoleSessionResponse {
             session,
-            expire_time: Some(pb::timestamp(pass.expire_time)),
+            expire_time: Some(pb::timestamp(token.expire_time)),
         }))
     }
 

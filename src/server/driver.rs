@@ -1,4 +1,4 @@
-//! Runs the sidecar's one thread of requests, and writes their events between its turns.
+//! Runs the one thread that serves requests, which also writes their events whenever a batch is waiting.
 //!
 //! One thread answers a check sooner, and for less CPU, than several that hand work around. It leaves the runtime for
 //! each write, so that a standby thread can take over and refuse calls if the disk hangs.
@@ -32,14 +32,14 @@ pub fn run<T: Send + 'static>(
         thread::Builder::new().name("standby".into()).spawn_scoped(scope, move || {
             while ended.recv_timeout(STANDBY_AFTER) == Err(RecvTimeoutError::Timeout) {
                 if writing.elapsed() > STANDBY_AFTER {
-                    runtime.block_on(stand_in(journal, batch, writing));
+                    runtime.block_on(serve_while_stalled(journal, batch, writing));
                 }
             }
         })?;
         let mut written = None;
         loop {
             let outcome = runtime.block_on(async {
-                // Waking a task from outside the runtime would cost a system call.
+                // The callers are told in here, because waking a task from outside the runtime costs a system call.
                 written.take().into_iter().for_each(Written::tell_callers);
                 tokio::select! {
                     biased;
@@ -55,8 +55,8 @@ pub fn run<T: Send + 'static>(
     })
 }
 
-/// The runtime's tasks run on this thread for as long as this lasts.
-async fn stand_in(journal: &Journal, batch: &Batch, writing: &StallTimer) {
+/// Keeps the standby thread in the runtime, and so serving requests, until the stuck write returns.
+async fn serve_while_stalled(journal: &Journal, batch: &Batch, writing: &StallTimer) {
     while writing.elapsed() > STANDBY_AFTER {
         if let Some(why) = journal.fault() {
             batch.refuse_waiting(&why);

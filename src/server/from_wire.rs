@@ -78,7 +78,7 @@ fn known<T: TryFrom<i32>>(field: &str, value: i32) -> Result<T, Status> {
     T::try_from(value).map_err(|_| Status::invalid_argument(format!("{field} has the unknown value {value}")))
 }
 
-/// The values of a filter, of which zero is none.
+/// Converts a filter's list of enum values. Zero means unspecified, and is refused.
 pub fn choices<T: TryFrom<i32>>(field: &'static str, values: &[i32]) -> Result<Vec<T>, Status> {
     check_size(limits::LIST, field, values.len())?;
     if values.contains(&0) {
@@ -197,7 +197,7 @@ pub fn claim(request: pb::ClaimAnswersRequest) -> Result<Wanted, Status> {
     })
 }
 
-/// The grant, then the tool and its arguments.
+/// Returns the grant, and then the tool with its arguments.
 pub fn redeem(request: pb::RedeemGrantRequest) -> Result<(String, (String, String)), Status> {
     let pb::RedeemGrantRequest { grant, tool, args_json } = request;
     let call = (required("tool", tool)?, arguments(args_json)?);
@@ -209,7 +209,7 @@ pub fn report(request: pb::ReportResultRequest) -> Result<Report, Status> {
     Ok(Report { decision_id: required("decision_id", decision_id)?, succeeded, summary: text("summary", summary)? })
 }
 
-/// The freeze, and how long it lasts.
+/// Returns the freeze, and how long it lasts.
 pub fn freeze(request: pb::CreateFreezeRequest) -> Result<(Freeze, Option<Span>), Status> {
     let pb::CreateFreezeRequest { freeze, ttl } = request;
     let pb::Freeze { id: _, agent, requester, tool, from_level, note, expire_time } = freeze.unwrap_or_default();
@@ -245,7 +245,7 @@ pub fn person(named: String, groups: Vec<String>) -> Result<Option<Person>, Stat
     Ok(subject("subject", named)?.map(|subject| Person { groups, ..Person::named(subject) }))
 }
 
-/// The person whom the request names, if it names one, and their answer.
+/// Returns the person whom the request names, if it names one, and their answer.
 pub fn record(request: pb::RecordApprovalRequest) -> Result<(Option<Person>, Answer), Status> {
     let pb::RecordApprovalRequest { subject: named, answer, groups } = request;
     let person = person(named, groups)?;

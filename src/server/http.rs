@@ -14,17 +14,17 @@ use super::{
 };
 use crate::{identity::PublicKey, system::threads};
 
-/// All that is served without TLS beyond loopback.
+/// The probes are the only routes that may be served beyond loopback without TLS.
 pub fn probes() -> Router<Arc<Sidecar>> {
     Router::new().route("/healthz", get(async || "ok\n")).route("/readyz", get(ready))
 }
 
-pub fn everything() -> Router<Arc<Sidecar>> {
+pub fn routes() -> Router<Arc<Sidecar>> {
     probes().route("/metrics", get(metrics)).route("/.well-known/jwks.json", get(jwks))
 }
 
-/// On a thread of its own, so that drawing a chart or a diff holds up no check.
-pub fn serve_apart(
+/// Pages get a thread of their own, so that drawing a chart or a diff holds up no check.
+pub fn serve_on_own_thread(
     port: TcpListener,
     limiter: Arc<ConnectionLimiter>,
     certificate: Option<Certificate>,

@@ -1,4 +1,4 @@
-//! Takes the ports and the socket, or says what to do.
+//! Binds the ports and the Unix socket. Each error says how to put it right.
 
 use std::{
     fs::{self, Permissions},
@@ -43,11 +43,11 @@ impl Listeners {
                  or --allow-plaintext if something else encrypts the network"
             );
         }
-        let probes = if let Some(address) = config.probes { Some(port(address, "--probes").await?) } else { None };
-        let grpc = port(config.listen, "--listen").await?;
-        let http = port(config.http, "--http").await?;
+        let probes = if let Some(address) = config.probes { Some(bind_port(address, "--probes").await?) } else { None };
+        let grpc = bind_port(config.listen, "--listen").await?;
+        let http = bind_port(config.http, "--http").await?;
         let path = &config.socket;
-        make_way(path)?;
+        remove_stale_socket(path)?;
         let socket = UnixListener::bind(path).with_context(|| {
             format!("cannot create the socket {}; pass a --socket in a folder that exists", path.display())
         })?;
@@ -60,14 +60,14 @@ impl Listeners {
 }
 
 /// How many of the `wanted` connections there are file descriptors for, besides `others` and the sidecar's own files.
-pub fn room_for(wanted: usize, others: usize) -> usize {
-    let most = getrlimit(Resource::Nofile).maximum;
-    setrlimit(Resource::Nofile, Rlimit { current: most, maximum: most }).ok();
+pub fn connection_capacity(wanted: usize, others: usize) -> usize {
+    let hard_limit = getrlimit(Resource::Nofile).maximum;
+    setrlimit(Resource::Nofile, Rlimit { current: hard_limit, maximum: hard_limit }).ok();
     let files = getrlimit(Resource::Nofile).current.map_or(usize::MAX, |files| files as usize);
     files.saturating_sub(others + 128).clamp(16, wanted)
 }
 
-async fn port(address: SocketAddr, flag: &str) -> anyhow::Result<TcpListener> {
+async fn bind_port(address: SocketAddr, flag: &str) -> anyhow::Result<TcpListener> {
     TcpListener::bind(address).await.map_err(|error| match error.kind() {
         ErrorKind::AddrInUse => {
             anyhow::anyhow!("{address} is already in use; stop what is listening there, or pass another {flag}")
@@ -76,8 +76,8 @@ async fn port(address: SocketAddr, flag: &str) -> anyhow::Result<TcpListener> {
     })
 }
 
-/// Removes a stale socket, and nothing else.
-fn make_way(path: &Path) -> anyhow::Result<()> {
+/// Fails if the path holds anything but a socket on which nobody listens.
+fn remove_stale_socket(path: &Path) -> anyhow::Result<()> {
     let shown = path.display();
     let length = path.as_os_str().len();
     ensure!(

@@ -53,10 +53,10 @@ use crate::{
     system::state_dir::StateDir,
 };
 
-/// How long requests in flight get to finish, then the store, then the shipper. Together, under 10 s.
+/// At shutdown the requests in flight, the store and the shipper each get this long, which keeps the total under 10 s.
 const DRAIN: Duration = Duration::from_secs(3);
-const MOST_CONNECTIONS: usize = 1024;
-const MOST_FOR_PAGES: usize = 256;
+const MAX_GRPC_CONNECTIONS: usize = 1024;
+const MAX_HTTP_CONNECTIONS: usize = 256;
 
 /// The gRPC API within this process. It checks credentials as the port does.
 pub type Api = BoxCloneSyncService<::http::Request<Body>, ::http::Response<Body>, Infallible>;
@@ -70,16 +70,16 @@ pub struct Config {
     pub http: SocketAddr,
     pub socket: PathBuf,
     pub socket_mode: u32,
-    /// `None` for the state folder's own, which is generated.
+    /// If this is `None`, tokens are generated in the state folder.
     pub tokens_dir: Option<PathBuf>,
-    /// Likewise.
+    /// If this is `None`, a key is generated in the state folder.
     pub signing_key: Option<PathBuf>,
     pub tls: Option<TlsFiles>,
-    /// `None` for a lone sidecar.
+    /// The fleet's database. A lone sidecar has none.
     pub store: Option<Target>,
     pub allow_plaintext: bool,
     pub probes: Option<SocketAddr>,
-    /// Makes the rest of what `http` serves.
+    /// Builds the routes that `http` serves besides the probes, the metrics and the public keys.
     pub pages: fn(Api, Arc<ArcSwap<Policy>>) -> axum::Router,
 }
 
@@ -87,7 +87,7 @@ pub struct Config {
 #[derive(Clone)]
 struct Sidecar {
     gate: Arc<Gate>,
-    /// In a fleet.
+    /// Only a sidecar in a fleet has a shipper.
     shipper: Option<Arc<Shipper>>,
     tokens: Arc<ArcSwap<Tokens>>,
     /// The console's address, where the policy gives none.
@@ -105,7 +105,7 @@ impl Sidecar {
 
 /// Runs until SIGTERM or SIGINT.
 pub fn run(config: &Config) -> anyhow::Result<()> {
-    // Whatever this process or its libraries create is the owner's alone.
+    // Only the owner may read the files that this process or its libraries create.
     rustix::process::umask(rustix::fs::Mode::from_raw_mode(0o077));
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().max_blocking_threads(16).build()?;
     let served = runtime.block_on(start(config)).and_then(|started| {
@@ -116,7 +116,7 @@ pub fn run(config: &Config) -> anyhow::Result<()> {
     served
 }
 
-/// Returns the work of serving until a signal, and then draining. `None` if the signal came first.
+/// Returns the work of serving until a signal, and then draining. Returns `None` if the signal came during the start.
 async fn start(
     config: &Config,
 ) -> anyhow::Result<Option<(Arc<Gate>, impl Future<Output = anyhow::Result<()>> + use<>)>> {
@@ -131,12 +131,12 @@ async fn start(
     let prepared = start::prepare(config)?;
     let Listeners { grpc, http, probes, socket, socket_file } = Listeners::bind(config).await?;
     let certificate = prepared.certificate.clone();
-    // Rebuilding a lost store can take a while, and is safe to stop at any point.
     let grpc_address = grpc.local_addr()?;
     let http_address = http.local_addr()?;
-    let own = Config { http: http_address, ..config.clone() };
+    let bound = Config { http: http_address, ..config.clone() };
+    // Rebuilding a lost store can take a while, and is safe to stop at any point.
     let (sidecar, lock) = tokio::select! {
-        opened = tokio::task::spawn_blocking(move || prepared.open(&own)) => opened??,
+        opened = tokio::task::spawn_blocking(move || prepared.open(&bound)) => opened??,
         () = &mut stop => return Ok(None),
     };
     // The first batch publishes the key and expires what is due. A failure shows in readiness.
@@ -147,10 +147,10 @@ async fn start(
     let drained = || sidecar.draining.clone().cancelled_owned();
     let mut servers = JoinSet::new();
     let api = Api::new(AuthLayer::new(sidecar.clone(), false).layer(routes.clone()));
-    let pages = http::everything().with_state(sidecar.clone()).merge((config.pages)(api, sidecar.gate.policy.clone()));
-    let pages_limiter = ConnectionLimiter::new(MOST_FOR_PAGES);
-    http::serve_apart(http, pages_limiter.clone(), certificate.clone(), pages)?;
-    let limiter = ConnectionLimiter::new(listeners::room_for(MOST_CONNECTIONS, MOST_FOR_PAGES));
+    let pages = http::routes().with_state(sidecar.clone()).merge((config.pages)(api, sidecar.gate.policy.clone()));
+    let pages_limiter = ConnectionLimiter::new(MAX_HTTP_CONNECTIONS);
+    http::serve_on_own_thread(http, pages_limiter.clone(), certificate.clone(), pages)?;
+    let limiter = ConnectionLimiter::new(listeners::connection_capacity(MAX_GRPC_CONNECTIONS, MAX_HTTP_CONNECTIONS));
     let grpc = LimitedListener(grpc.tap_io(|stream| drop(stream.set_nodelay(true))), limiter.clone());
     if let Some(certificate) = certificate {
         servers.spawn(server(false).serve_with_incoming_shutdown(

@@ -23,19 +23,19 @@ use crate::proto::{
 const SERVICES: [&str; 5] =
     ["", "sayso.v1.GateService", "sayso.v1.ApprovalService", "sayso.v1.AdminService", "sayso.v1.ConsoleService"];
 
-/// Takes checks straight to their service, past a general router that costs more than a rule does.
+/// Sends checks straight to their service, because the general router takes longer than evaluating a rule.
 #[derive(Clone)]
 pub(super) struct Dispatch {
     gate: GateServiceServer<Sidecar>,
     others: Routes,
 }
 
-type Answer<S> = <S as Service<Request<Body>>>::Future;
+type ResponseFuture<S> = <S as Service<Request<Body>>>::Future;
 
 impl Service<Request<Body>> for Dispatch {
     type Response = Response<Body>;
     type Error = Infallible;
-    type Future = Either<Answer<GateServiceServer<Sidecar>>, Answer<Routes>>;
+    type Future = Either<ResponseFuture<GateServiceServer<Sidecar>>, ResponseFuture<Routes>>;
 
     fn poll_ready(&mut self, _: &mut Context<'_>) -> Poll<Result<(), Infallible>> {
         Poll::Ready(Ok(()))

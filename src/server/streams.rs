@@ -16,29 +16,32 @@ use super::{Sidecar, auth::Access, budget::Charge};
 pub type Stream<T> = BoxStream<'static, Result<T, Status>>;
 
 /// Holds one batch, so that a slow reader slows its own stream and costs no memory.
-pub struct Outlet<T>(mpsc::Sender<Vec<Result<T, Status>>>, Arc<Charge>);
+pub struct StreamSender<T> {
+    batches: mpsc::Sender<Vec<Result<T, Status>>>,
+    charge: Arc<Charge>,
+}
 
-impl<T: Message> Outlet<T> {
+impl<T: Message> StreamSender<T> {
     pub async fn send_all(&self, items: impl IntoIterator<Item = T>) -> Result<(), Status> {
         let batch: Vec<_> = items.into_iter().map(Ok).collect();
-        self.1.cover(batch.iter().flatten().map(T::encoded_len).sum())?;
-        self.0.send(batch).await.map_err(|_| Status::cancelled("the client has left"))
+        self.charge.grow_to_fit(batch.iter().flatten().map(T::encoded_len).sum())?;
+        self.batches.send(batch).await.map_err(|_| Status::cancelled("the client has left"))
     }
 }
 
 impl Sidecar {
-    pub(super) fn stream<T, F>(&self, access: Access, produce: impl FnOnce(Outlet<T>) -> F) -> Response<Stream<T>>
+    pub(super) fn stream<T, F>(&self, access: Access, produce: impl FnOnce(StreamSender<T>) -> F) -> Response<Stream<T>>
     where
         T: Send + 'static,
         F: Future<Output = Result<(), Status>> + Send + 'static,
     {
         let (sender, receiver) = mpsc::channel(1);
-        let producing = produce(Outlet(sender.clone(), access.charge.clone()));
+        let producing = produce(StreamSender { batches: sender.clone(), charge: access.charge.clone() });
         let sidecar = self.clone();
         let role = self.gate.role(&access.caller);
         tokio::spawn(async move {
             let revoked = async {
-                while access.still_holds(&sidecar, role).await {
+                while access.is_still_valid(&sidecar, role).await {
                     tokio::time::sleep(Duration::from_millis(500)).await;
                 }
             };

@@ -26,7 +26,7 @@ use tokio_rustls::{TlsAcceptor, server::TlsStream};
 
 use crate::system::tls;
 
-const HANDSHAKE: Duration = Duration::from_secs(10);
+const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
 
 #[derive(Clone, Debug)]
 pub struct TlsFiles {
@@ -58,11 +58,11 @@ impl ResolvesServerCert for Certificate {
     }
 }
 
-/// Connections whose handshake is done. Each has its own task, so a silent client holds nobody up.
-pub struct Handshaken<T>(mpsc::Receiver<TlsStream<T>>);
+/// Yields connections whose handshake is done. Each handshake has its own task, so a silent client holds nobody up.
+pub struct TlsListener<T>(mpsc::Receiver<TlsStream<T>>);
 
 impl Certificate {
-    pub fn secure<L: Listener>(&self, mut port: L, protocol: &[u8]) -> Result<Handshaken<L::Io>, rustls::Error> {
+    pub fn secure<L: Listener>(&self, mut port: L, protocol: &[u8]) -> Result<TlsListener<L::Io>, rustls::Error> {
         let config = ServerConfig::builder_with_provider(tls::provider()).with_safe_default_protocol_versions()?;
         let mut config = config.with_no_client_auth().with_cert_resolver(Arc::new(self.clone()));
         config.alpn_protocols = vec![protocol.to_vec()];
@@ -74,17 +74,17 @@ impl Certificate {
                 let handshake = acceptor.accept(stream);
                 let done = done.clone();
                 tokio::spawn(async move {
-                    if let Ok(Ok(stream)) = tokio::time::timeout(HANDSHAKE, handshake).await {
+                    if let Ok(Ok(stream)) = tokio::time::timeout(HANDSHAKE_TIMEOUT, handshake).await {
                         done.send(stream).await.ok();
                     }
                 });
             }
         });
-        Ok(Handshaken(handshaken))
+        Ok(TlsListener(handshaken))
     }
 }
 
-impl<T: AsyncRead + AsyncWrite + Unpin + Send + 'static> Listener for Handshaken<T> {
+impl<T: AsyncRead + AsyncWrite + Unpin + Send + 'static> Listener for TlsListener<T> {
     type Io = TlsStream<T>;
     type Addr = Option<SocketAddr>;
 

@@ -64,7 +64,7 @@ impl From<Quorum> for pb::Quorum {
     }
 }
 
-/// Half of a message for the text, and the rest for the tools.
+/// To fit in one response, the policy's text is cut at half of the limit, and the list of tools gets the rest.
 pub fn policy(policy: &Policy) -> pb::GetPolicyResponse {
     let text = &policy.text[..policy.text.floor_char_boundary(limits::RESPONSE / 2)];
     let listed = policy.catalog.by_name();

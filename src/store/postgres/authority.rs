@@ -1,4 +1,7 @@
-//! Commits to the database, on its clock, and looks for others' commits.
+//! Commits transactions to the database, and keeps the replica and the clock in step with it.
+//!
+//! Sidecars normally race to commit, and the loser runs its transactions again. One that keeps losing, or has a freeze
+//! to commit, takes a turn: a lock in the database that stops the others from committing until it is done.
 
 use std::{sync::Arc, time::Duration};
 
@@ -26,7 +29,7 @@ use crate::{
 };
 
 /// After losing this many races a sidecar queues for a turn, so that a busier one cannot starve it.
-const RACES: u32 = 2;
+const MAX_LOST_RACES: u32 = 2;
 
 pub struct Postgres {
     connection: Connection,
@@ -36,15 +39,15 @@ pub struct Postgres {
     signing_key: Arc<ArcSwap<SigningKey>>,
     clock: Arc<RealClock>,
     payloads: Arc<DatabasePayloads>,
-    /// What the replica holds.
+    /// The state of the database that the replica reflects.
     revision: Option<Revision>,
-    /// Nobody else can commit until this sidecar ends its turn.
+    /// While this is true, no other sidecar can commit.
     has_turn: bool,
     has_been_current: bool,
 }
 
 impl Postgres {
-    /// Fails for a mistake in the settings. A database that is merely away does not stop the start.
+    /// Fails if the settings are wrong. A database that is only unreachable does not stop the sidecar from starting.
     pub fn open(
         target: Target,
         agent: String,
@@ -72,13 +75,13 @@ impl Postgres {
         })
     }
 
-    /// Sets the clock and brings the replica forward. False where it was current already.
-    fn look(&mut self, replica: &Replica) -> Result<bool, StoreError> {
+    /// Sets the clock and brings the replica forward. Returns false if the replica was already current.
+    fn refresh(&mut self, replica: &Replica) -> Result<bool, StoreError> {
         let asked = uptime();
         let sql = "select version, fleet, sequence, hash, lasting, clock_timestamp() as time from sayso.head";
         let row = self.connection.query_one(sql, &[])?;
         self.clock.observe(row.try_get("time")?, asked);
-        schema::known(row.try_get("version")?)?;
+        schema::check_version(row.try_get("version")?)?;
 
         let newest = Revision::of(&row)?;
         let position = replica.position()?;
@@ -106,8 +109,8 @@ impl Postgres {
         Ok(())
     }
 
-    /// `None` where the state has moved on.
-    fn send(&mut self, txn: &Txn) -> Result<Option<Revision>, StoreError> {
+    /// Returns the new revision, or `None` if another sidecar has committed since the replica was last brought forward.
+    fn try_commit(&mut self, txn: &Txn) -> Result<Option<Revision>, StoreError> {
         let Some(Revision { fleet, head }) = self.revision.clone() else { return Ok(None) };
         let bundle = Bundle::seal(&fleet, head, txn.now, &txn.events, &self.signing_key.load())?;
 
@@ -143,7 +146,7 @@ impl Postgres {
         Ok(row.try_get::<_, bool>(0)?.then_some(Revision { fleet, head: bundle.end }))
     }
 
-    /// Waits for a turn. A normal attempt gives up, with false, if an urgent job arrives meanwhile.
+    /// Waits for a turn. A normal attempt gives up and returns false if an urgent job arrives meanwhile.
     fn take_turn(&mut self, attempt: Attempt<'_>) -> Result<bool, StoreError> {
         let is_urgent = attempt.lane == Lane::Urgent;
         // The database ends the turn of a sidecar that stalls in it.
@@ -177,15 +180,17 @@ impl Authority for Postgres {
 
     fn catch_up(&mut self, replica: &Replica) -> Result<(), StoreError> {
         schema::migrate(&mut self.connection)?;
-        self.look(replica)?;
+        self.refresh(replica)?;
         replica.flush()
     }
 
     fn commit(&mut self, txn: &Txn, replica: &Replica, attempt: Attempt<'_>) -> Result<Commit, StoreError> {
-        // A refused vote or grant is committed too, so that it takes its place in the story and outlives this disk.
+        // A refused vote or grant is committed too, so that it is ordered among the fleet's events and survives the
+        // loss of this sidecar's disk.
         if !txn.changes_state() && !txn.events.iter().any(Event::is_retained) {
-            // It stands if it saw the state as of some moment since it was asked for. A second attempt has.
-            if attempt.number == 0 && self.look(replica)? {
+            // A transaction that only reads is valid if the replica was current at some moment after it was submitted.
+            // Before any later attempt the replica has just been refreshed, so only the first needs to ask.
+            if attempt.number == 0 && self.refresh(replica)? {
                 return Ok(Commit::Stale);
             }
             self.end_turn()?;
@@ -194,14 +199,15 @@ impl Authority for Postgres {
             }
             return Ok(Commit::Done(None));
         }
-        if let Some(revision) = self.send(txn)? {
+        if let Some(revision) = self.try_commit(txn)? {
             self.end_turn()?;
             return Ok(Commit::Done(Some(self.revision.insert(revision).position())));
         }
-        if self.has_turn || (attempt.lane == Lane::Normal && attempt.number + 1 < RACES) {
-            self.look(replica)?;
+        if self.has_turn || (attempt.lane == Lane::Normal && attempt.number + 1 < MAX_LOST_RACES) {
+            self.refresh(replica)?;
         } else if self.take_turn(attempt)? {
-            // The whole fleet waits, so this saves the round trip of asking whether anything has changed.
+            // The whole fleet waits during a turn, so the changes are loaded without first asking whether there are
+            // any.
             self.follow(replica)?;
         }
         Ok(Commit::Stale)

@@ -17,14 +17,14 @@ use super::{
 };
 use crate::store::StoreError;
 
-/// For one host to connect, or one statement to finish.
+/// How long one host may take to connect, or one statement to finish.
 const DEADLINE: Duration = Duration::from_secs(2);
-/// For a migration, which may rewrite a large table.
-const LONG_DEADLINE: Duration = Duration::from_secs(600);
+/// A migration gets longer, because it may rewrite a large table.
+const MIGRATION_DEADLINE: Duration = Duration::from_secs(600);
 
-/// No sidecar waits past the deadline, so these statements have lost their clients. Left alone, one that waits for a lock
-/// keeps a connection, and one that was cut off halfway keeps the head's lock for hours. One that waits for a standby
-/// is spared, or its commit would show before the standby has it.
+/// Ends statements that have run past the deadline, since no sidecar is still waiting for them. Otherwise one that
+/// waits for a lock would hold a connection, and one that was cut off halfway would hold the head row's lock for hours.
+/// A statement that waits for a standby is spared, because ending it would show its commit before the standby has it.
 const END_ABANDONED: &str = "select pg_terminate_backend(pid) from pg_stat_activity
     where application_name = 'sayso' and usename = current_user and datname = current_database() and state = 'active'
         and wait_event_type in ('Client', 'Lock') and query_start < now() - interval '2 seconds'";
@@ -34,11 +34,11 @@ pub struct Connection {
     writes: bool,
     host: usize,
     open: Option<(Client, JoinHandle<()>)>,
-    /// Driven only during a call, by the caller's own thread.
+    /// The caller's own thread runs this, and only during a call.
     runtime: Runtime,
 }
 
-/// Statements are unnamed, for a pooler's sake, so each parameter brings its type.
+/// Statements are not prepared, because a pooler would lose them, so each parameter has to state its type.
 pub trait Param: ToSql + Sync {
     fn kind(&self) -> Type;
 }
@@ -60,7 +60,7 @@ params!(
 );
 
 impl Connection {
-    /// A connection that `writes` passes over standbys.
+    /// A connection that `writes` skips hosts that are read-only standbys.
     pub fn new(target: Target, writes: bool) -> std::io::Result<Self> {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().max_blocking_threads(2).build()?;
         Ok(Self { target, writes, host: 0, open: None, runtime })
@@ -83,16 +83,16 @@ impl Connection {
         self.query(sql, params)?.pop().ok_or_else(|| StoreError::Failed("the database has lost its head row".into()))
     }
 
-    /// Several statements at once.
+    /// Runs one or more statements that take no parameters.
     pub fn execute(&mut self, sql: &str) -> Result<(), StoreError> {
         self.run(DEADLINE, async |client| client.batch_execute(sql).await)
     }
 
-    pub fn execute_patiently(&mut self, sql: &str) -> Result<(), StoreError> {
-        self.run(LONG_DEADLINE, async |client| client.batch_execute(sql).await)
+    pub fn execute_migration(&mut self, sql: &str) -> Result<(), StoreError> {
+        self.run(MIGRATION_DEADLINE, async |client| client.batch_execute(sql).await)
     }
 
-    /// False if `interrupt` came first. The connection is then dropped, which undoes the statements.
+    /// Returns false if `interrupt` came first. The connection is then dropped, which undoes the statements.
     pub fn execute_until(&mut self, sql: &str, interrupt: impl Future<Output = ()>) -> Result<bool, StoreError> {
         let finished = self.run(DEADLINE, async |client| {
             tokio::select! {
@@ -107,8 +107,10 @@ impl Connection {
         Ok(finished)
     }
 
-    /// For a connection that may have been idle: notices that the server has closed it meanwhile.
+    /// Drops the connection if the server closed it while it was idle, so that the next call connects instead of
+    /// failing.
     pub fn discard_if_closed(&mut self) {
+        // Yielding lets the runtime poll the socket, and then lets the driver's task see what arrived.
         self.runtime.block_on(async {
             tokio::task::yield_now().await;
             tokio::task::yield_now().await;
@@ -118,7 +120,7 @@ impl Connection {
         }
     }
 
-    /// This also rolls back whatever is open.
+    /// Closing also rolls back any open transaction.
     pub fn close(&mut self) {
         if let Some((_, driver)) = self.open.take() {
             driver.abort();
@@ -140,7 +142,7 @@ impl Connection {
         outcome.inspect_err(|_| self.close())
     }
 
-    /// Begins with the host that last worked.
+    /// Tries each host once, beginning with the one that last worked.
     fn connect(&mut self) -> Result<(Client, JoinHandle<()>), StoreError> {
         let mut failures = Vec::new();
         let mut is_misconfigured = false;

@@ -1,4 +1,4 @@
-//! Turns the driver's errors into the store's. This is the one place that tells a mistake in the settings from an outage.
+//! Turns the driver's errors into the store's. Only this file tells a mistake in the settings from an outage.
 
 use std::{error::Error as _, io};
 

@@ -34,7 +34,7 @@ impl Revision {
     }
 }
 
-/// The fleet and the hash in a position. `None` until the replica has once been current with a database.
+/// Returns the fleet and the hash in a position, or `None` if the replica has never been current with a database.
 pub fn origin(position: &Position) -> Option<(&str, &str)> {
     position.source.strip_prefix(SOURCE)?.split_once('/')
 }
@@ -49,7 +49,7 @@ pub fn unknown_position() -> Position {
     Position { source: format!("{SOURCE}/"), sequence: 0 }
 }
 
-/// Only this `agent`'s payloads are loaded.
+/// Brings the replica up to date. Of the payloads, only this `agent`'s are loaded.
 pub fn follow(connection: &mut Connection, replica: &Replica, agent: &str, now: Time) -> Result<Revision, StoreError> {
     let position = replica.position()?.filter(|position| origin(position).is_some());
     if let Some(position) = &position {
@@ -63,7 +63,7 @@ pub fn follow(connection: &mut Connection, replica: &Replica, agent: &str, now: 
 }
 
 /// Loads the changes after `from`, or else the live state. The replica is never emptied first, so its freezes stay in
-/// force meanwhile. `None` where the database does not continue what has been seen of it.
+/// force meanwhile. Returns `None` if the database's history does not continue from what the replica has seen.
 fn load(
     connection: &mut Connection,
     replica: &Replica,
@@ -96,7 +96,7 @@ fn load(
         for row in &rows {
             let Some(body) = row.try_get::<_, Option<&[u8]>>("body")? else { break };
             after = (row.try_get("at")?, row.try_get("ordinal")?);
-            bytes = bytes + body.len();
+            bytes += body.len();
             let key: &str = row.try_get("key")?;
             apply(&mut view, key, row.try_get("is_payload")?, body)?;
             live.extend(is_snapshot.then(|| key.to_owned()));
@@ -117,7 +117,7 @@ fn apply(view: &mut View, key: &str, is_payload: bool, body: &[u8]) -> Result<()
     if is_payload {
         return view.store_payload(key.rsplit('/').next().unwrap_or(key), body);
     }
-    // Watchers are not told again what they have heard.
+    // An unchanged record is skipped, so that watchers are not told of it a second time.
     if view.draft.get(key)?.is_some_and(|stored| stored == body) {
         return Ok(());
     }

@@ -1,8 +1,8 @@
 //! A fleet's authority, and its shared audit: PostgreSQL.
 //!
 //! A transaction runs on the local replica, and the database commits it only if nothing else has
-//! changed since. That is one statement, so no lock waits on the network. Nothing is kept in a
-//! session, so a pooler may stand between.
+//! changed since. The commit is one statement, so no lock is held across a round trip. Nothing is
+//! kept in a session, so a connection pooler such as PgBouncer can be used.
 
 mod audit_source;
 mod authority;

@@ -7,8 +7,8 @@ use parking_lot::Mutex;
 use super::{Target, connection::Connection};
 use crate::store::{StoreError, payloads::RemotePayloads};
 
-/// For a turn on the connection.
-const PATIENCE: Duration = Duration::from_millis(400);
+/// How long to wait for the connection to be free.
+const LOCK_TIMEOUT: Duration = Duration::from_millis(400);
 
 pub struct DatabasePayloads(Mutex<Connection>);
 
@@ -21,7 +21,7 @@ impl DatabasePayloads {
 impl RemotePayloads for DatabasePayloads {
     fn fetch(&self, ids: Vec<String>) -> Result<HashMap<String, Vec<u8>>, StoreError> {
         let busy = || StoreError::Failed("the database is slow or away".into());
-        let mut connection = self.0.try_lock_for(PATIENCE).ok_or_else(busy)?;
+        let mut connection = self.0.try_lock_for(LOCK_TIMEOUT).ok_or_else(busy)?;
         connection.discard_if_closed();
         let rows = connection.query("select * from sayso.payloads($1)", &[&ids])?;
         rows.iter().map(|row| Ok((row.try_get("id")?, row.try_get("body")?))).collect()

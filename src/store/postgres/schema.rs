@@ -10,7 +10,7 @@ pub fn migrate(connection: &mut Connection) -> Result<(), StoreError> {
     if version(connection)? == MIGRATIONS.len() {
         return Ok(());
     }
-    // The number spells "sayso".
+    // The lock's number is "sayso" in ASCII, which no other program is likely to use.
     connection.execute(
         "begin isolation level read committed; set local idle_in_transaction_session_timeout = '5s';
         select pg_advisory_xact_lock(495639622511)",
@@ -21,22 +21,23 @@ pub fn migrate(connection: &mut Connection) -> Result<(), StoreError> {
             connection.execute("create schema sayso")?;
         }
         for migration in &MIGRATIONS[version(connection)?..] {
-            connection.execute_patiently(migration)?;
+            connection.execute_migration(migration)?;
         }
         connection.execute("commit")
     };
     steps().inspect_err(|_| connection.close())
 }
 
-/// Zero where there is no schema yet.
+/// Returns zero if there is no schema yet.
 pub fn version(connection: &mut Connection) -> Result<usize, StoreError> {
     if connection.query("select from pg_tables where schemaname = 'sayso' and tablename = 'head'", &[])?.is_empty() {
         return Ok(0);
     }
-    known(connection.query_one("select version from sayso.head", &[])?.try_get(0)?)
+    check_version(connection.query_one("select version from sayso.head", &[])?.try_get(0)?)
 }
 
-pub fn known(version: i32) -> Result<usize, StoreError> {
+/// Refuses a schema that is newer than this program.
+pub fn check_version(version: i32) -> Result<usize, StoreError> {
     usize::try_from(version).ok().filter(|version| *version <= MIGRATIONS.len()).ok_or_else(|| {
         let newest = MIGRATIONS.len();
         StoreError::Misconfigured(format!(

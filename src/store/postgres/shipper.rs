@@ -23,7 +23,7 @@ use crate::{
 const PRUNE_EVERY: Duration = Duration::from_secs(30);
 
 pub struct Shipper {
-    /// Audit streams share its connection.
+    /// Readers of the audit lock this too, to borrow the connection.
     pub(super) state: Arc<Mutex<ShipperState>>,
     journal: Arc<Journal>,
     policy: Arc<ArcSwap<Policy>>,
@@ -36,15 +36,17 @@ pub struct Shipper {
 
 pub(super) struct ShipperState {
     pub connection: Connection,
-    /// `None` after any failure, since only the database knows what arrived.
+    /// This is `None` after any failure, since only the database knows what arrived.
     progress: Option<Progress>,
     pruned_at: Instant,
     is_failing: bool,
 }
 
+/// How much of the journal the database has.
 struct Progress {
     /// The journal's name in the database.
     chain: String,
+    /// The last event that was shipped.
     after: u64,
     reader: Reader,
 }
@@ -84,7 +86,7 @@ impl Shipper {
         self.failures.load(Ordering::Relaxed)
     }
 
-    /// Ships what is on the disk by now, and tidies if that is due. It blocks.
+    /// Ships what is on the disk by now, and applies the database's retention if that is due. It blocks.
     pub fn work(&self) {
         let until = *self.journal.synced().borrow();
         while self.step(&mut self.state.blocking_lock(), |state| self.ship(state, until)) {}
@@ -118,7 +120,7 @@ impl Shipper {
         tokio::time::timeout(timeout, ship_all).await.ok();
     }
 
-    /// Whether `work` went well and has more to do.
+    /// Runs `work`, and logs the first of a run of failures. Returns whether it succeeded and has more to do.
     fn step(&self, state: &mut ShipperState, work: impl FnOnce(&mut ShipperState) -> Result<bool, StoreError>) -> bool {
         state.connection.discard_if_closed();
         let outcome = work(state);
@@ -132,6 +134,7 @@ impl Shipper {
         outcome.unwrap_or(false)
     }
 
+    /// Ships one bundle, and returns whether there is more to ship.
     fn ship(&self, state: &mut ShipperState, until: u64) -> Result<bool, StoreError> {
         let mut progress = state.progress.take().map_or_else(|| self.find_progress(&mut state.connection), Ok)?;
         if let Some(bundle) = Bundle::read(&mut progress.reader, until, &self.signing_key.load())? {
@@ -152,11 +155,12 @@ impl Shipper {
                     &expire_time,
                     &bundle.lines.as_slice(),
                     &bundle.thinned,
-                    &bundle.thinner(),
+                    &bundle.retained_lines(),
                     &(retention.max_size.min(1 << 62) as i64),
                 ],
             )?;
             if !row.try_get::<_, bool>(0)? {
+                // The database is not where this sidecar thought, so the next step asks it again.
                 return Ok(true);
             }
             progress.after = bundle.end.sequence;
@@ -168,6 +172,7 @@ impl Shipper {
         Ok(state.progress.insert(progress).after < until)
     }
 
+    /// Asks the database where its copy of the journal ends. If the two have forked, the journal gets a new name there.
     fn find_progress(&self, connection: &mut Connection) -> Result<Progress, StoreError> {
         let mut chain = self.journal.chain().to_owned();
         let dir = self.journal.dir();
@@ -176,7 +181,7 @@ impl Shipper {
                 connection.query("select sequence, hash from sayso.chains where chain = $1", &[&chain.as_str()])?.pop();
             let after = row.as_ref().map_or(Ok(0), |row| row.try_get::<_, i64>(0))?.unsigned_abs();
             let hash = row.as_ref().map_or(Ok(""), |row| row.try_get(1))?;
-            // Retention may have taken that very line, which then cannot disagree.
+            // If retention has removed that line from the journal, there is no hash to compare and the end is accepted.
             let ours = Reader::new(dir, after.saturating_sub(1)).next(after)?;
             if after == 0 || ours.is_some_and(|link| link.sequence > after || link.hash == hash.as_bytes()) {
                 self.shipped.store(after, Ordering::Relaxed);

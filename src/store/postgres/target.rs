@@ -18,7 +18,7 @@ use crate::system::tls;
 
 #[derive(Clone)]
 pub struct Target {
-    /// One each, so that a host that is silent does not use up the others' time.
+    /// Each host has a configuration of its own, so that one that is silent does not use up the others' time.
     hosts: Arc<[Config]>,
     root_file: Option<PathBuf>,
     password_file: Option<PathBuf>,
@@ -28,10 +28,10 @@ impl Target {
     pub fn parse(url: &str, password_file: Option<PathBuf>) -> Result<Self> {
         let rest = ["postgres://", "postgresql://"].iter().find_map(|scheme| url.trim().strip_prefix(scheme));
         let rest = rest.context("--store must be a URL such as postgres://USER@HOST:5432/DATABASE")?;
-        let is_stray =
+        let has_stray_at =
             rest.matches('@').count() > 1 || rest.split_once('@').is_some_and(|(user, _)| user.contains(['?', '/']));
         ensure!(
-            !is_stray,
+            !has_stray_at,
             "--store has a second `@`, or one after a `/` or `?`; in a password write them as %40, %2F and %3F"
         );
         let (user, rest) = rest.split_at(rest.find('@').map_or(0, |at| at + 1));
@@ -54,7 +54,7 @@ impl Target {
                 _ => others.push(option),
             }
         }
-        let one = |host: &str| {
+        let config_for = |host: &str| {
             let config = format!("postgres://{user}{host}{database}?{}", others.join("&")).parse::<Config>();
             let mut config = config.map_err(|error| anyhow!(error).context("--store is not a valid URL"))?;
             let is_local = match config.get_hosts().first().context("--store names no host")? {
@@ -67,7 +67,7 @@ impl Target {
             }
             Ok(config)
         };
-        let target = Self { hosts: hosts.split(',').map(one).collect::<Result<_>>()?, root_file, password_file };
+        let target = Self { hosts: hosts.split(',').map(config_for).collect::<Result<_>>()?, root_file, password_file };
         target.settings(0, true)?;
         Ok(target)
     }
