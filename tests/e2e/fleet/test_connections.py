@@ -72,3 +72,9 @@ def test_a_fleet_works_behind_pgbouncer_in_transaction_mode(database, postgres, 
         assert_unbroken(events := third.audit())
         assert {answer.decision_id for answer in answers} <= set(checked(events))
         assert database.sidecar_connections() <= 2
+
+
+def test_a_login_that_pgbouncer_refuses_stops_the_start(database, postgres, new_pod):
+    with running_pgbouncer(postgres, pool_size=2) as pooler:
+        # PgBouncer sends this one code for every error of its own, so only its words show the mistake.
+        assert "SQLSTATE 08P01" in new_pod(database.url(pooler, user="stranger")).refusal()
