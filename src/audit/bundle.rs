@@ -6,43 +6,54 @@ use sayso_core::time::Time;
 
 use super::{
     Event, JournalError, Reader,
-    chain::{ChainLink, Head, Stamp, Unsealed},
+    chain::{ChainLink, FormattedTime, Head, Unsealed},
     checkpoint::Checkpoint,
 };
 use crate::identity::SigningKey;
 
 /// A bundle ends with the line that takes it past this size.
-const FULL: usize = 1 << 20;
+const TARGET_BYTES: usize = 1 << 20;
 
 pub struct Bundle {
     pub chain: String,
     pub end: Head,
-    /// A checkpoint over `end`.
+    /// A signed checkpoint over `end`.
     pub signature: String,
-    /// Of its last event.
+    /// The time of its last event.
     pub time: Time,
     pub lines: Vec<u8>,
-    /// Checks are missing from it, or from just before it.
+    /// Whether retention has removed checks from it, or from just before it.
     pub thinned: bool,
 }
 
+/// Some consecutive bundles, and the state of the database's audit when they were read.
+pub struct BundlePage {
+    pub fleet: String,
+    /// The number of the newest bundle in the database. Bundles are numbered from 1, in the order of their arrival.
+    pub newest: u64,
+    /// The number of the last bundle that retention has removed or thinned.
+    pub trimmed_through: u64,
+    /// Each bundle comes with its number.
+    pub bundles: Vec<(u64, Bundle)>,
+}
+
 impl Bundle {
-    /// New events, which go on from `head`.
+    /// Chains new events on to `head`, and signs them.
     pub fn seal(chain: &str, head: Head, time: Time, events: &[Event], key: &SigningKey) -> io::Result<Self> {
         let events = events.iter().map(Unsealed::new).collect::<io::Result<Vec<_>>>()?;
         let mut lines = Vec::new();
-        let end = head.seal(chain, &Stamp::of(time), &events, &mut lines)?;
+        let end = head.seal(chain, &FormattedTime::of(time), &events, &mut lines)?;
         let signature = key.sign(&Checkpoint::of(chain, &end))?;
         Ok(Self { chain: chain.to_owned(), end, signature, time, lines, thinned: false })
     }
 
-    /// A journal's next lines up to `until`, if there are any.
+    /// Bundles and signs a journal's next lines, up to the event `until`. Returns `None` if there are none.
     pub fn read(reader: &mut Reader, until: u64, key: &SigningKey) -> Result<Option<Self>, JournalError> {
         reader.refresh()?;
         let mut lines = Vec::new();
         let mut last_line = 0;
         let mut thinned = false;
-        while lines.len() < FULL
+        while lines.len() < TARGET_BYTES
             && let expected = reader.after() + 1
             && let Some(link) = reader.next(until)?
         {
@@ -55,18 +66,18 @@ impl Bundle {
         Ok(Some(Self { signature: key.sign(&Checkpoint::of(&chain, &end))?, chain, end, time, lines, thinned }))
     }
 
-    /// Its retained lines alone. `None` where those are all of them.
-    pub fn thinner(&self) -> Option<Vec<u8>> {
+    /// Returns the lines that thinning would leave, or `None` if it would remove nothing.
+    pub fn retained_lines(&self) -> Option<Vec<u8>> {
         let kept: Vec<_> = self.each_line().filter(|line| ChainLink::is_retained(line)).collect();
         Some(kept.concat()).filter(|kept| kept.len() < self.lines.len())
     }
 
-    /// The last carries the bundle's signature, unless it has one of its own or thinning has taken the true last.
+    /// Parses the events. The one that the bundle's signature ends at is given that signature, unless it has its own,
+    /// so that a reader can keep it as a checkpoint.
     pub fn events(&self) -> Result<Vec<Event>, String> {
         let event = |line| {
             let link = ChainLink::parse(line)?;
-            let mut event: Event =
-                serde_json::from_slice(line).map_err(|_| format!("event {} is unreadable", link.sequence))?;
+            let mut event = link.event(line)?;
             if link.sequence == self.end.sequence && event.signature.is_empty() {
                 event.signature.clone_from(&self.signature);
             }

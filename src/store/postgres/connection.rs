@@ -11,34 +11,20 @@ use tokio_postgres::{
     types::{ToSql, Type},
 };
 
-use super::Target;
+use super::{
+    Target,
+    error::{describe, is_misconfiguration},
+};
 use crate::store::StoreError;
 
-/// For one host to connect, or one statement to finish.
+/// How long one host may take to connect, or one statement to finish.
 const DEADLINE: Duration = Duration::from_secs(2);
-/// For a migration, which may rewrite a large table.
-const LONG_DEADLINE: Duration = Duration::from_secs(600);
+/// A migration gets longer, because it may rewrite a large table.
+const MIGRATION_DEADLINE: Duration = Duration::from_secs(600);
 
-/// What the server, a pooler or the driver says where trying again will not help.
-const MISTAKES: [&str; 13] = [
-    "(SQLSTATE 28",
-    "(SQLSTATE 3D000",
-    "(SQLSTATE 42501",
-    "authentication failed",
-    "password missing",
-    "pg_hba.conf",
-    "does not exist",
-    "no such database",
-    "no such user",
-    "permission denied",
-    "certificate",
-    "does not support TLS",
-    "run a newer Sayso",
-];
-
-/// No sidecar waits past the deadline, so these statements have lost their clients. Left alone, one that waits for a lock
-/// keeps a connection, and one that was cut off halfway keeps the head's lock for hours. One that waits for a standby
-/// is spared, or its commit would show before the standby has it.
+/// Ends statements that have run past the deadline, since no sidecar is still waiting for them. Otherwise one that
+/// waits for a lock would hold a connection, and one that was cut off halfway would hold the head row's lock for hours.
+/// A statement that waits for a standby is spared, because ending it would show its commit before the standby has it.
 const END_ABANDONED: &str = "select pg_terminate_backend(pid) from pg_stat_activity
     where application_name = 'sayso' and usename = current_user and datname = current_database() and state = 'active'
         and wait_event_type in ('Client', 'Lock') and query_start < now() - interval '2 seconds'";
@@ -48,11 +34,11 @@ pub struct Connection {
     writes: bool,
     host: usize,
     open: Option<(Client, JoinHandle<()>)>,
-    /// Driven only during a call, by the caller's own thread.
+    /// The caller's own thread runs this, and only during a call.
     runtime: Runtime,
 }
 
-/// Statements are unnamed, for a pooler's sake, so each parameter brings its type.
+/// Statements are not prepared, because a pooler would lose them, so each parameter has to state its type.
 pub trait Param: ToSql + Sync {
     fn kind(&self) -> Type;
 }
@@ -73,26 +59,8 @@ params!(
     Vec<Vec<u8>> => BYTEA_ARRAY, Vec<Option<Time>> => TIMESTAMPTZ_ARRAY
 );
 
-impl From<tokio_postgres::Error> for StoreError {
-    fn from(error: tokio_postgres::Error) -> Self {
-        Self(format!("the database failed: {}", describe(error)))
-    }
-}
-
-/// Without the server's details, which can quote a row.
-fn describe(error: tokio_postgres::Error) -> String {
-    match error.as_db_error() {
-        Some(said) => format!("{} (SQLSTATE {})", said.message(), said.code().code()),
-        None => format!("{:#}", anyhow::Error::from(error)),
-    }
-}
-
-pub fn is_mistake(error: &StoreError) -> bool {
-    MISTAKES.iter().any(|words| error.0.contains(words))
-}
-
 impl Connection {
-    /// A connection that `writes` passes over standbys.
+    /// A connection that `writes` skips hosts that are read-only standbys.
     pub fn new(target: Target, writes: bool) -> std::io::Result<Self> {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().max_blocking_threads(2).build()?;
         Ok(Self { target, writes, host: 0, open: None, runtime })
@@ -112,19 +80,19 @@ impl Connection {
     }
 
     pub fn query_one(&mut self, sql: &str, params: &[&dyn Param]) -> Result<Row, StoreError> {
-        self.query(sql, params)?.pop().ok_or_else(|| StoreError("the database has lost its head row".into()))
+        self.query(sql, params)?.pop().ok_or_else(|| StoreError::Failed("the database has lost its head row".into()))
     }
 
-    /// Several statements at once.
+    /// Runs one or more statements that take no parameters.
     pub fn execute(&mut self, sql: &str) -> Result<(), StoreError> {
         self.run(DEADLINE, async |client| client.batch_execute(sql).await)
     }
 
-    pub fn execute_patiently(&mut self, sql: &str) -> Result<(), StoreError> {
-        self.run(LONG_DEADLINE, async |client| client.batch_execute(sql).await)
+    pub fn execute_migration(&mut self, sql: &str) -> Result<(), StoreError> {
+        self.run(MIGRATION_DEADLINE, async |client| client.batch_execute(sql).await)
     }
 
-    /// False if `interrupt` came first. The connection is then dropped, which undoes the statements.
+    /// Returns false if `interrupt` came first. The connection is then dropped, which undoes the statements.
     pub fn execute_until(&mut self, sql: &str, interrupt: impl Future<Output = ()>) -> Result<bool, StoreError> {
         let finished = self.run(DEADLINE, async |client| {
             tokio::select! {
@@ -139,8 +107,10 @@ impl Connection {
         Ok(finished)
     }
 
-    /// For a connection that may have been idle: notices that the server has closed it meanwhile.
-    pub fn freshen(&mut self) {
+    /// Drops the connection if the server closed it while it was idle, so that the next call connects instead of
+    /// failing.
+    pub fn discard_if_closed(&mut self) {
+        // Yielding lets the runtime poll the socket, and then lets the driver's task see what arrived.
         self.runtime.block_on(async {
             tokio::task::yield_now().await;
             tokio::task::yield_now().await;
@@ -150,7 +120,7 @@ impl Connection {
         }
     }
 
-    /// This also rolls back whatever is open.
+    /// Closing also rolls back any open transaction.
     pub fn close(&mut self) {
         if let Some((_, driver)) = self.open.take() {
             driver.abort();
@@ -167,17 +137,18 @@ impl Connection {
         let (client, _) = self.open.insert(connection);
         let outcome = match self.runtime.block_on(async { timeout(deadline, work(client)).await }) {
             Ok(answer) => answer.map_err(StoreError::from),
-            Err(_) => Err(StoreError("the database did not answer in time".into())),
+            Err(_) => Err(StoreError::Failed("the database did not answer in time".into())),
         };
         outcome.inspect_err(|_| self.close())
     }
 
-    /// Begins with the host that last worked.
+    /// Tries each host once, beginning with the one that last worked.
     fn connect(&mut self) -> Result<(Client, JoinHandle<()>), StoreError> {
         let mut failures = Vec::new();
+        let mut is_misconfigured = false;
         for _ in 0..self.target.count() {
             let settings = self.target.settings(self.host, self.writes);
-            let (config, tls) = settings.map_err(|error| StoreError(format!("{error:#}")))?;
+            let (config, tls) = settings.map_err(|error| StoreError::Failed(format!("{error:#}")))?;
             let why = match self.runtime.block_on(async { timeout(DEADLINE, config.connect(tls)).await }) {
                 Ok(Ok((client, connection))) => {
                     let driver = self.runtime.spawn(async { drop(connection.await) });
@@ -188,12 +159,16 @@ impl Connection {
                     }
                     return Ok((client, driver));
                 }
-                Ok(Err(error)) => describe(error),
+                Ok(Err(error)) => {
+                    is_misconfigured |= is_misconfiguration(&error);
+                    describe(error)
+                }
                 Err(_) => "no answer in time".into(),
             };
             failures.push(format!("{}: {why}", self.target.name(self.host)));
             self.host = (self.host + 1) % self.target.count();
         }
-        Err(StoreError(format!("cannot connect to the database at {}", failures.join("; or at "))))
+        let variant = if is_misconfigured { StoreError::Misconfigured } else { StoreError::Failed };
+        Err(variant(format!("cannot connect to the database at {}", failures.join("; or at "))))
     }
 }
