@@ -6,12 +6,14 @@
 
 mod arithmetic;
 mod compare;
+mod divisions;
 mod duration;
 mod facts;
 mod inspect;
 mod matches;
 mod meter;
 mod mistakes;
+mod quotient;
 mod rewrite;
 mod syntax;
 #[cfg(test)]
@@ -31,6 +33,7 @@ use cel::{
 
 pub use self::facts::Facts;
 use self::{inspect::Shape, matches::Patterns};
+use super::re2;
 use crate::call::{Json, limits};
 
 /// Parsing takes about 100 KiB of stack for each bracket when unoptimised. Only what it touches is memory.
@@ -55,6 +58,8 @@ pub struct Condition {
     pub arguments: Vec<String>,
     /// It also uses `args` in some way that names none.
     sees_all: bool,
+    /// What `policy lint` says of its divisions. Each is a clause whose subject is the rule.
+    pub division_warnings: Vec<&'static str>,
 }
 
 impl Condition {
@@ -69,7 +74,14 @@ impl Condition {
         let Shape { nesting, loops, arguments, sees_all } = inspect::shape(program.expression())?;
         let patterns = mistakes::check(program.expression())?;
         let expression = rewrite::rewritten(program.expression());
-        Ok(Self { source: source.to_owned(), expression, patterns, nesting, loops, arguments, sees_all })
+        let division_warnings = divisions::warnings(program.expression());
+        let source = source.to_owned();
+        Ok(Self { source, expression, patterns, nesting, loops, arguments, sees_all, division_warnings })
+    }
+
+    /// What `policy lint` says of the patterns that it spells out.
+    pub fn pattern_warnings(&self) -> impl Iterator<Item = &'static str> {
+        self.patterns.sources().flat_map(re2::warnings)
     }
 
     /// Its value, where it is a bare `true` or `false`.
@@ -132,7 +144,9 @@ fn evaluate<T>(
     let mut context = Context::with_env(ENV.clone());
     context.set_variable_resolver(variables);
     meter::reset();
-    catch_unwind(AssertUnwindSafe(|| Value::resolve_val(expression, &context).map(read))).unwrap_or_else(|cause| {
+    let outcome = catch_unwind(AssertUnwindSafe(|| Value::resolve_val(expression, &context).map(read)));
+    matches::forget_paid();
+    outcome.unwrap_or_else(|cause| {
         Err(match cause.is::<meter::Exhausted>() {
             true => failure("the arguments are too long for its loops, which would take over 4 million turns"),
             false => failure("a value has the wrong type or is out of range"),

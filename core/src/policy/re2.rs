@@ -16,13 +16,29 @@ const POSIX_CLASSES: [&str; 14] = [
 const GENERAL_CATEGORIES: &str =
     "Cc Cf Co L Ll Lm Lo Lt Lu M Mc Me Mn N Nd Nl No P Pc Pd Pe Pf Pi Po Ps S Sc Sk Sm So Z Zl Zp Zs";
 
+const WORD_EDGE: &str = r"`\<` or `\>`, which RE2 reads as a plain `<` or `>`; write `\b` for the edge of a word, or else drop the backslash";
+const NAMED_BOUNDARY: &str = r"`\b{`, which RE2 reads as `\b` and then plain text in braces; write `\b` alone";
+const NESTED_CLASS: &str = r"a `[` inside a class, which RE2 reads as a plain `[`, so the next `]` ends the class; write one flat class, or `\[`";
+const INTERSECTION: &str =
+    "`&&[` inside a class, which RE2 reads as plain characters and not as an intersection; list the members";
+const SPACED_COUNT: &str = "a space inside a count, so RE2 reads the braces as plain text; write it as in `{2,3}`";
+
 /// The error says why RE2 would refuse the pattern, and quotes none of it.
 pub fn translate(pattern: &str) -> Result<String, &'static str> {
+    read(pattern).map(|translator| translator.out)
+}
+
+/// The syntax in a valid pattern that means something else to other engines, each with what RE2 makes of it.
+pub fn warnings(pattern: &str) -> Vec<&'static str> {
+    read(pattern).map(|translator| translator.warnings).unwrap_or_default()
+}
+
+fn read(pattern: &str) -> Result<Translator<'_>, &'static str> {
     let mut translator = Translator { rest: pattern, ..Translator::default() };
     while let Some(next) = translator.next() {
         translator.step(next)?;
     }
-    if translator.outer.is_empty() { Ok(translator.out) } else { Err("a `(` is not closed") }
+    if translator.outer.is_empty() { Ok(translator) } else { Err("a `(` is not closed") }
 }
 
 #[derive(Clone, Copy, Default)]
@@ -48,6 +64,7 @@ struct Translator<'a> {
     /// The product of nested counts in what a repetition would apply to here, if there is such a thing.
     operand: Option<u32>,
     after_repetition: bool,
+    warnings: Vec<&'static str>,
 }
 
 impl<'a> Translator<'a> {
@@ -73,6 +90,9 @@ impl<'a> Translator<'a> {
         let after_repetition = mem::take(&mut self.after_repetition);
         if let Some((least, most)) = self.repetition(next) {
             return if after_repetition { Err("one repetition follows another") } else { self.repeat(least, most) };
+        }
+        if next == '{' && is_spaced_count(self.rest) {
+            self.warnings.push(SPACED_COUNT);
         }
         let Flags { multi_line, dot_matches_newline, .. } = self.group.flags;
         match next {
@@ -187,6 +207,11 @@ impl<'a> Translator<'a> {
 
     /// What follows a backslash, outside a class.
     fn escape(&mut self) -> Result<(), &'static str> {
+        if self.rest.starts_with(['<', '>']) {
+            self.warnings.push(WORD_EDGE);
+        } else if self.rest.strip_prefix("b{").is_some_and(|name| name.starts_with(char::is_alphabetic)) {
+            self.warnings.push(NAMED_BOUNDARY);
+        }
         let special = [("A", r"\A"), ("z", r"\z"), ("b", r"(?-u:\b)"), ("B", r"(?-u:\B)"), ("C", "(?s-u:.)")];
         if let Some((_, operand)) = special.iter().find(|(letter, _)| self.skip(letter)) {
             self.push(operand);
@@ -270,6 +295,11 @@ impl<'a> Translator<'a> {
             let known = known.ok_or("a class such as [:alpha:] has an unknown name")?;
             return Ok(class(name.starts_with('^'), &format!("[:{known}:]")));
         }
+        if self.rest.starts_with("&&[") {
+            self.warnings.push(INTERSECTION);
+        } else if self.rest.starts_with('[') && self.warnings.last() != Some(&INTERSECTION) {
+            self.warnings.push(NESTED_CLASS);
+        }
         let start = self.rest;
         if self.skip("\\")
             && let Some(class) = self.escaped_class()?
@@ -288,6 +318,13 @@ impl<'a> Translator<'a> {
             literal => Ok(literal.into()),
         }
     }
+}
+
+/// Whether what follows a `{` would be a count if it had no spaces.
+fn is_spaced_count(rest: &str) -> bool {
+    let after = rest.trim_start_matches(|c: char| c.is_ascii_digit() || c == ',' || c == ' ');
+    let counts = &rest[..rest.len() - after.len()];
+    after.starts_with('}') && counts.contains(' ') && counts.trim_start().starts_with(|c: char| c.is_ascii_digit())
 }
 
 fn class(is_negated: bool, members: &str) -> String {

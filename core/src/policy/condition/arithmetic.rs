@@ -10,7 +10,11 @@ use cel::{
     },
 };
 
-use super::{Operands, Outcome, failure, meter, view};
+use super::{
+    Operands, Outcome, failure, meter,
+    quotient::{self, Quotient, is_quotient},
+    view,
+};
 
 #[derive(Clone, Copy)]
 pub enum Numeric {
@@ -67,7 +71,7 @@ pub fn multiply<'b, 'v>(operands: Operands<'b, 'v>) -> Outcome<'b, 'v> {
 pub fn divide<'b, 'v>(operands: Operands<'b, 'v>) -> Outcome<'b, 'v> {
     match numbers("/", &operands)? {
         (Numeric::Integer(a), Numeric::Integer(b)) if b != 0 && a % b != 0 => {
-            Ok(CowVal::owned(CelDouble::from(a as f64 / b as f64)))
+            Ok(CowVal::owned(Quotient(CelDouble::from(a as f64 / b as f64))))
         }
         _ => divide_as_cel(operands),
     }
@@ -81,7 +85,14 @@ pub fn divide_as_cel<'b, 'v>(operands: Operands<'b, 'v>) -> Outcome<'b, 'v> {
 
 pub fn remainder<'b, 'v>(operands: Operands<'b, 'v>) -> Outcome<'b, 'v> {
     refuse_zero(operands[1].as_ref())?;
+    if has_quotient(&operands) {
+        return Err(quotient::not_whole());
+    }
     calculate("%", &operands, i128::checked_rem, |a, b| a % b)
+}
+
+fn has_quotient(operands: &Operands<'_, '_>) -> bool {
+    operands.iter().any(|operand| is_quotient(operand.as_ref()))
 }
 
 fn refuse_zero(divisor: &dyn Val) -> Result<(), ExecutionError> {
@@ -103,7 +114,10 @@ fn calculate<'b, 'v>(
 ) -> Outcome<'b, 'v> {
     let exact = match numbers(sign, operands)? {
         (Numeric::Integer(a), Numeric::Integer(b)) => on_integers(a, b),
-        (a, b) => return Ok(CowVal::owned(CelDouble::from(on_doubles(a.as_double(), b.as_double())))),
+        (a, b) => {
+            let result = CelDouble::from(on_doubles(a.as_double(), b.as_double()));
+            return Ok(if has_quotient(operands) { CowVal::owned(Quotient(result)) } else { CowVal::owned(result) });
+        }
     };
     // The result has the type of an operand, and is signed where it can be.
     let has = |kind| operands.iter().any(|operand| operand.get_type().kind() == kind);

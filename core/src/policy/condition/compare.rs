@@ -3,6 +3,8 @@
 //! To CEL `"true"` is simply not `true`, but many tools take them alike, so a deny rule would miss. Such a comparison
 //! fails instead. An answer is never changed for the other one, so whatever a rule denied by CEL's equality stays denied.
 
+use std::collections::HashSet;
+
 use cel::{
     ExecutionError,
     common::{
@@ -11,7 +13,7 @@ use cel::{
     },
 };
 
-use super::{Operands, Outcome, failure, meter, view};
+use super::{Operands, Outcome, arithmetic::Numeric, failure, meter, quotient, view};
 
 type Answer = Result<bool, ExecutionError>;
 
@@ -25,21 +27,23 @@ pub fn differs<'b, 'v>(operands: Operands<'b, 'v>) -> Outcome<'b, 'v> {
 
 /// A list costs its whole length wherever the item is, so that the bound does not depend on luck.
 pub fn is_in<'b, 'v>(operands: Operands<'b, 'v>) -> Outcome<'b, 'v> {
-    if operands[1].get_type().kind() == Kind::List {
-        meter::spend(view::length(operands[1].as_ref()));
+    let wanted = operands[0].as_ref();
+    let container = operands[1].as_ref();
+    if container.get_type().kind() != Kind::List {
+        return has_key(container, wanted).map(boolean);
     }
-    is_in_literal(operands)
+    meter::spend(view::length(container));
+    has_item(container, wanted).map(boolean)
 }
 
 /// `in`, where the policy spells out the list, so that its length does not grow with the call.
 pub fn is_in_literal<'b, 'v>(operands: Operands<'b, 'v>) -> Outcome<'b, 'v> {
     let wanted = operands[0].as_ref();
-    let container = operands[1].as_ref();
-    let found = match container.get_type().kind() {
-        Kind::List => any(view::items(container).map(|item| are_equal(wanted, item.as_ref()))),
-        _ => has_key(container, wanted),
-    };
-    found.map(boolean)
+    let list = operands[1].as_ref();
+    match has_item(list, wanted) {
+        Err(_) if lists_both_forms(list, wanted) => Ok(boolean(false)),
+        found => found.map(boolean),
+    }
 }
 
 pub fn boolean<'b, 'v>(value: bool) -> CowVal<'b, 'v> {
@@ -69,11 +73,48 @@ pub fn are_equal(left: &dyn Val, right: &dyn Val) -> Answer {
         _ => match (present(left), present(right)) {
             (Some(left), Some(right)) => are_equal(left, right),
             _ => {
+                quotient::check_equality(left, right)?;
                 meter::spend_on_reading(meter::text_length(left).min(meter::text_length(right)));
                 Ok(left.equals(right))
             }
         },
     }
+}
+
+fn has_item(list: &dyn Val, wanted: &dyn Val) -> Answer {
+    any(view::items(list).map(|item| are_equal(wanted, item.as_ref())))
+}
+
+/// Whether each item that cannot be compared with `wanted` is also listed in the type of `wanted`, as in `[22, "22"]`.
+/// The list's author has then allowed for that type. Another spelling of a listed value, such as `"022"`, still fails.
+fn lists_both_forms(list: &dyn Val, wanted: &dyn Val) -> bool {
+    let has_its_type = |item: &dyn Val| match Numeric::of(wanted) {
+        Some(_) => Numeric::of(item).is_some(),
+        None => item.get_type().kind() == wanted.get_type().kind(),
+    };
+    let of_its_type = view::items(list).filter(|item| has_its_type(item.as_ref()));
+    let mut listed: HashSet<_> = of_its_type.filter_map(|item| loose_value(item.as_ref())).collect();
+    if let Some(own) = loose_value(wanted) {
+        listed.remove(&own);
+    }
+    let is_listed = |item: &dyn Val| loose_value(item).is_some_and(|value| listed.contains(&value));
+    !quotient::is_quotient(wanted)
+        && view::items(list).all(|item| is_listed(item.as_ref()) || are_equal(wanted, item.as_ref()).is_ok())
+}
+
+/// A key that is the same for values that a tool may take alike, such as `true`, `"true"`, `1` and `"1"`.
+fn loose_value(value: &dyn Val) -> Option<u64> {
+    meter::spend_on_reading(meter::text_length(value));
+    let text = value.downcast_ref::<CelString<'_>>().map(|text| text.inner().trim());
+    let number = match (text, value.downcast_ref::<CelBool>()) {
+        (Some(text), _) if text.eq_ignore_ascii_case("true") => 1.0,
+        (Some(text), _) if text.eq_ignore_ascii_case("false") => 0.0,
+        (Some(text), _) => text.parse().ok()?,
+        (_, Some(flag)) => f64::from(**flag),
+        _ => Numeric::of(value)?.as_double(),
+    };
+    // Adding zero turns -0 into 0.
+    Some((number + 0.0).to_bits())
 }
 
 fn number_equals_text(text: &dyn Val) -> Answer {

@@ -2,6 +2,7 @@
 
 use std::{
     any::Any,
+    cell::RefCell,
     collections::HashMap,
     num::NonZeroUsize,
     sync::{Arc, LazyLock},
@@ -33,6 +34,21 @@ const TURNS_FOR_LARGE: usize = 1 << 17;
 static RECENT: LazyLock<Mutex<LruCache<String, Arc<Pattern>>>> =
     LazyLock::new(|| Mutex::new(LruCache::new(REMEMBERED)));
 
+thread_local! {
+    static PAID: RefCell<Option<Paid>> = const { RefCell::new(None) };
+}
+
+/// The patterns that this evaluation has paid for. To bound memory, it keeps only the latest of the large ones.
+struct Paid {
+    small: LruCache<String, Arc<Pattern>>,
+    large: Option<(String, Arc<Pattern>)>,
+}
+
+/// Ends an evaluation, so that the next one pays for its own patterns.
+pub fn forget_paid() {
+    PAID.set(None);
+}
+
 /// The patterns of one condition that are known at load, by their source.
 #[derive(Clone, Debug, Default)]
 pub struct Patterns(HashMap<String, Arc<Pattern>>);
@@ -43,6 +59,10 @@ impl Patterns {
             self.0.insert(source.to_owned(), Arc::new(Pattern::compile(source, LARGEST_WRITTEN)?));
         }
         Ok(())
+    }
+
+    pub fn sources(&self) -> impl Iterator<Item = &str> {
+        self.0.keys().map(String::as_str)
     }
 }
 
@@ -77,18 +97,32 @@ pub fn matches<'b, 'v>(operands: Operands<'b, 'v>) -> Outcome<'b, 'v> {
     Ok(boolean(found))
 }
 
-/// A pattern that depends on the call. The meter is charged alike whether it is remembered or not, so that an
-/// answer does not depend on the calls before it.
+/// A pattern that depends on the call. An evaluation pays at its first use of one, even if an earlier call compiled
+/// it, so that an answer does not depend on the calls before it.
 fn sent(source: &str) -> Result<Arc<Pattern>, PatternError> {
-    meter::spend(TURNS_FOR_SMALL);
+    PAID.with_borrow_mut(|paid| {
+        let paid = paid.get_or_insert_with(|| Paid { small: LruCache::new(REMEMBERED), large: None });
+        let large = paid.large.as_ref().filter(|(known, _)| known == source).map(|(_, pattern)| pattern);
+        if let Some(pattern) = large.or_else(|| paid.small.get(source)) {
+            return Ok(pattern.clone());
+        }
+        meter::spend(TURNS_FOR_SMALL);
+        match compile_small(source) {
+            Err(PatternError::TooLarge) => {
+                meter::spend(TURNS_FOR_LARGE);
+                let large = Pattern::compile(source, LARGEST_SENT).map(Arc::new);
+                large.inspect(|large| paid.large = Some((source.to_owned(), large.clone())))
+            }
+            small => small.inspect(|small| drop(paid.small.put(source.to_owned(), small.clone()))),
+        }
+    })
+}
+
+fn compile_small(source: &str) -> Result<Arc<Pattern>, PatternError> {
     if let Some(known) = RECENT.lock().get(source) {
         return Ok(known.clone());
     }
-    match Pattern::compile(source, LARGEST_REMEMBERED).map(Arc::new) {
-        Err(PatternError::TooLarge) => {
-            meter::spend(TURNS_FOR_LARGE);
-            Pattern::compile(source, LARGEST_SENT).map(Arc::new)
-        }
-        small => small.inspect(|small| drop(RECENT.lock().put(source.to_owned(), small.clone()))),
-    }
+    let pattern = Arc::new(Pattern::compile(source, LARGEST_REMEMBERED)?);
+    RECENT.lock().put(source.to_owned(), pattern.clone());
+    Ok(pattern)
 }

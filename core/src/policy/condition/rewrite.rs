@@ -15,7 +15,7 @@ use cel::{
 use super::{
     arithmetic, compare, duration,
     facts::OF_FIXED_TYPE,
-    matches, meter,
+    matches, meter, quotient,
     syntax::{call, is_constant, is_variable, node, uses_only},
 };
 
@@ -33,6 +33,7 @@ const OPERATORS: [(&str, &str, Function); 8] = [
 const IS_IN_LITERAL: &str = "@is_in_literal";
 const DIVIDE_AS_CEL: &str = "@divide_as_cel";
 const READ: &str = "@read";
+const CHECK_INDEX: &str = "@check_index";
 const KEEP: &str = "@keep";
 const DURATION_IN_FULL: &str = "@duration_in_full";
 
@@ -59,8 +60,12 @@ pub fn add_functions(mut env: Env) -> Env {
     for (name, function) in OPERATORS.map(|(_, name, function)| (name, function)).into_iter().chain(binary) {
         env.add_overload(name, name, vec![DYN_TYPE, DYN_TYPE], function).ok();
     }
-    let unary: [(&str, Function); 3] =
-        [(READ, meter::read), (KEEP, meter::keep), (DURATION_IN_FULL, duration::read_in_full)];
+    let unary: [(&str, Function); 4] = [
+        (READ, meter::read),
+        (CHECK_INDEX, quotient::check_index),
+        (KEEP, meter::keep),
+        (DURATION_IN_FULL, duration::read_in_full),
+    ];
     for (name, function) in unary {
         env.add_overload(name, name, vec![DYN_TYPE], function).ok();
     }
@@ -113,11 +118,15 @@ fn rewrite_call(call: &mut CallExpr, nesting: u32) {
     let replacement = replacement(call);
     let name = call.func_name.as_str();
     let is_metered = nesting > 0 && !UNMETERED.contains(&name);
-    let reads_first = !["startsWith", "endsWith", operators::INDEX, operators::OPT_INDEX].contains(&name);
+    let is_lookup = [operators::INDEX, operators::OPT_INDEX].contains(&name);
+    let reads_first = !is_lookup && !["startsWith", "endsWith"].contains(&name);
     for (position, operand) in call.target.as_deref_mut().into_iter().chain(&mut call.args).enumerate() {
         let pays = is_metered && (position > 0 || reads_first) && !is_paid_for(operand);
+        let is_computed_index = is_lookup && position > 0 && !is_constant(operand);
         rewrite(operand, nesting);
-        if pays {
+        if is_computed_index {
+            wrap(operand, CHECK_INDEX);
+        } else if pays {
             wrap(operand, READ);
         }
     }
@@ -144,7 +153,7 @@ fn replacement(call: &CallExpr) -> Option<&'static str> {
 }
 
 /// Whether a number's type may come from how the call spelt it, and not from the condition.
-fn may_be_json_number(expression: &IdedExpr) -> bool {
+pub fn may_be_json_number(expression: &IdedExpr) -> bool {
     match &expression.expr {
         Expr::Call(call) => match call.func_name.as_str() {
             "int" | "uint" | "size" => false,

@@ -94,6 +94,54 @@ fn integers_that_the_condition_makes_divide_as_in_cel() {
 }
 
 #[test]
+fn a_quotient_with_a_fraction_fails_where_a_whole_number_is_expected() {
+    for (condition, value) in [
+        ("args.v / 2 % 2 == 1", "511"),
+        ("7 % (args.v / 2) > 0", "5"),
+        ("args.v / 100 == 1", "150"),
+        ("1.0 != args.v / 100", "150.0"),
+        ("args.v / 3600 in [0, 1, 2]", "4000"),
+        ("args.v / 2 * 2 != args.v", "7"),
+        ("-(args.v / 2) + 1 == -2", "7"),
+        ("args.v[0] / 100 == args.v[1] / 100", "[150, 160]"),
+        ("[150].exists(x, x / 100 == 1)", "0"),
+        ("args.v.map(x, x / 100).exists(y, y == 1)", "[150]"),
+        ("1 in args.v.map(x, x / 100)", "[150]"),
+        ("args.v[args.v[0] / 2] == 2", "[3, 2]"),
+        ("args.v[?args.v[0] / 2 * 2].hasValue()", "[3, 2, 1]"),
+    ] {
+        let answer = holds(condition, &format!(r#"{{"v": {value}}}"#));
+        assert!(answer.as_ref().is_err_and(|why| why.contains("`int(x) / n`")), "{condition}: {answer:?}");
+    }
+    assert_answers(&[
+        ("args.v / 100 == 2 && args.v / 100 % 2 == 0 && [0, 0, 1][args.v / 100] == 1", "200", Some(true)),
+        ("int(args.v) / 100 == 1 && int(args.v / 100) == 1 && double(args.v) / 100 != 1", "150", Some(true)),
+        ("1 < args.v / 100 && args.v / 100 <= 2 && type(args.v / 100) == double", "150", Some(true)),
+        ("args.v / 100 in [1, 1.5] && args.v / 100 == args.v * 2 / 200", "150", Some(true)),
+        ("args.v[0] / 100 == args.v[1]", "[150, 1.25]", Some(false)),
+    ]);
+}
+
+#[test]
+fn a_list_that_spells_out_both_forms_takes_either_type() {
+    assert_answers(&[
+        ("args.v in [22, '22']", "80", Some(false)),
+        ("args.v in [22, '22']", r#""80""#, Some(false)),
+        ("args.v in [true, 'true', 1]", "false", Some(false)),
+        ("args.v in [true, 'true', 1]", r#""false""#, Some(false)),
+        ("args.v in [true, 'true', 1]", "0", Some(false)),
+        ("args.v in [true, 'true', 1]", "1", Some(true)),
+        ("args.v in [true, 'true', 1]", r#""TRUE""#, None),
+        ("args.v in [true, 'true']", "0", None),
+        ("args.v in [22, '22']", r#""022""#, None),
+        ("args.v in [22, '22']", "true", None),
+        ("args.v in [22, '22', 23]", r#""80""#, None),
+        ("args.v / 100 in [1, '1']", "150", None),
+        ("80 in args.v", r#"[22, "22"]"#, None),
+    ]);
+}
+
+#[test]
 fn arguments_behave_as_lists_and_maps() {
     let value = r#"{"list": [1, [2], {"k": "x"}], "\uff21": 1, "\ud83d\ude80": 2, "empty": []}"#;
     for condition in [
@@ -132,7 +180,6 @@ fn reading_or_building_inside_a_loop_counts_against_the_bound() {
     for condition in [
         "args.a.all(x, args.text.contains(x))",
         "args.a.all(x, args.?text.orValue('').matches('x'))",
-        "args.a.all(x, x.matches(x))",
         "args.a.all(x, args.text == args.text)",
         "args.a.map(x, x + args.text) == []",
     ] {
@@ -154,13 +201,28 @@ fn the_deepest_loop_fits_a_plain_thread() {
 
 #[test]
 fn a_written_pattern_is_compiled_at_load_and_never_again() {
-    // Compiling during the call is metered, and this many times would be over the bound.
-    let args = json!({"a": vec!["web-1"; 4100]}).to_string();
+    // Compiling during the call is metered, and the search leaves too little of the bound for it.
+    let args = json!({"a": ["web-1"], "b": vec![0; 2046], "c": vec![0; 2050]}).to_string();
     for test in [r"x.matches(r'^[\w-]{1,63}$')", "matches(x, '^web' + '-1$')", "x.matches(x == '' ? 'a' : 'b')"] {
-        assert_eq!(holds(&format!("args.a.all(x, {test})"), &args), Ok(true), "{test}");
+        assert_eq!(holds(&format!("args.a.all(x, {test}) && args.b.all(x, x in args.c)"), &args), Ok(true), "{test}");
     }
     let in_a_list = Condition::compile("['^a', '^b'].exists(p, tool.matches(p))").unwrap();
     assert!(format!("{:?}", in_a_list.patterns).contains("^b"));
+}
+
+#[test]
+fn a_pattern_from_the_call_is_charged_once_in_each_evaluation() {
+    let args = json!({"a": vec!["a"; 5000], "small": "^b", "large": r"\pL{20}"}).to_string();
+    for test in ["x.matches('^/home/' + agent)", "x.matches(args.small) || x.matches(args.large) || x.matches(x + x)"] {
+        assert_eq!(holds(&format!("args.a.exists(x, {test})"), &args), Ok(false), "{test}");
+    }
+    let distinct = json!({"a": Vec::from_iter((0..4100).map(|n| n.to_string()))});
+    assert_too_long("args.a.all(x, x.matches(x))", &distinct);
+
+    // The search uses up the whole bound, so even a pattern that an earlier call paid for is too much.
+    let condition = "args.p.matches(args.p) && args.a.all(x, x in args.a)";
+    assert_eq!(holds(condition, &json!({"p": "a", "a": [0]}).to_string()), Ok(true));
+    assert_too_long(condition, &json!({"p": "a", "a": vec![0; 2048]}));
 }
 
 #[test]

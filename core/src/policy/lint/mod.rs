@@ -1,6 +1,8 @@
 //! Mistakes in a policy that loads: what its author is unlikely to have meant.
 
 mod names;
+#[cfg(test)]
+mod tests;
 
 use std::{
     collections::{BTreeSet, HashMap},
@@ -93,6 +95,7 @@ impl Policy {
             _ => {}
         }
         problems.extend(unknown_arguments(rule, &covered).into_iter().map(|why| ("no-such-argument", why)));
+        problems.extend(ambiguities(rule));
         problems
     }
 
@@ -178,7 +181,18 @@ fn lint_name(name: &str, tool: &Tool) -> Option<Finding> {
     })
 }
 
-/// Only where every tool that the rule covers has a schema.
+/// The parts of the rule's conditions that may not mean what their author expects, each reported once.
+fn ambiguities(rule: &Rule) -> BTreeSet<(&'static str, String)> {
+    let mut found = BTreeSet::new();
+    for condition in rule.when.iter().chain(&rule.unless) {
+        found.extend(condition.division_warnings.iter().map(|why| ("ambiguous-division", why.to_string())));
+        found
+            .extend(condition.pattern_warnings().map(|why| ("ambiguous-pattern", format!("has a pattern with {why}"))));
+    }
+    found
+}
+
+/// Nothing is reported unless every tool that the rule covers has a schema, since a tool without one may take any argument.
 fn unknown_arguments(rule: &Rule, covered: &Tools<'_>) -> Vec<String> {
     let schemas: Option<Vec<_>> = covered.iter().map(|(_, tool)| tool.origin.0.as_ref()?.arguments.as_ref()).collect();
     let Some(schemas) = schemas.filter(|schemas| !schemas.is_empty()) else { return Vec::new() };
