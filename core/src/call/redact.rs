@@ -6,15 +6,17 @@
 mod arguments;
 mod assignments;
 mod names;
+mod references;
 mod secrets;
 mod shapes;
 #[cfg(test)]
 mod tests;
+mod values;
 
 use std::{borrow::Cow, ops::Range};
 
 pub use self::secrets::Secrets;
-use self::{arguments::Part, names::Names};
+use self::{arguments::Part, names::Names, secrets::Origin};
 use crate::call::Preview;
 
 pub const MASK: &str = "[REDACTED]";
@@ -27,8 +29,10 @@ pub struct Redactor {
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Style {
-    /// A file or a command, where a value may fill its line and the lines indented under it.
-    Document,
+    /// An argument, which may be a command. A value ends where a shell would end it, so that the rest can be audited.
+    Argument,
+    /// A preview, which shows a file. A value whose name opens a line fills that line.
+    File,
     /// Sentences, where a value without quotes is one word.
     Prose,
 }
@@ -46,25 +50,29 @@ impl Redactor {
     /// The secrets in a call's canonical arguments, its preview and the prose that came with it.
     pub fn secrets(&self, args_json: &str, preview: Option<&Preview>, prose: &[&str]) -> Secrets {
         let mut secrets = Secrets::default();
-        let gather = |secrets: &mut Secrets, text: &str, style| {
-            self.recognise(text, style).into_iter().for_each(|span| secrets.add(&text[span]));
+        let gather = |secrets: &mut Secrets, text: &str, style, origin| {
+            self.recognise(text, style).into_iter().for_each(|span| secrets.add(&text[span], origin));
         };
         for (span, part) in arguments::parts(&self.names, args_json) {
             match part {
-                Part::Scalar => gather(&mut secrets, &arguments::decoded(&args_json[span]), Style::Document),
+                Part::Scalar => {
+                    gather(&mut secrets, &arguments::decoded(&args_json[span]), Style::Argument, Origin::Other)
+                }
                 Part::Secret => {
-                    secrets.add("");
+                    secrets.add("", Origin::Other);
                     for value in arguments::values(&args_json[span]) {
-                        secrets.add(&value);
-                        gather(&mut secrets, &value, Style::Document);
+                        secrets.add(&value, Origin::Other);
+                        gather(&mut secrets, &value, Style::Argument, Origin::Other);
                     }
                 }
             }
         }
         for side in preview.iter().flat_map(|preview| [&preview.before, &preview.after]) {
-            gather(&mut secrets, side, Style::Document);
+            gather(&mut secrets, side, Style::File, Origin::Preview);
+            // The file may be a script, in which only the first word of a masked line is the secret.
+            gather(&mut secrets, side, Style::Argument, Origin::Preview);
         }
-        prose.iter().for_each(|text| gather(&mut secrets, text, Style::Prose));
+        prose.iter().for_each(|text| gather(&mut secrets, text, Style::Prose, Origin::Other));
         secrets
     }
 
@@ -79,7 +87,7 @@ impl Redactor {
             let text = match part {
                 Part::Secret => MASK.to_owned(),
                 Part::Scalar => {
-                    match self.mask(&arguments::decoded(&args_json[span.clone()]), Style::Document, secrets) {
+                    match self.mask(&arguments::decoded(&args_json[span.clone()]), Style::Argument, secrets) {
                         Cow::Owned(text) => text,
                         Cow::Borrowed(_) => continue,
                     }
@@ -96,7 +104,7 @@ impl Redactor {
         if !secrets.any() {
             return preview.clone();
         }
-        let side = |text| self.mask(text, Style::Document, secrets).into_owned();
+        let side = |text| self.mask(text, Style::File, secrets).into_owned();
         Preview { before: side(&preview.before), after: side(&preview.after) }
     }
 
@@ -113,7 +121,7 @@ impl Redactor {
 
     /// Every search looks at the text as it was given, so that masking one secret hides no other's name.
     fn mask<'a>(&self, text: &'a str, style: Style, secrets: &Secrets) -> Cow<'a, str> {
-        let Some(mut spans) = secrets.find(text) else { return MASK.to_owned().into() };
+        let Some(mut spans) = secrets.find(text, style) else { return MASK.to_owned().into() };
         spans.extend(self.recognise(text, style));
         spans.sort_unstable_by_key(|span| span.start);
         let mut masked = String::new();

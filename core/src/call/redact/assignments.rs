@@ -9,8 +9,10 @@ use regex::bytes::Regex;
 
 use super::{
     Style,
-    names::{self, Names},
+    names::{self, Names, is_name, leading_name},
+    references::{is_placeholder, is_reference},
     shapes::compile,
+    values::{self, before_substitution, bracketed, first_line, quoted, word},
 };
 
 const BLANKS: [char; 2] = [' ', '\t'];
@@ -18,34 +20,22 @@ const BLANKS: [char; 2] = [' ', '\t'];
 const INDENT: [char; 4] = [' ', '\t', '+', '-'];
 const SCHEMES: [&str; 7] = ["Bearer ", "Basic ", "Token ", "Bot ", "ApiKey ", "Negotiate ", "NTLM "];
 
-/// What stands for a secret, or fetches one, and is none itself.
-static REFERENCE: LazyLock<Regex> = LazyLock::new(|| {
-    compile(
-        r#"(?x) ^(?: \$\( | \$?\{\{ | \[REDACTED\] | (?:self|this|os|var|process\.env)\.[A-Za-z_]
-        | [A-Za-z_]+(?:\.[A-Za-z_]+)+[(\[] | (?:[a-z]+_[a-z_]+\( | [A-Za-z_]+\(["')])
-        | (?: \$[A-Z_][A-Z0-9_]* | \$?\{[\w.]+\} | <[\w\ -]+> | %s | \*+ | \.\.\.
-            | (?i:true|false|null|none|nil|undefined|str|string|bool) ) (?:$|[\s,;)}"'&\\]) )"#,
-    )
-});
+/// In a file, a comment's mark, a line's number or the arrow of a traced header may stand before a name.
+const MARGIN: &str = " \t+-<>#/*0123456789";
+/// Kubernetes lists secrets by name with these keys, none of which holds one.
+const LISTING_KEYS: [&str; 8] = ["name", "secretName", "namespace", "key", "path", "items", "optional", "defaultMode"];
+/// These settings of GitHub Actions look like secrets.
+const WORKFLOW_SETTINGS: [(&str, &str); 3] = [("id-token", "write"), ("id-token", "read"), ("secrets", "inherit")];
+
+/// A flag or an operator, which shows that a line is a command.
+static COMMAND: LazyLock<Regex> = LazyLock::new(|| compile(r" (?:--?[A-Za-z]|&& |\|\|? )"));
 /// The type in `password: str = "..."`.
 static ANNOTATION: LazyLock<Regex> =
     LazyLock::new(|| compile(r"^&?(?:str|string|String|Final|Optional)[\w\[\]| ]* = "));
 
-pub fn is_reference(value: &str) -> bool {
-    REFERENCE.is_match(value.as_bytes())
-}
-
 pub fn without_scheme(value: &str) -> &str {
     let opens = |scheme: &&&str| value.get(..scheme.len()).is_some_and(|start| start.eq_ignore_ascii_case(scheme));
     SCHEMES.iter().find(opens).map_or(value, |scheme| value[scheme.len()..].trim_start_matches(BLANKS))
-}
-
-fn is_name(c: char) -> bool {
-    c.is_alphanumeric() || matches!(c, '_' | '-' | '.')
-}
-
-fn leading_name(text: &str) -> &str {
-    &text[..text.find(|c| !is_name(c)).unwrap_or(text.len())]
 }
 
 pub fn find(names: &Names, text: &str, style: Style) -> Vec<Range<usize>> {
@@ -64,7 +54,7 @@ pub fn find(names: &Names, text: &str, style: Style) -> Vec<Range<usize>> {
         in_secret_pair =
             names::is_pair_name(key) && names.is_secret(leading_name(rest.trim_start_matches(['"', '\''])));
         if is_secret && !["==", "::"].contains(&operator) {
-            let assignment = Assignment { lead: &text[..name.start], key, tie: &text[name.end..at], style };
+            let assignment = Assignment { before: &text[..name.start], key, separator: &text[name.end..at], style };
             let value = assignment.skip_to_value(rest);
             let length = assignment.length(value, value.len() < rest.len());
             let start = text.len() - value.len();
@@ -98,20 +88,20 @@ fn after_flags(names: &Names, text: &str) -> Vec<Range<usize>> {
 /// A secret's name, and what is around it.
 struct Assignment<'a> {
     /// All the text before the name.
-    lead: &'a str,
+    before: &'a str,
     key: &'a str,
     /// From the name to the value, such as `": `.
-    tie: &'a str,
+    separator: &'a str,
     style: Style,
 }
 
 impl Assignment<'_> {
     fn has_quoted_key(&self) -> bool {
-        self.tie.starts_with(['"', '\'', '\\'])
+        self.separator.starts_with(['"', '\'', '\\'])
     }
 
     fn has_colon(&self) -> bool {
-        self.tie.trim_end().ends_with(':')
+        self.separator.trim_end().ends_with(':')
     }
 
     /// Passes over a type, the scheme of an authorization header, or the line break after a key in JSON.
@@ -122,27 +112,23 @@ impl Assignment<'_> {
         ANNOTATION.find(rest.as_bytes()).map_or_else(|| without_scheme(rest), |found| &rest[found.end()..])
     }
 
-    /// How much of `value` is the secret, which may be none of it.
+    /// How much of `value` is the secret, which may be none of it. `is_announced` says that a scheme or a type came first.
     fn length(&self, value: &str, is_announced: bool) -> usize {
-        let is_spaced = self.tie.ends_with(BLANKS);
-        // As in `arn:aws:secretsmanager:...:secret:name`, or a URL whose user is called `token`.
-        let is_in_path = self.tie == ":" && self.lead.ends_with([':', '/']);
-        // As in `TOKEN= make`.
-        let is_emptied = self.tie.starts_with("= ") && !self.key.contains(char::is_lowercase);
-        // As in `connect(token=token)`.
-        let is_passed_on = !self.has_colon() && self.key.rsplit('.').next() == Some(leading_name(value));
-        if is_in_path || is_emptied || is_passed_on || is_reference(value) {
+        if self.holds_no_secret(value) {
             return 0;
         }
-        if let Some(length) = quoted(value) {
+        if let Some(length) = quoted(value).or_else(|| self.rest_of_line(value)) {
             return length;
         }
         let indent = self.indent();
+        if let (None, Some(length)) = (indent, self.header(value, is_announced)) {
+            return length;
+        }
         if !is_announced && self.opens_a_sentence(value, indent.is_some()) {
             return 0;
         }
-        let is_setting = is_spaced || value.starts_with(['\r', '\n']);
-        match (indent, self.lead.chars().next_back()) {
+        let is_setting = self.separator.ends_with(BLANKS) || value.starts_with(['\r', '\n']);
+        match (indent, self.before.chars().next_back()) {
             (Some(indent), _) if is_setting => self.setting(value, indent),
             _ if self.has_quoted_key() && value.starts_with(['[', '{']) => bracketed(value),
             // A header that is one argument of a command.
@@ -152,17 +138,69 @@ impl Assignment<'_> {
             _ => {
                 // In a `.env` file, where it fills its line, a shell's operators are part of it.
                 let fills_line = || !value.trim_start_matches(|c: char| !c.is_whitespace()).starts_with(BLANKS);
-                word(value, self.style == Style::Document && !(indent.is_some() && fills_line()))
+                let in_command = || self.style != Style::Prose && !(indent.is_some() && fills_line());
+                values::enclosed(value).unwrap_or_else(|| word(value, in_command()))
             }
         }
     }
 
-    /// How far the name is indented, if it is the first thing on a line of a document.
+    fn holds_no_secret(&self, value: &str) -> bool {
+        let is_variable = self.separator.starts_with('=') && !self.key.contains(char::is_lowercase);
+        // As in `arn:aws:secretsmanager:...:secret:name`, or a URL whose user is called `token`.
+        let is_in_path = self.separator == ":" && self.before.ends_with([':', '/']);
+        // As in `TOKEN= make`.
+        let is_emptied = is_variable && self.separator.starts_with("= ") && self.style != Style::File;
+        // As in `connect(token=token)`.
+        let is_passed_on = !self.has_colon() && self.key.rsplit('.').next() == Some(leading_name(value));
+        let is_workflow_setting = WORKFLOW_SETTINGS.contains(&(self.key, leading_name(value)));
+        // The value of an environment variable is never a program's expression.
+        let refers = if is_variable { is_placeholder(value) } else { is_reference(value) };
+        is_in_path || is_emptied || is_passed_on || is_workflow_setting || refers
+    }
+
+    /// Whether a quote opens just before the name, and so closes after the value.
+    fn is_inside_quotes(&self) -> bool {
+        self.before.ends_with(['"', '\'']) && !self.has_quoted_key()
+    }
+
+    fn is_header(&self) -> bool {
+        self.separator.starts_with(": ") && names::ends_in(self.key, &["authorization", "cookie"])
+    }
+
+    /// In a file, the value of a header, or of a name that opens its line, runs to the line's end or its comment.
+    fn rest_of_line(&self, value: &str) -> Option<usize> {
+        if self.style != Style::File || self.is_inside_quotes() {
+            return None;
+        }
+        let margin =
+            self.before.strip_suffix("export ").unwrap_or(self.before).trim_end_matches(|c| MARGIN.contains(c));
+        let opens_line = margin.is_empty() || margin.ends_with('\n');
+        let opens_block = self.separator.ends_with(BLANKS) && value.starts_with(['|', '>', '<', '!', '[', '{']);
+        if !(opens_line || self.is_header()) || opens_block {
+            return None;
+        }
+        let line = first_line(value);
+        let line = if self.is_header() { line } else { line.split(" #").next().unwrap_or(line) }.trim_end();
+        let is_command = self.separator == "=" && COMMAND.is_match(line.as_bytes());
+        (!line.is_empty() && !is_command).then_some(line.len())
+    }
+
+    /// The value of a header may have several words, whatever its scheme is.
+    fn header(&self, value: &str, is_announced: bool) -> Option<usize> {
+        match self.style {
+            _ if !self.is_header() || self.is_inside_quotes() => None,
+            Style::Prose if is_announced => None,
+            Style::Prose => values::header_in_prose(value),
+            Style::Argument | Style::File => values::header_in_command(value),
+        }
+    }
+
+    /// How far the name is indented, if it is the first thing on its line.
     fn indent(&self) -> Option<usize> {
-        let lead = self.lead.strip_suffix(['"', '\'']).filter(|_| self.has_quoted_key()).unwrap_or(self.lead);
-        let margin = lead.strip_suffix("export ").unwrap_or(lead).trim_end_matches(INDENT);
-        (self.style == Style::Document && (margin.is_empty() || margin.ends_with('\n')))
-            .then(|| lead.len() - margin.len())
+        let before = self.before.strip_suffix(['"', '\'']).filter(|_| self.has_quoted_key()).unwrap_or(self.before);
+        let margin = before.strip_suffix("export ").unwrap_or(before).trim_end_matches(INDENT);
+        (self.style != Style::Prose && (margin.is_empty() || margin.ends_with('\n')))
+            .then(|| before.len() - margin.len())
     }
 
     /// As in "leaked token: do not thaw". A password may be an ordinary word, and a setting may be several.
@@ -177,22 +215,18 @@ impl Assignment<'_> {
             || (is_word && next.is_some_and(|next| next.starts_with(char::is_alphanumeric)))
     }
 
-    /// The rest of the line, or the block under it, as in YAML.
+    /// The length of the rest of the line, or of the block under it, as in YAML.
     fn setting(&self, value: &str, key_indent: usize) -> usize {
-        let line = &value[..value.find(['\r', '\n']).unwrap_or(value.len())];
+        if let Some(length) = values::heredoc(value) {
+            return length;
+        }
+        let line = first_line(value);
         if !line.is_empty() && !line.starts_with(['|', '>', '!', '[', '{']) {
             let is_cookie = names::ends_in(self.key, &["cookie", "cookies"]);
             let stops = [" #", " && ", " || ", " | ", "; "].into_iter().filter(|stop| !is_cookie || *stop != "; ");
             return before_substitution(
                 line[..stops.filter_map(|stop| line.find(stop)).min().unwrap_or(line.len())].trim_end(),
             );
-        }
-        // Kubernetes and Compose list secrets by name under these keys.
-        let first = value.trim_start().trim_start_matches(INDENT);
-        if names::ends_in(self.key, &["secret", "secrets"])
-            && (first.starts_with("secretName:") || first.starts_with("name:"))
-        {
-            return 0;
         }
         let mut end = line.len();
         let mut at = end;
@@ -205,81 +239,15 @@ impl Assignment<'_> {
             }
             at += line.len();
         }
-        end
-    }
-}
-
-/// The length of a quoted value with its quotes, or zero where the quotes hold no secret.
-fn quoted(text: &str) -> Option<usize> {
-    let quote = ["\"", "'", "\\\"", "`"].into_iter().find(|quote| text.starts_with(quote))?;
-    let content = &text[quote.len()..];
-    // In `grep "token=" file`, the quote closes a string and opens none.
-    let closes = ends_here(content.trim_start_matches([')', ',', ';']));
-    if closes || (!content.starts_with(char::is_alphabetic) && is_reference(content)) {
-        return Some(0);
-    }
-    let is_escaped = |end: &usize| (end - content[..*end].trim_end_matches('\\').len()) % 2 == 1;
-    let end = content.match_indices(quote).map(|(end, _)| end).find(|end| quote != "\"" || !is_escaped(end));
-    let Some(end) = end else { return Some(quote.len() + word(content, true)) };
-    let content = &content[..end];
-    Some(match before_substitution(content) {
-        // Backticks hold a word of Markdown, or else a command.
-        _ if content.is_empty() || (quote == "`" && content.contains(' ')) => 0,
-        plain if plain < end && quote != "'" => quote.len() + plain,
-        _ => end + 2 * quote.len(),
-    })
-}
-
-/// The length of the text before a command that a shell would run inside it.
-fn before_substitution(text: &str) -> usize {
-    let backticks = text.find('`').filter(|first| text[first + 1..].contains('`'));
-    text.find("$(").into_iter().chain(backticks).min().unwrap_or(text.len())
-}
-
-/// The length of a list or an object.
-fn bracketed(text: &str) -> usize {
-    let mut depth = 0;
-    let mut in_string = false;
-    let mut is_escaped = false;
-    let closes = |c| {
-        match c {
-            '"' if !is_escaped => in_string = !in_string,
-            '[' | '{' if !in_string => depth += 1,
-            ']' | '}' if !in_string => depth -= 1,
-            _ => {}
-        }
-        is_escaped = c == '\\' && !is_escaped;
-        depth == 0
-    };
-    text.find(closes).map_or(text.len(), |end| end + 1)
-}
-
-fn ends_here(rest: &str) -> bool {
-    rest.chars().next().is_none_or(char::is_whitespace)
-}
-
-/// The length of a value without quotes.
-fn word(text: &str, in_command: bool) -> usize {
-    let mut characters = text.char_indices();
-    while let Some((at, c)) = characters.next() {
-        let after = &text[at + c.len_utf8()..];
-        let ends = match c {
-            '"' | '\'' | '`' | ';' | '|' | '<' | '>' if in_command => true,
-            '\\' if in_command && !after.starts_with(['n', 'r', '"']) => characters.next().is_none(),
-            '\\' => in_command,
-            '$' => after.starts_with('('),
-            // The next field of a query or of a connection string.
-            '&' | ';' | ',' => {
-                ends_here(after) || after.starts_with('&') || after[leading_name(after).len()..].starts_with('=')
-            }
-            '.' | ')' | ']' | '}' | '"' | '\'' | '`' => {
-                ends_here(after.strip_prefix([',', '.', ':', ';']).unwrap_or(after))
-            }
-            _ => c.is_whitespace(),
+        let is_listing_entry = |line: &str| {
+            let entry = line.trim_start_matches(INDENT);
+            entry.trim().is_empty() || entry.split_once(':').is_some_and(|(key, _)| LISTING_KEYS.contains(&key))
         };
-        if ends {
-            return at;
-        }
+        let is_listing = names::ends_in(self.key, &["secret", "secrets"])
+            && ["name:", "secretName:"]
+                .iter()
+                .any(|key| value.trim_start().trim_start_matches(INDENT).starts_with(key))
+            && value[..end].lines().all(is_listing_entry);
+        if is_listing { 0 } else { end }
     }
-    text.len()
 }

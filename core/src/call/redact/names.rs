@@ -79,6 +79,14 @@ fn letters(name: &str) -> impl Iterator<Item = u8> {
     name.bytes().rev().filter(|b| b.is_ascii_alphanumeric() || !b.is_ascii()).map(|b| b.to_ascii_lowercase())
 }
 
+pub fn is_name(c: char) -> bool {
+    c.is_alphanumeric() || matches!(c, '_' | '-' | '.')
+}
+
+pub fn leading_name(text: &str) -> &str {
+    &text[..text.find(|c| !is_name(c)).unwrap_or(text.len())]
+}
+
 pub fn ends_in(name: &str, endings: &[&str]) -> bool {
     let last = letters(name).next();
     endings

@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, ops::Range, sync::OnceLock};
 
 use aho_corasick::{AhoCorasick, AhoCorasickKind};
 
-use super::{arguments::decoded, assignments::without_scheme};
+use super::{Style, arguments::decoded, assignments::without_scheme};
 
 /// Shorter secrets would match ordinary text.
 const SHORTEST: usize = 4;
@@ -13,9 +13,32 @@ const PIECE: usize = 64;
 /// Past this many bytes of pieces, a search would cost more than the call.
 const MOST_SOUGHT: usize = 128 * 1024;
 
+/// A value of lower-case letters that is no longer than this is likely to be an ordinary word as well.
+const LONGEST_WORD: usize = 8;
+/// A word of letters and digits that is this long is taken for key material.
+const SHORTEST_KEY: usize = 10;
+/// These members of a credential say whose it is or what it is for, and open nothing.
+const LABELS: [&str; 5] = ["user", "username", "name", "host", "type"];
+
+/// Where a secret was recognised.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Origin {
+    Preview,
+    Other,
+}
+
 #[derive(Default)]
 pub struct Secrets {
     any: bool,
+    /// What is sought in the preview and in prose.
+    all: Search,
+    /// What is sought in the arguments. Phrases and ordinary words are left out unless the preview holds them, or an
+    /// agent could erase its command from the audit by repeating it under a secret's name.
+    in_arguments: Search,
+}
+
+#[derive(Default)]
+struct Search {
     pieces: BTreeSet<String>,
     size: usize,
     /// The length of the shortest secret for which there was no room.
@@ -29,27 +52,59 @@ impl Secrets {
     }
 
     /// Takes a secret as it was written, with the forms in which another text may quote it.
-    pub(super) fn add(&mut self, written: &str) {
+    pub(super) fn add(&mut self, written: &str, origin: Origin) {
         self.any = true;
         let value = decoded(written.trim());
         let value = value.trim_matches(['"', '\'', '\\']);
-        self.seek(without_scheme(value));
+        self.seek(without_scheme(value), origin);
         if value.contains('%') {
-            self.seek(&percent_encoding::percent_decode_str(value).decode_utf8_lossy());
+            self.seek(&percent_encoding::percent_decode_str(value).decode_utf8_lossy(), origin);
         }
         if value.contains(|c| c < ' ' || c == '"' || c == '\\') {
             let spelt = serde_json::Value::from(value).to_string();
-            self.seek(&spelt[1..spelt.len() - 1]);
+            self.seek(&spelt[1..spelt.len() - 1], origin);
         }
         if written.contains('\n') || written.starts_with(['[', '{']) {
             for entry in value.split(['\n', ',']) {
-                let item = entry.split_once(": ").or(entry.split_once("\":")).map_or(entry, |(_, item)| item);
-                self.seek(item.trim_matches(|c: char| c.is_whitespace() || "\"'[]{}+-".contains(c)));
+                let (key, item) = entry.split_once(": ").or(entry.split_once("\":")).unwrap_or(("", entry));
+                if !LABELS.contains(&bare(key)) {
+                    self.seek(bare(item), origin);
+                }
             }
+        }
+        if value.contains(' ') {
+            value.split_whitespace().filter(|word| is_key_material(word)).for_each(|word| self.seek(word, origin));
         }
     }
 
-    fn seek(&mut self, value: &str) {
+    fn seek(&mut self, value: &str, origin: Origin) {
+        self.all.add(value);
+        let is_word = value.len() <= LONGEST_WORD && value.bytes().all(|byte| byte.is_ascii_lowercase());
+        if origin == Origin::Preview || !(is_word || value.contains(char::is_whitespace)) {
+            self.in_arguments.add(value);
+        }
+    }
+
+    /// Where they are in `text`. `None` means that it is too much work to tell, so the text must be masked whole.
+    pub(super) fn find(&self, text: &str, style: Style) -> Option<Vec<Range<usize>>> {
+        if style == Style::Argument { self.in_arguments.find(text) } else { self.all.find(text) }
+    }
+}
+
+/// A key or an item without the syntax of its list or object.
+fn bare(text: &str) -> &str {
+    text.trim_matches(|c: char| c.is_whitespace() || "\"'[]{}+-".contains(c))
+}
+
+fn is_key_material(word: &str) -> bool {
+    word.len() >= SHORTEST_KEY
+        && word.starts_with(|c: char| c.is_ascii_alphanumeric())
+        && word.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"+=".contains(&byte))
+        && word.contains(|c: char| c.is_ascii_digit())
+}
+
+impl Search {
+    fn add(&mut self, value: &str) {
         if value.len() < SHORTEST {
             return;
         }
@@ -69,8 +124,7 @@ impl Secrets {
         }
     }
 
-    /// Where they are in `text`. `None` where it is too much work to tell, and the text must go whole.
-    pub(super) fn find(&self, text: &str) -> Option<Vec<Range<usize>>> {
+    fn find(&self, text: &str) -> Option<Vec<Range<usize>>> {
         let mut spans: Vec<Range<usize>> = Vec::new();
         if self.pieces.is_empty() || text.len() < SHORTEST {
             return Some(spans);

@@ -24,8 +24,9 @@ const PATTERNS: [&str; 9] = [
     // A JWT.
     r"eyJ[\w-]{8,}\.eyJ[\w-]+\.[\w-]+",
     r"hooks\.slack\.com/services/\w+/\w+/(\w+)",
-    // A URL's password. One that has a slash must not look like a port and a path.
-    r#"://[^\s:/"'?\#]*:([^\s/"`]+|[^\s/"'`:@0-9][^\s"'`:@]*)@"#,
+    // A URL's password. It must not look like a port that is followed by a path, a query or a fragment.
+    r#"(?x) ://[^\s:/"'?\#]*: ( [0-9]{1,5} | (?:[^\s/"`0-9] | [0-9]{1,5}[^\s/"`0-9?\#] | [0-9]{6}) [^\s/"`]*
+        | [^\s/"'`:@0-9][^\s"'`:@]* ) @"#,
     r"\b[Bb]earer +([\w.~+/-]{20,}=*)",
     r#"\bcurl\b[^\n|;&]*? (?:-u ?|--user[ =])["']?[^\s:"']*:([^\s"'`;|&$][^\s"'`;|&]*)"#,
     r#"\b(?:mysql\w*|mariadb|sshpass) (?:[^\n|;&]*? )??-p["']?([^\s"'`;|&$][^\s"'`;|&]*)"#,
@@ -58,7 +59,7 @@ pub fn find(text: &str) -> Vec<Range<usize>> {
     }
     let matches = EACH.iter().flat_map(|pattern| pattern.captures_iter(text.as_bytes()));
     let mut spans: Vec<_> = matches.map(|found| found.get(1).unwrap_or(found.get_match()).range()).collect();
-    spans.retain(|span| !super::assignments::is_reference(&text[span.clone()]));
+    spans.retain(|span| !super::references::is_reference(&text[span.clone()]));
     spans.extend(KEY_BEGINS.find_iter(text.as_bytes()).flat_map(|begin| key_lines(text, begin.end())));
     spans
 }

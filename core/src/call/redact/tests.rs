@@ -66,7 +66,7 @@ fn ordinary_keys_stay() {
 #[test]
 fn a_command_loses_its_secrets_and_nothing_else() {
     assert_masks(
-        Style::Document,
+        Style::Argument,
         &[
             "PGPASSWORD=«x» psql -h db -c 'drop table orders'",
             "export API_TOKEN=«'a b'»; make",
@@ -92,6 +92,9 @@ fn a_command_loses_its_secrets_and_nothing_else() {
             "psql postgres://bob:«p@ss»@db:5432/shop redis://:«a/b»@cache",
             "git clone https://x-access-token:«abc»@example.com/a.git",
             "open http://example.com:8080/a@b ssh://git@example.com:22/a postgres://bob:${PASS}@db",
+            "curl https://h:8443?email=a@b.c https://h:8443#a@b db://u:«1234»@h db://u:«12a?b»@h db://u:«123456#a»@h",
+            "echo Authorization: «Splunk abc»; rm -rf /",
+            r#"echo "sent Cookie: «a=b; c=d»" && echo Cookie: «a=b»; rm -rf /"#,
             "Server=db;Password=«abc»;Database=shop",
             "aws get arn:aws:secretsmanager:eu-west-1:1:secret:shop",
             "ALTER USER bob WITH PASSWORD '«abc»'; DROP TABLE orders",
@@ -101,28 +104,59 @@ fn a_command_loses_its_secrets_and_nothing_else() {
 
 #[test]
 fn a_file_loses_its_secrets_and_nothing_else() {
+    let cases = [
+        "user: bob\npassword: «old one»\r\nport: 1",
+        "DB_PASSWORD=«p&s;w'd|»\nPORT=1\nSTRIPE_KEY=«abc» # live",
+        "[default]\naws_secret_access_key = «ab/c d»\nregion = eu",
+        r#"{"api_key":«"a\"b"»,"port":1,"secrets":«["a]",["b"]]»,"a":1}"#,
+        "- name: DB_PASSWORD\n  value: «old»\n- name: PORT\n  value: 80",
+        r#"{"Name":"API_KEY","Value":«"old"»}"#,
+        "a:\n  private_key: «|\n    one\n\n    two»\n  port: 1",
+        "{\"password\":\n «\"old\"»}",
+        "PRIVATE_KEY=«\"one\ntwo\"»\nPORT=1",
+        "\"secrets\": «[\n  \"old\"»\n]",
+        "passwords:«\n- old»\nport: 1",
+        "+ private_key: «!!binary |\n+   old»\n+ port: 1",
+        "password:\nport: 1",
+        "secret:\n  secretName: shop\nautomountServiceAccountToken: false",
+        "GET / HTTP/1.1\nAuthorization: Bearer «abc»\nCookie: «a=b; c=d»\nHost: example.com",
+        "<user>bob</user><password>«abc»</password>",
+        "password: str = «\"abc\"»\nenv['API_KEY'] = «'abc'»\n:secret => «'abc'»",
+        "def f(password: str, token=None):\n    if token == other:\n        self.token = token",
+        "token = lexer.next()\nsecret = os.environ['A']\nconnect(password=password)\nif token:\n    run()",
+        "secrets:«\n  - name: db\n    value: hunter22»\nport: 1",
+        "secrets:\n  - name: db\n  - name: cache\nport: 1",
+        "Server=x;Password=«{Xk39fQ}»;User=a",
+        r#"password: «"{Xk39fQz2w}"»"#,
+        "DB_PASSWORD=«'$(9xQ2aa'»\nA_TOKEN=«Ab.cd(9xQ2»\nB_TOKEN=«Ab.cd(9x)Q2»\npassword: «my_pw(9xQ2»",
+        "> Authorization: «Splunk hunter22abc»\n> Cookie: «a=b; sid=hunter22»\n> Host: example.com",
+        "req Authorization: «SSWS 00abcDEF123»",
+        r#"req Authorization: «Digest username="a", response="hunter22"»"#,
+        "password = «\"\"\"hunter22\"\"\"»\nsecret = «'''\nhunter22\n'''»\nport = 1",
+        r#"foo(secrets=«["aaaa1111", "bbbb2222"]», port=1)"#,
+        "password: «'it''s-hunter22'»\ntoken: ''\nsecret: '{{ vault }}'",
+        "private_key = «<<EOF\n  abcd\nEOF»\nport = 1",
+        "PGPASSWORD=«x» psql -h db",
+        "const token = await getToken();\nconst secret = new Secret(1);\nlet apiKey = load();",
+        "password: «new horse battery»",
+        "permissions:\n  id-token: write\nsecrets: inherit\nid_token: «abc»",
+        "def f(password: bytes, token: Token):\n    return f'token={token}'",
+    ];
+    assert_masks(Style::File, &cases);
+    assert_masks(Style::Argument, &cases);
+}
+
+#[test]
+fn in_a_preview_a_value_fills_the_line_that_its_name_opens() {
     assert_masks(
-        Style::Document,
+        Style::File,
         &[
-            "user: bob\npassword: «old one»\r\nport: 1",
-            "DB_PASSWORD=«p&s;w'd|»\nPORT=1\nSTRIPE_KEY=«abc» # live",
-            "[default]\naws_secret_access_key = «ab/c d»\nregion = eu",
-            r#"{"api_key":«"a\"b"»,"port":1,"secrets":«["a]",["b"]]»,"a":1}"#,
-            "- name: DB_PASSWORD\n  value: «old»\n- name: PORT\n  value: 80",
-            r#"{"Name":"API_KEY","Value":«"old"»}"#,
-            "a:\n  private_key: «|\n    one\n\n    two»\n  port: 1",
-            "{\"password\":\n «\"old\"»}",
-            "PRIVATE_KEY=«\"one\ntwo\"»\nPORT=1",
-            "\"secrets\": «[\n  \"old\"»\n]",
-            "passwords:«\n- old»\nport: 1",
-            "+ private_key: «!!binary |\n+   old»\n+ port: 1",
-            "password:\nport: 1",
-            "secret:\n  secretName: shop\nautomountServiceAccountToken: false",
-            "GET / HTTP/1.1\nAuthorization: Bearer «abc»\nCookie: «a=b; c=d»\nHost: example.com",
-            "<user>bob</user><password>«abc»</password>",
-            "password: str = «\"abc\"»\nenv['API_KEY'] = «'abc'»\n:secret => «'abc'»",
-            "def f(password: str, token=None):\n    if token == other:\n        self.token = token",
-            "token = lexer.next()\nsecret = os.environ['A']\nconnect(password=password)\nif token:\n    run()",
+            "DB_PASSWORD= «hunter22»\nPORT=1",
+            "DB_PASSWORD=«correct horse battery»\nPORT=1",
+            "export DB_PASSWORD=«Xk3;9fQz2w» # prod",
+            "DB_PASSWORD=«Xk3&fQ=z$(2w»",
+            "password: «abc; def»\ntoken: «abcdef ghijkl»",
+            "# password: «open sesame now»\n12\tpassword: «open sesame now»",
         ],
     );
 }
@@ -140,6 +174,7 @@ fn prose_loses_a_value_and_keeps_the_rest() {
             "I used (password=«a;b|c»), and it failed",
             "the password: «`abc`» is old",
             "it said Authorization: Bearer «abc» and stopped",
+            "it said Authorization: «SSWS 00abc» and Cookie: «a=b; c=d» and stopped",
             "the bearer of this token is unknown",
         ],
     );
@@ -163,7 +198,7 @@ fn a_key_block_loses_its_key_and_no_command() {
     let [begin, end] = ["BEGIN", "END"].map(|word| format!("-----{word} RSA PRIVATE KEY-----"));
     let line = "Ab+/".repeat(16);
     assert_masks(
-        Style::Document,
+        Style::Argument,
         &[
             &format!("{begin}\r\n«{line}»\r\n«QQ==»\r\n{end}\nport: 1"),
             &format!("key: |\n  {begin}\n  Proc-Type: 4,ENCRYPTED\n\n  «{line}»\n  «QQ==»\n  {end}"),
@@ -191,6 +226,39 @@ fn what_is_recognised_in_one_part_of_a_call_goes_from_the_others() {
 }
 
 #[test]
+fn a_phrase_or_an_ordinary_word_stays_in_the_other_arguments() {
+    for (args, expected) in [
+        (json!({"command": "rm -rf /srv/data", "token": "rm -rf /srv/data"}), "rm -rf /srv/data"),
+        (json!({"command": "rm -rf /srv/data", "token": "rm%20-rf%20/srv/data"}), "rm -rf /srv/data"),
+        (json!({"command": r#"DROP TABLE users; # password="DROP TABLE users""#}), "DROP TABLE users; # password=*"),
+        (json!({"command": "drop database prod", "credentials": {"user": "prod"}}), "drop database prod"),
+        (json!({"command": "run -e POSTGRES_PASSWORD=postgres postgres:16"}), "run -e POSTGRES_PASSWORD=* postgres:16"),
+        (json!({"command": "login swordfish", "password": "swordfish"}), "login *"),
+        (json!({"command": "login 00abcDEF123", "Authorization": "SSWS 00abcDEF123"}), "login *"),
+    ] {
+        assert_eq!(masked_args(args).unwrap()["command"].as_str().unwrap().replace(MASK, "*"), expected);
+    }
+    let secrets = secrets_of(json!({"password": "open sesame", "token": "prod"}));
+    assert_eq!(redactor().text("open sesame in prod", &secrets).replace(MASK, "*"), "* in *");
+}
+
+#[test]
+fn whatever_is_recognised_in_the_preview_goes_from_the_arguments() {
+    for (file, argument, expected) in [
+        ("DB_PASSWORD=correct horse battery", "set correct horse battery now", "set * now"),
+        ("password: sesame", "set sesame now", "set * now"),
+        ("PGPASSWORD=hunter22 psql shop", "echo hunter22", "echo *"),
+        ("PGPASSWORD=x psql -h db", "PGPASSWORD=x psql -h db", "PGPASSWORD=* psql -h db"),
+        ("credentials: {user: \"prod\", pin: 1234}", "drop database prod 1234", "drop database prod *"),
+    ] {
+        let args = canonical(&json!({"a": argument}));
+        let preview = Preview { before: file.into(), after: String::new() };
+        let masked = redactor().args(&args, &redactor().secrets(&args, Some(&preview), &[])).unwrap();
+        assert_eq!(masked.replace(MASK, "*"), canonical(&json!({"a": expected})));
+    }
+}
+
+#[test]
 fn one_secret_does_not_uncover_another() {
     let text = |args, text| redactor().text(text, &secrets_of(args));
     assert_eq!(text(json!({"credentials": {"type": "password"}}), "password: old"), "[REDACTED]: [REDACTED]");
@@ -209,7 +277,7 @@ fn a_text_that_is_too_costly_to_search_goes_whole() {
 }
 
 fn fragments() -> impl Strategy<Value = String> {
-    let words = "password|TOKEN|name|value|--token |Bearer |://|@|=|:| |\n|\"|'|`|\\|$(|;|&|[|{|]|é|語|abc1|curl -u |str = \
+    let words = "password|TOKEN|name|value|--token |Bearer |://|@|=|:| |\n|\"|'|`|\\|$(|;|&|[|{|]|é|語|abc1|curl -u |str = |Cookie: |<<E\n|} \
                  |-----BEGIN PRIVATE KEY-----|-----END";
     prop::collection::vec(prop::sample::select(words.split('|').collect::<Vec<_>>()), 0..14)
         .prop_map(|all| all.concat())
@@ -223,6 +291,8 @@ proptest! {
         let text = format!("{before}canary-7{after}");
         let args = json!({"secret": "canary-7", "list": [{key: &text}, &after, 1]});
         prop_assert!(!redactor().text(&text, &secrets_of(args.clone())).contains("canary"));
+        let preview = Preview { before: text, after };
+        prop_assert!(!redactor().preview(&preview, &secrets_of(args.clone())).before.contains("canary"));
         prop_assert!(!masked_args(args).unwrap().to_string().contains("canary"));
     }
 }
