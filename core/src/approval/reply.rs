@@ -36,7 +36,7 @@ pub enum Meaning {
 }
 
 impl Meaning {
-    /// Approving takes the whole message; rejecting only its first word.
+    /// A message approves only if all of it is an approving phrase, but its first word is enough to reject.
     pub fn of(message: &str) -> Self {
         let message = message.trim();
         let text = message.strip_prefix('/').unwrap_or(message).to_ascii_lowercase();
@@ -48,15 +48,32 @@ impl Meaning {
             return Self::Approve(code);
         }
 
-        // `stop_container` and `no-op` are words of their own. Marks around a word, as in `_stop_`, are no part of it.
+        Self::rejection(&text).or_else(|| Self::rejection(without_leading_markup(&text))).unwrap_or(Self::Other)
+    }
+
+    fn rejection(text: &str) -> Option<Self> {
+        // `stop_container` and `no-op` are words of their own. Marks around a word, as in `_stop_`, are no part of it,
+        // and two hyphens are a dash.
         let mut words = text
             .split(|c: char| !c.is_alphanumeric() && !"'’_-".contains(c))
+            .flat_map(|word| word.split("--"))
             .map(|word| word.trim_matches(|c: char| !c.is_alphanumeric()))
             .filter(|word| !word.is_empty());
-        match words.next() {
-            Some(first) if REJECTING.contains(&first) => Self::Reject(words.next().and_then(Code::parse)),
-            _ => Self::Other,
-        }
+        REJECTING.contains(&words.next()?).then(|| Self::Reject(words.next().and_then(Code::parse)))
+    }
+}
+
+/// Slack spells an emoji as `:x:` and a call to everyone as `<!here>`. Their letters are not the message's first word.
+fn without_leading_markup(mut text: &str) -> &str {
+    loop {
+        text = text.trim_start_matches(|c: char| !c.is_alphanumeric() && c != ':' && c != '<');
+        let emoji = text.strip_prefix(':').and_then(|rest| rest.split_once(':'));
+        let emoji = emoji.filter(|(name, _)| !name.is_empty() && !name.contains(char::is_whitespace));
+        text = match emoji.or_else(|| text.strip_prefix("<!")?.split_once('>')) {
+            Some((_, rest)) => rest,
+            None if text.starts_with(':') => &text[1..],
+            None => return text,
+        };
     }
 }
 
@@ -98,6 +115,22 @@ mod tests {
             assert_eq!(meaning("no KQ4827"), Meaning::Reject(Some(Code("KQ4827".into()))), "{open}");
             assert_eq!(meaning("stop_container"), Meaning::Other, "{open}");
             assert_eq!(meaning("approve"), Meaning::Other, "{open}");
+        }
+    }
+
+    #[test]
+    fn slacks_markup_hides_no_rejection_and_makes_no_approval() {
+        for markup in [":octagonal_sign: ", ":x:", "*:-1::skin-tone-2: ", "<!here> ", "<!subteam^S1|@on call>: :x: "] {
+            let meaning = |text: &str| Meaning::of(&format!("{markup}{text}"));
+            assert_eq!(meaning("stop"), Meaning::Reject(None), "{markup}");
+            assert_eq!(meaning("no KQ4827"), Meaning::Reject(Some(Code("KQ4827".into()))), "{markup}");
+            for other in ["approve", "please stop", ""] {
+                assert_eq!(meaning(other), Meaning::Other, "{markup}{other}");
+            }
+        }
+        assert_eq!(Meaning::of("no--wrong cluster"), Meaning::Reject(None));
+        for text in ["<@U1> stop", "approve :x:", "approve--", "git --abort", ":no_entry:"] {
+            assert_eq!(Meaning::of(text), Meaning::Other, "{text}");
         }
     }
 

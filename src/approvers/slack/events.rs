@@ -126,11 +126,12 @@ fn is_reply(event: &Value, message: &str) -> bool {
 }
 
 /// Drops a mention of this user that comes before the first word, where formatting may already have begun.
+/// An emoji's name looks like a word, so a mention after one is dropped too, but only from a rejection.
 fn without_mention(message: &str, user: &str) -> String {
-    match message.split_once(&format!("<@{user}>")) {
-        Some((before, after)) if !before.contains(char::is_alphanumeric) => format!("{before}{after}"),
-        _ => message.to_owned(),
-    }
+    let Some((before, after)) = message.split_once(&format!("<@{user}>")) else { return message.to_owned() };
+    let rest = format!("{before}{after}");
+    let is_dropped = !before.contains(char::is_alphanumeric) || matches!(Meaning::of(&rest), Meaning::Reject(_));
+    if is_dropped { rest } else { message.to_owned() }
 }
 
 /// What the person typed, without Slack's escapes.
