@@ -5,7 +5,7 @@ use ring::{
     rand::{SecureRandom, SystemRandom},
 };
 
-/// In lower-case hex.
+/// Returns the digest in lower-case hex.
 pub fn sha256(bytes: impl AsRef<[u8]>) -> String {
     str::from_utf8(&sha256_digits(bytes.as_ref())).unwrap_or_default().to_owned()
 }
@@ -22,7 +22,7 @@ pub fn sha256_digits(bytes: &[u8]) -> [u8; 64] {
     digits
 }
 
-/// A digest of several values, in which no two lists run together.
+/// A digest of several values. Their boundaries count, so `["ab", "c"]` and `["a", "bc"]` differ.
 pub fn sha256_of_parts<P: AsRef<[u8]>>(parts: impl IntoIterator<Item = P>) -> String {
     let mut hasher = Context::new(&SHA256);
     for part in parts {

@@ -12,12 +12,12 @@ pub use self::ring_provider::install;
 
 pub const JWKS_LIMIT: u64 = 1 << 20;
 const SHORTEST_SECRET: usize = 32;
-/// 2,048 bits in base64.
+/// This is the length of a 2,048-bit RSA modulus in base64.
 const SHORTEST_MODULUS: usize = 342;
-/// 32 bytes in base64.
+/// This is the length of a 32-byte Ed25519 key in base64.
 const ED25519_LENGTH: usize = 43;
 
-/// With EdDSA, RS256 or HS256.
+/// Signs with the header's algorithm, which must be EdDSA, RS256 or HS256.
 pub fn sign(header: &Header, claims: &impl Serialize, key: &EncodingKey) -> jsonwebtoken::errors::Result<String> {
     install();
     jsonwebtoken::encode(header, claims, key)
@@ -50,7 +50,8 @@ impl KeySet {
         Ok(set.keys.into_iter().filter_map(|key| serde_json::from_value(key).ok()).collect())
     }
 
-    /// From a file, where a set with no usable key is a mistake rather than a withdrawal.
+    /// Reads a key file. A file with no usable key is refused, since it is more likely a mistake than a withdrawal of
+    /// keys.
     pub fn from_jwks(text: &str) -> Result<Self, &'static str> {
         let keys = Self::from_any_jwks(text)?;
         if keys.0.is_empty() {

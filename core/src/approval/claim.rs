@@ -10,11 +10,11 @@ use crate::{
 /// Stored as JSON, in the journal too. A conversation has one at most, which the next replaces.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Claim {
-    /// Its slot, a dot, and what tells it from the slot's other claims.
+    /// The id is the slot, which is a digest of the agent and the conversation, then a dot and a unique suffix.
     pub id: String,
     pub agent: String,
     pub conversation: String,
-    /// None once it is finished.
+    /// This is empty once the claim is finished.
     pub approval_ids: Vec<String>,
     pub expire_time: Time,
 }

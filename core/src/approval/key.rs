@@ -8,7 +8,8 @@ use crate::{
     policy::Quorum,
 };
 
-/// Sessions, call ids and connections are not in it, so an approval outlives them.
+/// Identifies the call that an approval is for. It leaves out sessions, call ids and connections, so that an approval
+/// outlives them.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Key {
     pub agent: String,

@@ -10,7 +10,8 @@ const REJECTING: [&str; 9] = ["no", "deny", "reject", "cancel", "stop", "abort",
 pub struct Code(String);
 
 impl Code {
-    /// A random code, without characters that look alike. Each failed `attempt` adds a digit.
+    /// A random code, without characters that look alike. Each further `attempt` adds a digit, which makes another
+    /// collision less likely.
     pub fn random(attempt: usize) -> Self {
         let pick = |from: &[u8]| char::from(from[(uuid::Uuid::now_v7().as_u128() as u32) as usize % from.len()]);
         let letters = std::iter::repeat_n(&b"ACDEFGHJKMNPQRTUVWXY"[..], 2);

@@ -88,7 +88,8 @@ impl<'a> Json<'a> {
         text
     }
 
-    /// An upper bound. A text that grew by doubling would leave as much memory again behind it.
+    /// An upper bound on the canonical text's length. Reserving it at once avoids growing by doubling, which could take
+    /// twice the memory.
     fn length_without_escapes(&self) -> usize {
         match self {
             Self::Null | Self::Bool(_) => "false".len(),
@@ -130,7 +131,7 @@ fn write_list<T>(items: &[T], [open, close]: [char; 2], out: &mut String, write:
 }
 
 fn write_string(text: &str, out: &mut String) {
-    // With no early exit, this is done many bytes at a time.
+    // The scan has no early exit, which lets the compiler check many bytes at a time.
     if text.bytes().fold(false, |found, byte| found | (byte < 0x20) | (byte == b'"') | (byte == b'\\')) {
         // serde_json escapes exactly what RFC 8785 does, and spells it the same way.
         out.push_str(&serde_json::Value::from(text).to_string());

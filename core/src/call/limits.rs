@@ -15,14 +15,14 @@ pub const LIST: Limit = Limit(1000, "1000 entries");
 
 /// Clients accept 4 MiB a message. This leaves room for votes and the rest of a response.
 pub const APPROVAL: Limit = Limit(3 * MIB, "3 MiB");
-/// What the approvals in one response may come to.
+/// The total size of the approvals in one response is bounded by this.
 pub const RESPONSE: usize = 4 * MIB - 64 * KIB;
 /// Every field of a request at its limit, with room to spare.
 pub const REQUEST: Limit = Limit(8 * MIB, "8 MiB");
 /// What the audit keeps of a check that allows no write.
 pub const AUDITED: usize = 64 * KIB;
 
-/// A bound, and how to say it.
+/// A size in bytes, and the same size as an error message spells it.
 #[derive(Clone, Copy)]
 pub struct Limit(pub usize, pub &'static str);
 

@@ -29,7 +29,7 @@ pub struct Call {
     pub preview: Option<Preview>,
     pub resume_state: Vec<u8>,
     pub autonomy_cap: Option<Autonomy>,
-    /// The admin who only wonders about it. Empty for a call of the agent's.
+    /// The admin who asked for the call to be explained. It is empty for an agent's own check.
     pub actor: String,
 }
 
@@ -72,14 +72,14 @@ pub struct Declared {
     pub reason: String,
     pub role: Option<Role>,
     pub advisory: bool,
-    /// The advice holds even where the policy lists the tool as read.
+    /// Whether an advisory level still applies where the policy lists the tool as read.
     pub overrides_read: bool,
     /// The tool's name before a proxy renamed it, if one did.
     pub original_name: String,
 }
 
 impl Declared {
-    /// Whether it gives way to an entry of the `listed` level.
+    /// Whether the declared level is ignored in favour of the policy's entry, whose level is `listed`.
     pub fn is_advisory_for(&self, listed: Option<Level>) -> bool {
         self.advisory && !(self.overrides_read && listed == Some(Level::Read))
     }

@@ -20,7 +20,7 @@ pub struct Origin(pub Option<Arc<Listing>>);
 
 pub struct Listing {
     pub file: Arc<Path>,
-    /// From 1; zero where it is not known.
+    /// Lines count from 1, and zero means that the line is not known.
     pub line: u64,
     pub lint_exempt: Option<String>,
     /// The names of its arguments, where a schema lists them all.

@@ -36,10 +36,11 @@ use self::{inspect::Shape, matches::Patterns};
 use super::re2;
 use crate::call::{Json, limits};
 
-/// Parsing takes about 100 KiB of stack for each bracket when unoptimised. Only what it touches is memory.
+/// An unoptimised parser takes about 100 KiB of stack for each bracket. The large size is cheap, since only the pages
+/// that are touched take memory.
 pub const PARSER_STACK: usize = 64 << 20;
 
-/// Building an `Env` costs ten times what a rule does, so there is one.
+/// Building an `Env` costs ten times as much as evaluating a rule, so all conditions share one.
 static ENV: LazyLock<Arc<Env>> = LazyLock::new(|| Arc::new(rewrite::add_functions(Env::stdlib())));
 
 /// What a function that CEL calls is given, and what it returns.
@@ -56,7 +57,7 @@ pub struct Condition {
     pub loops: u32,
     /// The arguments that it names.
     pub arguments: Vec<String>,
-    /// It also uses `args` in some way that names none.
+    /// Whether it also uses `args` as a whole, and so may read any argument.
     sees_all: bool,
     /// What `policy lint` says of its divisions. Each is a clause whose subject is the rule.
     pub division_warnings: Vec<&'static str>,

@@ -7,7 +7,7 @@ use crate::address;
 
 #[derive(Default)]
 pub struct Console {
-    /// With no path, and no slash at its end.
+    /// The address has no path, and no slash at its end.
     pub url: Option<String>,
     pub sign_in: Option<SignIn>,
 }
@@ -35,7 +35,7 @@ impl Console {
     }
 }
 
-/// As a browser spells it.
+/// Returns the URL's origin as a browser spells it, so that the two can be compared as text.
 fn origin(url: &str) -> Result<String, String> {
     let parsed = url::Url::parse(url.trim()).ok().filter(|url| address::is_safe(url.as_str()) && url.path() == "/");
     let origin = parsed.map(|url| url.origin().ascii_serialization());

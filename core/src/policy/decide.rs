@@ -17,7 +17,7 @@ pub struct Question<'a> {
     pub requester: Result<Option<&'a Person>, &'a Denial>,
     /// The call is tied to an approval, so even a read goes on to that approval.
     pub resumes: bool,
-    /// Those in force.
+    /// The freezes that are in force at `now`.
     pub freezes: &'a [Freeze],
     pub now: Time,
 }
@@ -31,7 +31,7 @@ pub struct Ruling {
 pub enum Decision {
     Deny(Denial),
     Read,
-    /// The store has the last word.
+    /// The call is guarded: its answer depends on stored state, such as approvals and limits.
     Guard(Box<Guard>),
 }
 
@@ -48,9 +48,9 @@ pub struct Guard {
     pub level: Level,
     /// Completes "This action ...".
     pub reason: String,
-    /// The requester's.
+    /// The requester's role.
     pub role: Role,
-    /// The lowest that may use the tool.
+    /// The lowest role that may use the tool.
     pub tool_role: Role,
     pub quorum: Quorum,
     pub handling: Handling,
@@ -97,7 +97,7 @@ impl Policy {
         matcher.deny_rules()?;
         matcher.proposal()?.map_or(Ok(()), Err)?;
 
-        let requester = &question.requester.ok().flatten().ok_or_else(nobody)?.subject;
+        let requester = &question.requester.ok().flatten().ok_or_else(no_requester)?.subject;
         let holds = matcher.find(|effect| matches!(effect, Effect::RequireApproval(_))).or_deny()?;
         if Some(tool.level) != question.declared.level {
             return Err(Denial::new(Reason::GrantMismatch, format!("the policy has since made it {}", tool.level)));
@@ -133,7 +133,7 @@ impl Policy {
             return Ok(Decision::Read);
         }
 
-        let requester = requester.ok_or_else(nobody)?.clone();
+        let requester = requester.ok_or_else(no_requester)?.clone();
         let mut limits = Vec::new();
         for rule in matcher.find(|effect| matches!(effect, Effect::Limit(_))).or_deny()? {
             if let (Effect::Limit(limit), None) = (rule.effect, &proposal) {
@@ -172,7 +172,7 @@ impl Policy {
     pub(super) fn requester<'a>(&self, question: &Question<'a>, tool: &Tool) -> Result<Option<&'a Person>, Denial> {
         let is_named_service = |person: &Person| person.subject.is_service() && self.roles.names(&person.subject);
         match question.requester.map_err(Denial::clone)? {
-            None if self.require_verified || tool.level > Level::Read => Err(nobody()),
+            None if self.require_verified || tool.level > Level::Read => Err(no_requester()),
             Some(person) if self.require_verified && !person.verified && !is_named_service(person) => {
                 let why = "the policy needs the requester's own token, or a service that its roles name";
                 Err(Denial::new(Reason::UnknownRequester, why))
@@ -212,7 +212,7 @@ impl Question<'_> {
     }
 }
 
-fn nobody() -> Denial {
+fn no_requester() -> Denial {
     Denial::new(Reason::UnknownRequester, "the call does not say who it is made for")
 }
 

@@ -18,9 +18,9 @@ pub struct PolicyError {
 /// A mistake in some file.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Mistake {
-    /// From 1; zero where the whole file is at fault.
+    /// Lines count from 1, and zero means that the whole file is at fault.
     pub line: u64,
-    /// Such as `rules[0].effect`. It may be empty.
+    /// The path of the key at fault, such as `rules[0].effect`. It may be empty.
     pub key: String,
     pub problem: String,
 }

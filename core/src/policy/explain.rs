@@ -14,14 +14,14 @@ use crate::{
 pub struct Step {
     pub name: &'static str,
     pub detail: String,
-    /// It gave the verdict.
+    /// Whether this step decided the call.
     pub decided: bool,
     /// The rule that matched or failed, if this step is one.
     pub reached: Option<String>,
 }
 
-/// So that an explanation fits one message.
-const MOST_IDLE_RULES: usize = 200;
+/// Rules that played no part are listed only up to this number, so that an explanation fits one message.
+const MOST_UNMATCHED_RULES: usize = 200;
 
 struct Steps(Vec<Step>);
 
@@ -30,7 +30,7 @@ impl Steps {
         self.0.push(Step { name, detail, decided, reached: None });
     }
 
-    /// `None` where this step ends the check.
+    /// Records a step, and returns `None` if it denied the call.
     fn take<T>(&mut self, name: &'static str, outcome: Result<T, Denial>, say: impl FnOnce(&T) -> String) -> Option<T> {
         self.note(name, outcome.as_ref().map_or_else(|denial| denial.why.clone(), say), outcome.is_err());
         outcome.ok()
@@ -38,7 +38,8 @@ impl Steps {
 }
 
 impl Policy {
-    /// `answer` is the check's reason, rule and message, in which the store has had its say.
+    /// `answer` is the check's final reason, rule and message. It is passed in because stored state, such as a full
+    /// limit, can change what the policy alone would say.
     pub fn explain(&self, question: &Question<'_>, answer: (Reason, &str, &str)) -> Vec<Step> {
         let mut steps = Steps(Vec::new());
         let (reason, rule, message) = answer;
@@ -94,7 +95,7 @@ impl Policy {
 
     fn explain_rules(&self, question: &Question<'_>, (level, role): (Level, Role), deciding: &str, steps: &mut Steps) {
         let outcomes = Matcher::new(self, question, level, role).outcomes();
-        let mut idle = 0;
+        let mut unmatched = 0;
         let label = |rule: &Rule| format!("{} ({})", rule.name, rule.effect.word());
         for (rule, outcome) in outcomes {
             let said = match &outcome {
@@ -104,11 +105,11 @@ impl Policy {
                 Ok(true) => "matches".into(),
                 Err(problem) => format!("fails, because {problem}"),
                 Ok(false) => {
-                    idle += 1;
+                    unmatched += 1;
                     "does not match".into()
                 }
             };
-            if outcome != Ok(false) || idle <= MOST_IDLE_RULES {
+            if outcome != Ok(false) || unmatched <= MOST_UNMATCHED_RULES {
                 let detail = format!("{} {said}", label(rule));
                 let decided = rule.name == deciding;
                 steps.0.push(Step {
@@ -119,8 +120,8 @@ impl Policy {
                 });
             }
         }
-        if idle > MOST_IDLE_RULES {
-            steps.note("rule", format!("{} more do not match", idle - MOST_IDLE_RULES), false);
+        if unmatched > MOST_UNMATCHED_RULES {
+            steps.note("rule", format!("{} more do not match", unmatched - MOST_UNMATCHED_RULES), false);
         }
     }
 }

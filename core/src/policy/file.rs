@@ -110,9 +110,9 @@ pub struct Manifest {
 
 impl<'de> Deserialize<'de> for Manifest {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        struct Either;
+        struct ManifestVisitor;
 
-        impl<'de> de::Visitor<'de> for Either {
+        impl<'de> de::Visitor<'de> for ManifestVisitor {
             type Value = Manifest;
 
             fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -128,7 +128,7 @@ impl<'de> Deserialize<'de> for Manifest {
             }
         }
 
-        deserializer.deserialize_any(Either)
+        deserializer.deserialize_any(ManifestVisitor)
     }
 }
 

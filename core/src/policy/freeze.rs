@@ -26,7 +26,7 @@ pub struct Freeze {
     pub author: Option<Subject>,
     /// A thaw sets this to its own time.
     pub expire_time: Option<Time>,
-    /// It has been deleted, whatever a replica's clock makes of `expire_time`.
+    /// A thaw also sets this flag, so that a sidecar whose clock is behind does not think the freeze still in force.
     pub thawed: bool,
 }
 
@@ -65,7 +65,7 @@ impl Freeze {
         !self.thawed && self.expire_time.is_none_or(|end| now < end)
     }
 
-    /// Those that are in force, which are nearly always all of them.
+    /// The freezes that are in force. That is nearly always all of them, and then nothing is copied.
     pub fn in_force(all: &[Self], now: Time) -> Cow<'_, [Self]> {
         match all.iter().all(|freeze| freeze.is_in_force(now)) {
             true => Cow::Borrowed(all),

@@ -1,4 +1,5 @@
-//! What the policy makes of a proxy's word about a tool: its server's hint, and its name there.
+//! How the policy treats what an MCP proxy declares about a tool: the level that its server hints at, and its name
+//! before the proxy renamed it.
 
 use super::{Policy, rules::Effect};
 use crate::call::Declared;

@@ -34,9 +34,9 @@ pub enum KeySource {
 /// What a token is offered for.
 #[derive(Clone, Copy)]
 pub enum Purpose {
-    /// To say who the agent acts for. The agent holds this token.
+    /// The agent presents the token to show whom it acts for.
     Requester,
-    /// To act as that person.
+    /// A person presents the token to act in their own name.
     Person,
 }
 
@@ -156,7 +156,7 @@ impl Issuer {
     }
 }
 
-/// By its whole name, which may be a URL, or else by a dotted path.
+/// Finds a claim by its whole name first, since that may be a URL with dots in it, and then as a dotted path.
 fn claim<'a>(claims: &'a Value, name: &str) -> &'a Value {
     claims.get(name).unwrap_or_else(|| name.split('.').fold(claims, |value, step| &value[step]))
 }

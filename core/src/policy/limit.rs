@@ -14,12 +14,12 @@ use crate::{
     time::{Span, Time},
 };
 
-/// Each call in a window is a record in the store.
+/// A limit's `calls` is bounded because the store keeps a record for each call in a window.
 pub(super) const MOST_CALLS: u32 = 10_000;
 
 /// A limit as it applies to one call.
 pub struct Limit {
-    /// Names the calls that count together.
+    /// Calls with the same window id count against the same limit.
     pub window: String,
     pub per: Span,
     pub calls: u64,

@@ -62,7 +62,8 @@ impl Policy {
         let text = sources.read(path, yaml::FILE_LIMIT).map_err(Mistake::whole).map_err(here)?;
         let file = File::parse(&text).map_err(here)?;
         let catalog = catalog(&file, path, sources)?;
-        // Taken before any key is read: the version is public, and a new key is no new policy.
+        // The version is computed before any key file is read, because it is public and must not change when a key is
+        // rotated.
         let version = sha256_of_parts(sources.0.iter().filter_map(|source| source.digest.as_ref()))[..12].to_owned();
         let issuers = Issuer::all(&file.identity, path, sources).map_err(here)?;
         Ok(Self {

@@ -12,14 +12,14 @@ use crate::{
 
 pub struct Matcher<'a> {
     rules: Vec<&'a Rule>,
-    /// Built only where some rule concerns the call.
+    /// This is `None` where no rule concerns the call, which saves building it.
     facts: Option<Facts<'a>>,
     /// The call's level, then its listed one if that is lower: declaring a higher level must not
     /// slip a call past the rules for its listed one.
     levels: [Option<Level>; 2],
 }
 
-/// The rules that match, by name, and the first that could not be applied.
+/// The rules that match, sorted by name, and the denial from the first rule that failed.
 pub struct Matches<'a> {
     pub rules: Vec<&'a Rule>,
     failure: Option<Denial>,

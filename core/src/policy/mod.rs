@@ -1,4 +1,4 @@
-//! The policy: its file, and the decision that it makes about a call. Pure, but for loading.
+//! The policy: its file, and the decision that it makes about a call. Only loading does any input or output.
 
 mod catalog;
 mod condition;
@@ -68,7 +68,7 @@ pub struct Approvals {
     pub rejected_for: Span,
     pub grant_for: Span,
     pub max_pending: u64,
-    /// In bytes.
+    /// The size is in bytes.
     pub max_raised: u64,
 }
 

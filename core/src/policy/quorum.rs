@@ -19,7 +19,8 @@ pub struct Quorum {
     pub role: Role,
 }
 
-/// Every vote must fit an approval, with room for some that were not needed.
+/// An approval stores a limited number of votes, so a quorum must stay below that number and leave room for extra
+/// votes.
 pub(super) const MOST_OTHERS: u32 = 20;
 
 impl Quorum {

@@ -18,13 +18,14 @@ use crate::{
     reason::Reason,
 };
 
-/// Roughly the steps of CEL that may run on the runtime's own thread.
+/// Conditions that may take more CEL steps than this count as slow, so that the caller can keep them off the runtime's
+/// threads.
 const INLINE_STEPS: usize = 2048;
 
 pub struct Rule {
     pub name: String,
     pub line: u64,
-    /// Empty where it names no tools.
+    /// This is empty for a rule that names no tools, and so concerns all of them.
     pub globs: Vec<String>,
     levels: Option<Vec<Level>>,
     pub when: Option<Condition>,
@@ -85,7 +86,7 @@ impl Effect {
 }
 
 pub struct Rules {
-    /// By name, so that their order in the file decides nothing.
+    /// The rules are sorted by name, so that their order in the file decides nothing.
     rules: Vec<Rule>,
     globs: GlobSet,
     /// For each glob, the index of its rule.
@@ -209,7 +210,7 @@ impl Rules {
         size > 16 * 1024 || (is_slow(self.loops) && self.concerning(tool).iter().any(|rule| is_slow(rule.loops())))
     }
 
-    /// The rules whose `tools` cover this one, by name.
+    /// The rules whose `tools` cover this tool, sorted by name.
     pub(super) fn concerning(&self, tool: &str) -> Vec<&Rule> {
         let mut found = self.globs.matches(tool);
         found.iter_mut().for_each(|glob| *glob = self.owners[*glob]);

@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::file::File;
 
-/// In draft 7, which editors know best.
+/// The schema uses draft 7, which editors support best.
 pub fn schema() -> Value {
     let mut schema = SchemaSettings::draft07()
         .with_transform(RecursiveTransform(refuse_null))

@@ -9,7 +9,8 @@ use super::error::{Mistake, key_of};
 
 pub const FILE_LIMIT: u64 = 4 << 20;
 
-/// `least` is what an empty file is told that it needs. `no` is text, as in YAML 1.2.
+/// `least` is the smallest valid content, which the error for an empty file suggests. As in YAML 1.2, `no` is text and
+/// not a boolean.
 pub fn parse<T: DeserializeOwned>(text: &str, least: &str) -> Result<T, Mistake> {
     let text = without_empty_documents(text);
     if text.split(['\r', '\n']).all(says_nothing) {

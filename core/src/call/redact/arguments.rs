@@ -11,7 +11,7 @@ pub enum Part {
     Scalar,
 }
 
-/// In the order of the text, and none inside another.
+/// The parts come in the order of the text, and none lies inside another.
 pub fn parts(names: &Names, json: &str) -> impl Iterator<Item = (Range<usize>, Part)> {
     let mut search = Search { names, tokens: Tokens { json, at: 0 }, named: Vec::new() };
     search.value();
@@ -101,7 +101,7 @@ impl Search<'_> {
         Some(first.start..self.tokens.at)
     }
 
-    /// As in a command line: `["--password", "..."]`.
+    /// An array may be a command line, where a secret follows its flag: `["--password", "..."]`.
     fn array(&mut self) {
         let mut follows_flag = false;
         while let Some(item) = self.value() {

@@ -28,7 +28,7 @@ const ENDINGS: [&str; 21] = [
     "cookies",
 ];
 
-/// These mark a place in a list, a request or a text, and open nothing.
+/// These mark a place in a list, a request or a text, and give access to nothing.
 const HARMLESS_ENDINGS: [&str; 8] = [
     "nextpagetoken",
     "prevpagetoken",

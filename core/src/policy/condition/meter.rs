@@ -12,11 +12,11 @@ use super::{Operands, Outcome};
 
 pub const MOST_TURNS: usize = 1 << 22;
 const BYTES_READ_PER_TURN: usize = 64;
-/// So that what an evaluation builds stays within 24 MiB.
+/// At this rate, what an evaluation builds stays within 24 MiB.
 const BYTES_BUILT_PER_TURN: usize = 6;
 
 thread_local! {
-    /// The crate calls plain functions, which can be given no state.
+    /// The count is kept for each thread because the `cel` crate calls plain functions, which can be given no state.
     static SPENT: Cell<usize> = const { Cell::new(0) };
 }
 

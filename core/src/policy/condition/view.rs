@@ -211,12 +211,12 @@ pub fn length(value: &dyn Val) -> usize {
     value.as_sizer().map_or(0, |sizer| *sizer.size() as usize)
 }
 
-/// The items of a list, likewise.
+/// The items of a list, whether it is a view or the crate's own.
 pub fn items<'b, 'v>(list: &'b (dyn Val + 'v)) -> impl Iterator<Item = CowVal<'b, 'v>> {
     (0..length(list) as i64).map_while(move |index| list.as_indexer()?.get(&CelInt::from(index)).ok())
 }
 
-/// The keys of a map, likewise.
+/// The keys of a map, whether it is a view or the crate's own.
 pub fn keys<'b, 'v>(map: &'b (dyn Val + 'v)) -> impl Iterator<Item = &'b (dyn Val + 'v)> {
     let mut keys = map.as_iterable().map(Iterable::iter);
     std::iter::from_fn(move || keys.as_mut()?.next())

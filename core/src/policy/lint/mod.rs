@@ -68,15 +68,15 @@ impl Policy {
 
     fn lint_rule(&self, rule: &Rule, matched: &Tools<'_>) -> Vec<(&'static str, String)> {
         let covered: Vec<_> = matched.iter().copied().filter(|(_, tool)| rule.covers(tool.level)).collect();
-        // Where every tool comes from its call's own word, nothing can be said of names.
+        // A policy that lists no tools and trusts declared levels accepts any name, so no glob can be called wrong.
         let knows_tools = !self.catalog.tools.is_empty() || !self.catalog.trusts_declared;
-        let is_idle = |glob: &&String| {
+        let is_unmatched = |glob: &&String| {
             Glob::new(glob)
                 .map(|glob| glob.compile_matcher())
                 .is_ok_and(|glob| !matched.iter().any(|(name, _)| glob.is_match(name)))
         };
-        let idle = rule.globs.iter().filter(is_idle).filter(|_| knows_tools);
-        let mut problems: Vec<_> = idle
+        let unmatched = rule.globs.iter().filter(is_unmatched).filter(|_| knows_tools);
+        let mut problems: Vec<_> = unmatched
             .map(|glob| {
                 ("no-such-tool", format!("names `{glob}`, which matches no listed tool; mend it, or list the tool"))
             })
@@ -86,11 +86,11 @@ impl Policy {
         }
         match rule.effect {
             Effect::Unattended if problems.is_empty() => problems.extend(
-                self.never_alone(rule, &covered)
+                self.why_never_unattended(rule, &covered)
                     .map(|why| ("unattended-never-applies", format!("can never apply: {why}"))),
             ),
             Effect::RequireApproval(quorum) => {
-                problems.extend(self.unmet(quorum, &covered).map(|why| ("quorum-cannot-be-met", why)))
+                problems.extend(self.why_quorum_is_unmet(quorum, &covered).map(|why| ("quorum-cannot-be-met", why)))
             }
             _ => {}
         }
@@ -99,7 +99,7 @@ impl Policy {
         problems
     }
 
-    fn never_alone(&self, rule: &Rule, covered: &Tools<'_>) -> Option<String> {
+    fn why_never_unattended(&self, rule: &Rule, covered: &Tools<'_>) -> Option<String> {
         let constant =
             |condition: &Option<Condition>, absent| condition.as_ref().map_or(Some(absent), Condition::constant);
         if constant(&rule.when, true) == Some(false) || constant(&rule.unless, false) == Some(true) {
@@ -129,8 +129,9 @@ impl Policy {
         )
     }
 
-    /// An executor's policy names nobody, and only checks the approvers that a grant brings.
-    fn unmet(&self, quorum: file::Quorum, covered: &Tools<'_>) -> Option<String> {
+    /// Says why the quorum cannot be met. A policy with no people and no tools is skipped: it is an executor's, which
+    /// only checks the approvers that a grant names.
+    fn why_quorum_is_unmet(&self, quorum: file::Quorum, covered: &Tools<'_>) -> Option<String> {
         if self.roles.names_nobody() && self.catalog.tools.is_empty() {
             return None;
         }
