@@ -28,7 +28,7 @@ const ENDINGS: [&str; 21] = [
     "cookies",
 ];
 
-/// These mark a place in a list, a request or a text, and open nothing.
+/// These mark a place in a list, a request or a text, and give access to nothing.
 const HARMLESS_ENDINGS: [&str; 8] = [
     "nextpagetoken",
     "prevpagetoken",
@@ -77,6 +77,14 @@ pub struct Names {
 /// A name without its case or separators, last letter first.
 fn letters(name: &str) -> impl Iterator<Item = u8> {
     name.bytes().rev().filter(|b| b.is_ascii_alphanumeric() || !b.is_ascii()).map(|b| b.to_ascii_lowercase())
+}
+
+pub fn is_name(c: char) -> bool {
+    c.is_alphanumeric() || matches!(c, '_' | '-' | '.')
+}
+
+pub fn leading_name(text: &str) -> &str {
+    &text[..text.find(|c| !is_name(c)).unwrap_or(text.len())]
 }
 
 pub fn ends_in(name: &str, endings: &[&str]) -> bool {
