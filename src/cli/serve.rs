@@ -21,7 +21,7 @@ pub struct Args {
     policy: PathBuf,
     #[command(flatten)]
     state: StateDirArg,
-    /// The agent's name, the same on all its replicas
+    /// The agent's name, the same on all its sidecars
     #[arg(long, env = "SAYSO_AGENT", value_name = "NAME", default_value = "default", value_parser = agent)]
     agent: String,
     /// Where to serve gRPC

@@ -26,14 +26,10 @@ use anyhow::Context;
 use arc_swap::ArcSwap;
 use axum::serve::ListenerExt;
 use futures_util::TryStreamExt;
-use tokio::{
-    signal::unix::{SignalKind, signal},
-    task::JoinSet,
-};
+use sayso_core::policy::Policy;
+use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 use tonic::{body::Body, transport::Server};
-
-use sayso_core::policy::Policy;
 use tower::{Layer, util::BoxCloneSyncService};
 
 pub use self::tls::TlsFiles;
@@ -50,7 +46,7 @@ use crate::{
     gate::Gate,
     identity::Tokens,
     store::postgres::{Shipper, Target},
-    system::state_dir::StateDir,
+    system::{signals, state_dir::StateDir},
 };
 
 /// At shutdown the requests in flight, the store and the shipper each get this long, which keeps the total under 10 s.
@@ -120,14 +116,7 @@ pub fn run(config: &Config) -> anyhow::Result<()> {
 async fn start(
     config: &Config,
 ) -> anyhow::Result<Option<(Arc<Gate>, impl Future<Output = anyhow::Result<()>> + use<>)>> {
-    let mut terminate = signal(SignalKind::terminate())?;
-    let mut interrupt = signal(SignalKind::interrupt())?;
-    let mut stop = Box::pin(async move {
-        tokio::select! {
-            _ = terminate.recv() => {}
-            _ = interrupt.recv() => {}
-        }
-    });
+    let mut stop = Box::pin(signals::shutdown()?);
     let prepared = start::prepare(config)?;
     let Listeners { grpc, http, probes, socket, socket_file } = Listeners::bind(config).await?;
     let certificate = prepared.certificate.clone();

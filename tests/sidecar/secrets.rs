@@ -129,7 +129,7 @@ fn an_agent_cannot_mask_what_the_approver_needs_to_see() {
     let sidecar = Sidecar::start();
     let reason = sidecar.check(&delete()).held().reason;
     let call = delete().args(json!({"command": "rm -rf /srv"}));
-    let held = sidecar.check(&justified(call, &format!("password='rm -rf /srv' token='{reason}'"))).held();
+    let held = sidecar.check(&justified(call, &format!("password=/srv token='{reason}'"))).held();
     assert!(held.holds_secret, "a chat, which shows the masked call, must not offer Approve");
     assert_eq!((held.args_json.as_str(), held.reason), (r#"{"command":"rm -rf /srv"}"#, reason));
 }
