@@ -6,6 +6,7 @@
 pub mod address;
 pub mod approval;
 pub mod call;
+pub mod content;
 pub mod digest;
 pub mod jwt;
 pub mod policy;

@@ -7,6 +7,8 @@ mod subject;
 mod surrogate;
 mod words;
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
 pub use json::{ArgsError, Json, Number};
@@ -32,6 +34,9 @@ pub struct Call {
     /// The admin who asked for the call to be explained. It is empty for an agent's own check.
     pub actor: String,
 }
+
+/// Text that the host attaches to a check. `cwd`, `project` and `home` say where paths start.
+pub type Labels = BTreeMap<String, String>;
 
 /// Where in the agent a call comes from, and why. It is shown and audited, and decides nothing.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -10,6 +10,12 @@ macro_rules! fixed_words {
         impl $name {
             pub const WORDS: &[&str] = &[$($word),+];
 
+            /// In any letter case.
+            pub fn from_word(word: &str) -> Option<Self> {
+                $(if word.trim().eq_ignore_ascii_case($word) { return Some(Self::$variant) })+
+                None
+            }
+
             pub fn as_str(self) -> &'static str {
                 match self { $(Self::$variant => $word),+ }
             }
@@ -40,8 +46,8 @@ macro_rules! fixed_words {
         impl<'de> serde::Deserialize<'de> for $name {
             fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
                 $crate::text::from_text(deserializer, "a word", |word| {
-                    $(if word.trim().eq_ignore_ascii_case($word) { return Ok(Self::$variant) })+
-                    Err(format!("unknown value `{word}`; {}", $crate::text::likely_fix(word, $name::WORDS)))
+                    let fix = || $crate::text::likely_fix(word, $name::WORDS);
+                    Self::from_word(word).ok_or_else(|| format!("unknown value `{word}`; {}", fix()))
                 })
             }
         }

@@ -1,0 +1,280 @@
+//! An entry, checked and ready for use.
+
+use std::{
+    collections::HashMap,
+    sync::{Arc, OnceLock},
+};
+
+use regex::Regex;
+
+use super::entry::{self, Entry};
+use crate::{
+    call::fixed_words,
+    content::{Dialect, Kind},
+    text::likely_fix,
+};
+
+fixed_words! {
+    /// What a program does with a word. docs/programs.md explains each.
+    Role {
+        Text = "text",
+        Pattern = "pattern",
+        PatternFile = "pattern_file",
+        Read = "read",
+        Write = "write",
+        Delete = "delete",
+        Folder = "folder",
+        Cd = "cd",
+        Address = "address",
+        Server = "server",
+        Location = "location",
+        Script = "script",
+        Code = "code",
+        CodeFile = "code_file",
+        Sql = "sql",
+        Shell = "shell",
+        ShellFile = "shell_file",
+        RemoteShell = "remote_shell",
+        Command = "command",
+        RemoteCommand = "remote_command",
+        CommandWithInput = "command_with_input",
+        Placeholder = "placeholder",
+        Exec = "exec",
+        Variable = "variable",
+        Assignment = "assignment",
+    }
+}
+
+impl Role {
+    /// Whether a word in this role can be anything, and the program still changes nothing.
+    pub fn is_inert(self) -> bool {
+        matches!(self, Self::Text | Self::Pattern | Self::PatternFile | Self::Read)
+    }
+
+    /// Whether the program takes no more flags of its own once it has an operand in this role.
+    pub fn ends_flags(self) -> bool {
+        matches!(
+            self,
+            Self::Command
+                | Self::RemoteCommand
+                | Self::CommandWithInput
+                | Self::Shell
+                | Self::ShellFile
+                | Self::RemoteShell
+                | Self::CodeFile
+        )
+    }
+
+    /// Whether a flag's value in this role takes the place of a first operand in that one, as `grep -e` does.
+    pub fn stands_for(self, first: Self) -> bool {
+        match first {
+            Self::Pattern => matches!(self, Self::Pattern | Self::PatternFile),
+            Self::Script | Self::CodeFile => matches!(self, Self::Script | Self::Code | Self::CodeFile),
+            _ => false,
+        }
+    }
+
+    fn parse(word: &str) -> Result<Self, String> {
+        Self::from_word(word).ok_or_else(|| format!("unknown role `{word}`; {}", likely_fix(word, Self::WORDS)))
+    }
+}
+
+#[derive(Clone, Default)]
+pub struct Flag {
+    /// One for each value that it takes.
+    pub roles: Vec<Role>,
+    /// Its value is optional, and so must be attached.
+    pub is_optional: bool,
+}
+
+/// The operands' roles: some first ones, one that repeats, and some last ones.
+#[derive(Clone, Default)]
+pub struct Operands {
+    pub first: Vec<Role>,
+    pub repeated: Option<Role>,
+    pub last: Vec<Role>,
+}
+
+/// A regular expression that is compiled on its first use, since most calls use none and there are hundreds.
+#[derive(Clone)]
+pub struct Pattern(Arc<(String, OnceLock<Option<Regex>>)>);
+
+impl Pattern {
+    fn new(source: &Option<String>) -> Result<Option<Self>, String> {
+        let Some(source) = source else { return Ok(None) };
+        regex_syntax::parse(source).map_err(|error| format!("a regular expression is not valid: {error}"))?;
+        Ok(Some(Self(Arc::new((source.clone(), OnceLock::new())))))
+    }
+
+    /// `None` where it is too large to compile.
+    pub fn matches(&self, text: &str) -> Option<bool> {
+        let (source, compiled) = &*self.0;
+        compiled.get_or_init(|| Regex::new(source).ok()).as_ref().map(|regex| regex.is_match(text))
+    }
+}
+
+#[derive(Clone)]
+pub struct Case {
+    pub flags: Vec<String>,
+    /// Each with whether it must match.
+    pub value: Option<(Pattern, bool)>,
+    pub operand: Option<(Pattern, bool)>,
+    pub no_operands: bool,
+    pub unless: Vec<String>,
+    pub kind: Kind,
+    pub effect: Option<String>,
+    pub operands: Option<Operands>,
+    pub reads_cwd: bool,
+}
+
+pub struct Program {
+    pub kind: Kind,
+    pub effect: Option<String>,
+    pub flags: HashMap<String, Flag>,
+    /// The flags that it inherits, nearest first.
+    pub inherited: Vec<Arc<HashMap<String, Flag>>>,
+    pub any_flags: bool,
+    pub single_dash: bool,
+    pub operands: Operands,
+    pub reads_cwd: bool,
+    pub script: Option<Pattern>,
+    pub script_unless: Option<Pattern>,
+    pub stdin: Option<Role>,
+    pub dialect: Option<Dialect>,
+    pub cases: Vec<Case>,
+    commands: HashMap<String, Arc<Program>>,
+    /// The subcommands whose names end in `*`, without that, longest first.
+    families: Vec<(String, Arc<Program>)>,
+}
+
+/// What a subcommand takes from the commands above it.
+#[derive(Clone, Default)]
+pub struct Inheritance {
+    flags: Vec<Arc<HashMap<String, Flag>>>,
+    cases: Vec<Case>,
+    single_dash: bool,
+    is_passed_on: bool,
+}
+
+impl Program {
+    pub fn new(entry: &Entry, from_above: &Inheritance) -> Result<Self, String> {
+        let mut flags = entry.flags.split_whitespace().map(flag).collect::<Result<HashMap<_, _>, _>>()?;
+        let mut cases = entry.cases.iter().map(Case::new).collect::<Result<Vec<_>, _>>()?;
+        for name in cases.iter().flat_map(|case| case.flags.iter().chain(&case.unless)) {
+            if !from_above.flags.iter().any(|flags| flags.contains_key(name)) {
+                flags.entry(name.clone()).or_default();
+            }
+        }
+        cases.extend(from_above.cases.iter().cloned());
+        let single_dash = entry.single_dash || from_above.single_dash;
+        let mut to_below = Inheritance { single_dash, ..Inheritance::default() };
+        if entry.inherit || from_above.is_passed_on {
+            to_below.flags = [vec![Arc::new(flags.clone())], from_above.flags.clone()].concat();
+            to_below.cases = cases.clone();
+            to_below.is_passed_on = true;
+        }
+        let mut program = Self {
+            kind: entry.is.unwrap_or(Kind::Unknown),
+            effect: entry.effect.clone(),
+            flags,
+            inherited: from_above.flags.clone(),
+            any_flags: entry.any_flags,
+            single_dash,
+            operands: Operands::parse(&entry.operands)?,
+            reads_cwd: entry.reads_cwd,
+            script: Pattern::new(&entry.script)?,
+            script_unless: Pattern::new(&entry.script_unless)?,
+            stdin: entry.stdin.as_deref().map(Role::parse).transpose()?,
+            dialect: entry.dialect,
+            cases,
+            commands: HashMap::new(),
+            families: Vec::new(),
+        };
+        for (names, entry) in &entry.commands {
+            let command = Arc::new(Self::new(entry, &to_below).map_err(|problem| format!("{names}: {problem}"))?);
+            for name in names.split_whitespace() {
+                match name.strip_suffix('*') {
+                    Some(start) => program.families.push((start.to_owned(), command.clone())),
+                    None if program.commands.insert(name.to_owned(), command.clone()).is_none() => {}
+                    None => return Err(format!("the subcommand `{name}` is listed twice")),
+                }
+            }
+        }
+        program.families.sort_by_key(|(start, _)| std::cmp::Reverse(start.len()));
+        Ok(program)
+    }
+
+    pub fn flag(&self, name: &str) -> Option<&Flag> {
+        self.flags.get(name).or_else(|| self.inherited.iter().find_map(|flags| flags.get(name)))
+    }
+
+    pub fn has_commands(&self) -> bool {
+        !self.commands.is_empty() || !self.families.is_empty()
+    }
+
+    pub fn command(&self, name: &str) -> Option<&Self> {
+        let family = || self.families.iter().find(|(start, _)| name.starts_with(start)).map(|(_, command)| command);
+        self.commands.get(name).or_else(family).map(Arc::as_ref)
+    }
+
+    /// Whether it is the same whatever words it is given, as `wc` is.
+    pub fn is_inert(&self) -> bool {
+        self.any_flags
+            && !self.has_commands()
+            && self.cases.iter().all(|case| case.kind <= self.kind && case.operands.is_none())
+            && self.operands.repeated.is_some()
+            && self.operands.all().chain(self.flags.values().flat_map(|flag| flag.roles.clone())).all(Role::is_inert)
+    }
+}
+
+fn flag(written: &str) -> Result<(String, Flag), String> {
+    let optional = written.strip_suffix(']').and_then(|rest| rest.split_once("[="));
+    let Some((name, roles)) = optional.or_else(|| written.split_once('=')) else {
+        return Ok((written.to_owned(), Flag::default()));
+    };
+    let roles = roles.split(',').map(|role| if role.is_empty() { Ok(Role::Text) } else { Role::parse(role) });
+    Ok((name.to_owned(), Flag { roles: roles.collect::<Result<_, _>>()?, is_optional: optional.is_some() }))
+}
+
+impl Operands {
+    fn parse(written: &str) -> Result<Self, String> {
+        let mut operands = Self::default();
+        for word in written.split_whitespace() {
+            match (word.strip_suffix("..."), operands.repeated) {
+                (Some(_), Some(_)) => return Err("only one of the operands' roles can repeat".into()),
+                (Some(role), None) => operands.repeated = Some(Role::parse(role)?),
+                (None, None) => operands.first.push(Role::parse(word)?),
+                (None, Some(_)) => operands.last.push(Role::parse(word)?),
+            }
+        }
+        Ok(operands)
+    }
+
+    pub fn all(&self) -> impl Iterator<Item = Role> {
+        self.first.iter().chain(&self.repeated).chain(&self.last).copied()
+    }
+}
+
+impl Case {
+    fn new(case: &entry::Case) -> Result<Self, String> {
+        let either = |must, must_not| match (Pattern::new(must)?, Pattern::new(must_not)?) {
+            (Some(_), Some(_)) => Err("a case takes a pattern or its `_unless`, not both".to_owned()),
+            (must, must_not) => Ok(must.map(|pattern| (pattern, true)).or(must_not.map(|pattern| (pattern, false)))),
+        };
+        let names = |written: &str| written.split_whitespace().map(str::to_owned).collect::<Vec<_>>();
+        if case.flags.contains('=') || case.unless.contains('=') {
+            return Err("a case names flags without `=`; say under the entry's `flags` that one takes a value".into());
+        }
+        Ok(Self {
+            flags: names(&case.flags),
+            value: either(&case.value, &case.value_unless)?,
+            operand: either(&case.operand, &case.operand_unless)?,
+            no_operands: case.no_operands,
+            unless: names(&case.unless),
+            kind: case.is.unwrap_or(Kind::Read),
+            effect: case.effect.clone(),
+            operands: case.operands.as_deref().map(Operands::parse).transpose()?,
+            reads_cwd: case.reads_cwd,
+        })
+    }
+}
