@@ -45,7 +45,11 @@ impl ContentArguments {
     /// The arguments that it names.
     pub fn names(&self) -> impl Iterator<Item = &String> {
         let programs = self.shell.iter().chain(self.argv.as_ref().map(|argv| &argv.argument));
-        programs.chain(self.sql.as_ref().map(|sql| &sql.argument)).chain(&self.reads).chain(&self.writes).chain(&self.urls)
+        programs
+            .chain(self.sql.as_ref().map(|sql| &sql.argument))
+            .chain(&self.reads)
+            .chain(&self.writes)
+            .chain(&self.urls)
     }
 
     /// Whether the content decides the level. Paths and URLs alone leave it to the entry.

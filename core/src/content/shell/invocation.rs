@@ -106,7 +106,10 @@ impl<'a> Invocation<'a> {
                 _ => (start, None),
             };
             // Go's flags take one dash or two.
-            let name = name.strip_prefix('-').filter(|name| program.single_dash && program.flag(name).is_some()).unwrap_or(name);
+            let name = name
+                .strip_prefix('-')
+                .filter(|name| program.single_dash && program.flag(name).is_some())
+                .unwrap_or(name);
             return self.add_flag(name, program.flag(name), value, rest);
         }
         for (at, letter) in start.char_indices().skip(1) {
@@ -179,7 +182,8 @@ impl<'a> Invocation<'a> {
     /// Whether a case might apply, depending on a word that is not known.
     pub fn is_undecided(&self) -> bool {
         self.program.cases.iter().any(|case| {
-            let values = self.flags.iter().filter(|given| case.flags.contains(&given.name)).flat_map(|flag| &flag.values);
+            let values =
+                self.flags.iter().filter(|given| case.flags.contains(&given.name)).flat_map(|flag| &flag.values);
             (case.operand.is_some() && self.operands.iter().any(|operand| operand.exact().is_none()))
                 || (case.value.is_some() && values.into_iter().any(|value| value.exact().is_none()))
         })

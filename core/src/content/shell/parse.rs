@@ -98,7 +98,8 @@ fn tokens(text: &str, budget: &mut Budget) -> Result<Vec<Token>, Refusal> {
     }
     // Without a last line feed, the tokenizer never returns from a here-document whose delimiter is empty.
     let text = format!("{text}\n");
-    let tokens = with_stack(expansions / 4, || brush_parser::uncached_tokenize_str(&text, &OPTIONS.tokenizer_options()));
+    let tokens =
+        with_stack(expansions / 4, || brush_parser::uncached_tokenize_str(&text, &OPTIONS.tokenizer_options()));
     tokens.map_err(|_| UNREADABLE)
 }
 
@@ -127,7 +128,8 @@ fn check_tokens(tokens: &[Token], budget: &mut Budget) -> Result<usize, Refusal>
                 // The parser panics at a descriptor that overflows, and takes `{name}>`, which sets a variable, for a word.
                 let is_odd_descriptor = (text.len() > 9 && text.bytes().all(|byte| byte.is_ascii_digit()))
                     || (text.len() > 2 && text.starts_with('{') && text.ends_with('}'));
-                let redirects = |next: &Token| matches!(next, Token::Operator(operator, _) if operator.starts_with(['<', '>']));
+                let redirects =
+                    |next: &Token| matches!(next, Token::Operator(operator, _) if operator.starts_with(['<', '>']));
                 if is_odd_descriptor && next.is_some_and(|next| redirects(next) && touch(token, next)) {
                     return Err(UNREADABLE);
                 }

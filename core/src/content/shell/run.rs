@@ -18,7 +18,8 @@ impl Judge<'_> {
         if !self.content.has_room(size) {
             return;
         }
-        let (folder, name) = first.text.rsplit_once('/').map_or((None, &*first.text), |(folder, name)| (Some(folder), name));
+        let (folder, name) =
+            first.text.rsplit_once('/').map_or((None, &*first.text), |(folder, name)| (Some(folder), name));
         let is_the_usual_one = folder.is_none_or(|folder| SYSTEM_FOLDERS.contains(&folder));
         let program = if is_the_usual_one { name } else { &first.text }.to_owned();
         self.content.commands.push(Command { program, args: args.iter().map(|word| word.text.clone()).collect() });
@@ -119,7 +120,14 @@ impl Judge<'_> {
     }
 
     /// Acts on words in one role. False where they are not known to be safe in it.
-    fn take(&mut self, role: Role, words: &[&Word], program: &Program, placeholder: Option<&str>, input: Input<'_>) -> bool {
+    fn take(
+        &mut self,
+        role: Role,
+        words: &[&Word],
+        program: &Program,
+        placeholder: Option<&str>,
+        input: Input<'_>,
+    ) -> bool {
         let Some(&word) = words.first() else { return false };
         let owned = || words.iter().map(|word| (*word).clone()).collect::<Vec<_>>();
         match role {
@@ -142,7 +150,8 @@ impl Judge<'_> {
                     (Some(pattern), Some(text)) => pattern.matches(text),
                     (_, None) => None,
                 };
-                return matches(&program.script, true) == Some(true) && matches(&program.script_unless, false) == Some(false);
+                return matches(&program.script, true) == Some(true)
+                    && matches(&program.script_unless, false) == Some(false);
             }
             Role::CodeFile | Role::ShellFile if matches!(word.text.as_str(), "-" | "/dev/stdin") => {
                 let input = if word.exact().is_some() { input } else { Input::Unknown };
@@ -269,9 +278,11 @@ fn is_something_to_run(role: Role) -> bool {
 /// The words, where those that hold `placeholder` are filled in at run time with text that begins like `start`.
 fn filled_in(words: &[Word], placeholder: &str, start: &str) -> Vec<Word> {
     let fill = |word: &Word| match word.text.find(placeholder).filter(|_| !placeholder.is_empty()) {
-        Some(0) if word.fixed > 0 => {
-            Word { is_pattern: word.is_pattern, splits: word.splits, ..Word::variable(&format!("{start}{}", word.text), start.len()) }
-        }
+        Some(0) if word.fixed > 0 => Word {
+            is_pattern: word.is_pattern,
+            splits: word.splits,
+            ..Word::variable(&format!("{start}{}", word.text), start.len())
+        },
         Some(at) => Word { fixed: word.fixed.min(at), is_variable: true, ..word.clone() },
         None => word.clone(),
     };

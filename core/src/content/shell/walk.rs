@@ -10,8 +10,18 @@ use crate::content::{Kind, paths::Access, urls};
 
 /// Variables that change only how output looks.
 const COSMETIC: [&str; 12] = [
-    "LANG", "LANGUAGE", "LC_ALL", "LC_COLLATE", "LC_CTYPE", "LC_NUMERIC", "LC_TIME", "TZ", "NO_COLOR", "FORCE_COLOR",
-    "COLUMNS", "LINES",
+    "LANG",
+    "LANGUAGE",
+    "LC_ALL",
+    "LC_COLLATE",
+    "LC_CTYPE",
+    "LC_NUMERIC",
+    "LC_TIME",
+    "TZ",
+    "NO_COLOR",
+    "FORCE_COLOR",
+    "COLUMNS",
+    "LINES",
 ];
 
 /// What a redirection gives a command as its standard input.
@@ -85,7 +95,8 @@ impl Judge<'_> {
             CompoundCommand::BraceGroup(group) => self.list(&group.list),
             CompoundCommand::Subshell(subshell) => self.apart(|judge| judge.list(&subshell.list)),
             CompoundCommand::IfClause(clause) => {
-                let others = clause.elses.iter().flatten().flat_map(|other| other.condition.iter().chain([&other.body]));
+                let others =
+                    clause.elses.iter().flatten().flat_map(|other| other.condition.iter().chain([&other.body]));
                 [&clause.condition, &clause.then].into_iter().chain(others).for_each(|list| self.list(list));
             }
             CompoundCommand::CaseClause(clause) => {
@@ -137,7 +148,9 @@ impl Judge<'_> {
         let mut waiting = vec![test];
         while let Some(test) = waiting.pop() {
             match test {
-                ExtendedTestExpr::And(left, right) | ExtendedTestExpr::Or(left, right) => waiting.extend([&**left, right]),
+                ExtendedTestExpr::And(left, right) | ExtendedTestExpr::Or(left, right) => {
+                    waiting.extend([&**left, right])
+                }
                 ExtendedTestExpr::Not(inner) | ExtendedTestExpr::Parenthesized(inner) => waiting.push(inner),
                 ExtendedTestExpr::UnaryTest(predicate, operand) => {
                     self.word(&operand.value);
@@ -204,7 +217,8 @@ impl Judge<'_> {
     }
 
     fn assignment(&mut self, assignment: &ast::Assignment, source: &ast::Word, command: &ast::SimpleCommand) {
-        let (AssignmentName::VariableName(name), AssignmentValue::Scalar(value)) = (&assignment.name, &assignment.value)
+        let (AssignmentName::VariableName(name), AssignmentValue::Scalar(value)) =
+            (&assignment.name, &assignment.value)
         else {
             self.commands_within(&source.value);
             return self.content.note_opaque("it sets an array, whose subscript can run a command");
@@ -219,7 +233,8 @@ impl Judge<'_> {
     /// Programs do not see such a variable unless it is exported already, and by custom those are in upper case.
     pub(super) fn set_shell_variable(&mut self, name: &str) {
         let is_lower_case = name.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'_'));
-        let is_exported_by_some = name.contains("proxy") || name.starts_with("npm_") || matches!(name, "path" | "cdpath");
+        let is_exported_by_some =
+            name.contains("proxy") || name.starts_with("npm_") || matches!(name, "path" | "cdpath");
         if !name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_') {
             self.content.note_opaque("it sets something other than a plain variable");
         } else if !is_lower_case || is_exported_by_some {
