@@ -14,7 +14,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     fs::write(PathBuf::from(env::var("OUT_DIR")?).join("descriptors.bin"), descriptors.encode_to_vec())?;
 
     let serde = "#[derive(serde::Serialize, serde::Deserialize)]";
-    let mut builder = tonic_prost_build::configure().codec_path("super::Codec");
+    let mut builder = tonic_prost_build::configure().codec_path("super::Codec").btree_map(".");
     for name in STORED_ENUMS {
         let attribute = format!(r#"{serde} #[serde(rename_all = "snake_case")]"#);
         builder = builder.enum_attribute(format!(".sayso.v1.{name}"), attribute);

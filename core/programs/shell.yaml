@@ -4,7 +4,6 @@
   is: read
   any_flags: true
   operands: text...
-  cases: []
   examples:
     read: ["true", "pwd -P", "sleep 2"]
     confirm: ["true > emptied.txt"]
@@ -21,6 +20,7 @@ echo:
 
 printf:
   is: read
+  flags_first: true
   # `-v` and `%n` assign to a variable, and a subscript in its name is run.
   operands: script text...
   script_unless: '%[^%a-mo-zA-Z]*[hjlLtz]*n'
@@ -88,7 +88,7 @@ set:
     - {no_operands: true, unless: -e -u -x -v +e +u +x +v -o, is: credential, effect: show the environment}
   examples:
     read: ["set -euo pipefail"]
-    unknown: ["set -a", "set -o allexport", "set -- a b"]
+    unknown: ["set -ea", "set -o allexport", "set -- a b"]
     credential: ["set"]
 
 "export declare typeset local readonly":
@@ -119,7 +119,6 @@ env:
   operands: assignment... command
   cases:
     - {no_operands: true, is: credential, effect: show the environment}
-    - {operand: '=', is: read}
   examples:
     read: ["env LC_ALL=C printf x"]
     unknown: ["env LD_PRELOAD=./x.so true", "env -i true", "env -S 'true x'"]

@@ -1,7 +1,10 @@
 //! One line of the journal. Whoever makes an event has already redacted it.
 
+use std::sync::Arc;
+
 use sayso_core::{
-    call::{Autonomy, CallContext, Level, Mode, Preview, Role, Subject},
+    call::{Autonomy, CallContext, Labels, Level, Mode, Preview, Role, Subject},
+    content::ContentArguments,
     policy::{Freeze, Quorum},
     reason::Reason,
     time::Time,
@@ -66,6 +69,10 @@ pub struct Event {
     #[serde(skip_serializing_if = "unset")]
     pub policy_version: String,
     #[serde(skip_serializing_if = "unset")]
+    pub effects: Vec<String>,
+    #[serde(skip_serializing_if = "unset")]
+    pub labels: Labels,
+    #[serde(skip_serializing_if = "unset")]
     pub args_json: String,
     #[serde(skip_serializing_if = "unset")]
     pub args_truncated: bool,
@@ -104,6 +111,8 @@ pub struct Inputs {
     #[serde(skip_serializing_if = "unset")]
     pub declared_advisory: bool,
     #[serde(skip_serializing_if = "unset")]
+    pub declared_content: Option<Arc<ContentArguments>>,
+    #[serde(skip_serializing_if = "unset")]
     pub autonomy_cap: Option<Autonomy>,
     #[serde(skip_serializing_if = "unset")]
     pub named_approval: bool,
@@ -127,6 +136,7 @@ impl Event {
             message: self.message.clone(),
             decision_id: self.decision_id.clone(),
             policy_version: self.policy_version.clone(),
+            effects: self.effects.clone(),
             ..Self::new(self.kind)
         }
     }

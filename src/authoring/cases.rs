@@ -6,7 +6,7 @@ use std::{
 };
 
 use sayso_core::{
-    call::{Autonomy, Level, Role},
+    call::{Autonomy, Labels, Level, Role},
     policy::{
         Mistake, PolicyError, PositiveDuration,
         yaml::{self, written},
@@ -85,6 +85,10 @@ pub struct Check {
     pub role: Option<Role>,
     #[serde(default, deserialize_with = "written")]
     pub autonomy_cap: Option<Autonomy>,
+    #[serde(default)]
+    pub labels: Labels,
+    #[serde(default)]
+    pub agent_path: Vec<String>,
 }
 
 #[derive(Deserialize)]

@@ -1,9 +1,9 @@
 //! Judges audited checks again under another policy. It compares what a policy alone decides, and keeps only counts.
 
-use std::{collections::BTreeMap, fmt};
+use std::{collections::BTreeMap, fmt, sync::Arc};
 
 use sayso_core::{
-    call::{Declared, Json, Person, Subject},
+    call::{Declared, Json, MASK, Person, Subject},
     policy::{Decision, Handling, Policy, Question, Quorum},
 };
 use serde::{Serialize, Serializer};
@@ -134,6 +134,9 @@ fn new_judgement(policy: &Policy, event: &AuditEvent) -> Result<(Judgement, Stri
     if event.args_hash.is_empty() {
         return Err("its arguments were redacted");
     }
+    if event.labels.values().any(|value| value.contains(MASK)) {
+        return Err("its labels were redacted");
+    }
     let args =
         Json::parse_args(&event.args_json).ok().filter(|_| !event.args_truncated).ok_or("its arguments were cut")?;
     let inputs = event.inputs.clone().unwrap_or_default();
@@ -144,12 +147,15 @@ fn new_judgement(policy: &Policy, event: &AuditEvent) -> Result<(Judgement, Stri
         level: inputs.declared_level().to_core(),
         role: inputs.declared_role().to_core(),
         advisory: inputs.declared_advisory,
+        content: inputs.declared_content.clone().and_then(|content| content.try_into().ok()).map(Arc::new),
         ..Declared::default()
     };
     let question = Question {
         agent: &event.agent,
         tool: &event.tool,
         args: &args,
+        labels: &event.labels,
+        agent_path: event.context.as_ref().map_or(&[], |context| &context.agent_path),
         declared: &declared,
         autonomy_cap: inputs.autonomy_cap().to_core(),
         requester: Ok(person.as_ref()),

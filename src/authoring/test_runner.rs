@@ -10,7 +10,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 use arc_swap::ArcSwap;
 use parking_lot::Mutex;
 use sayso_core::{
-    call::{Call, Declared, Person, Requester, Subject},
+    call::{Call, CallContext, Declared, Person, Requester, Subject},
     policy::{Policy, Sources},
     time::{Span, Time},
 };
@@ -201,6 +201,8 @@ impl Runner {
             conversation: check.conversation.unwrap_or_else(|| CONVERSATION.into()),
             declared: Declared { level: check.level, role: check.role, ..Declared::default() },
             autonomy_cap: check.autonomy_cap,
+            labels: check.labels,
+            context: Some(CallContext { agent_path: check.agent_path, ..CallContext::default() }),
             ..Call::default()
         };
         let (mut answer, steps) = gate.explain(call.clone(), requester.clone()).await?;

@@ -44,6 +44,9 @@ pub struct Args {
     /// The conversation that the person is in
     #[arg(long, default_value = "cli")]
     conversation: String,
+    /// Text to attach, such as ticket=CHG-12. `cwd`, `project` and `home` say where paths start. May be repeated
+    #[arg(long, value_name = "NAME=VALUE", value_parser = label)]
+    label: Vec<(String, String)>,
     /// Use this approval alone, and raise no new one
     #[arg(long, value_name = "ID")]
     approval_id: Option<String>,
@@ -162,8 +165,14 @@ impl Args {
             preview: (preview != Preview::default()).then_some(preview),
             resume_state: Vec::new(),
             autonomy_cap: self.autonomy_cap.unwrap_or_default(),
+            labels: self.label.iter().cloned().collect(),
         })
     }
+}
+
+fn label(typed: &str) -> Result<(String, String)> {
+    let (name, value) = typed.split_once('=').context("write it as NAME=VALUE")?;
+    Ok((name.to_owned(), value.to_owned()))
 }
 
 /// The arguments as they were typed, or from stdin for `-`.

@@ -14,7 +14,7 @@ use sayso_core::{
 use super::{Error, Gate, events, guarded::Guarded, keys, wording};
 use crate::{
     audit::Event,
-    identity::{Approver, Backing, Caller, Claims, Grant, Kind},
+    identity::{Approver, Backing, Caller, Circumstances, Claims, Grant, Kind},
     proto::{EventKind, Verdict},
     store::{Receipt, Record, Staged, StoreError, Txn},
 };
@@ -61,6 +61,7 @@ pub fn issue(txn: &mut Txn, call: &Guarded, approval: Option<&Approval>) -> Resu
         role: call.guard.role,
         args_hash: key.hashes.as_ref().map(|hashes| hashes.args.clone()).unwrap_or_default(),
         approvers: votes.map(|vote| vote.subject.clone()).collect(),
+        circumstances: call.circumstances.clone(),
     })?;
     let grant = Grant {
         decision_id: call.event.decision_id.clone(),
@@ -149,13 +150,16 @@ impl Gate {
             if !differences.is_empty() {
                 return Err(wording::grant_mismatch(&differences));
             }
+            let Circumstances { labels, groups, agent_path, content } = claims.circumstances.clone();
             let question = Question {
                 agent: &self.agent,
                 tool: &claims.tool,
                 args: &args,
-                declared: &Declared { level: Some(claims.level), ..Declared::default() },
+                labels: &labels,
+                agent_path: &agent_path,
+                declared: &Declared { level: Some(claims.level), content, ..Declared::default() },
                 autonomy_cap: None,
-                requester: Ok(Some(&Person::named(claims.sub.clone()))),
+                requester: Ok(Some(&Person { groups, ..Person::named(claims.sub.clone()) })),
                 resumes: false,
                 freezes: &[],
                 now: self.store.clock().read().now,

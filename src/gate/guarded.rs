@@ -17,7 +17,7 @@ use sayso_core::{
 use super::{FullApproval, events, grants, raise_budget::RaiseBudget, roles::RoleLookup, wording};
 use crate::{
     audit::Event,
-    identity::SigningKey,
+    identity::{Circumstances, SigningKey},
     proto::{EventKind, Verdict},
     store::{Payload, Record, Staged, StoreError, Txn},
 };
@@ -30,6 +30,7 @@ pub struct Guarded {
     pub holds_secret: bool,
     /// In any part of the request, even its justification.
     pub came_with_secret: bool,
+    pub circumstances: Circumstances,
     pub approval_id: Option<String>,
     pub mode: Mode,
     pub terms: Approvals,

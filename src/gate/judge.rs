@@ -10,9 +10,10 @@ use sayso_core::{
     reason::Reason,
 };
 
-use super::{Error, Gate, events, guarded::Guarded, requester::Identified};
+use super::{Error, Gate, events, guarded::Guarded, masking, requester::Identified};
 use crate::{
     audit::{Event, Inputs},
+    identity::Circumstances,
     proto::{EventKind, Verdict},
     store::Payload,
 };
@@ -46,6 +47,8 @@ impl Gate {
             agent: &self.agent,
             tool: &call.tool,
             args,
+            labels: &call.labels,
+            agent_path: call.context.as_ref().map_or(&[], |context| &context.agent_path),
             declared: &call.declared,
             autonomy_cap: call.autonomy_cap,
             requester: requester.as_ref().map(Option::as_deref),
@@ -76,6 +79,8 @@ impl Gate {
             decision_id: new_id("dc"),
             approval_id: call.approval_id.clone().unwrap_or_default(),
             policy_version: policy.version.clone(),
+            effects: masking::effects(&ruling.content, &policy.redactor, &secrets),
+            labels: masking::labels(&call.labels, &policy.redactor, &secrets),
             args_hash: if masked.is_some() { String::new() } else { sha256(&canonical) },
             preview: call.preview.as_ref().map(|preview| policy.redactor.preview(preview, &secrets)),
             context: call
@@ -87,6 +92,7 @@ impl Gate {
                 declared_level: call.declared.level,
                 declared_role: call.declared.role,
                 declared_advisory: policy.is_advisory(&call.tool, &call.declared),
+                declared_content: call.declared.content.clone(),
                 autonomy_cap: call.autonomy_cap,
                 named_approval: call.approval_id.is_some(),
                 mode: call.mode,
@@ -119,7 +125,10 @@ impl Gate {
         came_with_secret: bool,
         event: Event,
     ) -> Result<Box<Guarded>, Error> {
-        let holds_secret = masked.is_some() || event.preview != call.preview;
+        let holds_secret = masked.is_some() || event.preview != call.preview || event.labels != call.labels;
+        let circumstances = Circumstances::of(policy, &call, &guard.requester);
+        let labels = call.labels.iter().flat_map(|(name, value)| [name, value]);
+        let labels = if call.labels.is_empty() { String::new() } else { sha256_of_parts(labels) };
         let preview = call.preview.as_ref().map_or(["", ""], |preview| [&preview.before, &preview.after]);
         let key = Key {
             agent: self.agent.clone(),
@@ -127,7 +136,7 @@ impl Gate {
             conversation: call.conversation,
             tool: call.tool,
             level: guard.level,
-            hashes: Some(Hashes { args: sha256(&args_json), preview: sha256_of_parts(preview) }),
+            hashes: Some(Hashes { args: sha256(&args_json), preview: sha256_of_parts(preview), labels }),
             quorum: guard.quorum,
             proposal: matches!(guard.handling, Handling::Proposal(_)),
         };
@@ -141,6 +150,8 @@ impl Gate {
             context: event.context.clone().map(Into::into),
             resume_state: call.resume_state,
             abridged: false,
+            effects: event.effects.clone(),
+            labels: event.labels.clone(),
             secret_keys: if holds_secret { policy.redactor.keys().to_vec() } else { Vec::new() },
         };
         limits::APPROVAL.check("this call's approval, which holds its arguments twice,", payload.wire_size(&key))?;
@@ -152,6 +163,7 @@ impl Gate {
             payload,
             holds_secret,
             came_with_secret,
+            circumstances,
             approval_id: call.approval_id,
             mode: call.mode,
             terms: policy.approvals,

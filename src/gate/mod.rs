@@ -11,6 +11,7 @@ mod grants;
 mod guarded;
 mod judge;
 mod keys;
+mod masking;
 mod raise_budget;
 mod record;
 mod reload;

@@ -1,8 +1,11 @@
 //! A grant: signed proof that one exact call was allowed, which an executor can spend once.
 
+use std::sync::Arc;
+
 use sayso_core::{
-    call::{Level, Role, Subject},
-    policy::{Quorum, Roles},
+    call::{Call, Labels, Level, Person, Role, Subject},
+    content::ContentArguments,
+    policy::{Policy, Quorum, Roles},
     time::{Span, Time},
 };
 use serde::{Deserialize, Serialize};
@@ -20,6 +23,35 @@ pub struct Claims {
     pub role: Role,
     pub args_hash: String,
     pub approvers: Vec<Subject>,
+    #[serde(flatten)]
+    pub circumstances: Circumstances,
+}
+
+/// What else the rules saw of a call, which they must see again when its grant is redeemed.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Circumstances {
+    #[serde(skip_serializing_if = "Labels::is_empty")]
+    pub labels: Labels,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub groups: Vec<Subject>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub agent_path: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub content: Option<Arc<ContentArguments>>,
+}
+
+impl Circumstances {
+    /// Groups and paths can be long, and a grant may have to fit a header, so it has them only where a rule needs them.
+    pub fn of(policy: &Policy, call: &Call, requester: &Person) -> Self {
+        let context = call.context.as_ref().filter(|_| policy.rules.use_variable("agent_path"));
+        Self {
+            labels: call.labels.clone(),
+            groups: if policy.rules.use_variable("groups") { requester.groups.clone() } else { Vec::new() },
+            agent_path: context.map(|context| context.agent_path.clone()).unwrap_or_default(),
+            content: call.declared.content.clone(),
+        }
+    }
 }
 
 /// What the store knows of one. Stored as JSON, in the journal too.

@@ -4,6 +4,7 @@
 use sayso_core::{
     approval::{ApprovalState, CallResult, Choice},
     call::{Autonomy, CallContext, Level, Preview, Role},
+    content,
     reason::Reason,
 };
 
@@ -74,4 +75,30 @@ convert_structs! {
     CallContext { agent_path, session_id, call_id, justification }
     CallResult { succeeded, summary }
     Preview { before, after }
+}
+
+impl From<content::ContentArguments> for pb::ContentArguments {
+    fn from(content::ContentArguments { shell, argv, sql, reads, writes, urls }: content::ContentArguments) -> Self {
+        let (argv, program) = argv.map(|argv| (argv.argument, argv.program.unwrap_or_default())).unwrap_or_default();
+        let (sql, dialect) = sql.map(|sql| (sql.argument, sql.dialect.to_string())).unwrap_or_default();
+        Self { shell: shell.unwrap_or_default(), argv, program, sql, dialect, reads, writes, urls }
+    }
+}
+
+impl TryFrom<pb::ContentArguments> for content::ContentArguments {
+    type Error = &'static str;
+
+    fn try_from(wire: pb::ContentArguments) -> Result<Self, Self::Error> {
+        let pb::ContentArguments { shell, argv, program, sql, dialect, reads, writes, urls } = wire;
+        let given = |text: String| Some(text).filter(|text| !text.is_empty());
+        let dialect = content::Dialect::from_word(&dialect).ok_or("`sql` needs the dialect postgres, mysql or sqlite");
+        Ok(Self {
+            shell: given(shell),
+            argv: given(argv).map(|argument| content::Argv { argument, program: given(program) }),
+            sql: given(sql).map(|argument| dialect.map(|dialect| content::Sql { argument, dialect })).transpose()?,
+            reads,
+            writes,
+            urls,
+        })
+    }
 }

@@ -3,11 +3,13 @@
 
 use std::collections::HashSet;
 
+use prost::Message;
 use sayso_core::{
     call::{
-        Call, CallContext, Declared, Level, LoneSurrogate, Mode, Person, Requester, Subject,
+        Call, CallContext, Declared, Labels, Level, LoneSurrogate, Mode, Person, Requester, Subject,
         limits::{self, Limit},
     },
+    content::ContentArguments,
     digest::new_id,
     policy::Freeze,
     time::{Span, Time},
@@ -96,8 +98,15 @@ fn level(field: &str, value: i32) -> Result<Option<Level>, Status> {
 }
 
 fn declared(metadata: pb::ToolMetadata) -> Result<Declared, Status> {
-    let pb::ToolMetadata { level: declared_level, reason, required_role, advisory, overrides_read, original_name } =
-        metadata;
+    let pb::ToolMetadata {
+        level: declared_level,
+        reason,
+        required_role,
+        advisory,
+        overrides_read,
+        original_name,
+        content,
+    } = metadata;
     let role = known::<pb::Role>("declared.required_role", required_role)?.into();
     Ok(Declared {
         level: level("declared.level", declared_level)?,
@@ -106,7 +115,26 @@ fn declared(metadata: pb::ToolMetadata) -> Result<Declared, Status> {
         advisory,
         overrides_read,
         original_name: name("declared.original_name", original_name)?,
+        content: content.map(content_arguments).transpose()?.and_then(ContentArguments::if_any),
     })
+}
+
+fn content_arguments(content: pb::ContentArguments) -> Result<ContentArguments, Status> {
+    check_size(limits::NAME, "declared.content", content.encoded_len())?;
+    content.try_into().map_err(|problem| Status::invalid_argument(format!("declared.content: {problem}")))
+}
+
+fn labels(labels: Labels) -> Result<Labels, Status> {
+    check_size(limits::LABELS, "labels", labels.len())?;
+    check_size(limits::TEXT, "labels", labels.iter().map(|(name, value)| name.len() + value.len()).sum())?;
+    let is_plain = |name: &String| {
+        (1..=64).contains(&name.len())
+            && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-./".contains(&byte))
+    };
+    if !labels.keys().all(is_plain) {
+        return Err(Status::invalid_argument("a name in labels is not 1 to 64 letters, digits, `_`, `-`, `.` or `/`"));
+    }
+    Ok(labels)
 }
 
 fn arguments(args_json: String) -> Result<String, Status> {
@@ -139,6 +167,7 @@ pub fn check(request: pb::CheckToolRequest) -> Result<(Call, Option<Requester>),
         preview,
         resume_state,
         autonomy_cap,
+        labels: given_labels,
     } = request;
     let preview_size = preview.as_ref().map_or(0, |pb::Preview { before, after }| before.len() + after.len());
     check_size(limits::PREVIEW, "preview", preview_size)?;
@@ -157,6 +186,7 @@ pub fn check(request: pb::CheckToolRequest) -> Result<(Call, Option<Requester>),
         context: call_context.map(context).transpose()?,
         preview: preview.filter(|_| preview_size > 0).map(Into::into),
         resume_state,
+        labels: labels(given_labels)?,
         actor: String::new(),
         autonomy_cap: known::<pb::Autonomy>("autonomy_cap", autonomy_cap)?.into(),
     };

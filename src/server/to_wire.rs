@@ -131,6 +131,8 @@ pub fn approval(FullApproval { approval, payload }: FullApproval, for_agent: boo
         holds_secret: approval.holds_secret,
         abridged: payload.abridged,
         reason_declared: payload.reason_declared,
+        effects: payload.effects,
+        labels: payload.labels,
     }
 }
 
@@ -151,6 +153,7 @@ impl From<Checked> for pb::CheckToolResponse {
             policy_version: event.policy_version,
             retry_after: attachments.retry_after.and_then(|wait| wait.to_std().ok()?.try_into().ok()),
             warning,
+            effects: event.effects,
         }
     }
 }
@@ -228,6 +231,8 @@ impl From<Event> for pb::AuditEvent {
             signature: event.signature,
             credential: event.credential,
             quorum: event.quorum.map(Into::into),
+            effects: event.effects,
+            labels: event.labels,
             inputs: (event.inputs != Inputs::default()).then(|| event.inputs.into()),
         }
     }
@@ -240,6 +245,7 @@ impl From<Inputs> for pb::CheckInputs {
             declared_level: level(inputs.declared_level),
             declared_role: role(inputs.declared_role.unwrap_or(Role::None)),
             declared_advisory: inputs.declared_advisory,
+            declared_content: inputs.declared_content.as_deref().cloned().map(Into::into),
             autonomy_cap: autonomy(inputs.autonomy_cap),
             named_approval: inputs.named_approval,
             mode: i32::from(match inputs.mode {

@@ -1,6 +1,6 @@
 //! The bulky part of an approval. It may hold secrets, so it never enters the journal.
 
-use sayso_core::approval::Key;
+use sayso_core::{approval::Key, call::Labels};
 
 use crate::proto::{CallContext, Preview};
 
@@ -30,6 +30,11 @@ pub struct Payload {
     /// Where the call holds a secret, its policy's `audit.redact`, which another agent's sidecar would not know.
     #[prost(string, repeated, tag = "9")]
     pub secret_keys: Vec<String>,
+    /// These two are redacted.
+    #[prost(string, repeated, tag = "10")]
+    pub effects: Vec<String>,
+    #[prost(btree_map = "string, string", tag = "11")]
+    pub labels: Labels,
 }
 
 impl Payload {

@@ -27,6 +27,9 @@ pub struct Key {
 pub struct Hashes {
     pub args: String,
     pub preview: String,
+    /// Empty where the call has none.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub labels: String,
 }
 
 impl Key {
@@ -34,7 +37,10 @@ impl Key {
         let Self { agent, requester, conversation, tool, level, hashes, quorum, proposal } = self;
         let (args, preview) = hashes.as_ref().map_or(("", ""), |hashes| (&hashes.args, &hashes.preview));
         let who = format!("{} {} {} {proposal}", quorum.requester, quorum.others, quorum.role);
-        sha256_of_parts([agent, requester.as_str(), conversation, tool, level.as_str(), args, preview, &who])
+        // Without labels, the digest is the one that format 1 stored.
+        let labels = hashes.iter().map(|hashes| hashes.labels.as_str()).filter(|labels| !labels.is_empty());
+        let parts = [agent, requester.as_str(), conversation, tool, level.as_str(), args, preview, &who];
+        sha256_of_parts(parts.into_iter().chain(labels))
     }
 
     /// The parts in which `call` is not this call. Hashes that were not kept cannot differ, and
@@ -50,6 +56,7 @@ impl Key {
             ("level", *level != call.level),
             ("arguments", hashes.is_some_and(|(ours, theirs)| ours.args != theirs.args)),
             ("preview", hashes.is_some_and(|(ours, theirs)| ours.preview != theirs.preview)),
+            ("labels", hashes.is_some_and(|(ours, theirs)| ours.labels != theirs.labels)),
             ("quorum", *quorum != call.quorum),
             ("propose-only status", *proposal != call.proposal),
         ];

@@ -45,7 +45,7 @@ pub fn raised(quorum: Quorum) -> Approval {
         conversation: "c".into(),
         tool: "t".into(),
         level: Level::Confirm,
-        hashes: Some(Hashes { args: "a".into(), preview: "p".into() }),
+        hashes: Some(Hashes { args: "a".into(), preview: "p".into(), labels: String::new() }),
         quorum,
         proposal: false,
     };

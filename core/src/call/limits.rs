@@ -11,6 +11,7 @@ pub const NAME: Limit = Limit(KIB, "1 KiB");
 pub const TEXT: Limit = Limit(16 * KIB, "16 KiB");
 pub const GRANT: Limit = Limit(512 * KIB, "512 KiB");
 pub const AGENT_PATH: Limit = Limit(64, "64 entries");
+pub const LABELS: Limit = Limit(64, "64 entries");
 pub const LIST: Limit = Limit(1000, "1000 entries");
 
 /// Clients accept 4 MiB a message. This leaves room for votes and the rest of a response.

@@ -7,9 +7,11 @@ mod subject;
 mod surrogate;
 mod words;
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::Arc};
 
 use serde::{Deserialize, Serialize};
+
+use crate::content::ContentArguments;
 
 pub use json::{ArgsError, Json, Number};
 pub use redact::{MASK, Redactor, Secrets};
@@ -31,6 +33,7 @@ pub struct Call {
     pub preview: Option<Preview>,
     pub resume_state: Vec<u8>,
     pub autonomy_cap: Option<Autonomy>,
+    pub labels: Labels,
     /// The admin who asked for the call to be explained. It is empty for an agent's own check.
     pub actor: String,
 }
@@ -38,7 +41,7 @@ pub struct Call {
 /// Text that the host attaches to a check. `cwd`, `project` and `home` say where paths start.
 pub type Labels = BTreeMap<String, String>;
 
-/// Where in the agent a call comes from, and why. It is shown and audited, and decides nothing.
+/// Where in the agent a call comes from, and why. It is shown and audited, and conditions see its `agent_path`.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct CallContext {
@@ -81,6 +84,8 @@ pub struct Declared {
     pub overrides_read: bool,
     /// The tool's name before a proxy renamed it, if one did.
     pub original_name: String,
+    /// The arguments that say what a call does. It is ignored where the policy lists the tool.
+    pub content: Option<Arc<ContentArguments>>,
 }
 
 impl Declared {

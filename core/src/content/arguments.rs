@@ -1,5 +1,7 @@
 //! Which of a tool's arguments say what a call to it does.
 
+use std::sync::Arc;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -50,6 +52,12 @@ impl ContentArguments {
             .chain(&self.reads)
             .chain(&self.writes)
             .chain(&self.urls)
+    }
+
+    /// `None` where it names no argument.
+    pub fn if_any(self) -> Option<Arc<Self>> {
+        let names_any = self.names().next().is_some();
+        names_any.then(|| Arc::new(self))
     }
 
     /// Whether the content decides the level. Paths and URLs alone leave it to the entry.

@@ -1,6 +1,9 @@
 //! What has been found in a call, and the level that follows from it.
 
-use std::collections::BTreeSet;
+use std::{
+    cmp::Reverse,
+    collections::{BTreeMap, BTreeSet},
+};
 
 use crate::call::{Level, fixed_words};
 
@@ -35,8 +38,8 @@ pub struct Content {
     pub writes: BTreeSet<String>,
     pub hosts: BTreeSet<String>,
     pub tables: BTreeSet<String>,
-    /// Short, stable phrases for all that is more than a read inside the project.
-    pub effects: BTreeSet<String>,
+    /// Short, stable phrases for all that is more than a read inside the project, each with its kind.
+    pub effects: BTreeMap<String, Kind>,
     /// It does not parse, or what it runs is decided at run time.
     pub opaque: bool,
     /// It hands out a credential.
@@ -62,7 +65,7 @@ impl Content {
         writes: BTreeSet::new(),
         hosts: BTreeSet::new(),
         tables: BTreeSet::new(),
-        effects: BTreeSet::new(),
+        effects: BTreeMap::new(),
         opaque: false,
         credential: false,
         kind: Kind::Read,
@@ -80,6 +83,12 @@ impl Content {
         }
     }
 
+    pub fn effects_by_gravity(&self) -> Vec<&str> {
+        let mut effects: Vec<_> = self.effects.iter().collect();
+        effects.sort_by_key(|(_, kind)| Reverse(**kind));
+        effects.into_iter().map(|(effect, _)| effect.as_str()).collect()
+    }
+
     /// Notes a part of this kind. `cause` names the part and says why, and is asked for only if no part is higher.
     pub(super) fn raise(&mut self, kind: Kind, cause: impl FnOnce() -> String) {
         self.opaque |= kind == Kind::Opaque;
@@ -95,14 +104,15 @@ impl Content {
         let effect = shortened(effect, LONGEST_PHRASE);
         self.raise(kind, || format!("it would {effect}"));
         if self.has_room(effect.len()) {
-            self.effects.insert(effect);
+            let known = self.effects.entry(effect).or_insert(kind);
+            *known = kind.max(*known);
         }
     }
 
     /// `why` completes "it is opaque, because".
     pub(super) fn note_opaque(&mut self, why: impl std::fmt::Display) {
         self.raise(Kind::Opaque, || why.to_string());
-        self.effects.insert("do something that Sayso cannot read".into());
+        self.effects.insert("do something that Sayso cannot read".into(), Kind::Opaque);
     }
 
     /// Counts text that is about to be kept. False, and the call is opaque, once there is too much.

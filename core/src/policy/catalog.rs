@@ -2,7 +2,10 @@
 
 use std::{collections::HashMap, fmt, path::Path, sync::Arc};
 
-use crate::call::{Autonomy, Declared, Level, Role, limits};
+use crate::{
+    call::{Autonomy, Declared, Level, Role, limits},
+    content::ContentArguments,
+};
 
 #[derive(Clone)]
 pub struct Tool {
@@ -11,7 +14,12 @@ pub struct Tool {
     pub reason: String,
     pub role: Role,
     pub autonomy: Autonomy,
+    /// The arguments that say what a call does.
+    pub content: Option<Arc<ContentArguments>>,
     pub origin: Origin,
+    /// What the entry itself asks for, which holds at every level.
+    own_role: Option<Role>,
+    own_autonomy: Option<Autonomy>,
 }
 
 /// Where a tool is listed. It decides nothing.
@@ -36,6 +44,38 @@ impl fmt::Display for Origin {
 impl Tool {
     pub(super) fn is_like(&self, other: &Self) -> bool {
         (self.level, &self.reason, self.role, self.autonomy) == (other.level, &other.reason, other.role, other.autonomy)
+            && self.content == other.content
+    }
+
+    fn at(level: Level, content: Option<Arc<ContentArguments>>) -> Self {
+        Self {
+            level,
+            reason: String::new(),
+            role: level.role(),
+            autonomy: level.autonomy(),
+            content,
+            origin: Origin::default(),
+            own_role: None,
+            own_autonomy: None,
+        }
+    }
+
+    /// Gives it the level of one call, and the role and autonomy that go with that.
+    pub(super) fn move_to(&mut self, level: Level) {
+        if level < self.level {
+            self.level = level;
+            self.role = self.own_role.unwrap_or(level.role());
+            self.autonomy = self.own_autonomy.unwrap_or(level.autonomy());
+        }
+        self.raise_to(level);
+    }
+
+    pub(super) fn raise_to(&mut self, level: Level) {
+        if level > self.level {
+            self.level = level;
+            self.role = self.role.max(level.role());
+            self.autonomy = self.autonomy.max(level.autonomy());
+        }
     }
 
     pub(super) fn new(
@@ -44,6 +84,7 @@ impl Tool {
         reason: String,
         role: Option<Role>,
         autonomy: Option<Autonomy>,
+        content: ContentArguments,
     ) -> Result<Self, String> {
         if name.is_empty() || name.trim() != name {
             return Err(format!("the tool name {name:?} is empty or has spaces around it; remove them"));
@@ -53,11 +94,12 @@ impl Tool {
         }
         limits::TEXT.check("reason", reason.len()).map_err(|error| error.to_string())?;
         Ok(Self {
-            level,
             reason,
             role: role.unwrap_or(level.role()),
             autonomy: autonomy.unwrap_or(level.autonomy()),
-            origin: Origin::default(),
+            own_role: role,
+            own_autonomy: autonomy,
+            ..Self::at(level, content.if_any())
         })
     }
 }
@@ -82,29 +124,9 @@ impl Catalog {
         self.tools.get(name).map(|tool| tool.level)
     }
 
-    /// The listed tool as tightened by what the request declares, or else the declared one.
-    pub(super) fn resolve(&self, name: &str, declared: &Declared) -> Option<Tool> {
-        let mut tool = match self.tools.get(name) {
-            Some(listed) if declared.is_advisory_for(Some(listed.level)) => return Some(listed.clone()),
-            Some(listed) => listed.clone(),
-            None if self.trusts_declared => {
-                let level = declared.level?;
-                Tool {
-                    level,
-                    reason: String::new(),
-                    role: level.role(),
-                    autonomy: level.autonomy(),
-                    origin: Origin::default(),
-                }
-            }
-            None => return None,
-        };
-        if let Some(level) = declared.level.filter(|level| *level > tool.level) {
-            tool.level = level;
-            tool.role = tool.role.max(level.role());
-            tool.autonomy = tool.autonomy.max(level.autonomy());
-        }
-        tool.role = tool.role.max(declared.role.unwrap_or(Role::None));
-        Some(tool)
+    /// The listed tool, or else the one that the request declares.
+    pub(super) fn entry(&self, name: &str, declared: &Declared) -> Option<Tool> {
+        let unlisted = || Some(Tool::at(declared.level.filter(|_| self.trusts_declared)?, declared.content.clone()));
+        self.tools.get(name).cloned().or_else(unlisted)
     }
 }

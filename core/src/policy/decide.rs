@@ -1,8 +1,9 @@
 //! The decision: a plain function of the policy, the call and the time.
 
-use super::{Freeze, Limit, Policy, Quorum, Target, catalog::Tool, matching::Matcher, rules::Effect};
+use super::{Freeze, Limit, Policy, Quorum, Target, catalog::Tool, level::Rating, matching::Matcher, rules::Effect};
 use crate::{
-    call::{Autonomy, Declared, Json, Level, Person, Role},
+    call::{Autonomy, Declared, Json, Labels, Level, Person, Role},
+    content::Content,
     reason::Reason,
     time::Time,
 };
@@ -11,6 +12,8 @@ pub struct Question<'a> {
     pub agent: &'a str,
     pub tool: &'a str,
     pub args: &'a Json<'a>,
+    pub labels: &'a Labels,
+    pub agent_path: &'a [String],
     pub declared: &'a Declared,
     pub autonomy_cap: Option<Autonomy>,
     /// Who the agent acts for, if anyone; or why that could not be established.
@@ -23,8 +26,9 @@ pub struct Question<'a> {
 }
 
 pub struct Ruling {
-    /// `None` for an unknown tool.
+    /// `None` for an unknown tool, and where a `set_level` rule failed.
     pub level: Option<Level>,
+    pub content: Content,
     pub decision: Decision,
 }
 
@@ -73,27 +77,33 @@ impl Denial {
 }
 
 impl Policy {
-    /// The first step that applies decides: unknown tool, identity, freeze, role, autonomy, rules.
+    /// The first step that applies decides: unknown tool, level, identity, freeze, role, autonomy, rules.
     pub fn decide(&self, question: &Question<'_>) -> Ruling {
-        match self.tool(question) {
-            Ok(tool) => {
-                let level = Some(tool.level);
-                Ruling { level, decision: self.decide_known(question, tool).unwrap_or_else(Decision::Deny) }
+        match self.rate(question, || self.requester_role(question)) {
+            Ok(rating) => {
+                let decision = self.decide_rated(question, &rating).unwrap_or_else(Decision::Deny);
+                Ruling { level: Some(rating.tool.level), content: rating.content, decision }
             }
-            Err(denial) => Ruling { level: None, decision: Decision::Deny(denial) },
+            Err(denial) => Ruling { level: None, content: Content::EMPTY, decision: Decision::Deny(denial) },
         }
+    }
+
+    pub(super) fn requester_role(&self, question: &Question<'_>) -> Role {
+        self.roles.of(question.requester.ok().flatten())
     }
 
     /// Whether a call that was allowed, to someone with this `role`, may still run. If rules now hold it, this is the
     /// quorum that its approvers must meet, and the denial if they do not. An executor's sidecar need not list people,
     /// so their roles are left to the store, as are freezes.
     pub fn review(&self, question: &Question<'_>, role: Role) -> Result<Option<(Quorum, Denial)>, Denial> {
-        let tool = self.tool(question)?;
+        let mut rating = self.rate(question, || role)?;
+        rating.tool.raise_to(question.declared.level.unwrap_or(Level::Read));
+        let tool = &rating.tool;
         if role < tool.role && self.catalog.listed_level(question.tool).is_some() {
             return Err(Denial::new(Reason::RoleTooLow, format!("it now needs the {} role", tool.role)));
         }
-        self.has_autonomy(question, &tool)?;
-        let mut matcher = Matcher::new(self, question, tool.level, role);
+        self.has_autonomy(question, tool)?;
+        let mut matcher = Matcher::new(self, question, &rating, role);
         matcher.deny_rules()?;
         matcher.proposal()?.map_or(Ok(()), Err)?;
 
@@ -108,23 +118,14 @@ impl Policy {
         }))
     }
 
-    pub(super) fn tool(&self, question: &Question<'_>) -> Result<Tool, Denial> {
-        self.catalog.resolve(question.tool, question.declared).ok_or_else(|| {
-            let why = match self.catalog.trusts_declared {
-                true => "the policy does not list this tool, and the call declares no level for it",
-                false => "the policy does not list this tool",
-            };
-            Denial::new(Reason::UnknownTool, why)
-        })
-    }
+    fn decide_rated(&self, question: &Question<'_>, rating: &Rating<'_>) -> Result<Decision, Denial> {
+        let tool = &rating.tool;
+        let requester = self.requester(question, tool)?;
+        question.passes_freezes(tool)?;
+        let role = self.role(requester, tool)?;
+        self.has_autonomy(question, tool)?;
 
-    fn decide_known(&self, question: &Question<'_>, tool: Tool) -> Result<Decision, Denial> {
-        let requester = self.requester(question, &tool)?;
-        question.passes_freezes(&tool)?;
-        let role = self.role(requester, &tool)?;
-        self.has_autonomy(question, &tool)?;
-
-        let mut matcher = Matcher::new(self, question, tool.level, role);
+        let mut matcher = Matcher::new(self, question, rating, role);
         matcher.deny_rules()?;
         let proposal = matcher.proposal()?;
         let holds = matcher.find(|effect| matches!(effect, Effect::RequireApproval(_))).or_deny()?;
@@ -142,12 +143,13 @@ impl Policy {
         }
         let quorum = Quorum::of(&holds, tool.role, &requester.subject);
 
-        // What an agent declares about an unlisted tool must not be enough to run it alone.
-        let is_listed_confirm =
-            tool.level == Level::Confirm && self.catalog.listed_level(question.tool) == Some(tool.level);
+        // What an agent declares about an unlisted tool must not be enough to run it alone, and nobody knows what an
+        // opaque call does.
+        let may_run_alone =
+            tool.level == Level::Confirm && rating.by_policy == Some(Level::Confirm) && !rating.content.opaque;
         let (handling, rule) = match proposal {
             Some(denial) => (Handling::Proposal(denial.clone()), denial.rule),
-            None if is_listed_confirm
+            None if may_run_alone
                 && !is_held
                 && let Some(rule) = matcher.find(|effect| matches!(effect, Effect::Unattended)).rules.first() =>
             {
@@ -155,13 +157,12 @@ impl Policy {
             }
             None => (Handling::Approval, holds.first().map(|rule| rule.name.clone()).unwrap_or_default()),
         };
-        let Tool { level, reason, role: tool_role, .. } = tool;
         Ok(Decision::Guard(Box::new(Guard {
             requester,
-            level,
-            reason,
+            level: tool.level,
+            reason: tool.reason.clone(),
             role,
-            tool_role,
+            tool_role: tool.role,
             quorum,
             handling,
             rule,

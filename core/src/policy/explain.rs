@@ -2,14 +2,11 @@
 
 use super::{
     Decision, Denial, Policy, Question,
-    catalog::Tool,
+    level::Rating,
     matching::Matcher,
     rules::{Effect, Rule},
 };
-use crate::{
-    call::{Level, Role},
-    reason::Reason,
-};
+use crate::{call::Role, content::Kind, reason::Reason};
 
 pub struct Step {
     pub name: &'static str,
@@ -43,7 +40,7 @@ impl Policy {
     pub fn explain(&self, question: &Question<'_>, answer: (Reason, &str, &str)) -> Vec<Step> {
         let mut steps = Steps(Vec::new());
         let (reason, rule, message) = answer;
-        if let Some((tool, role)) = self.explain_admission(question, &mut steps) {
+        if let Some((rating, role)) = self.explain_admission(question, &mut steps) {
             let deciding = match reason {
                 Reason::RuleDenied
                 | Reason::RuleError
@@ -52,7 +49,7 @@ impl Policy {
                 | Reason::RateLimited => rule,
                 _ => "",
             };
-            self.explain_rules(question, (tool.level, role), deciding, &mut steps);
+            self.explain_rules(question, (&rating, role), deciding, &mut steps);
             if steps.0.iter().all(|step| !step.decided) {
                 let detail = match self.decide(question).decision {
                     Decision::Read => "a read that no rule holds back needs none".into(),
@@ -67,40 +64,72 @@ impl Policy {
         steps.0
     }
 
-    fn explain_admission(&self, question: &Question<'_>, steps: &mut Steps) -> Option<(Tool, Role)> {
-        let tool = steps.take("tool", self.tool(question), |tool| self.whence_level(question, tool))?;
-        let requester = steps.take("requester", self.requester(question, &tool), |person| match person {
+    fn explain_admission(&self, question: &Question<'_>, steps: &mut Steps) -> Option<(Rating<'_>, Role)> {
+        let rating = self.rate(question, || self.requester_role(question));
+        let rating = steps.take("tool", rating, |rating| self.whence_level(question, rating))?;
+        let tool = &rating.tool;
+        if let Some(arguments) = &tool.content {
+            let content = &rating.content;
+            let detail = match content.kind {
+                Kind::Read if arguments.takes_a_program() => {
+                    "read, because no part of it changes or sends anything".into()
+                }
+                kind if arguments.takes_a_program() || content.opaque => format!("{kind}, because {}", content.cause),
+                _ if content.effects.is_empty() => "it only reads".into(),
+                _ => format!("it would {}", content.effects_by_gravity()[0]),
+            };
+            steps.note("content", detail, false);
+        }
+        if let Some((rule, level)) = rating.rule.zip(rating.by_policy) {
+            let detail = format!("{} (set_level) matches, and makes it {level}", rule.name);
+            steps.0.push(Step { name: "rule", detail, decided: false, reached: Some(rule.name.clone()) });
+        }
+        let requester = steps.take("requester", self.requester(question, tool), |person| match person {
             Some(person) if person.verified => format!("{}, verified", person.subject),
             Some(person) => format!("{}, on the agent's word", person.subject),
             None => "nobody".into(),
         })?;
-        steps.take("freeze", question.passes_freezes(&tool), |()| "none stops it".into())?;
+        steps.take("freeze", question.passes_freezes(tool), |()| "none stops it".into())?;
         let whence = self.roles.whence(requester);
         let role =
-            self.role(requester, &tool).map_err(|denial| Denial { why: format!("{}, {whence}", denial.why), ..denial });
+            self.role(requester, tool).map_err(|denial| Denial { why: format!("{}, {whence}", denial.why), ..denial });
         let role = steps.take("role", role, |role| format!("{role}, {whence}; it needs {}", tool.role))?;
-        steps.take("autonomy", self.has_autonomy(question, &tool), |()| {
+        steps.take("autonomy", self.has_autonomy(question, tool), |()| {
             format!("{}; it needs {}", self.autonomy_for(question), tool.autonomy)
         })?;
-        Some((tool, role))
+        Some((rating, role))
     }
 
-    fn whence_level(&self, question: &Question<'_>, tool: &Tool) -> String {
-        match self.catalog.tools.get(question.tool) {
-            None => format!("{}, as the call declares; the policy does not list it", tool.level),
-            Some(listed) if listed.level == tool.level => format!("{}, from {}", tool.level, listed.origin),
-            Some(listed) => format!("{}, as the call declares; {} says {}", tool.level, listed.origin, listed.level),
+    fn whence_level(&self, question: &Question<'_>, rating: &Rating<'_>) -> String {
+        let level = rating.tool.level;
+        match (self.catalog.tools.get(question.tool), rating.by_policy) {
+            (None, _) if Some(level) == question.declared.level => {
+                format!("{level}, as the call declares; the policy does not list it")
+            }
+            (None, _) => format!("{level}, for this call; the policy does not list the tool"),
+            (Some(listed), by_policy) if by_policy != Some(level) => {
+                format!("{level}, as the call declares; {} says {}", listed.origin, listed.level)
+            }
+            (Some(listed), _) if listed.level == level => format!("{level}, from {}", listed.origin),
+            (Some(listed), _) => format!("{level}, for this call; {} says {}", listed.origin, listed.level),
         }
     }
 
-    fn explain_rules(&self, question: &Question<'_>, (level, role): (Level, Role), deciding: &str, steps: &mut Steps) {
-        let outcomes = Matcher::new(self, question, level, role).outcomes();
+    fn explain_rules(
+        &self,
+        question: &Question<'_>,
+        (rating, role): (&Rating<'_>, Role),
+        deciding: &str,
+        steps: &mut Steps,
+    ) {
+        let outcomes = Matcher::new(self, question, rating, role).outcomes();
         let mut unmatched = 0;
         let label = |rule: &Rule| format!("{} ({})", rule.name, rule.effect.word());
         for (rule, outcome) in outcomes {
             let said = match &outcome {
                 Ok(true) if matches!(rule.effect, Effect::Unattended) && rule.name != deciding => {
-                    "matches, but runs alone only a listed confirm tool that no other rule holds back".into()
+                    "matches, but runs alone only a call that the policy makes confirm, that is not opaque, and that no other \
+                     rule holds back".into()
                 }
                 Ok(true) => "matches".into(),
                 Err(problem) => format!("fails, because {problem}"),

@@ -12,6 +12,7 @@ use super::{
 };
 use crate::{
     call::{Autonomy, Level, Role, fixed_words},
+    content::{Argv, ContentArguments, Entry, Sql},
     text::from_text,
     time::Span,
 };
@@ -39,10 +40,14 @@ pub struct File {
     #[serde(default)]
     #[schemars(with = "BTreeMap<String, Tool>")]
     pub tools: BTreeMap<String, Spanned<Tool>>,
+    /// Programs of your own, for tools that take a command. Each replaces a built-in one of that name.
+    #[serde(default)]
+    #[schemars(with = "BTreeMap<String, Entry>")]
+    pub programs: BTreeMap<String, Spanned<Entry>>,
     /// Time limits.
     #[serde(default)]
     pub approvals: Approvals,
-    /// Their order does not matter: deny beats propose, which beats require_approval, which beats unattended.
+    /// Their order does not matter: set_level runs first, and deny beats propose, which beats require_approval, which beats unattended.
     #[serde(default)]
     #[schemars(with = "Vec<Rule>")]
     pub rules: Vec<Spanned<Rule>>,
@@ -132,7 +137,7 @@ impl<'de> Deserialize<'de> for Manifest {
     }
 }
 
-#[derive(Deserialize, JsonSchema)]
+#[derive(Clone, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Tool {
     /// read changes nothing, confirm can be changed back, and destructive cannot.
@@ -146,9 +151,34 @@ pub struct Tool {
     /// Replaces the autonomy that its level needs.
     #[serde(default, deserialize_with = "written")]
     pub autonomy: Option<Autonomy>,
-    /// Why a tool that is named like a write is a read. It decides nothing.
+    /// Why lint is wrong about this tool. It decides nothing.
     #[serde(default, deserialize_with = "written")]
     pub lint_exempt: Option<String>,
+    /// The argument that holds a bash command line. What it does decides the call's level.
+    #[serde(default, deserialize_with = "written")]
+    pub shell: Option<String>,
+    /// Likewise, the argument that holds one program's arguments.
+    #[serde(default, deserialize_with = "written")]
+    pub argv: Option<Argv>,
+    /// Likewise, the argument that holds SQL.
+    #[serde(default, deserialize_with = "written")]
+    pub sql: Option<Sql>,
+    /// The arguments that hold paths which it reads.
+    #[serde(default)]
+    pub reads: Vec<String>,
+    /// The arguments that hold paths which it writes.
+    #[serde(default)]
+    pub writes: Vec<String>,
+    /// The arguments that hold URLs which it connects to.
+    #[serde(default)]
+    pub urls: Vec<String>,
+}
+
+impl Tool {
+    pub fn content(&self) -> ContentArguments {
+        let Self { shell, argv, sql, reads, writes, urls, .. } = self.clone();
+        ContentArguments { shell, argv, sql, reads, writes, urls }
+    }
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -198,7 +228,7 @@ pub struct Rule {
     #[serde(default, deserialize_with = "written")]
     #[schemars(with = "Option<Vec<Level>>")]
     pub levels: Option<Spanned<Vec<Level>>>,
-    /// CEL over args, tool, level, agent, requester, role and now. It must hold.
+    /// CEL over args, call, labels, tool, level, agent, agent_path, requester, groups, role and now. It must hold.
     #[serde(default, deserialize_with = "written")]
     #[schemars(with = "Option<String>")]
     pub when: Option<Spanned<String>>,
@@ -219,6 +249,9 @@ pub struct Rule {
     #[serde(default, deserialize_with = "written")]
     #[schemars(with = "Option<Limit>")]
     pub limit: Option<Spanned<Limit>>,
+    /// For set_level: the call's level.
+    #[serde(default, deserialize_with = "written")]
+    pub level: Option<Level>,
 }
 
 fixed_words! {
@@ -228,6 +261,7 @@ fixed_words! {
         RequireApproval = "require_approval",
         Unattended = "unattended",
         Limit = "limit",
+        SetLevel = "set_level",
     }
 }
 

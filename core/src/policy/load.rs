@@ -19,6 +19,7 @@ use super::{
 };
 use crate::{
     call::{Autonomy, Redactor},
+    content::Programs,
     digest::{sha256, sha256_of_parts},
     text::read_text,
 };
@@ -74,6 +75,7 @@ impl Policy {
             issuers,
             autonomy: file.autonomy.unwrap_or(Autonomy::L4),
             roles: Arc::new(Roles::new(&file.roles).map_err(here)?),
+            programs: programs(&file, &catalog).map_err(here)?,
             catalog,
             rules: Rules::new(&file.rules).map_err(here)?,
             approvals: Approvals {
@@ -90,8 +92,27 @@ impl Policy {
     }
 }
 
-fn listed(tool: Tool, listing: Listing) -> Tool {
-    Tool { origin: Origin(Some(Arc::new(listing))), ..tool }
+/// The policy's own programs, each of whose examples must be what it is listed as.
+fn programs(file: &File, catalog: &Catalog) -> Result<Programs, Mistake> {
+    if catalog.tools.values().filter_map(|tool| tool.content.as_ref()).any(|content| content.takes_a_program()) {
+        Programs::prepare();
+    }
+    let mistake = |names, place, problem| Mistake::at(place, format!("programs.{names}"), problem);
+    let mut programs = Programs::default();
+    for (names, entry) in &file.programs {
+        programs.add(names, &entry.value).map_err(|problem| mistake(names, entry.referenced, problem))?;
+    }
+    for (names, entry) in &file.programs {
+        if let Some(problem) = programs.wrong_examples(&entry.value).into_iter().next() {
+            return Err(mistake(names, entry.referenced, problem));
+        }
+    }
+    Ok(programs)
+}
+
+fn listed(mut tool: Tool, listing: Listing) -> Tool {
+    tool.origin = Origin(Some(Arc::new(listing)));
+    tool
 }
 
 fn catalog(file: &File, path: &Path, sources: &mut Sources) -> Result<Catalog, PolicyError> {
@@ -117,8 +138,9 @@ fn catalog(file: &File, path: &Path, sources: &mut Sources) -> Result<Catalog, P
     let source = Arc::<Path>::from(path);
     for (name, entry) in &file.tools {
         let written = &entry.value;
-        let tool = Tool::new(name, written.level, written.reason.clone(), written.role, written.autonomy)
-            .map_err(|problem| Mistake::at(entry.referenced, format!("tools.{name}"), problem).in_file(path))?;
+        let tool =
+            Tool::new(name, written.level, written.reason.clone(), written.role, written.autonomy, written.content())
+                .map_err(|problem| Mistake::at(entry.referenced, format!("tools.{name}"), problem).in_file(path))?;
         let arguments = tools.get(name).and_then(|earlier| earlier.origin.0.as_ref()?.arguments.clone());
         let listing = Listing {
             file: source.clone(),

@@ -13,6 +13,7 @@ use super::{
 };
 use crate::{
     call::{Level, Role},
+    content::{Argv, ContentArguments, Sql},
     text::{likely_fix, read_text},
 };
 
@@ -44,6 +45,15 @@ struct Entry {
     level: Option<Level>,
     reason: Option<String>,
     role: Option<Role>,
+    shell: Option<String>,
+    argv: Option<Argv>,
+    sql: Option<Sql>,
+    #[serde(default)]
+    reads: Vec<String>,
+    #[serde(default)]
+    writes: Vec<String>,
+    #[serde(default)]
+    urls: Vec<String>,
     annotations: Option<Hints>,
     #[serde(rename = "inputSchema")]
     input_schema: Option<Value>,
@@ -62,7 +72,20 @@ impl TryFrom<Entry> for Listed {
     type Error = String;
 
     fn try_from(entry: Entry) -> Result<Self, String> {
-        const OWN_KEYS: [&str; 6] = ["name", "level", "reason", "role", "description", "inputSchema"];
+        const OWN_KEYS: [&str; 12] = [
+            "name",
+            "level",
+            "reason",
+            "role",
+            "shell",
+            "argv",
+            "sql",
+            "reads",
+            "writes",
+            "urls",
+            "description",
+            "inputSchema",
+        ];
         // MCP may add keys, but not in our own format, where a misspelt `role` would loosen the tool.
         let misspelt =
             |key: &str| ["level", "role"].iter().any(|own| strsim::osa_distance(own, &key.to_lowercase()) < 2);
@@ -72,7 +95,9 @@ impl TryFrom<Entry> for Listed {
         }
         let hints = entry.annotations.unwrap_or_default();
         let level = entry.level.unwrap_or(Level::from_hints(hints.read_only_hint, hints.destructive_hint));
-        let tool = Tool::new(&entry.name, level, entry.reason.unwrap_or_default(), entry.role, None)?;
+        let Entry { shell, argv, sql, reads, writes, urls, .. } = entry;
+        let content = ContentArguments { shell, argv, sql, reads, writes, urls };
+        let tool = Tool::new(&entry.name, level, entry.reason.unwrap_or_default(), entry.role, None, content)?;
         Ok(Self { name: entry.name, tool, arguments: entry.input_schema.as_ref().and_then(arguments), line: 0 })
     }
 }

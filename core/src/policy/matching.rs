@@ -3,6 +3,7 @@
 use super::{
     Denial, Policy, Question,
     condition::Facts,
+    level::Rating,
     rules::{Effect, Rule},
 };
 use crate::{
@@ -14,8 +15,8 @@ pub struct Matcher<'a> {
     rules: Vec<&'a Rule>,
     /// This is `None` where no rule concerns the call, which saves building it.
     facts: Option<Facts<'a>>,
-    /// The call's level, then its listed one if that is lower: declaring a higher level must not
-    /// slip a call past the rules for its listed one.
+    /// The call's level, then the one that the policy gives it if that is lower: declaring a higher level must not
+    /// slip a call past the rules for that one.
     levels: [Option<Level>; 2],
 }
 
@@ -26,11 +27,13 @@ pub struct Matches<'a> {
 }
 
 impl<'a> Matcher<'a> {
-    pub fn new(policy: &'a Policy, question: &Question<'a>, level: Level, role: Role) -> Self {
-        let levels = [Some(level), policy.catalog.listed_level(question.tool).filter(|listed| *listed != level)];
+    pub fn new(policy: &'a Policy, question: &Question<'a>, rating: &'a Rating<'_>, role: Role) -> Self {
+        let level = rating.tool.level;
+        let levels = [Some(level), rating.by_policy.filter(|by_policy| *by_policy != level)];
         let mut rules = policy.rules.concerning(question.tool);
+        rules.retain(|rule| !matches!(rule.effect, Effect::SetLevel(_)));
         rules.retain(|rule| levels.iter().flatten().any(|level| rule.covers(*level)));
-        Self { facts: (!rules.is_empty()).then(|| Facts::new(question, level, role)), rules, levels }
+        Self { facts: (!rules.is_empty()).then(|| Facts::new(question, &rating.content, level, role)), rules, levels }
     }
 
     /// Tries the rules that have the `wanted` effect.
@@ -40,10 +43,7 @@ impl<'a> Matcher<'a> {
         for rule in self.rules.iter().filter(|rule| wanted(rule.effect)) {
             match outcome(rule, facts, self.levels) {
                 Ok(true) => found.rules.push(rule),
-                Err(problem) if found.failure.is_none() => {
-                    let why = format!("the rule `{}` could not be applied, because {problem}", rule.name);
-                    found.failure = Some(Denial { reason: Reason::RuleError, rule: rule.name.clone(), why });
-                }
+                Err(problem) if found.failure.is_none() => found.failure = Some(rule.failure(&problem)),
                 Err(_) | Ok(false) => {}
             }
         }

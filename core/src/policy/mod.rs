@@ -10,6 +10,7 @@ mod file;
 mod freeze;
 mod hints;
 mod issuer;
+mod level;
 mod limit;
 mod lint;
 mod load;
@@ -42,6 +43,7 @@ use std::sync::Arc;
 
 use crate::{
     call::{Autonomy, Redactor},
+    content::Programs,
     time::Span,
 };
 
@@ -52,6 +54,7 @@ pub struct Policy {
     pub autonomy: Autonomy,
     pub roles: Arc<Roles>,
     pub catalog: catalog::Catalog,
+    pub programs: Programs,
     pub rules: rules::Rules,
     pub require_verified: bool,
     pub issuers: Vec<Issuer>,

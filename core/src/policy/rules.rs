@@ -41,6 +41,7 @@ pub enum Effect {
     RequireApproval(file::Quorum),
     Unattended,
     Limit(file::Limit),
+    SetLevel(Level),
 }
 
 impl Effect {
@@ -51,6 +52,7 @@ impl Effect {
             Self::RequireApproval(_) => file::Effect::RequireApproval,
             Self::Unattended => file::Effect::Unattended,
             Self::Limit(_) => file::Effect::Limit,
+            Self::SetLevel(_) => file::Effect::SetLevel,
         }
     }
 
@@ -58,7 +60,13 @@ impl Effect {
     fn new(rule: &file::Rule) -> Result<Self, (&'static str, String)> {
         let quorum = rule.quorum.as_ref().map(|q| q.value);
         let limit = rule.limit.as_ref().map(|l| l.value);
+        if rule.level.is_some() && rule.effect != file::Effect::SetLevel {
+            return Err(("level", "only `effect: set_level` takes a level; did you mean `levels`?".into()));
+        }
         match (rule.effect, quorum, limit) {
+            (file::Effect::SetLevel, None, None) => {
+                rule.level.map(Self::SetLevel).ok_or(("level", "add it, as in `level: read`".into()))
+            }
             (file::Effect::Deny, None, None) => Ok(Self::Deny),
             (file::Effect::Propose, None, None) => Ok(Self::Propose),
             (file::Effect::Unattended, None, None) => Ok(Self::Unattended),
@@ -94,6 +102,7 @@ pub struct Rules {
     /// The rules that name no tools, and so concern all.
     general: Vec<usize>,
     loops: u32,
+    set_levels: bool,
 }
 
 impl Rule {
@@ -127,6 +136,12 @@ impl Rule {
         let why =
             if self.message.is_empty() { format!("the rule `{}` {does}", self.name) } else { self.message.clone() };
         Denial { reason, rule: self.name.clone(), why }
+    }
+
+    /// The denial for a call to which the rule could not be applied.
+    pub(super) fn failure(&self, problem: &str) -> Denial {
+        let why = format!("the rule `{}` could not be applied, because {problem}", self.name);
+        Denial { reason: Reason::RuleError, rule: self.name.clone(), why }
     }
 
     fn loops(&self) -> u32 {
@@ -197,11 +212,22 @@ impl Rules {
             rules.push(Rule::new(rule, &key)?);
         }
         let loops = rules.iter().map(Rule::loops).max().unwrap_or(0);
-        Ok(Self { rules, globs: globs.build().map_err(Mistake::whole)?, owners, general, loops })
+        let set_levels = rules.iter().any(|rule| matches!(rule.effect, Effect::SetLevel(_)));
+        Ok(Self { rules, globs: globs.build().map_err(Mistake::whole)?, owners, general, loops, set_levels })
     }
 
     pub fn all(&self) -> &[Rule] {
         &self.rules
+    }
+
+    /// Whether any rule sets a level.
+    pub(super) fn set_levels(&self) -> bool {
+        self.set_levels
+    }
+
+    /// Whether any condition uses this variable.
+    pub fn use_variable(&self, name: &str) -> bool {
+        self.rules.iter().flat_map(|rule| rule.when.iter().chain(&rule.unless)).any(|condition| condition.uses(name))
     }
 
     /// Whether a tool's rules could take long over arguments of `size` bytes: `cel` has no cost limit.

@@ -28,6 +28,8 @@ fn decide(policy: &Policy, args: &str, declared: &Declared) -> Decision {
         agent: "ops",
         tool: "t",
         args: &args,
+        labels: &Default::default(),
+        agent_path: &[],
         declared,
         autonomy_cap: None,
         requester,

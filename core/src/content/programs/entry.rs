@@ -22,6 +22,8 @@ pub struct Entry {
     pub any_flags: bool,
     /// Its flags are words after one dash, as find's are, and do not cluster.
     pub single_dash: bool,
+    /// Its flags end at the first operand, as printf's do.
+    pub flags_first: bool,
     /// Its subcommands take its flags and cases too.
     pub inherit: bool,
     /// The role of each operand, such as `pattern read...`. An operand that has none makes it unknown.

@@ -135,6 +135,7 @@ pub struct Program {
     pub inherited: Vec<Arc<HashMap<String, Flag>>>,
     pub any_flags: bool,
     pub single_dash: bool,
+    pub flags_first: bool,
     pub operands: Operands,
     pub reads_cwd: bool,
     pub script: Option<Pattern>,
@@ -180,6 +181,7 @@ impl Program {
             inherited: from_above.flags.clone(),
             any_flags: entry.any_flags,
             single_dash,
+            flags_first: entry.flags_first,
             operands: Operands::parse(&entry.operands)?,
             reads_cwd: entry.reads_cwd,
             script: Pattern::new(&entry.script)?,
@@ -215,6 +217,12 @@ impl Program {
     pub fn command(&self, name: &str) -> Option<&Self> {
         let family = || self.families.iter().find(|(start, _)| name.starts_with(start)).map(|(_, command)| command);
         self.commands.get(name).or_else(family).map(Arc::as_ref)
+    }
+
+    /// Whether some operand may be something to run, after which it takes no more flags.
+    pub fn passes_words_on(&self) -> bool {
+        let changed = self.cases.iter().filter_map(|case| case.operands.as_ref());
+        changed.chain([&self.operands]).flat_map(Operands::all).any(Role::ends_flags)
     }
 
     /// Whether it is the same whatever words it is given, as `wc` is.

@@ -3,6 +3,9 @@
 use super::words::Word;
 use crate::content::programs::{Case, Flag, Operands, Pattern, Program, Role};
 
+/// Each of the operands before a command takes a look at those before it, so their number is bounded.
+const MOST_BEFORE_A_COMMAND: usize = 64;
+
 pub struct Invocation<'a> {
     /// The program's name, and its subcommands'.
     pub name: String,
@@ -36,7 +39,8 @@ impl<'a> Invocation<'a> {
         while let [word, rest @ ..] = words {
             words = rest;
             let start = &word.text[..word.fixed];
-            if word.splits || (takes_flags && word.exact().is_none() && start.is_empty()) {
+            let may_be_a_flag = takes_flags && word.exact().is_none() && start.is_empty();
+            if may_be_a_flag || (word.splits && (takes_flags || invocation.program.has_commands())) {
                 invocation.note_variable_word();
             }
             if takes_flags && word.exact() == Some("--") {
@@ -45,10 +49,29 @@ impl<'a> Invocation<'a> {
                 invocation.take_flag(word, &mut words);
             } else if !invocation.enter_subcommand(word) {
                 invocation.operands.push(word);
-                takes_flags &= !invocation.roles().last().is_some_and(|(role, _)| role.is_some_and(Role::ends_flags));
+                takes_flags = takes_flags && invocation.takes_more_flags();
             }
         }
         invocation
+    }
+
+    fn takes_more_flags(&mut self) -> bool {
+        if self.program.flags_first || !self.program.passes_words_on() {
+            return !self.program.flags_first;
+        }
+        if self.operands.len() > MOST_BEFORE_A_COMMAND {
+            self.note_surprise(|| "with too many operands".into());
+            return false;
+        }
+        !self.roles().last().is_some_and(|(role, _)| role.is_some_and(Role::ends_flags))
+    }
+
+    /// Assignments before a command do not count, since `env A=1` does what `env` does.
+    fn has_operands(&self) -> bool {
+        let Operands { repeated, last, .. } = &self.program.operands;
+        let is_an_assignment =
+            |word: &Word| *repeated == Some(Role::Assignment) && !last.is_empty() && word.text.contains('=');
+        !self.operands.iter().all(|word| is_an_assignment(word))
     }
 
     pub fn note_surprise(&mut self, surprise: impl FnOnce() -> String) {
@@ -175,7 +198,7 @@ impl<'a> Invocation<'a> {
         };
         has_flag
             && case.operand.as_ref().is_none_or(|test| self.operands.iter().any(|operand| passes(test, operand)))
-            && (!case.no_operands || self.operands.is_empty())
+            && !(case.no_operands && self.has_operands())
             && !self.flags.iter().any(|given| case.unless.contains(&given.name))
     }
 

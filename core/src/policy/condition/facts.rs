@@ -43,7 +43,7 @@ impl<'a> Facts<'a> {
         now: Time::UNIX_EPOCH,
     };
 
-    pub fn new(question: &Question<'a>, level: Level, role: Role) -> Self {
+    pub fn new(question: &Question<'a>, _content: &'a crate::content::Content, level: Level, role: Role) -> Self {
         Self {
             args: question.args,
             tool: question.tool,

@@ -32,6 +32,8 @@ fn with_question<T>(
         agent: "ops",
         tool: words[0],
         args: &Json::parse_args("{}").unwrap(),
+        labels: &Default::default(),
+        agent_path: &[],
         declared: &declared,
         autonomy_cap: has("L2").then_some(Autonomy::L2),
         requester: Ok(Some(&person).filter(|_| words[1] != "-")),

@@ -1,0 +1,91 @@
+//! The level of one call: from its tool's entry, then its content, then the `set_level` rules, then what it declares.
+
+use super::{
+    Denial, Policy, Question,
+    catalog::Tool,
+    condition::Facts,
+    rules::{Effect, Rule},
+};
+use crate::{
+    call::{Level, Role},
+    content::Content,
+    reason::Reason,
+};
+
+/// A call's level, and how it came by it.
+pub struct Rating<'a> {
+    /// The tool, with the level, role and autonomy of this call.
+    pub tool: Tool,
+    pub content: Content,
+    /// The level that the policy gives the call, before any declared one. `None` where only the agent gives it one.
+    pub by_policy: Option<Level>,
+    /// The `set_level` rule that gave it.
+    pub rule: Option<&'a Rule>,
+}
+
+impl Policy {
+    /// `role` is the requester's, for conditions.
+    pub(super) fn rate(&self, question: &Question<'_>, role: impl FnOnce() -> Role) -> Result<Rating<'_>, Denial> {
+        let declared = question.declared;
+        let listed = self.catalog.listed_level(question.tool);
+        let mut tool = self.catalog.entry(question.tool, declared).ok_or_else(|| self.unknown_tool())?;
+        let entry_level = tool.level;
+        let (content, level) = match &tool.content {
+            Some(arguments) => {
+                let content = arguments.read(question.args, question.labels, &self.programs);
+                let level = arguments.level(&content, entry_level);
+                (content, level)
+            }
+            None => (Content::EMPTY, entry_level),
+        };
+        let set = self.set_level(question, &content, level, role)?;
+        let level = set.map_or(level, |(_, level)| level);
+        tool.move_to(level);
+        if !declared.is_advisory_for(listed) {
+            tool.raise_to(declared.level.filter(|floor| *floor > entry_level).unwrap_or(Level::Read));
+            tool.role = tool.role.max(declared.role.unwrap_or(Role::None));
+        }
+        let by_policy = (listed.is_some() || set.is_some()).then_some(level);
+        Ok(Rating { tool, content, by_policy, rule: set.map(|(rule, _)| rule) })
+    }
+
+    fn unknown_tool(&self) -> Denial {
+        let why = match self.catalog.trusts_declared {
+            true => "the policy does not list this tool, and the call declares no level for it",
+            false => "the policy does not list this tool",
+        };
+        Denial::new(Reason::UnknownTool, why)
+    }
+
+    /// The highest level that a rule sets. A rule that fails denies the call only if it could have raised the result.
+    fn set_level(
+        &self,
+        question: &Question<'_>,
+        content: &Content,
+        level: Level,
+        role: impl FnOnce() -> Role,
+    ) -> Result<Option<(&Rule, Level)>, Denial> {
+        if !self.rules.set_levels() {
+            return Ok(None);
+        }
+        let lowest = match content {
+            Content { opaque: true, .. } => level,
+            Content { credential: true, .. } => Level::Confirm,
+            _ => Level::Read,
+        };
+        let facts = Facts::new(question, content, level, role());
+        let mut highest: Option<(&Rule, Level)> = None;
+        let mut failures = Vec::new();
+        for rule in self.rules.concerning(question.tool) {
+            let Effect::SetLevel(wanted) = rule.effect else { continue };
+            let wanted = wanted.max(lowest);
+            match rule.matches(&facts) {
+                Ok(true) if highest.is_none_or(|(_, highest)| wanted > highest) => highest = Some((rule, wanted)),
+                Ok(_) => {}
+                Err(problem) => failures.push((wanted, rule.failure(&problem))),
+            }
+        }
+        let result = highest.map_or(level, |(_, level)| level);
+        failures.into_iter().find(|(wanted, _)| *wanted > result).map_or(Ok(highest), |(_, denial)| Err(denial))
+    }
+}

@@ -1,0 +1,31 @@
+//! A call's effects and labels, as people and the audit may see them.
+
+use sayso_core::{
+    call::{Labels, MASK, Redactor, Secrets},
+    content::Content,
+};
+
+/// A card has room for no more.
+const MOST_EFFECTS: usize = 20;
+
+/// The gravest come first.
+pub fn effects(content: &Content, redactor: &Redactor, secrets: &Secrets) -> Vec<String> {
+    let mask = |effect: &str| match effect.split_once(' ') {
+        // The cut may have left a part of a secret, which would not be recognised.
+        Some((verb, _)) if secrets.any() && effect.ends_with('…') => format!("{verb} {MASK}"),
+        _ => redactor.text(effect, secrets),
+    };
+    let all = content.effects_by_gravity();
+    let rest = all.len().saturating_sub(MOST_EFFECTS);
+    all.into_iter().take(MOST_EFFECTS).map(mask).chain((rest > 0).then(|| format!("and {rest} more"))).collect()
+}
+
+pub fn labels(labels: &Labels, redactor: &Redactor, secrets: &Secrets) -> Labels {
+    // As an assignment, a value is also recognised by its name.
+    let mask = |(name, value): (&String, &String)| {
+        let start = format!("{name}=");
+        let masked = redactor.text(&format!("{start}{value}"), secrets);
+        (name.clone(), masked.strip_prefix(&start).unwrap_or(MASK).to_owned())
+    };
+    labels.iter().map(mask).collect()
+}
