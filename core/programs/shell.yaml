@@ -1,12 +1,21 @@
 # Bash's own commands, the shells, and the programs that run another command. docs/programs.md explains the format.
 
-"true false : pwd sleep wait":
+"true false : pwd sleep":
   is: read
   any_flags: true
   operands: text...
   examples:
     read: ["true", "pwd -P", "sleep 2"]
     confirm: ["true > emptied.txt"]
+
+wait:
+  is: read
+  # `-p` assigns to a variable.
+  flags: -n
+  operands: text...
+  examples:
+    read: ["sleep 1 & wait"]
+    unknown: ["wait -n -p 'a[$(reboot)]'"]
 
 echo:
   is: read
@@ -39,10 +48,11 @@ printf:
   cases:
     # How many words there are decides which of them are operators.
     - {flags: -b -c -d -e -f -g -h -k -n -p -r -s -t -u -w -x -z -G -L -N -O -S, value: '^-[vR]$', is: unknown}
+    - {operand: '^-[vR]$', is: unknown}
     - {flags: -eq -ne -lt -le -gt -ge -nt -ot -ef, value: '^-[vR]$', is: unknown}
   examples:
     read: ["test -f setup.py", "[ -d src -a 1 -lt 2 ]"]
-    unknown: ["test -v 'a[$(reboot)]'", "[ $x ]", "test ! -n -v"]
+    unknown: ["test -v 'a[$(reboot)]'", "[ $x ]", "test ! -n -v", "test -- -o -v x"]
 
 cd:
   is: read
@@ -172,20 +182,30 @@ trap:
     unknown: ["trap true EXIT"]
     destructive: ["trap 'rm -rf /' EXIT"]
 
-"sh bash dash":
+bash:
   is: read
   # A login or interactive shell runs start-up files, so `-l` and `-i` are not here.
   flags: -e -u -x -v -o= --norc --noprofile
   operands: shell_file text...
   stdin: shell
-  cases:
+  cases: &shell_cases
     - {flags: -c, operands: shell text...}
     - {flags: -s, operands: text...}
     - {flags: -o, value_unless: '^(pipefail|errexit|nounset|xtrace)$', is: unknown}
   examples:
-    read: ["sh -c 'echo x'", "bash -euo pipefail -c pwd", "bash <<< pwd"]
-    unknown: ["bash deploy.sh", "bash -lc pwd"]
-    opaque: ['sh -c "$x"', "echo pwd | sh", "sh -c 'echo \"'"]
+    read: ["bash -euo pipefail -c pwd", "bash <<< pwd", "bash -c '[[ a > b ]]'"]
+    unknown: ["bash deploy.sh", "bash -lc pwd", "bash <<EOF\nread -n 1 x\n#reboot\nEOF"]
+
+"sh dash":
+  is: read
+  flags: -e -u -x -v -o=
+  operands: shell_file text...
+  stdin: shell
+  posix_shell: true
+  cases: *shell_cases
+  examples:
+    read: ["sh -c 'echo x'"]
+    opaque: ['sh -c "$x"', "echo pwd | sh", "sh -c 'echo \"'", "sh -c '[[ a > b ]]'", "sh -c 'echo &>/dev/null reboot'"]
     destructive: ["sh -c 'rm -rf /'", "sh <<EOF\nrm -rf /\nEOF"]
 
 # Their languages differ from bash's, so nothing that they run is known to be a read.

@@ -36,6 +36,8 @@ pub struct Entry {
     pub script_unless: Option<String>,
     /// The role of its standard input, where no word has given it something to run: shell, sql or code.
     pub stdin: Option<String>,
+    /// The shell that it runs may be a plain POSIX one, which reads some of bash's syntax as other commands.
+    pub posix_shell: bool,
     /// Of words in the role `sql`.
     pub dialect: Option<Dialect>,
     /// Flags and operands that make it more than `is` says. The highest that applies wins.

@@ -19,6 +19,8 @@ use super::{
 const MOST_DEPTH: usize = 12;
 /// With more possible working folders than this, the folder counts as unknown.
 const MOST_FOLDERS: usize = 4;
+/// A plain POSIX shell accepts these, and takes them for something else. A continued line could hide any of them.
+const BASH_ONLY: [&str; 6] = ["&>", "[[", "$'", "$[", "((", "\\\n"];
 
 pub struct Judge<'a> {
     content: &'a mut Content,
@@ -29,6 +31,8 @@ pub struct Judge<'a> {
     cwd: WorkingFolders,
     /// An earlier command has fetched something from a server.
     has_downloaded: bool,
+    /// Some script in the call may be run by a plain POSIX shell.
+    may_be_posix: bool,
 }
 
 /// Where a command may be running, since a `cd` before it may have failed. `None` is a folder that is not known.
@@ -66,10 +70,22 @@ enum Input<'a> {
 impl<'a> Judge<'a> {
     pub fn new(content: &'a mut Content, folders: &'a Folders, programs: &'a Programs) -> Self {
         let cwd = WorkingFolders(vec![folders.cwd.clone()]);
-        Self { content, folders, programs, budget: Budget::default(), depth: 0, cwd, has_downloaded: false }
+        Self {
+            content,
+            folders,
+            programs,
+            budget: Budget::default(),
+            depth: 0,
+            cwd,
+            has_downloaded: false,
+            may_be_posix: false,
+        }
     }
 
     pub fn script(&mut self, text: &str) {
+        if self.may_be_posix && BASH_ONLY.iter().any(|syntax| text.contains(syntax)) {
+            self.content.note_opaque("it gives bash's own syntax to a shell that may read it otherwise");
+        }
         self.nested(|judge| match parse::program(text, &mut judge.budget) {
             Ok(program) => program.complete_commands.iter().for_each(|list| judge.list(list)),
             Err(why) => judge.content.note_opaque(why),

@@ -3,7 +3,10 @@
 //! Its grammars backtrack, so brackets that are left open take exponential time, and they recurse without a limit. Each
 //! call is therefore charged its worst case first. A few forms that it reads otherwise than bash does are refused.
 
-use std::sync::LazyLock;
+use std::{
+    panic::{AssertUnwindSafe, catch_unwind},
+    sync::LazyLock,
+};
 
 use brush_parser::{
     ParserImpl, ParserOptions, Token, ast,
@@ -54,15 +57,17 @@ impl Budget {
     }
 }
 
-fn with_stack<T>(levels: usize, parse: impl FnOnce() -> T) -> T {
+/// The inputs that are known to make the parser panic are refused beforehand, and any other is unreadable too.
+fn with_stack<T, E>(levels: usize, parse: impl FnOnce() -> Result<T, E>) -> Result<T, Refusal> {
     let needed = (levels + 2) * STACK_FOR_A_LEVEL;
-    stacker::maybe_grow(needed, 2 * needed, parse)
+    let parsed = catch_unwind(AssertUnwindSafe(|| stacker::maybe_grow(needed, 2 * needed, parse)));
+    parsed.ok().and_then(Result::ok).ok_or(UNREADABLE)
 }
 
 pub fn program(text: &str, budget: &mut Budget) -> Result<ast::Program, Refusal> {
     let tokens = tokens(text, budget)?;
     let levels = check_tokens(&tokens, budget)?;
-    with_stack(levels, || brush_parser::parse_tokens(&tokens, &OPTIONS)).map_err(|_| UNREADABLE)
+    with_stack(levels, || brush_parser::parse_tokens(&tokens, &OPTIONS))
 }
 
 /// Whether it has no operator, comment or expansion.
@@ -85,6 +90,11 @@ fn tokens(text: &str, budget: &mut Budget) -> Result<Vec<Token>, Refusal> {
     if text.contains('\0') || text.ends_with('\\') {
         return Err(UNREADABLE);
     }
+    // After a process substitution, bash takes `#` for part of the word, and the tokenizer for a comment.
+    let joined = text.replace("\\\n", "");
+    if joined.contains(")#") && (joined.contains("<(") || joined.contains(">(")) {
+        return Err(UNREADABLE);
+    }
     let opens = |at: &usize| matches!(text.as_bytes().get(at + 1), Some(b'(' | b'{' | b'['));
     let expansions = memchr::memchr_iter(b'$', text.as_bytes()).filter(opens).count();
     if expansions > MOST_EXPANSIONS {
@@ -95,12 +105,15 @@ fn tokens(text: &str, budget: &mut Budget) -> Result<Vec<Token>, Refusal> {
     if text.contains("<<") {
         let waiting = text.lines().filter(|line| line.contains("<<")).map(|line| line.len().pow(2) / 256);
         budget.charge(waiting.sum(), 0)?;
+        // It also loses its place at an expansion in the rest of that line.
+        let expands = |(_, rest): (&str, &str)| ["$(", "${", "$["].iter().any(|opener| rest.contains(opener));
+        if joined.replace("<<<", " ").lines().filter_map(|line| line.split_once("<<")).any(expands) {
+            return Err("an expansion follows a here-document on its line");
+        }
     }
     // Without a last line feed, the tokenizer never returns from a here-document whose delimiter is empty.
     let text = format!("{text}\n");
-    let tokens =
-        with_stack(expansions / 4, || brush_parser::uncached_tokenize_str(&text, &OPTIONS.tokenizer_options()));
-    tokens.map_err(|_| UNREADABLE)
+    with_stack(expansions / 4, || brush_parser::uncached_tokenize_str(&text, &OPTIONS.tokenizer_options()))
 }
 
 /// Returns how deeply the parser may recurse.
@@ -164,7 +177,7 @@ pub fn is_single_quoted(word: &str) -> bool {
 
 pub fn word(text: &str, budget: &mut Budget) -> Result<Vec<WordPieceWithSource>, Refusal> {
     let levels = charge_expansions(text, budget)?;
-    with_stack(levels, || word::parse(text, &OPTIONS)).map_err(|_| UNREADABLE)
+    with_stack(levels, || word::parse(text, &OPTIONS))
 }
 
 pub fn here_document(text: &str, budget: &mut Budget) -> Result<Vec<WordPieceWithSource>, Refusal> {
@@ -173,7 +186,7 @@ pub fn here_document(text: &str, budget: &mut Budget) -> Result<Vec<WordPieceWit
         return Err("a here-document that is not quoted has a continued line");
     }
     let levels = charge_expansions(text, budget)?;
-    with_stack(levels, || word::parse_heredoc(text, &OPTIONS)).map_err(|_| UNREADABLE)
+    with_stack(levels, || word::parse_heredoc(text, &OPTIONS))
 }
 
 /// The parser backtracks only inside expansions. Returns how deeply it may recurse.

@@ -46,6 +46,7 @@ impl Judge<'_> {
 
     fn invoke(&mut self, invocation: &mut Invocation<'_>, input: Input<'_>) {
         let program = invocation.program;
+        self.may_be_posix |= program.posix_shell;
         let roles: Vec<_> = invocation.roles().collect();
         self.check_operands(invocation, &roles);
         let mut given = Vec::new();
@@ -109,7 +110,10 @@ impl Judge<'_> {
         let cases = invocation.cases().map(|case| (case.kind, case.effect.as_deref().or(own.1)));
         let mut found: Vec<_> = [own].into_iter().chain(cases).collect();
         let highest = found.iter().map(|(kind, _)| *kind).max().unwrap_or(Kind::Read);
-        found.retain(|(kind, _)| *kind > Kind::Read && (*kind == highest || *kind == Kind::Credential));
+        // What is merely unknown about a command must not hide what is known of it.
+        found.retain(|(kind, _)| {
+            *kind > Kind::Read && (highest == Kind::Unknown || [highest, Kind::Credential].contains(kind))
+        });
         for (kind, template) in found {
             self.content.note(kind, phrase(template.unwrap_or("run {command}"), invocation));
         }
@@ -133,7 +137,7 @@ impl Judge<'_> {
         match role {
             Role::Text | Role::Pattern => {}
             Role::Placeholder => return word.exact().is_some_and(|text| !text.is_empty()),
-            Role::Read | Role::PatternFile if word.text == "-" => {}
+            Role::Read | Role::PatternFile | Role::Location if word.text == "-" => {}
             Role::Read | Role::PatternFile => self.path(Access::Read, word),
             Role::Write => self.path(Access::Write, word),
             Role::Delete => self.path(Access::Delete, word),
@@ -256,7 +260,13 @@ impl Judge<'_> {
     /// The program runs its standard input, in this role.
     fn run_input(&mut self, role: Role, program: &Program, input: Input<'_>) {
         match (role, input, program.dialect) {
-            (Role::Shell, Input::Text(text), _) => self.script(text),
+            (Role::Shell, Input::Text(text), _) => {
+                // A command that reads its input takes a part of the next lines, and the shell runs what is left.
+                if text.trim_end().contains('\n') {
+                    self.content.note(Kind::Unknown, "run a script from its input".into());
+                }
+                self.script(text);
+            }
             (Role::Sql, Input::Text(text), Some(dialect)) => self.run_sql(text, dialect),
             (Role::Code, Input::Text(_) | Input::File, _) => {}
             _ => self.run_unknown_code("it runs whatever its input holds"),
