@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
 from . import rpc
 from .figures import TARGET_HEADINGS, at_most, table
@@ -33,7 +34,8 @@ def arguments(key: str, item: str, size: int) -> str:
 
 def requests(sidecar: Sidecar, args: str, size: int) -> list[Callable[[], int]]:
     """Each returns its verdict."""
-    check = {"args_json": args, "subject": ALICE, "preview": {"before": "a" * (size // 8), "after": "b" * (size // 8)}}
+    preview = {"before": "a" * (size // 8), "after": "b" * (size // 8)}
+    check: dict[str, Any] = {"args_json": args, "subject": ALICE, "preview": preview}
     check |= {"conversation": CONVERSATION, "resume_state": b"c" * (size // 4)}
     return [
         lambda: sidecar.call("CheckTool", "agent", tool="unknown", **check).verdict,

@@ -117,3 +117,26 @@ impl Key {
         Some(Self { id: jwk.common.key_id, algorithm, key })
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    /// PyJWT made these, with keys that were then thrown away. One modulus has a zero byte for its sign.
+    const VECTORS: &str = include_str!("jwt/vectors.jsonl");
+
+    #[test]
+    fn each_algorithm_verifies_another_librarys_token_and_no_altered_one() {
+        assert_eq!(VECTORS.lines().count(), 10);
+        for line in VECTORS.lines() {
+            let vector: Value = serde_json::from_str(line).unwrap();
+            let keys = KeySet::from_jwks(&json!({"keys": [vector["key"]]}).to_string()).unwrap();
+            let token = vector["token"].as_str().unwrap();
+            assert_eq!(keys.verify(token), Ok(json!({"sub": "a"})), "{line}");
+            let for_b = token.replace(".eyJzdWIiOiJhIn0.", ".eyJzdWIiOiJiIn0.");
+            assert_eq!(keys.verify::<Value>(&for_b), Err(Unverified::BadSignature), "{line}");
+        }
+    }
+}

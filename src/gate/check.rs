@@ -75,7 +75,7 @@ impl Gate {
     ) -> Result<(Receipt, Attachments), Error> {
         let second_try = (!self.store.freezes().is_empty()).then(|| Box::new((call.clone(), requester.clone())));
         let mut judged = self.judge(call, requester).await?;
-        // The freeze that stopped a write may just have been lifted on another sidecar, so the replica catches up, and
+        // The freeze that stopped a write may just have been thawed on another sidecar, so the replica catches up, and
         // the call is judged again.
         if let (Judged::Decided(event), Some(second_try)) = (&judged, second_try)
             && event.reason == Reason::Frozen

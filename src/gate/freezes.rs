@@ -13,9 +13,9 @@ use crate::{
 /// Every check looks at them all, and they must fit one response.
 const MOST_FREEZES: usize = 200;
 
-const NOT_ITS_ADMIN: &str = "only an admin of the frozen agent, or an admin token, can lift this freeze";
+const NOT_ITS_ADMIN: &str = "only an admin of the frozen agent, or an admin token, can thaw this freeze";
 const NOT_ADMIN_OF_ALL: &str =
-    "only its author, an admin of every agent or an admin token can lift a freeze of all agents";
+    "only its author, an admin of every agent or an admin token can thaw a freeze of all agents";
 
 impl Gate {
     pub async fn freeze(&self, caller: &Caller, mut freeze: Freeze, ttl: Option<Span>) -> Result<Freeze, Error> {

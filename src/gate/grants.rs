@@ -16,7 +16,7 @@ use crate::{
     audit::Event,
     identity::{Approver, Backing, Caller, Claims, Grant, Kind},
     proto::{EventKind, Verdict},
-    store::{Receipt, Record, Staged, StoreError, Txn},
+    store::{Decided, Receipt, Record, StoreError, Txn},
 };
 
 /// The answer to RedeemGrant. Its verdict and reason are those of the receipt's event.
@@ -200,7 +200,7 @@ impl Gate {
 }
 
 impl Presented {
-    fn decide(&self, txn: &mut Txn) -> Result<(Staged, GrantNames), StoreError> {
+    fn decide(&self, txn: &mut Txn) -> Result<Decided<GrantNames>, StoreError> {
         let claims = self.claims.as_ref().filter(|claims| claims.agent == self.event.agent);
         let stored = claims.map(|claims| txn.grant(&claims.jti)).transpose()?.flatten();
         let stored = stored.filter(|grant| grant.digest == self.digest);
@@ -221,20 +221,20 @@ impl Presented {
         };
         let steps = txn.clock_steps()?;
         let now = stored.as_ref().map_or(txn.now, |grant| steps.time_for(grant.set_back, txn.now));
-        let staged = match self.spendable(txn, now, stored, &approvers) {
+        let (event, records) = match self.redeemable(txn, now, stored, &approvers) {
             Ok(grant) => {
                 let reason = if grant.approval_id.is_some() { Reason::Approved } else { Reason::Unattended };
                 let event = Event { kind: EventKind::GrantRedeemed, verdict: Verdict::Allow, reason, ..event };
-                txn.stage(vec![Record::Grant(Grant { redeemed: true, ..grant })], event)?
+                (event, vec![Record::Grant(Grant { redeemed: true, ..grant })])
             }
-            Err(denial) => txn.stage(Vec::new(), events::denied(event, denial))?,
+            Err(denial) => (events::denied(event, denial), Vec::new()),
         };
         let decision_id = claims.map(|claims| claims.jti.clone()).unwrap_or_default();
         let requester = claims.map(|claims| claims.sub.to_string()).unwrap_or_default();
-        Ok((staged, GrantNames { decision_id, requester, approvers }))
+        Ok(Decided { event, records, rest: GrantNames { decision_id, requester, approvers } })
     }
 
-    fn spendable(&self, txn: &Txn, now: Time, stored: Option<Grant>, approvers: &[Subject]) -> Result<Grant, Denial> {
+    fn redeemable(&self, txn: &Txn, now: Time, stored: Option<Grant>, approvers: &[Subject]) -> Result<Grant, Denial> {
         let claims = self.claims.as_ref().ok_or_else(wording::grant_invalid)?;
         if now.timestamp() >= claims.exp || stored.as_ref().is_some_and(|grant| now >= grant.expire_time) {
             return Err(Denial::new(Reason::GrantExpired, "its grant has expired"));
@@ -252,7 +252,7 @@ impl Presented {
         target.passes(&Freeze::in_force(txn.freezes(), txn.steady))?;
         review?;
         match stored.ok_or_else(wording::grant_invalid)? {
-            grant if grant.is_spent() => Err(Denial::new(Reason::GrantUsed, "its grant has already been used")),
+            grant if grant.is_used() => Err(Denial::new(Reason::GrantUsed, "its grant has already been used")),
             grant => Ok(grant),
         }
     }

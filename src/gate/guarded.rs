@@ -19,7 +19,7 @@ use crate::{
     audit::Event,
     identity::SigningKey,
     proto::{EventKind, Verdict},
-    store::{Payload, Record, Staged, StoreError, Txn},
+    store::{Decided, Payload, Record, StoreError, Txn},
 };
 
 /// A call that has passed every step that needs no store.
@@ -60,7 +60,7 @@ enum Outcome {
 
 type Settled = Result<(Outcome, Option<FullApproval>), StoreError>;
 
-pub fn decide(txn: &mut Txn, call: &Guarded) -> Result<(Staged, Attachments), StoreError> {
+pub fn decide(txn: &mut Txn, call: &Guarded) -> Result<Decided<Attachments>, StoreError> {
     if call.mode != Mode::Explain {
         call.roles.publish_for_a_call(txn)?;
     }
@@ -90,7 +90,7 @@ pub fn decide(txn: &mut Txn, call: &Guarded) -> Result<(Staged, Attachments), St
             events::concluded(event, Verdict::Allow, reason)
         }
     };
-    Ok((txn.stage(records, event)?, attachments))
+    Ok(Decided { event, records, rest: attachments })
 }
 
 fn outcome(txn: &mut Txn, call: &Guarded) -> Settled {
@@ -112,7 +112,7 @@ fn outcome(txn: &mut Txn, call: &Guarded) -> Settled {
     })
 }
 
-/// The limit that has no room for the longest, if any has none.
+/// Of the limits that are full, the one with the longest wait.
 fn limited(txn: &Txn, call: &Guarded) -> Result<Option<Outcome>, StoreError> {
     let mut full = Vec::new();
     for limit in &call.guard.limits {
@@ -204,6 +204,7 @@ fn use_approval(txn: &mut Txn, call: &Guarded, approval: Approval) -> Settled {
             txn.save(approval, Event { decision_id, ..events::about(approval, EventKind::ApprovalUsed) })?;
             Outcome::Allowed(Reason::Approved)
         }
+        // `spend` also refuses a proposal, and an approval whose hashes were lost.
         Status::Spendable => Outcome::Denied(wording::closed(Reason::ApprovalExpired, None)),
     };
     Ok((outcome, Some(shown)))

@@ -1,4 +1,4 @@
-//! A grant: signed proof that one exact call was allowed, which an executor can spend once.
+//! A grant: signed proof that one exact call was allowed, which an executor can redeem once.
 
 use sayso_core::{
     call::{Level, Role, Subject},
@@ -78,7 +78,7 @@ impl Grant {
     pub const KEPT_FOR: Span = Span::days(1);
 
     /// A call whose result is known has run, even if no executor ran it.
-    pub fn is_spent(&self) -> bool {
+    pub fn is_used(&self) -> bool {
         self.redeemed || self.reported
     }
 }

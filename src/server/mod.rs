@@ -3,7 +3,6 @@
 mod admin_service;
 mod approval_service;
 mod auth;
-mod authority;
 mod background;
 mod budget;
 mod connection_limit;
@@ -19,6 +18,7 @@ mod start;
 mod streams;
 mod tls;
 mod to_wire;
+mod unix_authority;
 
 use std::{convert::Infallible, net::SocketAddr, path::PathBuf, sync::Arc, time::Duration};
 
@@ -35,12 +35,12 @@ use tower::{Layer, util::BoxCloneSyncService};
 pub use self::tls::TlsFiles;
 use self::{
     auth::AuthLayer,
-    authority::AnyAuthority,
     budget::Budgets,
     connection_limit::{ConnectionLimiter, LimitedListener, incoming},
     listeners::Listeners,
     metrics::Metrics,
     routes::{report_health, routes},
+    unix_authority::AnyAuthority,
 };
 use crate::{
     gate::Gate,

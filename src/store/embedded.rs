@@ -28,7 +28,7 @@ pub struct Embedded {
     journal: Arc<Journal>,
     policy: Arc<ArcSwap<Policy>>,
     clock: Arc<RealClock>,
-    /// The last event that the replica has no more need of.
+    /// The last event that has been applied to the replica. Retention must keep every later one.
     applied: Arc<AtomicU64>,
 }
 
@@ -57,8 +57,8 @@ impl Embedded {
         Ok(())
     }
 
-    /// A segment's first line restates what holds calls back, or vouches for old signatures, and
-    /// could outlive its own event. Losing an approval or a grant lets nothing through.
+    /// Builds a segment's first event. It repeats the freezes, the limits' counts and the public keys, so that they
+    /// survive the deletion of older segments. Approvals and grants are left out: losing one only causes a denial.
     fn header(&self, view: &View) -> Result<Event, StoreError> {
         let keep_for = self.policy.load().retention.keep_for;
         let mut standing = view.records(keys::COUNTED_CALL)?;

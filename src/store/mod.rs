@@ -44,7 +44,7 @@ pub use self::{
     embedded::Embedded,
     error::StoreError,
     payload::Payload,
-    receipt::{Receipt, Staged},
+    receipt::{Decided, Receipt},
     record::Record,
     replica::{Purpose, Replica},
     scripted::Scripted,

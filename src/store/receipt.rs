@@ -2,17 +2,25 @@
 //!
 //! An answer to a check or a redemption holds a `Receipt`, and takes its verdict from the event in it. Only this file
 //! can make one: after the journal has taken the event, or after the transaction that holds it has been committed. So
-//! no code can answer ALLOW unless an event that says so is on record.
+//! the gate cannot answer ALLOW unless an event that says so is on record.
 
 use std::time::Duration;
 
+use sayso_core::reason::Reason;
+
 use super::{Record, Store, StoreError, Txn};
-use crate::audit::Event;
+use crate::{audit::Event, proto::Verdict};
 
 pub struct Receipt(Box<Event>);
 
-/// An event in a transaction that has not been committed yet, and may never be.
-pub struct Staged(Box<Event>);
+/// What a transaction has decided, and is still to be committed.
+pub struct Decided<T> {
+    pub event: Event,
+    /// They are saved with the event.
+    pub records: Vec<Record>,
+    /// The rest of the answer.
+    pub rest: T,
+}
 
 impl Receipt {
     pub fn event(&self) -> &Event {
@@ -24,17 +32,12 @@ impl Receipt {
     }
 }
 
-impl Txn {
-    /// Saves records with the event that an answer will rest on.
-    pub fn stage(&mut self, records: Vec<Record>, event: Event) -> Result<Staged, StoreError> {
-        let staged = Staged(Box::new(event.summary()));
-        self.put(records, event).map(|()| staged)
-    }
-}
-
 impl Store {
-    /// Records an event that depends on no stored state, in this sidecar's own journal.
+    /// Records an event that depends on no stored state, in this sidecar's own journal, without waiting for a sync.
     pub async fn record(&self, event: Box<Event>) -> Result<Receipt, StoreError> {
+        if event.verdict == Verdict::Allow && event.reason != Reason::ReadOnly {
+            return Err(StoreError::Failed("only a read can be allowed without a commit".into()));
+        }
         self.batch.append(&event)?.await?;
         Ok(Receipt(event))
     }
@@ -43,9 +46,13 @@ impl Store {
     pub async fn commit<T: Send + 'static>(
         &self,
         waited: Duration,
-        work: impl FnMut(&mut Txn) -> Result<(Staged, T), StoreError> + Send + 'static,
+        mut decide: impl FnMut(&mut Txn) -> Result<Decided<T>, StoreError> + Send + 'static,
     ) -> Result<(Receipt, T), StoreError> {
-        let (Staged(event), rest) = self.transact_after(waited, work).await?;
-        Ok((Receipt(event), rest))
+        let committed = self.transact_after(waited, move |txn| {
+            let Decided { event, records, rest } = decide(txn)?;
+            let summary = Box::new(event.summary());
+            txn.put(records, event).map(|()| (summary, rest))
+        });
+        committed.await.map(|(event, rest)| (Receipt(event), rest))
     }
 }

@@ -3,10 +3,11 @@
 use std::sync::mpsc;
 
 use parking_lot::Mutex;
+use sayso_core::reason::Reason;
 use tempfile::TempDir;
 
 use super::*;
-use crate::{audit::Event, testing::at};
+use crate::{audit::Event, proto::Verdict, testing::at};
 
 fn start() -> (Arc<Store>, TempDir) {
     let dir = tempfile::tempdir().unwrap();
@@ -71,4 +72,12 @@ async fn a_job_that_fails_takes_only_its_own_changes_with_it() {
     assert_eq!(failed.unwrap_err().to_string(), "its own");
     assert_eq!(after.unwrap().last_setback, Some(at(1)));
     assert!(store.fault().is_none());
+}
+
+#[tokio::test]
+async fn only_a_read_is_allowed_without_a_commit() {
+    let (store, _dir) = start();
+    let allowed = |reason| Box::new(Event { verdict: Verdict::Allow, reason, ..Event::default() });
+    assert!(store.record(allowed(Reason::ReadOnly)).await.is_ok());
+    assert!(store.record(allowed(Reason::Approved)).await.is_err());
 }

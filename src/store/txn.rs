@@ -59,13 +59,13 @@ impl Txn {
         self.view.put(record)
     }
 
-    /// Whether this replica's sidecar has ever had a policy that empowers anyone, given whether it has one `now`.
-    pub fn has_empowered(&mut self, now: bool) -> Result<bool, StoreError> {
+    /// Whether this replica's sidecar has, or has ever had, a policy under which anyone may approve.
+    pub fn has_empowered(&mut self, empowers: bool) -> Result<bool, StoreError> {
         let before = self.view.draft.get(keys::HAS_EMPOWERED)?.is_some();
-        if now && !before {
+        if empowers && !before {
             self.view.draft.set(keys::HAS_EMPOWERED, Some(&[]));
         }
-        Ok(now || before)
+        Ok(empowers || before)
     }
 
     /// Offers again the conversations whose hosts have let their leases run out.

@@ -23,16 +23,16 @@ fn with_history() -> (Sidecar, String) {
 /// Writes these lines as a journal whose numbers and hashes are in perfect order.
 fn rechain<'a>(sidecar: &Sidecar, lines: impl Iterator<Item = &'a str>) {
     let mut previous = "0".repeat(64);
-    let mut lasting = "0".repeat(64);
+    let mut retained = "0".repeat(64);
     let mut journal = String::new();
     for (index, line) in lines.enumerate() {
-        let is_lasting = line.contains(r#""previous_lasting""#);
+        let is_retained = line.contains(r#""previous_lasting""#);
         let body = &line[line.find(',').unwrap()..line.find(r#","previous_"#).unwrap()];
-        let link = if is_lasting { format!(r#","previous_lasting":"{lasting}""#) } else { String::new() };
+        let link = if is_retained { format!(r#","previous_lasting":"{retained}""#) } else { String::new() };
         let hashed = format!(r#"{{"sequence":{}{body}{link},"previous_hash":"{previous}""#, index + 1);
         previous = hex::encode(Sha256::digest(&hashed));
-        if is_lasting {
-            lasting.clone_from(&previous);
+        if is_retained {
+            retained.clone_from(&previous);
         }
         journal += &format!("{hashed},\"hash\":\"{previous}\"}}\n");
     }

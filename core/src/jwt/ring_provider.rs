@@ -22,6 +22,7 @@ static PROVIDER: CryptoProvider = CryptoProvider {
         true => Ok(Box::new(Keyed { algorithm: *algorithm, key: key.clone() })),
         false => Err(ErrorKind::InvalidKeyFormat.into()),
     },
+    // These panic. They make a JWK or its thumbprint from a key, which Sayso never asks for.
     key_utils: KeyUtils::new_unimplemented(),
 };
 
@@ -53,6 +54,7 @@ impl Keyed<EncodingKey> {
 
 impl Keyed<DecodingKey> {
     fn check(&self, message: &[u8], signed: &[u8]) -> Result<(), Unspecified> {
+        // An RSA key must come from a JWK: one from PEM or DER verifies nothing.
         match self.key.kind() {
             DecodingKeyKind::SecretOrDer(key) => {
                 let curve: &dyn signature::VerificationAlgorithm = match self.algorithm {

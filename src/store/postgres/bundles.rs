@@ -10,6 +10,7 @@ use crate::{
 
 /// Reads the bundles that begin at the number `from`, as many as the database puts in a page.
 pub fn page(connection: &mut Connection, from: u64) -> Result<BundlePage, StoreError> {
+    // `shelf` is the stored name of the function that returns the next bundles.
     let found = connection.query("select * from sayso.shelf($1)", &[&(from as i64)])?;
     let first = found.first().ok_or_else(|| StoreError::Failed("the database has lost its head row".into()))?;
     let mut bundles = Vec::new();
