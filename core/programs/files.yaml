@@ -57,6 +57,8 @@ find:
   cases:
     - {flags: -delete, operands: delete...}
     - {flags: -delete, no_operands: true, is: destructive, effect: delete what it finds in the working folder}
+    # A `+` does not end the command of `-ok`, so words after it would pass for find's own.
+    - {flags: -ok, is: unknown, effect: run a command on what it finds}
     - {flags: -execdir -okdir, is: unknown, effect: run a command in each folder that it finds}
   examples:
     read:
@@ -64,7 +66,12 @@ find:
       - find . -name '*.py' -exec grep -l main {} \;
       - find src -name -delete
     confirm: ["find build -name '*.o' -delete", "find . -fprint files.txt"]
-    unknown: ["find . -fprintf /etc/hosts x", "find . -execdir cat {} +", "find . $test", "find * -type f"]
+    unknown:
+      - find . -fprintf /etc/hosts x
+      - find . -execdir cat {} +
+      - find . -ok sort {} + -o out \;
+      - find . $test
+      - find * -type f
     destructive: ["find / -delete", "find -delete", "find . -exec rm {} +"]
 
 "fd fdfind":
@@ -134,7 +141,7 @@ mv:
   any_flags: true
   operands: delete...
   examples:
-    confirm: ["rm -rf build", "rm -f *.pyc"]
+    confirm: ["rm -rf build", "rm -f ./*.pyc"]
     destructive: ["rm -rf ~", "rm -rf .", "rm -rf *", "rm -rf .git", 'rm -rf "$folder"', "rm ../a"]
 
 # It removes only empty folders, so nothing is lost.
@@ -229,7 +236,9 @@ dd:
   effect: copy raw data
   operands: text...
   cases:
-    - {operand: '^of=/+dev/+(sd|hd|vd|xvd|nvme|mmcblk|r?disk|mapper/|md|dm-)', is: destructive, effect: overwrite a disk}
+    - operand: '^of=/+dev/+(sd|hd|vd|xvd|nvme|mmcblk|r?disk|mapper/|md|dm-)'
+      is: destructive
+      effect: overwrite a disk
     - {operand: '^if=/proc/.*/environ$', is: credential, effect: show a process's environment}
   examples:
     unknown: ["dd if=a of=b"]

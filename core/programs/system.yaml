@@ -1,13 +1,22 @@
 # Programs that show or change the machine: its processes, services, network, users and packages.
 # docs/programs.md explains the format.
 
-"whoami id groups uname arch uptime nproc free lscpu tty who w getconf locale sw_vers lsb_release vmstat":
+"whoami id groups uname uptime nproc free lscpu tty who w getconf locale sw_vers lsb_release vmstat":
   is: read
   any_flags: true
   operands: text...
   examples:
     read: ["uname -a", "id -u", "free -h"]
     confirm: ["lscpu > cpu.txt"]
+
+arch:
+  is: read
+  # On macOS, it runs its operands.
+  operands: command
+  examples:
+    read: ["arch"]
+    unknown: ["arch -x86_64 pwd"]
+    destructive: ["arch -arm64 rm -rf /"]
 
 date:
   is: read
@@ -38,12 +47,14 @@ ps:
   cases:
     - {operand_unless: '^([acfjlruwx]+|[0-9]+)$', is: unknown}
     - {operand: '^[a-zA-Z]*[eE][a-zA-Z]*$', is: credential, effect: show a process's environment}
+    # Beside an operand, `-e` is read in the BSD style too.
+    - {flags: -e -ef -eF -efH -efww -eLf -eo, operand: '', is: credential, effect: show a process's environment}
     - {flags: -E, is: credential, effect: show a process's environment}
     - {flags: -o -eo -Ao, value: '(?i)env', is: credential, effect: show a process's environment}
   examples:
     read: ["ps aux --sort=-%mem", "ps -ef", "ps -p 1 -o pid,etime"]
     unknown: ["ps -auxe"]
-    credential: ["ps auxe", "ps eww 1", "ps -E", "ps -eo environ"]
+    credential: ["ps auxe", "ps eww 1", "ps -E", "ps -ef 1", "ps -e x", "ps -eo environ"]
 
 "pgrep pidof":
   is: read
@@ -66,9 +77,12 @@ lsof:
   # `-D` writes a cache file.
   flags: -a -n -P -t -i[=] -s[=] -c= -p= -u=
   operands: text...
+  cases:
+    - {flags: -i, value: '@', is: unknown, effect: look up a host}
+    - {operand: '@', is: unknown, effect: look up a host}
   examples:
     read: ["lsof -nP -i :8080", "lsof -ti:3000"]
-    unknown: ["lsof -Db"]
+    unknown: ["lsof -Db", "lsof -i @example.com", "lsof -i@example.com"]
 
 ss:
   is: read
@@ -76,10 +90,13 @@ ss:
   flags: -4 -6 -a -e -H -i -l -m -n -o -p -s -t -u -w -x --all --listening --numeric --processes --tcp --udp
   operands: text...
   cases:
+    # A name in a filter is looked up, which sends it out.
+    - operand_unless: '^(state|listening|established|time-wait|[sd]port|src|dst|=|[0-9.:]+|[sd]port = :[0-9]+)$'
+      is: unknown
     - {flags: -K --kill, is: destructive, effect: close connections}
   examples:
     read: ["ss -tlnp"]
-    unknown: ["ss -D out"]
+    unknown: ["ss -D out", "ss dst example.com"]
     destructive: ["ss -tK dst 10.0.0.1"]
 
 netstat:

@@ -91,9 +91,13 @@ xxd:
   single_dash: true
   flags: -a -b -e -i -p -ps -r -u -c= -g= -l= -s= -c8 -c16 -c32 -g1 -g2 -g4
   operands: read write
+  cases:
+    # After the file to read, a word that looks like a flag names the file to write.
+    - {flags: -a -b -e -i -p -ps -r -u -c8 -c16 -c32 -g1 -g2 -g4, operand: '', is: unknown}
   examples:
     read: ["xxd -l 64 a.bin"]
-    confirm: ["xxd -r a.hex a.bin"]
+    confirm: ["xxd a.bin a.hex"]
+    unknown: ["xxd a.bin -p"]
 
 "grep egrep fgrep":
   is: read
@@ -164,7 +168,7 @@ ag:
       (?: \{
         # The text to add reaches to the end of the line.
         | [aic] (?: [^\\\n] | \\. | \\\n )* (?: \n | \z )
-        | (?: [=dDgGhHlnNpPxz] | [qQ] [0-9]* | y / [^/\\\[\n]* / [^/\\\[\n]* /
+        | (?: [=bdDgGhHlnNpPxz] | [qQ] [0-9]* | y / [^/\\\[\n]* / [^/\\\[\n]* /
             | s (?: / (?: [^/\\\[\n] | \\. | \[ \^? (?: [^/\\\[\]^\n] | \\[^/\[\]\n] | \[:[a-z]+:\] )+ \] )*
                     / (?: [^/\\\n] | \\. | \\\n )* /
                 | \| (?: [^|\\\[\n] | \\. | \[ \^? (?: [^|\\\[\]^\n] | \\[^|\[\]\n] | \[:[a-z]+:\] )+ \] )*
