@@ -174,7 +174,7 @@ fn every_policy_in_the_repository_has_tests_and_passes_lint() {
 #[test]
 fn the_reference_covers_every_key_of_the_schema() {
     let schema = json_of(run(sayso().args(["policy", "schema"])));
-    let manual = ["policy", "identity", "console"]
+    let manual = ["policy", "content", "programs", "identity", "console"]
         .map(|page| fs::read_to_string(format!("{}/docs/{page}.md", env!("CARGO_MANIFEST_DIR"))).unwrap())
         .concat();
     let objects = schema["definitions"]

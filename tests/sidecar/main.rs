@@ -12,6 +12,7 @@ mod checks;
 mod claims;
 mod cli;
 mod console;
+mod content;
 mod credentials;
 mod decisions;
 mod demo;
