@@ -257,8 +257,8 @@ def test_secrets_are_private_and_never_overwritten(machine):
 
 def test_the_build_context_holds_what_cargo_reads():
     kept = {line[1:] for line in (ROOT / ".dockerignore").read_text().splitlines() if line.startswith("!")}
-    assert kept == {"Cargo.toml", "Cargo.lock", "build.rs", "benches", "proto", "src"}
-    for source in (ROOT / "src").rglob("*.rs"):
+    assert kept == {"Cargo.toml", "Cargo.lock", "build.rs", "benches", "core", "proto", "src"}
+    for source in [*(ROOT / "src").rglob("*.rs"), *(ROOT / "core/src").rglob("*.rs")]:
         for name in re.findall(r'include_(?:str|bytes)!\("([^"]+)"', source.read_text()):
             assert (source.parent / name).resolve().relative_to(ROOT).parts[0] in kept, f"{source} embeds {name}"
     version = re.search(r'rust-version = "(.+)"', (ROOT / "Cargo.toml").read_text())[1]

@@ -129,7 +129,14 @@ impl RealClock {
 
     /// The clock has just answered `time` to a question that was asked at that `uptime`.
     pub(super) fn observe(&self, time: Time, asked: Span) {
-        let step = self.state.lock().tracker.observe(time, asked, uptime());
+        let mut state = self.state.lock();
+        let is_first = !state.tracker.is_measured;
+        let step = state.tracker.observe(time, asked, uptime());
+        drop(state);
+        // A restart during an outage has only this file to go by, and may come before the next periodic save.
+        if is_first || step.is_some() {
+            self.save().ok();
+        }
         if let Some(step) = step {
             tracing::warn!(seconds = step.num_seconds(), "the clock that time limits run on has jumped");
         }
