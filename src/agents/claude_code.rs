@@ -14,6 +14,7 @@ use sayso_core::{
 use serde::Deserialize;
 use serde_json::{Value, json, value::RawValue};
 
+use super::folders;
 use crate::{
     client::{Client, escape::truncate},
     proto::{
@@ -109,11 +110,13 @@ impl Input<'_> {
         let justification =
             if let Some((_, Json::String(text))) = description { truncate(&text, 2000) } else { String::new() };
         let sub_agent = self.agent_id.as_ref().map(|id| self.agent_type.as_ref().unwrap_or(id).clone());
+        let project = env::var_os("CLAUDE_PROJECT_DIR").filter(|folder| !folder.is_empty()).map(PathBuf::from);
         Ok(CheckToolRequest {
             tool: self.tool_name.clone(),
             args_json: Json::Object(members.into()).canonical(),
             requester: Some(Requester::Subject(subject)),
             conversation: self.session_id.clone(),
+            labels: folders::labels(&self.cwd, project),
             // A tool that the policy has not heard of is held, rather than let through.
             declared: Some(ToolMetadata { level: Level::Destructive.into(), advisory: true, ..Default::default() }),
             context: Some(CallContext {

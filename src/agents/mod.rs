@@ -2,4 +2,5 @@
 //! Each is a gRPC client of the sidecar, and nothing more.
 
 pub mod claude_code;
+mod folders;
 pub mod mcp;

@@ -3,7 +3,7 @@
 use sayso_core::{call::Role, policy::Quorum, time::Time};
 use serde::Serialize;
 
-use super::diff;
+use super::{diff, effects};
 use crate::{
     client::escape,
     proto::{self, Approval, ApprovalState, Choice, Level, words::word},
@@ -29,6 +29,9 @@ pub struct Outline {
     pub level: String,
     pub requester: String,
     pub conversation: String,
+    /// The start of the effects, in words.
+    pub effects_glimpse: String,
+    pub labels_glimpse: String,
     /// The start of the arguments, with secrets masked.
     pub glimpse: String,
     pub votes: Vec<Vote>,
@@ -45,6 +48,10 @@ pub struct Outline {
 pub struct Card {
     #[serde(flatten)]
     pub outline: Outline,
+    /// One sentence, with a line for each effect.
+    pub effects: Vec<String>,
+    /// Each is `name=value`.
+    pub labels: Vec<String>,
     /// Completes "This action ...".
     pub reason: String,
     /// The reason is the agent's, not the policy's.
@@ -140,6 +147,8 @@ impl Outline {
             level: word::<Level>(approval.level),
             requester: escape::word(&approval.requester),
             conversation: escape::word(&approval.conversation),
+            effects_glimpse: text(&effects::brief(&approval.effects)),
+            labels_glimpse: escape::truncate(&effects::brief_labels(&approval.labels).join(" "), GLIMPSE_CHARS),
             glimpse: text(&escape::truncate(safe_args, GLIMPSE_CHARS)),
             votes,
             create_time: time(approval.create_time),
@@ -178,9 +187,15 @@ impl Card {
     pub fn of(approval: &Approval) -> Self {
         let context = approval.context.clone().unwrap_or_default();
         let preview = approval.preview.iter().flat_map(|preview| [&preview.before, &preview.after]);
-        let mut texts = [&approval.tool, &approval.requester, &approval.args_json].into_iter().chain(preview);
+        let mut texts = [&approval.tool, &approval.requester, &approval.args_json]
+            .into_iter()
+            .chain(preview)
+            .chain(&approval.effects)
+            .chain(approval.labels.values());
         Self {
             outline: Outline::of(approval),
+            effects: effects::escaped_lines(&approval.effects),
+            labels: effects::labels(&approval.labels),
             reason: text(&approval.reason),
             reason_declared: approval.reason_declared,
             requester_verified: approval.requester_verified,

@@ -5,6 +5,7 @@ pub mod card;
 pub mod chat;
 pub mod console;
 pub mod diff;
+pub mod effects;
 pub mod google_chat;
 pub mod report;
 pub mod slack;

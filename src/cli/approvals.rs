@@ -6,7 +6,7 @@ use chrono::Utc;
 use super::{
     Exit,
     connection::{Connection, Credential},
-    display::{approval, json, output, table, words},
+    display::{approval, json, output, words},
     filter_arg::FilterArg,
     lookup::{self, ApprovalRef},
     watch,
@@ -68,7 +68,7 @@ async fn list(args: List, json: bool) -> Result<()> {
         output::note(if states.is_empty() { "No open approvals." } else { "No approvals." });
         Ok(())
     } else {
-        output::print(&table(approval::COLUMNS, approvals.iter().map(|each| approval::row(each, Utc::now()))))
+        output::print(&approval::list(&approvals, Utc::now()))
     }
 }
 

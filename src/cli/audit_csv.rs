@@ -4,9 +4,12 @@ use anyhow::Result;
 use csv::{QuoteStyle, WriterBuilder};
 
 use super::display::{self, escape, words::word};
-use crate::proto::{AuditEvent, EventKind, Level, Reason, Verdict};
+use crate::{
+    approvers::effects,
+    proto::{AuditEvent, EventKind, Level, Reason, Verdict},
+};
 
-fn cells(event: &AuditEvent) -> [(&'static str, String); 18] {
+fn cells(event: &AuditEvent) -> [(&'static str, String); 20] {
     [
         ("time", display::time(event.time)),
         ("sequence", event.sequence.to_string()),
@@ -26,6 +29,11 @@ fn cells(event: &AuditEvent) -> [(&'static str, String); 18] {
         ("succeeded", event.succeeded.map(|succeeded| succeeded.to_string()).unwrap_or_default()),
         ("message", text(&event.message)),
         ("args_json", text(&event.args_json)),
+        ("effects", text(&effects::lines(&event.effects).join(", "))),
+        (
+            "labels",
+            if event.labels.is_empty() { String::new() } else { text(&serde_json::json!(event.labels).to_string()) },
+        ),
     ]
 }
 

@@ -10,7 +10,7 @@ use super::{
     lookup::{self, ApprovalRef},
 };
 use crate::{
-    approvers::{card, diff},
+    approvers::{card, diff, effects},
     proto::{self, AuditEvent, EventKind, Level, Reason, StreamAuditRequest, Verdict},
 };
 
@@ -77,10 +77,12 @@ fn block(title: &str, language: &str, text: &str) -> String {
 fn markdown(call: &AuditEvent, events: &[AuditEvent]) -> String {
     let context = call.context.clone().unwrap_or_default();
     let facts = [
+        ("Effects", code(&effects::lines(&call.effects).join(", "))),
         ("Level", word::<Level>(call.level)),
         ("Requester", code(&call.requester) + if call.requester_verified { " (verified)" } else { "" }),
         ("Agent", code(&[vec![call.agent.clone()], context.agent_path].concat().join(" > "))),
         ("Conversation", code(&call.conversation)),
+        ("Labels", code(&effects::labels(&call.labels).join(" "))),
         ("Approval", code(&call.approval_id)),
         ("Needed", call.quorum.map(|quorum| card::quorum(quorum).to_string()).unwrap_or_default()),
         ("Policy", code(&call.policy_version)),

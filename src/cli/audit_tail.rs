@@ -14,7 +14,10 @@ use super::{
     },
     history::parse_since,
 };
-use crate::proto::{self, AuditEvent, EventKind, Reason, StreamAuditRequest, Verdict};
+use crate::{
+    approvers::effects,
+    proto::{self, AuditEvent, EventKind, Reason, StreamAuditRequest, Verdict},
+};
 
 /// How many characters of the arguments fit a readable line. `--json` has them all.
 const ARGS_SHOWN: usize = 200;
@@ -120,6 +123,7 @@ fn render(event: &AuditEvent) -> String {
     let fields = [
         ("verdict", word::<Verdict>(event.verdict)),
         ("tool", event.tool.clone()),
+        ("effects", effects::brief(&event.effects)),
         ("reason", word::<Reason>(event.reason)),
         ("rule", event.rule.clone()),
         ("requester", event.requester.clone()),
@@ -138,6 +142,10 @@ fn render(event: &AuditEvent) -> String {
         format!("{} {}", paint(FAINT, display::time(event.time)), paint(style, word::<EventKind>(event.kind)));
     for (name, value) in fields.iter().filter(|(_, value)| !value.is_empty()) {
         let _ = write!(line, " {FAINT}{name}={FAINT:#}{}", escape::word(value));
+    }
+    // The prefix keeps a label named `verdict` from passing for that field.
+    for label in effects::brief_labels(&event.labels) {
+        let _ = write!(line, " {FAINT}label.{FAINT:#}{label}");
     }
     // The arguments come last, because truncated JSON has no clear end to separate it from a later field.
     if !event.args_json.is_empty() {

@@ -15,8 +15,10 @@ use super::{
         BAD, Fields, GOOD, STRONG, WAITING, escape, json, output, paint,
         words::{parser, word},
     },
+    label_arg::LabelArg,
 };
 use crate::{
+    approvers::effects,
     proto::{
         Approval, Autonomy, CallContext, CheckToolRequest, CheckToolResponse, ExplainCheckRequest, Level, Mode,
         Preview, Reason, Role, ToolMetadata, Verdict, check_tool_request::Requester,
@@ -44,9 +46,8 @@ pub struct Args {
     /// The conversation that the person is in
     #[arg(long, default_value = "cli")]
     conversation: String,
-    /// Text to attach, such as ticket=CHG-12. `cwd`, `project` and `home` say where paths start. May be repeated
-    #[arg(long, value_name = "NAME=VALUE", value_parser = label)]
-    label: Vec<(String, String)>,
+    #[command(flatten)]
+    label: LabelArg,
     /// Use this approval alone, and raise no new one
     #[arg(long, value_name = "ID")]
     approval_id: Option<String>,
@@ -121,6 +122,7 @@ async fn explain(args: Args, check: CheckToolRequest, json: bool) -> Result<Exit
     let response = client.call(client.admin().explain_check(request)).await?;
     let check = response.check.as_ref().context("the sidecar's answer holds no verdict")?;
     let mut steps = Fields::new(11);
+    steps.exact("effects", &effects::escaped_lines(&check.effects).join("\n"));
     for step in &response.steps {
         let detail = escape::text(&step.detail);
         steps.prose(
@@ -165,14 +167,9 @@ impl Args {
             preview: (preview != Preview::default()).then_some(preview),
             resume_state: Vec::new(),
             autonomy_cap: self.autonomy_cap.unwrap_or_default(),
-            labels: self.label.iter().cloned().collect(),
+            labels: self.label.labels(),
         })
     }
-}
-
-fn label(typed: &str) -> Result<(String, String)> {
-    let (name, value) = typed.split_once('=').context("write it as NAME=VALUE")?;
-    Ok((name.to_owned(), value.to_owned()))
 }
 
 /// The arguments as they were typed, or from stdin for `-`.
@@ -222,9 +219,11 @@ pub fn headline(verdict: Verdict, reason: i32) -> String {
 
 fn render(response: &CheckToolResponse) -> String {
     let mut fields = Fields::new(10);
+    fields.exact("effects", &effects::escaped_lines(&response.effects).join("\n"));
     fields.prose("message", &escape::text(&response.message)).prose("rule", &escape::text(&response.rule));
     if let Some(approval) = &response.approval {
         fields.prose("approval", &format!("{} (code {})", escape::word(&approval.id), escape::word(&approval.code)));
+        fields.exact("labels", &effects::labels(&approval.labels).join("\n"));
     }
     if let Some(wait) = response.retry_after {
         fields.prose(

@@ -14,6 +14,7 @@ use super::{
     Exit,
     connection::{Client, Connection, Credential},
     display::{escape, output},
+    label_arg::LabelArg,
     logging::LogArg,
 };
 use crate::agents::mcp::{self, Settings, Target};
@@ -33,6 +34,8 @@ pub struct Args {
     /// The conversation in which people are asked
     #[arg(long, default_value = "mcp")]
     conversation: String,
+    #[command(flatten)]
+    label: LabelArg,
     /// Print the server's tools as a manifest, to review and pin, and exit
     #[arg(long)]
     list_tools: bool,
@@ -92,6 +95,7 @@ pub async fn run(args: Args, json: bool) -> Result<Exit> {
         conversation: args.conversation,
         prefix: args.prefix,
         wait: args.wait,
+        labels: args.label.labels(),
     };
     mcp::run(settings, Client::connect_lazy(args.connection.options(Credential::Agent)?)?, target)
         .await

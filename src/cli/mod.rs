@@ -21,6 +21,7 @@ mod history;
 mod hook;
 mod init;
 mod keys;
+mod label_arg;
 mod logging;
 mod lookup;
 mod mcp;

@@ -116,6 +116,8 @@ fn without_secrets(approval: Approval) -> Approval {
         args_json: args_json.clone(),
         args_hash: String::new(),
         preview: None,
+        // An effect may respell a secret, as when it resolves a path, and masking then misses it.
+        effects: Vec::new(),
         resume_prompt: String::new(),
         resume_state: Vec::new(),
         abridged: true,
@@ -146,5 +148,7 @@ fn line(changed: &Approval) -> String {
     let time = paint(FAINT, display::time(Some(proto::timestamp(now))));
     let state = approval::state(changed) + &" ".repeat("cancelled".len().saturating_sub(state.len()));
     let result = changed.result.as_ref().map_or("", |result| if result.succeeded { "  succeeded" } else { "  failed" });
-    format!("{time}  {id}  {code}  {state}  {tool}  {requester}  {conversation}{result}")
+    let mut cells = vec![format!("{time}  {id}  {code}  {state}  {tool}  {requester}  {conversation}{result}")];
+    cells.extend(approval::effects_and_labels(changed).into_iter().filter(|cell| !cell.is_empty()));
+    cells.join("  ")
 }

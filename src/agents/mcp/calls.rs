@@ -107,6 +107,7 @@ impl Proxy {
             conversation: self.settings.conversation.clone(),
             declared: Some(declared.clone()),
             approval_id: approval_id.into(),
+            labels: self.settings.labels.clone(),
             context: Some(CallContext { call_id: truncate(&call.id.to_string(), 100), ..Default::default() }),
             ..Default::default()
         };

@@ -8,6 +8,7 @@ use std::{
 
 use anyhow::Result;
 use parking_lot::Mutex;
+use sayso_core::call::Labels;
 use sayso_core::call::limits;
 use serde_json::Value;
 use tokio::{io::AsyncRead, sync::mpsc, time::timeout};
@@ -30,6 +31,7 @@ pub struct Settings {
     /// This is put before each tool's name in checks.
     pub prefix: String,
     pub wait: Duration,
+    pub labels: Labels,
 }
 
 pub enum CallState {

@@ -19,6 +19,8 @@ use crate::{
 /// The largest call that is shown whole. Votes and results do not count towards it, so that a card that could be
 /// approved stays so.
 const MAX_ESCAPED_BYTES: usize = 8_000;
+/// The room for the effects, and again for the labels. It is their own, so neither takes any from the arguments.
+const MAX_EXTRA_BYTES: usize = 1_000;
 /// The characters that are shown of a value on a card that is not whole, and of a message.
 const EXCERPT_CHARS: usize = 150;
 
@@ -29,6 +31,9 @@ pub struct ChatCard {
     pub title: String,
     pub status: String,
     pub warnings: Vec<&'static str>,
+    /// One sentence, with a line for each effect.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub effects: Vec<String>,
     /// Labelled values of one line each.
     pub facts: Vec<(&'static str, String)>,
     /// Labelled texts of several lines, whose indentation matters.
@@ -68,6 +73,22 @@ fn escaped_size(text: &str) -> usize {
     text.len() + 4 * count(&['&', '<', '>', '\n']) + count(&['"', '\\']) + 2 * text.matches("  ").count()
 }
 
+/// Returns as many of the effects as fit. The gravest come first, and the arguments tell the rest.
+fn fitting_effects(lines: &[String]) -> Vec<String> {
+    let mut shown = Vec::new();
+    let mut size = 0;
+    for line in lines {
+        let line = truncate(line, EXCERPT_CHARS);
+        size += escaped_size(&line) + escaped_size("\n");
+        if size > MAX_EXTRA_BYTES {
+            shown.push("and more".into());
+            break;
+        }
+        shown.push(line);
+    }
+    shown
+}
+
 impl ChatCard {
     pub fn of(approval: &Approval) -> Self {
         // The text is masked again here, because an older sidecar may have stored it with its secrets.
@@ -95,7 +116,11 @@ impl ChatCard {
         ];
         let fits =
             facts.iter().chain(&passages).map(|(_, text)| escaped_size(text)).sum::<usize>() <= MAX_ESCAPED_BYTES;
-        let is_whole = fits && !card.holds_secret && !card.abridged;
+        // An approval is for its labels too, so a card that cuts them is not whole.
+        let labels = card.labels.join(" ");
+        let labels_fit = escaped_size(&labels) <= MAX_EXTRA_BYTES;
+        facts.push(("Labels", labels));
+        let is_whole = fits && labels_fit && !card.holds_secret && !card.abridged;
         if !is_whole {
             facts.iter_mut().for_each(|(_, text)| *text = truncate(text, EXCERPT_CHARS));
             passages = vec![("Arguments, in part", truncate(&card.outline.glimpse, 2 * EXCERPT_CHARS))];
@@ -126,6 +151,8 @@ impl ChatCard {
             id: outline.id,
             status: truncate(&outline.headline, 2 * EXCERPT_CHARS),
             warnings: warnings.into_iter().filter_map(|(applies, warning)| applies.then_some(warning)).collect(),
+            // An effect may respell a secret, as when it resolves a path, and masking then misses it.
+            effects: if card.holds_secret { Vec::new() } else { fitting_effects(&card.effects) },
             facts,
             passages,
             deadline: outline

@@ -14,6 +14,9 @@ fn message(id: &str, sections: Vec<Value>) -> Value {
 
 pub fn of(card: &ChatCard, add_on_url: Option<&str>) -> Value {
     let mut top = vec![paragraph(format!("<b>{}</b><br>{}", escape_markup(&card.title), escape_markup(&card.status)))];
+    if !card.effects.is_empty() {
+        top.push(paragraph(escape_markup(&card.effects.join("\n")).replace('\n', "<br>")));
+    }
     top.extend(
         card.warnings.iter().map(|warning| paragraph(format!("<font color=\"#c5221f\"><b>{warning}</b></font>"))),
     );

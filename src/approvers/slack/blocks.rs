@@ -30,6 +30,9 @@ pub fn of(card: &ChatCard) -> Vec<Value> {
     // Escapes could take a header past its 150 characters, and the tool is named whole below.
     let mut blocks = vec![json!({"type": "header", "text": plain(&card.title.replace(['&', '<', '>'], "?"))})];
     blocks.extend(sections(&card.status));
+    if !card.effects.is_empty() {
+        blocks.extend(sections(&card.effects.join("\n")));
+    }
     blocks.extend(card.warnings.iter().map(
         |warning| json!({"type": "section", "text": {"type": "mrkdwn", "text": format!(":warning: *{warning}*")}}),
     ));

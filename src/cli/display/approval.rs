@@ -5,16 +5,40 @@ use std::time::Duration;
 use anstyle::{AnsiColor, Style};
 use chrono::{DateTime, Utc};
 
-use super::{BAD, FAINT, Fields, GOOD, STRONG, WAITING, escape, paint, time, words::word};
+use super::{BAD, FAINT, Fields, GOOD, STRONG, WAITING, escape, paint, table, time, words::word};
 use crate::{
     approvers::{
         card::{Card, LOOKALIKE_WARNING, Status, Vote, quote},
         diff::{Kind, Line},
+        effects,
     },
     proto::{self, Approval, ApprovalState, Level},
 };
 
-pub const COLUMNS: [&str; 7] = ["ID", "CODE", "STATE", "LEFT", "TOOL", "REQUESTER", "CONVERSATION"];
+const COLUMNS: [&str; 7] = ["ID", "CODE", "STATE", "LEFT", "TOOL", "REQUESTER", "CONVERSATION"];
+
+/// Lays out a table. It has a column for effects, or for labels, only if some approval has them.
+pub fn list(approvals: &[Approval], now: DateTime<Utc>) -> String {
+    let has_effects = approvals.iter().any(|approval| !approval.effects.is_empty());
+    let has_labels = approvals.iter().any(|approval| !approval.labels.is_empty());
+    let [id, code, state, left, tool, requester, conversation] = COLUMNS;
+    let effects = if has_effects { "EFFECTS" } else { "" };
+    let labels = if has_labels { "LABELS" } else { "" };
+    let cells = |approval| {
+        let [id, code, state, left, tool, requester, conversation] = row(approval, now);
+        let [effects, labels] = effects_and_labels(approval);
+        [id, code, state, left, tool, requester, conversation, effects, labels]
+    };
+    table([id, code, state, left, tool, requester, conversation, effects, labels], approvals.iter().map(cells))
+}
+
+/// The cells that follow a [`row`]. Each is empty if the call has none.
+pub fn effects_and_labels(approval: &Approval) -> [String; 2] {
+    [
+        if approval.effects.is_empty() { String::new() } else { escape::quoted(&effects::brief(&approval.effects)) },
+        effects::brief_labels(&approval.labels).join(" "),
+    ]
+}
 
 pub fn row(approval: &Approval, now: DateTime<Utc>) -> [String; 7] {
     [
@@ -44,13 +68,15 @@ pub fn card(approval: &Approval, now: DateTime<Utc>) -> String {
     let outline = &card.outline;
     let level_style = if approval.level() == Level::Destructive { BAD } else { WAITING };
     fields
+        .exact("effects", &card.effects.join("\n"))
         .exact("tool", &paint(STRONG, &outline.tool))
         .prose("level", &paint(level_style, &outline.level))
         .prose("reason", &card.attributed_reason())
         .exact("requester", &card.attributed_requester())
         .exact("conversation", &outline.conversation)
         .exact("agent", &card.agent)
-        .exact("agent path", &card.agent_path.join(" > "));
+        .exact("agent path", &card.agent_path.join(" > "))
+        .exact("labels", &card.labels.join("\n"));
     if !card.justification.is_empty() {
         fields.prose("justification", &format!("the model's own words: {}", quote(&card.justification)));
     }

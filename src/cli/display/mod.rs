@@ -39,7 +39,8 @@ pub fn time(timestamp: Option<prost_types::Timestamp>) -> String {
 pub fn table<const N: usize>(titles: [&str; N], rows: impl Iterator<Item = [String; N]>) -> String {
     // A longer value overflows its own row, and does not widen all the others.
     const WIDEST: usize = 40;
-    let rows: Vec<_> = [titles.map(|title| paint(STRONG, title))].into_iter().chain(rows).collect();
+    let heading = |title: &str| if title.is_empty() { String::new() } else { paint(STRONG, title) };
+    let rows: Vec<_> = [titles.map(heading)].into_iter().chain(rows).collect();
     let widths: [_; N] = std::array::from_fn(|column| {
         rows.iter().map(|row| display_width(&row[column])).max().unwrap_or_default().min(WIDEST)
     });

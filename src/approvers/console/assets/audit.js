@@ -2,7 +2,7 @@
 
 import { follow, stream } from "./api.js";
 import { chip, empty, field, fill, form, h, input, problem, select } from "./dom.js";
-import { KINDS, describe, timelineHref } from "./events.js";
+import { KINDS, describe, effectLines, labelLines, timelineHref } from "./events.js";
 import { go, href } from "./route.js";
 import { capital, cut, word } from "./text.js";
 import { moment } from "./time.js";
@@ -13,7 +13,9 @@ const TEXT_FILTERS = ["tool", "requester", "conversation", "agent"];
 
 function row(event) {
   const cause = event.verdict === "VERDICT_DENY" && `${word(event.reason)}${event.rule ? ` (${event.rule})` : ""}`;
-  const detail = [cause, event.args_json || event.message || event.freeze?.note].filter(Boolean).join(" · ");
+  const effects = cut(effectLines(event).join(", "), 120);
+  const subject = event.args_json || event.message || event.freeze?.note;
+  const detail = [cause, effects, subject, labelLines(event).join(" ")].filter(Boolean).join(" · ");
   const link = timelineHref(event);
   return h(
     "li",

@@ -2,7 +2,7 @@
 
 import { Actions } from "./actions.js";
 import { tone } from "./approvals.js";
-import { chip, empty, facts, fill, h, levelChip, note, problem, section } from "./dom.js";
+import { chip, effectList, empty, facts, fill, h, levelChip, note, problem, section } from "./dom.js";
 import { diffListing, textListing } from "./listing.js";
 import { href } from "./route.js";
 import { capital, number } from "./text.js";
@@ -62,9 +62,11 @@ function change(diff) {
 function theCall(card) {
   return [
     title(card),
+    effectList(card.effects),
     warnings(card),
     card.diff.length > 0 && change(card.diff),
     card.arguments && section("Arguments", null, textListing("Arguments", card.arguments)),
+    card.labels.length > 0 && section("Labels", null, textListing("Labels", card.labels.join("\n"))),
     card.justification && section("The model’s own words", "Not checked", h("blockquote", card.justification)),
   ];
 }

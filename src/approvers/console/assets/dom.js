@@ -50,6 +50,15 @@ export function facts(pairs) {
   );
 }
 
+/** The lines of what a call would do. A long list scrolls by itself, so that the arguments stay in sight. */
+export const effectList = (lines) =>
+  lines.length > 0 &&
+  h(
+    "div.effects",
+    { role: "group", "aria-label": "Effects", tabindex: 0 },
+    lines.map((line) => h("p", line)),
+  );
+
 export function table(label, headings, rows) {
   const cells = (tag, values) =>
     h(

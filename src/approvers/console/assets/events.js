@@ -1,7 +1,7 @@
 // What an audit event is called, and where it leads.
 
 import { href } from "./route.js";
-import { capital, word } from "./text.js";
+import { capital, visible, word } from "./text.js";
 
 /** A name and a tone for each kind. */
 export const KINDS = {
@@ -41,6 +41,16 @@ export function describe({ kind, verdict, succeeded }) {
   if (kind === "EVENT_KIND_RESULT_REPORTED") return succeeded ? ["Succeeded", "good"] : ["Failed", "bad"];
   return KINDS[String(kind).replace("EVENT_KIND_", "")] ?? [capital(word(kind))];
 }
+
+/** One sentence, with a line for each effect, as on a card. The sidecar ends a long list with "and 3 more". */
+export const effectLines = ({ effects = [] }) =>
+  effects.map((effect, index) => (index === 0 ? `It would ${effect}` : `and ${effect.replace(/^and /, "")}`));
+
+/** A value is quoted if it could be mistaken for more than one label. */
+export const labelLines = ({ labels = {} }) =>
+  Object.entries(labels)
+    .map(([name, value]) => `${name}=${/^[\w./:@+-]+$/.test(value) ? value : visible(JSON.stringify(value))}`)
+    .sort();
 
 /** Nothing for an event that is about no call. */
 export function timelineHref({ approval_id: approval, decision_id: decision }) {

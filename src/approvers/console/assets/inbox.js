@@ -28,10 +28,11 @@ function rowContent(outline) {
       h("strong", outline.tool),
       isWaiting ? countdown(outline.deadline) : chip(outline.status, tone(outline)),
     ),
+    outline.effects_glimpse && h("span.would", outline.effects_glimpse),
     h("code", outline.glimpse),
     h(
       "span.line",
-      h("span", outline.requester),
+      h("span", outline.requester, outline.labels_glimpse && ` · ${outline.labels_glimpse}`),
       marks.map((mark) => mark && h("em", mark)),
     ),
   ];

@@ -1,8 +1,8 @@
 // One call, from its proposal to its result, as the audit has it.
 
 import { follow, stream } from "./api.js";
-import { empty, facts, fill, h, levelChip, note, problem, section } from "./dom.js";
-import { describe } from "./events.js";
+import { effectList, empty, facts, fill, h, levelChip, note, problem, section } from "./dom.js";
+import { describe, effectLines, labelLines } from "./events.js";
 import { textListing } from "./listing.js";
 import { href } from "./route.js";
 import { number, word } from "./text.js";
@@ -29,6 +29,7 @@ function theCall(event) {
   const { preview, context = {} } = event;
   const listed = (title, text) => text && section(title, null, textListing(title, text));
   return [
+    effectList(effectLines(event)),
     facts([
       ["Requester", event.requester && [event.requester, event.requester_verified && " (verified)"]],
       ["Agent", event.agent],
@@ -39,6 +40,7 @@ function theCall(event) {
     ]),
     event.args_truncated && note("wait", "The audit kept only the start of these arguments."),
     listed("Arguments", event.args_json),
+    listed("Labels", labelLines(event).join("\n")),
     listed("Before", preview?.before),
     listed("After", preview?.after),
     context.justification && section("The model’s own words", "Not checked", h("blockquote", context.justification)),
