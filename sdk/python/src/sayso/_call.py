@@ -75,11 +75,15 @@ class Call:
                 request.token = identity.token
             elif identity.subject:
                 request.subject = identity.subject
+        if labels := identity.labels_for(approval_id):
+            request.labels.update(labels)
         if declaration := self.declaration:
             declared = request.declared
             declared.level = _LEVELS[declaration.level]
             declared.reason = declaration.reason
             declared.required_role = _ROLES[declaration.role]
+            if declaration.content:
+                declared.content.CopyFrom(pb.ContentArguments(**vars(declaration.content)))
         if self.agent_path or self.session_id or self.call_id:
             context = pb.CallContext(agent_path=self.agent_path, session_id=self.session_id, call_id=self.call_id)
             request.context.CopyFrom(context)
@@ -118,7 +122,7 @@ def expect(verdict: pb.Verdict, response: pb.CheckToolResponse) -> None:
         raise ApprovalRequired(response.message, approval)
     if response.verdict == pb.VERDICT_DENY:
         retry_after = response.retry_after.ToNanoseconds() / 1e9 if response.HasField("retry_after") else None
-        raise Denied(response.message, word(pb.Reason, response.reason), approval, retry_after)
+        raise Denied(response.message, word(pb.Reason, response.reason), approval, retry_after, tuple(response.effects))
     raise unexpected(response.verdict)
 
 

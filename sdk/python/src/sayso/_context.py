@@ -1,14 +1,14 @@
 """Who a call acts for, and which call is running. Context variables hold both, out of the model's reach."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import TypeVar
 
 from sayso._errors import IdentityError, SaysoError
-from sayso._types import Approval, Grant
+from sayso._types import Approval, Grant, shared_labels
 
 Value = TypeVar("Value")
 
@@ -20,6 +20,14 @@ class Identity:
     token: str | None = field(default=None, repr=False)
     answers: tuple[Approval, ...] = ()
     """While resuming: a call that matches one of these is tied to it, and acts for its requester."""
+    labels: Mapping[str, str] = field(default_factory=dict, repr=False)
+
+    def labels_for(self, approval_id: str) -> Mapping[str, str]:
+        """An approval holds only under its own labels, so a call that resumes one sends those."""
+        for approval in self.answers:
+            if approval.id == approval_id:
+                return approval.labels
+        return self.labels
 
 
 @dataclass(slots=True)
@@ -65,32 +73,39 @@ def assuming(identity: Identity) -> Iterator[None]:
 
 
 def acting_for(
-    subject: str | None = None, *, token: str | None = None, conversation: str
+    subject: str | None = None, *, token: str | None = None, conversation: str, labels: Mapping[str, str] | None = None
 ) -> AbstractContextManager[None]:
     """Makes the calls in a block for one person, named by `subject` or by their JWT, in their root conversation.
 
-    With neither, calls have the policy's default role and can only read.
+    With neither, calls have the policy's default role and can only read. `labels` go with each call: rules see them,
+    and an approval holds only while they stay the same.
     """
     if subject is not None and token is not None:
         raise ValueError("acting_for takes a subject or a token, not both")
     for name, value in (("subject", subject), ("token", token), ("conversation", conversation or "")):
         if value is not None and not (isinstance(value, str) and value.strip() and value.isprintable()):
             raise ValueError(f"the {name} must be printable text, and not empty")
-    return assuming(Identity(conversation, subject, token))
+    labels = dict(labels or {})
+    if not all(isinstance(text, str) for label in labels.items() for text in label):
+        raise TypeError("each label's name and value must be text")
+    return assuming(Identity(conversation, subject, token, labels=labels))
 
 
 def resuming(approvals: Sequence[Approval]) -> AbstractContextManager[None]:
     """Acts for the requesters of one conversation's approvals.
 
     Other calls act for their requester only if there is just one, and the agent had vouched for them: a name is no
-    substitute for a verified token, and one person's role must not serve another's request.
+    substitute for a verified token, and one person's role must not serve another's request. The approvals must
+    also agree on their labels, or a write could escape a rule by lacking one.
     """
     conversations = {approval.conversation for approval in approvals}
     if len(conversations) != 1:
         raise ValueError("resuming takes the approvals of one conversation")
     vouched = {None if approval.requester_verified else approval.requester for approval in approvals}
-    subject = vouched.pop() if len(vouched) == 1 else None
-    return assuming(Identity(conversations.pop(), subject, answers=tuple(approvals)))
+    labels = shared_labels(approvals)
+    agreed = len(vouched) == 1 and all(approval.labels == labels for approval in approvals)
+    subject = vouched.pop() if agreed else None
+    return assuming(Identity(conversations.pop(), subject, answers=tuple(approvals), labels=labels))
 
 
 def current_identity() -> Identity:

@@ -15,12 +15,18 @@ class Denied(SaysoError):  # noqa: N818
     """The sidecar said no. `reason` is the API's, in lower case: `role_too_low`, say."""
 
     def __init__(
-        self, message: str, reason: str, approval: Approval | None = None, retry_after: float | None = None
+        self,
+        message: str,
+        reason: str,
+        approval: Approval | None = None,
+        retry_after: float | None = None,
+        effects: tuple[str, ...] = (),
     ) -> None:
-        super().__init__(message, reason, approval, retry_after)
+        super().__init__(message, reason, approval, retry_after, effects)
         self.reason = reason
         self.approval = approval
         self.retry_after = retry_after
+        self.effects = effects
 
 
 class ApprovalRequired(SaysoError):  # noqa: N818

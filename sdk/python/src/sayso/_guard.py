@@ -55,6 +55,8 @@ def guard(gate: Gate, function: Any, name: str | None, wait: float, ignore: Coll
     if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
         raise TypeError(f"`{tool}` is a generator, whose body would run long after its check")
     binder, inner = Binder(function, tool, ignore), declaration_of(function)
+    if inner and inner.content and (hidden := set(ignore) & set(inner.content.names)):
+        raise ValueError(f"`{tool}` cannot ignore `{min(hidden)}`, which says what a call does")
 
     def guarded(*args: Any, **kwargs: Any) -> Any:
         call, bound = binder.bind(args, kwargs, marks.get(DECLARATION, inner))

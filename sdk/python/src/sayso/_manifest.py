@@ -47,13 +47,15 @@ def find_tools(root: object) -> list[FoundTool]:
     return sorted(found, key=lambda tool: tool.name)
 
 
-def manifest(tools: Iterable[FoundTool]) -> dict[str, list[dict[str, str]]]:
+def manifest(tools: Iterable[FoundTool]) -> dict[str, list[dict[str, object]]]:
     """Leaves out the tools that have no decorator, which stay unknown to the sidecar."""
-    entries: dict[str, dict[str, str]] = {}
+    entries: dict[str, dict[str, object]] = {}
     for tool in tools:
         declared = tool.declaration
         fields = {"level": declared.level, "reason": declared.reason, "role": declared.role} if declared else {}
-        entry = {"name": tool.name, **{key: value for key, value in fields.items() if value}}
+        entry: dict[str, object] = {"name": tool.name, **{key: value for key, value in fields.items() if value}}
+        if declared and declared.content:
+            entry |= declared.content.in_manifest()
         if entries.setdefault(tool.name, entry) != entry:
             raise ValueError(f"two tools are named `{tool.name}`, and are declared differently")
     return {"tools": [entry for entry in entries.values() if "level" in entry]}

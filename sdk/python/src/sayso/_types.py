@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any
@@ -50,6 +51,10 @@ class Approval:
     expire_time: datetime
     resume_prompt: str = field(repr=False)
     resume_state: bytes = field(repr=False)
+    effects: tuple[str, ...] = field(default=(), repr=False)
+    """What the call would do, in words that follow "It would". Empty where its content is not read."""
+    labels: dict[str, str] = field(default_factory=dict, repr=False, hash=False)
+    """With secrets redacted."""
 
     @property
     def arguments(self) -> dict[str, Any]:
@@ -82,7 +87,14 @@ def approval_from(wire: pb.Approval) -> Approval:
         expire_time=wire.expire_time.ToDatetime(UTC),
         resume_prompt=wire.resume_prompt,
         resume_state=wire.resume_state,
+        effects=tuple(wire.effects),
+        labels=dict(wire.labels),
     )
+
+
+def shared_labels(approvals: Sequence[Approval]) -> dict[str, str]:
+    first = approvals[0].labels if approvals else {}
+    return {name: value for name, value in first.items() if all(a.labels.get(name) == value for a in approvals)}
 
 
 @dataclass(frozen=True)
@@ -91,6 +103,11 @@ class Answers:
 
     conversation: str
     approvals: tuple[Approval, ...]
+
+    @property
+    def labels(self) -> dict[str, str]:
+        """Those that all the approvals have."""
+        return shared_labels(self.approvals)
 
     @property
     def prompt(self) -> str:

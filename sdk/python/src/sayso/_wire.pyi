@@ -222,7 +222,14 @@ EVENT_KIND_CONSOLE_SESSION_OPENED: EventKind
 EVENT_KIND_CONSOLE_SESSION_CLOSED: EventKind
 
 class CheckToolRequest(_message.Message):
-    __slots__ = ("tool", "args_json", "subject", "token", "conversation", "declared", "approval_id", "mode", "context", "preview", "resume_state", "autonomy_cap")
+    __slots__ = ("tool", "args_json", "subject", "token", "conversation", "declared", "approval_id", "mode", "context", "preview", "resume_state", "autonomy_cap", "labels")
+    class LabelsEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: str
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[str] = ...) -> None: ...
     TOOL_FIELD_NUMBER: _ClassVar[int]
     ARGS_JSON_FIELD_NUMBER: _ClassVar[int]
     SUBJECT_FIELD_NUMBER: _ClassVar[int]
@@ -235,6 +242,7 @@ class CheckToolRequest(_message.Message):
     PREVIEW_FIELD_NUMBER: _ClassVar[int]
     RESUME_STATE_FIELD_NUMBER: _ClassVar[int]
     AUTONOMY_CAP_FIELD_NUMBER: _ClassVar[int]
+    LABELS_FIELD_NUMBER: _ClassVar[int]
     tool: str
     args_json: str
     subject: str
@@ -247,23 +255,46 @@ class CheckToolRequest(_message.Message):
     preview: Preview
     resume_state: bytes
     autonomy_cap: Autonomy
-    def __init__(self, tool: _Optional[str] = ..., args_json: _Optional[str] = ..., subject: _Optional[str] = ..., token: _Optional[str] = ..., conversation: _Optional[str] = ..., declared: _Optional[_Union[ToolMetadata, _Mapping]] = ..., approval_id: _Optional[str] = ..., mode: _Optional[_Union[Mode, str]] = ..., context: _Optional[_Union[CallContext, _Mapping]] = ..., preview: _Optional[_Union[Preview, _Mapping]] = ..., resume_state: _Optional[bytes] = ..., autonomy_cap: _Optional[_Union[Autonomy, str]] = ...) -> None: ...
+    labels: _containers.ScalarMap[str, str]
+    def __init__(self, tool: _Optional[str] = ..., args_json: _Optional[str] = ..., subject: _Optional[str] = ..., token: _Optional[str] = ..., conversation: _Optional[str] = ..., declared: _Optional[_Union[ToolMetadata, _Mapping]] = ..., approval_id: _Optional[str] = ..., mode: _Optional[_Union[Mode, str]] = ..., context: _Optional[_Union[CallContext, _Mapping]] = ..., preview: _Optional[_Union[Preview, _Mapping]] = ..., resume_state: _Optional[bytes] = ..., autonomy_cap: _Optional[_Union[Autonomy, str]] = ..., labels: _Optional[_Mapping[str, str]] = ...) -> None: ...
 
 class ToolMetadata(_message.Message):
-    __slots__ = ("level", "reason", "required_role", "advisory", "overrides_read", "original_name")
+    __slots__ = ("level", "reason", "required_role", "advisory", "overrides_read", "original_name", "content")
     LEVEL_FIELD_NUMBER: _ClassVar[int]
     REASON_FIELD_NUMBER: _ClassVar[int]
     REQUIRED_ROLE_FIELD_NUMBER: _ClassVar[int]
     ADVISORY_FIELD_NUMBER: _ClassVar[int]
     OVERRIDES_READ_FIELD_NUMBER: _ClassVar[int]
     ORIGINAL_NAME_FIELD_NUMBER: _ClassVar[int]
+    CONTENT_FIELD_NUMBER: _ClassVar[int]
     level: Level
     reason: str
     required_role: Role
     advisory: bool
     overrides_read: bool
     original_name: str
-    def __init__(self, level: _Optional[_Union[Level, str]] = ..., reason: _Optional[str] = ..., required_role: _Optional[_Union[Role, str]] = ..., advisory: _Optional[bool] = ..., overrides_read: _Optional[bool] = ..., original_name: _Optional[str] = ...) -> None: ...
+    content: ContentArguments
+    def __init__(self, level: _Optional[_Union[Level, str]] = ..., reason: _Optional[str] = ..., required_role: _Optional[_Union[Role, str]] = ..., advisory: _Optional[bool] = ..., overrides_read: _Optional[bool] = ..., original_name: _Optional[str] = ..., content: _Optional[_Union[ContentArguments, _Mapping]] = ...) -> None: ...
+
+class ContentArguments(_message.Message):
+    __slots__ = ("shell", "argv", "program", "sql", "dialect", "reads", "writes", "urls")
+    SHELL_FIELD_NUMBER: _ClassVar[int]
+    ARGV_FIELD_NUMBER: _ClassVar[int]
+    PROGRAM_FIELD_NUMBER: _ClassVar[int]
+    SQL_FIELD_NUMBER: _ClassVar[int]
+    DIALECT_FIELD_NUMBER: _ClassVar[int]
+    READS_FIELD_NUMBER: _ClassVar[int]
+    WRITES_FIELD_NUMBER: _ClassVar[int]
+    URLS_FIELD_NUMBER: _ClassVar[int]
+    shell: str
+    argv: str
+    program: str
+    sql: str
+    dialect: str
+    reads: _containers.RepeatedScalarFieldContainer[str]
+    writes: _containers.RepeatedScalarFieldContainer[str]
+    urls: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, shell: _Optional[str] = ..., argv: _Optional[str] = ..., program: _Optional[str] = ..., sql: _Optional[str] = ..., dialect: _Optional[str] = ..., reads: _Optional[_Iterable[str]] = ..., writes: _Optional[_Iterable[str]] = ..., urls: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class CallContext(_message.Message):
     __slots__ = ("agent_path", "session_id", "call_id", "justification")
@@ -286,7 +317,7 @@ class Preview(_message.Message):
     def __init__(self, before: _Optional[str] = ..., after: _Optional[str] = ...) -> None: ...
 
 class CheckToolResponse(_message.Message):
-    __slots__ = ("verdict", "reason", "message", "decision_id", "level", "rule", "approval", "grant", "policy_version", "retry_after", "warning")
+    __slots__ = ("verdict", "reason", "message", "decision_id", "level", "rule", "approval", "grant", "policy_version", "retry_after", "warning", "effects")
     VERDICT_FIELD_NUMBER: _ClassVar[int]
     REASON_FIELD_NUMBER: _ClassVar[int]
     MESSAGE_FIELD_NUMBER: _ClassVar[int]
@@ -298,6 +329,7 @@ class CheckToolResponse(_message.Message):
     POLICY_VERSION_FIELD_NUMBER: _ClassVar[int]
     RETRY_AFTER_FIELD_NUMBER: _ClassVar[int]
     WARNING_FIELD_NUMBER: _ClassVar[int]
+    EFFECTS_FIELD_NUMBER: _ClassVar[int]
     verdict: Verdict
     reason: Reason
     message: str
@@ -309,10 +341,18 @@ class CheckToolResponse(_message.Message):
     policy_version: str
     retry_after: _duration_pb2.Duration
     warning: str
-    def __init__(self, verdict: _Optional[_Union[Verdict, str]] = ..., reason: _Optional[_Union[Reason, str]] = ..., message: _Optional[str] = ..., decision_id: _Optional[str] = ..., level: _Optional[_Union[Level, str]] = ..., rule: _Optional[str] = ..., approval: _Optional[_Union[Approval, _Mapping]] = ..., grant: _Optional[str] = ..., policy_version: _Optional[str] = ..., retry_after: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ..., warning: _Optional[str] = ...) -> None: ...
+    effects: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, verdict: _Optional[_Union[Verdict, str]] = ..., reason: _Optional[_Union[Reason, str]] = ..., message: _Optional[str] = ..., decision_id: _Optional[str] = ..., level: _Optional[_Union[Level, str]] = ..., rule: _Optional[str] = ..., approval: _Optional[_Union[Approval, _Mapping]] = ..., grant: _Optional[str] = ..., policy_version: _Optional[str] = ..., retry_after: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ..., warning: _Optional[str] = ..., effects: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class Approval(_message.Message):
-    __slots__ = ("id", "code", "state", "agent", "requester", "conversation", "tool", "level", "reason", "args_json", "args_hash", "preview", "context", "quorum", "votes", "propose_only", "create_time", "expire_time", "resume_prompt", "resume_state", "requester_verified", "repeats_id", "masked_args_json", "abridged", "reason_declared", "resumed", "result", "holds_secret")
+    __slots__ = ("id", "code", "state", "agent", "requester", "conversation", "tool", "level", "reason", "args_json", "args_hash", "preview", "context", "quorum", "votes", "propose_only", "create_time", "expire_time", "resume_prompt", "resume_state", "requester_verified", "repeats_id", "masked_args_json", "abridged", "reason_declared", "resumed", "result", "holds_secret", "effects", "labels")
+    class LabelsEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: str
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[str] = ...) -> None: ...
     ID_FIELD_NUMBER: _ClassVar[int]
     CODE_FIELD_NUMBER: _ClassVar[int]
     STATE_FIELD_NUMBER: _ClassVar[int]
@@ -341,6 +381,8 @@ class Approval(_message.Message):
     RESUMED_FIELD_NUMBER: _ClassVar[int]
     RESULT_FIELD_NUMBER: _ClassVar[int]
     HOLDS_SECRET_FIELD_NUMBER: _ClassVar[int]
+    EFFECTS_FIELD_NUMBER: _ClassVar[int]
+    LABELS_FIELD_NUMBER: _ClassVar[int]
     id: str
     code: str
     state: ApprovalState
@@ -369,7 +411,9 @@ class Approval(_message.Message):
     resumed: bool
     result: CallResult
     holds_secret: bool
-    def __init__(self, id: _Optional[str] = ..., code: _Optional[str] = ..., state: _Optional[_Union[ApprovalState, str]] = ..., agent: _Optional[str] = ..., requester: _Optional[str] = ..., conversation: _Optional[str] = ..., tool: _Optional[str] = ..., level: _Optional[_Union[Level, str]] = ..., reason: _Optional[str] = ..., args_json: _Optional[str] = ..., args_hash: _Optional[str] = ..., preview: _Optional[_Union[Preview, _Mapping]] = ..., context: _Optional[_Union[CallContext, _Mapping]] = ..., quorum: _Optional[_Union[Quorum, _Mapping]] = ..., votes: _Optional[_Iterable[_Union[Vote, _Mapping]]] = ..., propose_only: _Optional[bool] = ..., create_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., expire_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., resume_prompt: _Optional[str] = ..., resume_state: _Optional[bytes] = ..., requester_verified: _Optional[bool] = ..., repeats_id: _Optional[str] = ..., masked_args_json: _Optional[str] = ..., abridged: _Optional[bool] = ..., reason_declared: _Optional[bool] = ..., resumed: _Optional[bool] = ..., result: _Optional[_Union[CallResult, _Mapping]] = ..., holds_secret: _Optional[bool] = ...) -> None: ...
+    effects: _containers.RepeatedScalarFieldContainer[str]
+    labels: _containers.ScalarMap[str, str]
+    def __init__(self, id: _Optional[str] = ..., code: _Optional[str] = ..., state: _Optional[_Union[ApprovalState, str]] = ..., agent: _Optional[str] = ..., requester: _Optional[str] = ..., conversation: _Optional[str] = ..., tool: _Optional[str] = ..., level: _Optional[_Union[Level, str]] = ..., reason: _Optional[str] = ..., args_json: _Optional[str] = ..., args_hash: _Optional[str] = ..., preview: _Optional[_Union[Preview, _Mapping]] = ..., context: _Optional[_Union[CallContext, _Mapping]] = ..., quorum: _Optional[_Union[Quorum, _Mapping]] = ..., votes: _Optional[_Iterable[_Union[Vote, _Mapping]]] = ..., propose_only: _Optional[bool] = ..., create_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., expire_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., resume_prompt: _Optional[str] = ..., resume_state: _Optional[bytes] = ..., requester_verified: _Optional[bool] = ..., repeats_id: _Optional[str] = ..., masked_args_json: _Optional[str] = ..., abridged: _Optional[bool] = ..., reason_declared: _Optional[bool] = ..., resumed: _Optional[bool] = ..., result: _Optional[_Union[CallResult, _Mapping]] = ..., holds_secret: _Optional[bool] = ..., effects: _Optional[_Iterable[str]] = ..., labels: _Optional[_Mapping[str, str]] = ...) -> None: ...
 
 class CallResult(_message.Message):
     __slots__ = ("succeeded", "summary")
@@ -626,7 +670,14 @@ class ReportResultResponse(_message.Message):
     def __init__(self) -> None: ...
 
 class AuditEvent(_message.Message):
-    __slots__ = ("chain", "sequence", "time", "kind", "agent", "requester", "actor", "conversation", "tool", "level", "args_json", "args_hash", "verdict", "reason", "rule", "message", "decision_id", "approval_id", "policy_version", "context", "previous_hash", "hash", "preview", "requester_verified", "args_truncated", "succeeded", "freeze", "credential", "signature", "quorum", "inputs")
+    __slots__ = ("chain", "sequence", "time", "kind", "agent", "requester", "actor", "conversation", "tool", "level", "args_json", "args_hash", "verdict", "reason", "rule", "message", "decision_id", "approval_id", "policy_version", "context", "previous_hash", "hash", "preview", "requester_verified", "args_truncated", "succeeded", "freeze", "credential", "signature", "quorum", "inputs", "effects", "labels")
+    class LabelsEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: str
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[str] = ...) -> None: ...
     CHAIN_FIELD_NUMBER: _ClassVar[int]
     SEQUENCE_FIELD_NUMBER: _ClassVar[int]
     TIME_FIELD_NUMBER: _ClassVar[int]
@@ -658,6 +709,8 @@ class AuditEvent(_message.Message):
     SIGNATURE_FIELD_NUMBER: _ClassVar[int]
     QUORUM_FIELD_NUMBER: _ClassVar[int]
     INPUTS_FIELD_NUMBER: _ClassVar[int]
+    EFFECTS_FIELD_NUMBER: _ClassVar[int]
+    LABELS_FIELD_NUMBER: _ClassVar[int]
     chain: str
     sequence: int
     time: _timestamp_pb2.Timestamp
@@ -689,10 +742,12 @@ class AuditEvent(_message.Message):
     signature: str
     quorum: Quorum
     inputs: CheckInputs
-    def __init__(self, chain: _Optional[str] = ..., sequence: _Optional[int] = ..., time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., kind: _Optional[_Union[EventKind, str]] = ..., agent: _Optional[str] = ..., requester: _Optional[str] = ..., actor: _Optional[str] = ..., conversation: _Optional[str] = ..., tool: _Optional[str] = ..., level: _Optional[_Union[Level, str]] = ..., args_json: _Optional[str] = ..., args_hash: _Optional[str] = ..., verdict: _Optional[_Union[Verdict, str]] = ..., reason: _Optional[_Union[Reason, str]] = ..., rule: _Optional[str] = ..., message: _Optional[str] = ..., decision_id: _Optional[str] = ..., approval_id: _Optional[str] = ..., policy_version: _Optional[str] = ..., context: _Optional[_Union[CallContext, _Mapping]] = ..., previous_hash: _Optional[str] = ..., hash: _Optional[str] = ..., preview: _Optional[_Union[Preview, _Mapping]] = ..., requester_verified: _Optional[bool] = ..., args_truncated: _Optional[bool] = ..., succeeded: _Optional[bool] = ..., freeze: _Optional[_Union[Freeze, _Mapping]] = ..., credential: _Optional[str] = ..., signature: _Optional[str] = ..., quorum: _Optional[_Union[Quorum, _Mapping]] = ..., inputs: _Optional[_Union[CheckInputs, _Mapping]] = ...) -> None: ...
+    effects: _containers.RepeatedScalarFieldContainer[str]
+    labels: _containers.ScalarMap[str, str]
+    def __init__(self, chain: _Optional[str] = ..., sequence: _Optional[int] = ..., time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., kind: _Optional[_Union[EventKind, str]] = ..., agent: _Optional[str] = ..., requester: _Optional[str] = ..., actor: _Optional[str] = ..., conversation: _Optional[str] = ..., tool: _Optional[str] = ..., level: _Optional[_Union[Level, str]] = ..., args_json: _Optional[str] = ..., args_hash: _Optional[str] = ..., verdict: _Optional[_Union[Verdict, str]] = ..., reason: _Optional[_Union[Reason, str]] = ..., rule: _Optional[str] = ..., message: _Optional[str] = ..., decision_id: _Optional[str] = ..., approval_id: _Optional[str] = ..., policy_version: _Optional[str] = ..., context: _Optional[_Union[CallContext, _Mapping]] = ..., previous_hash: _Optional[str] = ..., hash: _Optional[str] = ..., preview: _Optional[_Union[Preview, _Mapping]] = ..., requester_verified: _Optional[bool] = ..., args_truncated: _Optional[bool] = ..., succeeded: _Optional[bool] = ..., freeze: _Optional[_Union[Freeze, _Mapping]] = ..., credential: _Optional[str] = ..., signature: _Optional[str] = ..., quorum: _Optional[_Union[Quorum, _Mapping]] = ..., inputs: _Optional[_Union[CheckInputs, _Mapping]] = ..., effects: _Optional[_Iterable[str]] = ..., labels: _Optional[_Mapping[str, str]] = ...) -> None: ...
 
 class CheckInputs(_message.Message):
-    __slots__ = ("requester_groups", "declared_level", "declared_role", "declared_advisory", "autonomy_cap", "named_approval", "mode")
+    __slots__ = ("requester_groups", "declared_level", "declared_role", "declared_advisory", "autonomy_cap", "named_approval", "mode", "declared_content")
     REQUESTER_GROUPS_FIELD_NUMBER: _ClassVar[int]
     DECLARED_LEVEL_FIELD_NUMBER: _ClassVar[int]
     DECLARED_ROLE_FIELD_NUMBER: _ClassVar[int]
@@ -700,6 +755,7 @@ class CheckInputs(_message.Message):
     AUTONOMY_CAP_FIELD_NUMBER: _ClassVar[int]
     NAMED_APPROVAL_FIELD_NUMBER: _ClassVar[int]
     MODE_FIELD_NUMBER: _ClassVar[int]
+    DECLARED_CONTENT_FIELD_NUMBER: _ClassVar[int]
     requester_groups: _containers.RepeatedScalarFieldContainer[str]
     declared_level: Level
     declared_role: Role
@@ -707,7 +763,8 @@ class CheckInputs(_message.Message):
     autonomy_cap: Autonomy
     named_approval: bool
     mode: Mode
-    def __init__(self, requester_groups: _Optional[_Iterable[str]] = ..., declared_level: _Optional[_Union[Level, str]] = ..., declared_role: _Optional[_Union[Role, str]] = ..., declared_advisory: _Optional[bool] = ..., autonomy_cap: _Optional[_Union[Autonomy, str]] = ..., named_approval: _Optional[bool] = ..., mode: _Optional[_Union[Mode, str]] = ...) -> None: ...
+    declared_content: ContentArguments
+    def __init__(self, requester_groups: _Optional[_Iterable[str]] = ..., declared_level: _Optional[_Union[Level, str]] = ..., declared_role: _Optional[_Union[Role, str]] = ..., declared_advisory: _Optional[bool] = ..., autonomy_cap: _Optional[_Union[Autonomy, str]] = ..., named_approval: _Optional[bool] = ..., mode: _Optional[_Union[Mode, str]] = ..., declared_content: _Optional[_Union[ContentArguments, _Mapping]] = ...) -> None: ...
 
 class StreamAuditRequest(_message.Message):
     __slots__ = ("after_cursor", "follow", "since", "kinds", "tool", "requester", "conversation", "approval_id", "agent", "last", "decision_id")

@@ -204,8 +204,9 @@ class _Checked:
 
 
 def _may_write(call: Call) -> bool:
-    """A read is seldom held, so it is spared the request that finds out beforehand."""
-    return call.declaration is None or call.declaration.level != "read"
+    """A read whose content is not judged is seldom held, so it is spared the request that finds out beforehand."""
+    declared = call.declaration
+    return declared is None or declared.level != "read" or declared.content is not None
 
 
 def _pause(call: Call, held: ApprovalRequired) -> NoReturn:

@@ -6,6 +6,7 @@ import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 
+from sayso._declaration import Declaration
 from sayso._manifest import find_tools
 from sayso.testing._binary import environment, find_binary
 
@@ -18,7 +19,7 @@ def assert_writes_declared(agent: object, *, exempt: Mapping[str, str] | None = 
     reads = {
         tool.name: "is @read_only" if tool.declaration else "has no decorator"
         for tool in find_tools(agent)
-        if tool.declaration is None or tool.declaration.level == "read"
+        if tool.declaration is None or _always_reads(tool.declaration)
     }
     tools = {name: {"level": "read"} for name in reads}
     for name, why in (exempt or {}).items():
@@ -26,6 +27,10 @@ def assert_writes_declared(agent: object, *, exempt: Mapping[str, str] | None = 
         tools.setdefault(name, {"level": "confirm"})["lint_exempt"] = why
     if findings := _lint(tools):
         raise AssertionError("\n".join(_explain(finding, reads) for finding in findings))
+
+
+def _always_reads(declared: Declaration) -> bool:
+    return declared.level == "read" and not (declared.content and declared.content.decides_level)
 
 
 def _lint(tools: Mapping[str, object]) -> list[dict[str, str]]:
