@@ -1,0 +1,1 @@
+"""Tests of what Sayso finds in shell commands and SQL, against the programs that run them."""
