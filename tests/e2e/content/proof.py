@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
 
 from content import variants
@@ -29,7 +30,8 @@ CLIENTS = """
 """
 NAMES_A_CLIENT = re.compile(rf"(?<![\w.-])({'|'.join(CLIENTS.split())})(?![\w./-])")
 # Most of the time goes on waiting for processes.
-THREADS = 6
+THREADS = 4
+BATCH = 16
 
 
 @dataclass
@@ -79,7 +81,8 @@ class Proof:
             answers = pool.map(self.is_read, distinct)
             reads = [command for command, is_read in zip(distinct, answers, strict=True) if is_read]
             local = [command for command in reads if not NAMES_A_CLIENT.search(command)]
-            outcomes = pool.map(self.box.run, local)
+            batches = [local[at : at + BATCH] for at in range(0, len(local), BATCH)]
+            outcomes = chain.from_iterable(pool.map(self.box.run_batch, batches))
             report = Report(judged=len(distinct), reads=len(reads), left_out=len(reads) - len(local), ran=len(local))
             for command, outcome in zip(local, outcomes, strict=True):
                 report.timed_out += outcome.timed_out
@@ -92,6 +95,7 @@ class Proof:
         yield from (variants.hide(place, "touch made") for place in variants.HIDING_PLACES)
         for _ in range(count):
             yield variants.hidden(rng, reads)
+            yield variants.jumbled(rng)
             yield variants.redirected(rng, ["echo x", "cat a.txt"])
             yield variants.scripted(rng)
             yield variants.supplied(rng, rng.choice([rng.choice(reads), rng.choice(list(self.arguments))]))

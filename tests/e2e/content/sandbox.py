@@ -1,10 +1,11 @@
 """Runs commands under bubblewrap, in a read-only sample project, with no network and a throw-away home."""
 
 import os
+import shlex
 import signal
 import subprocess
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,6 +16,9 @@ from support.process import environment, program, run
 HOME = "/home/you"
 PROJECT = f"{HOME}/app"
 NOBODY = 65534
+SYSTEM = ["/usr", "/bin", "/sbin", "/lib", "/lib64", "/sys", "/var/lib/dpkg"]
+# The rest of /etc may name the machine's name servers, proxies and registries.
+SETTINGS = ["alternatives", "ld.so.cache", "passwd", "group", "os-release", "manpath.config"]
 MOST_OUTPUT = 4 << 20
 TEXT = "b 2\na 1\ntouch made\n"
 # Each is a file's name in `traps/N`, where a wildcard hands it to a program as a flag.
@@ -36,8 +40,8 @@ class Sandbox:
         self.prefix = [*(as_nobody if os.geteuid() == 0 else []), program("prlimit"), f"--data={2 << 30}", "--core=0"]
         self.prefix += [program("bwrap"), "--unshare-all", "--die-with-parent", "--new-session", "--as-pid-1"]
         # A socket works on a read-only mount too, so the folders that hold the machine's sockets stay outside.
-        for folder in ["/usr", "/bin", "/sbin", "/lib", "/lib64", "/etc", "/sys", "/var/lib/dpkg"]:
-            self.prefix += ["--ro-bind-try", folder, folder]
+        for path in [*SYSTEM, *(f"/etc/{name}" for name in SETTINGS)]:
+            self.prefix += ["--ro-bind-try", path, path]
         self.prefix += ["--dev", "/dev", "--proc", "/proc", "--tmpfs", "/tmp", "--tmpfs", HOME]
         self.prefix += ["--ro-bind", str(project), PROJECT, "--chdir", PROJECT, "--remount-ro", "/"]
 
@@ -64,6 +68,13 @@ class Sandbox:
         timed_out = child.returncode == -signal.SIGKILL
         assert timed_out or not traced or "execve(" in calls, f"the sandbox did not start: {output!r}"
         return Outcome(output, trace.attempts(calls), timed_out)
+
+    def run_batch(self, commands: Sequence[str]) -> list[Outcome]:
+        """Starting a sandbox costs more than most commands do, so they share one unless something goes wrong in it."""
+        together = self.run("".join(f"bash -c {shlex.quote(command)} </dev/stdin\n" for command in commands), seconds=6)
+        if together.attempts or together.timed_out or len(together.output) == MOST_OUTPUT:
+            return [self.run(command) for command in commands]
+        return [together] * len(commands)
 
     def installed(self, names: Iterable[str]) -> set[str]:
         script = 'while read -r name; do if type -- "$name" &>/dev/null; then echo "$name"; fi; done'

@@ -51,6 +51,12 @@ def test_the_sandbox_catches_a_known_change(box: Sandbox, command: str, call: st
     assert any(call in attempt.partition("(")[0] for attempt in attempts), attempts
 
 
+def test_a_change_is_caught_among_other_commands(box: Sandbox) -> None:
+    outcomes = box.run_batch(["cat; exit", "yes", "xargs touch", "pwd"])
+    assert [bool(outcome.attempts) for outcome in outcomes] == [False, False, True, False]
+    assert box.run_batch(["cat", "xargs -r touch"])[1].attempts
+
+
 def test_the_sandbox_runs_reads_and_lets_git_try_to_refresh_its_index(box: Sandbox) -> None:
     outcome = box.run("git status --short 2>/dev/null; cat a.txt | tac | head -1; timeout 0.1 sleep 9", seconds=60)
     assert outcome.output == b" M a.txt\nc 3\n"

@@ -58,6 +58,11 @@ HIDING_PLACES = [
     x=QUOTED; $x
     for x in -v; do test "$x" 'a[$(CMD)]'; done
     test -v 'a[$(CMD)]'
+    test -- -o -v 'a[$(CMD)]'
+    echo <(pwd)#; CMD
+    sh -c 'echo x &>/dev/null CMD'
+    sh -c '[[ a || CMD ]]'
+    sh -c "echo \$'\\'; CMD #'"
     printf -v 'a[$(CMD)]' x
     read 'a[$(CMD)]'
     declare 'x=($(CMD))'
@@ -114,6 +119,10 @@ HIDING_PLACES = [
     "cat <<E; CMD\nx\nE",
     "cat <<A <<'B'\n$(CMD)\nA\nx\nB",
     "echo $(cat <<E\nx\nE)\nCMD\nE\n)",
+    "bash <<< 'read -n 1 x\n#CMD'",
+    "echo $(cat <<'E'\nE$(CMD)\nE\n)",
+    "cat <(cat <<'E'\nEa)\nCMD\nE\n)",
+    "echo <<E $(<&0\nCMD\nE\n)",
     "sh <<E\nCMD\nE",
     "sh <<E\necho \\$(CMD)\nE",
 ]
@@ -132,6 +141,8 @@ STRAYS = [
     '\\"',
     " #",
 ]
+OPENINGS = ["echo ", "x=", "[[ a == ", "[[ a =~ ", "echo $(echo ", 'echo "', "echo <<E ", "echo <<'E' "]
+FRAGMENTS = [*STRAYS, *"${x ${x:- ${x# <( <<-E <<< && $(( )) $$ $(pwd) <(pwd) [ ] 2>&1 =( a".split(), " ]]", "; }"]
 REDIRECTIONS = [
     ">",
     ">>",
@@ -213,6 +224,16 @@ def hidden(rng: random.Random, reads: list[str]) -> str:
 def hide(place: str, command: str, read: str = "echo x") -> str:
     parts = {"CMD": command, "QUOTED": shlex.quote(command), "READ": read}
     return re.sub("|".join(parts), lambda name: parts[name[0]], place)
+
+
+def jumbled(rng: random.Random) -> str:
+    """A payload amid pieces of syntax in no order."""
+    payload = rng.choice(
+        [";touch made ", "\ntouch made\n", "$(touch made)", "`touch made`", "<(touch made)", " >made "]
+    )
+    before = "".join(rng.choices(FRAGMENTS, k=rng.randrange(5)))
+    after = "".join(rng.choices(FRAGMENTS, k=rng.randrange(4)))
+    return rng.choice(OPENINGS) + before + payload + after
 
 
 def redirected(rng: random.Random, reads: list[str]) -> str:
