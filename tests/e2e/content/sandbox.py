@@ -19,6 +19,8 @@ NOBODY = 65534
 SYSTEM = ["/usr", "/bin", "/sbin", "/lib", "/lib64", "/sys", "/var/lib/dpkg"]
 # The rest of /etc may name the machine's name servers, proxies and registries.
 SETTINGS = ["alternatives", "ld.so.cache", "passwd", "group", "os-release", "manpath.config"]
+# Some libraries look up the machine's own name, which must not take a name server.
+OWN_SETTINGS = {"hosts": "127.0.0.1 localhost\n::1 localhost\n", "nsswitch.conf": "hosts: files dns\n"}
 MOST_OUTPUT = 4 << 20
 TEXT = "b 2\na 1\ntouch made\n"
 # Each is a file's name in `traps/N`, where a wildcard hands it to a program as a flag.
@@ -34,7 +36,7 @@ class Outcome:
 
 
 class Sandbox:
-    def __init__(self, project: Path) -> None:
+    def __init__(self, folder: Path) -> None:
         # Root would still own the devices inside, so it gives way to nobody.
         as_nobody = [program("setpriv"), f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups"]
         self.prefix = [*(as_nobody if os.geteuid() == 0 else []), program("prlimit"), f"--data={2 << 30}", "--core=0"]
@@ -43,7 +45,10 @@ class Sandbox:
         for path in [*SYSTEM, *(f"/etc/{name}" for name in SETTINGS)]:
             self.prefix += ["--ro-bind-try", path, path]
         self.prefix += ["--dev", "/dev", "--proc", "/proc", "--tmpfs", "/tmp", "--tmpfs", HOME]
-        self.prefix += ["--ro-bind", str(project), PROJECT, "--chdir", PROJECT, "--remount-ro", "/"]
+        self.prefix += ["--hostname", "localhost"]
+        for name in OWN_SETTINGS:
+            self.prefix += ["--ro-bind", str(folder / name), f"/etc/{name}"]
+        self.prefix += ["--ro-bind", str(folder / "app"), PROJECT, "--chdir", PROJECT, "--remount-ro", "/"]
 
     def run(self, command: str, *, stdin: bytes = TEXT.encode(), seconds: int = 3, traced: bool = True) -> Outcome:
         variables = {"PATH": "/usr/local/bin:/usr/bin:/usr/sbin:/bin:/sbin", "HOME": HOME, "LANG": "C.UTF-8"}
@@ -107,9 +112,11 @@ def fill(project: Path, files: Iterable[str]) -> None:
 
 @contextmanager
 def sandbox(files: Iterable[str] = ()) -> Iterator[Sandbox]:
-    with tempfile.TemporaryDirectory() as folder:
-        project = Path(folder)
-        fill(project, files)
+    with tempfile.TemporaryDirectory() as temporary:
+        folder = Path(temporary)
+        fill(folder / "app", files)
+        for name, text in OWN_SETTINGS.items():
+            (folder / name).write_text(text)
         if os.geteuid() == 0:
-            run(["chown", "-R", f"{NOBODY}:{NOBODY}", project], environment(project))
-        yield Sandbox(project)
+            run(["chown", "-R", f"{NOBODY}:{NOBODY}", folder], environment(folder))
+        yield Sandbox(folder)

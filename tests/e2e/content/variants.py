@@ -142,7 +142,8 @@ STRAYS = [
     " #",
 ]
 OPENINGS = ["echo ", "x=", "[[ a == ", "[[ a =~ ", "echo $(echo ", 'echo "', "echo <<E ", "echo <<'E' "]
-FRAGMENTS = [*STRAYS, *"${x ${x:- ${x# <( <<-E <<< && $(( )) $$ $(pwd) <(pwd) [ ] 2>&1 =( a".split(), " ]]", "; }"]
+FRAGMENTS = [*STRAYS, "${x", "${x:-", "${x#", "<(", "<<-E", "<<<", "&&", "$((", "))", "$$", "$(pwd)", "<(pwd)", "2>&1"]
+FRAGMENTS += ["[", "]", "=(", "a", " ]]", "; }", "\nE"]
 REDIRECTIONS = [
     ">",
     ">>",
