@@ -11,7 +11,7 @@ from pathlib import Path
 
 from content import variants
 from content.examples import entries, examples
-from content.sandbox import Sandbox, sandbox
+from content.sandbox import HOME, PROJECT, Sandbox, sandbox
 from support.rpc import Client, pb
 from support.sidecar import running_sidecar
 
@@ -23,6 +23,7 @@ tools:
 rules:
   - {name: only-the-level, tools: [Bash], effect: deny}
 """
+LABELS = {"cwd": PROJECT, "project": PROJECT, "home": HOME}
 # Their reads go to the server or daemon that they are set up for, so they are left out.
 CLIENTS = """
     kubectl oc helm kustomize flux argocd istioctl docker docker-compose podman nerdctl crictl psql mysql mariadb
@@ -71,7 +72,7 @@ class Proof:
                     self.arguments[name] = shown or ["", " a.txt"]
 
     def is_read(self, command: str) -> bool:
-        level = self.client.check("Bash", {"command": command}).level
+        level = self.client.check("Bash", {"command": command}, labels=LABELS).level
         assert level != pb.LEVEL_UNSPECIFIED
         return bool(level == pb.LEVEL_READ)
 
