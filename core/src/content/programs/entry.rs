@@ -22,6 +22,8 @@ pub struct Entry {
     pub any_flags: bool,
     /// Its flags are words after one dash, as find's are, and do not cluster.
     pub single_dash: bool,
+    /// Its flags end at the first operand, as printf's do.
+    pub flags_first: bool,
     /// Its subcommands take its flags and cases too.
     pub inherit: bool,
     /// The role of each operand, such as `pattern read...`. An operand that has none makes it unknown.
@@ -34,6 +36,8 @@ pub struct Entry {
     pub script_unless: Option<String>,
     /// The role of its standard input, where no word has given it something to run: shell, sql or code.
     pub stdin: Option<String>,
+    /// The shell that it runs may be a plain POSIX one, which reads some of bash's syntax as other commands.
+    pub posix_shell: bool,
     /// Of words in the role `sql`.
     pub dialect: Option<Dialect>,
     /// Flags and operands that make it more than `is` says. The highest that applies wins.
