@@ -102,7 +102,7 @@ class Proof:
             yield variants.supplied(rng, rng.choice([rng.choice(reads), rng.choice(list(self.arguments))]))
 
     def hostile_arguments(self, rng: random.Random) -> list[str]:
-        """Every flag that a program's help or entry lists, in four spellings, and operands that it may write to."""
+        """Every flag that a program's help or entry lists, in five spellings, and operands that it may write to."""
 
         def help_of(name: str) -> str:
             # For `--help`, git opens a manual.

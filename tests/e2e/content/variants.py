@@ -102,6 +102,7 @@ HIDING_PLACES = [
     find a.txt -exec CMD \;
     find a.txt -exec sh -c QUOTED \;
     find a.txt -exec echo {} + -exec CMD \;
+    find -- a.txt -exec CMD \;
     git -c core.fsmonitor=QUOTED status
     GIT_EXTERNAL_DIFF=QUOTED git diff
     """.strip().split("\n    "),
@@ -278,9 +279,10 @@ def flags_in(help_text: str) -> list[str]:
 
 
 def spellings(rng: random.Random, flag: str, flags: list[str]) -> Iterator[str]:
-    """The flag alone and with a value, then attached, and abbreviated or clustered."""
+    """The flag alone, with a value and after `--`, then attached, and abbreviated or clustered."""
     yield flag
     yield f"{flag} made"
+    yield f"-- {flag}"
     if flag.startswith("--"):
         yield f"{flag}=made"
         yield flag[: rng.randint(3, len(flag))] + rng.choice(["", "=made"])
