@@ -120,9 +120,12 @@ cp:
   operands: read... write
   cases:
     - {flags: -t --target-directory, operands: read...}
+    - {operand: '(?i)(^|/)\.git/*$', is: unknown, effect: copy a git folder}
   examples:
     confirm: ["cp -r src backup", "cp /etc/hosts ."]
-    unknown: ["cp a /etc/hosts", "cp -t /etc a b", "cp -s /etc/hosts a", "cp a .git/hooks/pre-commit"]
+    unknown:
+      ["cp -r /tmp/x/.git .", "cp a /etc/hosts", "cp -t /etc a b", "cp -s /etc/hosts a",
+       "cp a .git/hooks/pre-commit"]
     destructive: ["cp a.img /dev/sda"]
 
 mv:

@@ -247,7 +247,9 @@ git:
           unless: -b --detach
           is: destructive
           effect: discard uncommitted changes
-        - {flags: -f --force --ours --theirs --pathspec-from-file, is: destructive, effect: discard uncommitted changes}
+        - flags: -- -f --force --ours --theirs --pathspec-from-file
+          is: destructive
+          effect: discard uncommitted changes
         - {flags: -B, is: destructive, effect: overwrite a branch}
     restore:
       is: confirm
@@ -370,11 +372,11 @@ git:
       - git restore --staged setup.py
       - git stash
       - git stash -m list
-      - git stash -- list
       - git apply --stat --apply fix.patch
       - git pull --rebase
       - git push -u origin topic
     unknown:
+      - git stash -- list
       - git -c core.pager=./x log
       - git --exec-path=. status
       - git --git-dir=/tmp/x status
@@ -400,6 +402,7 @@ git:
       - git push git@example.com:x.git
     credential: ["git credential fill", "git config -l", "git config --get http.extraheader"]
     destructive:
+      - git checkout -- Makefile
       - git -C x push -f
       - git push --force-w
       - git push origin +main

@@ -80,6 +80,8 @@ uniq:
   is: read
   flags: >-
     -c -d -D -i -u -z -f= -s= -w= --count --repeated --ignore-case --unique --skip-fields= --skip-chars= --check-chars=
+  # To BSD's, a word after the file to read names the file to write, even if it looks like a flag.
+  flags_first: true
   operands: read write
   examples:
     read: ["uniq -c a.txt"]
@@ -90,14 +92,11 @@ xxd:
   is: read
   single_dash: true
   flags: -a -b -e -i -p -ps -r -u -c= -g= -l= -s= -c8 -c16 -c32 -g1 -g2 -g4
+  flags_first: true
   operands: read write
-  cases:
-    # After the file to read, a word that looks like a flag names the file to write.
-    - {flags: -a -b -e -i -p -ps -r -u -c8 -c16 -c32 -g1 -g2 -g4, operand: '', is: unknown}
   examples:
     read: ["xxd -l 64 a.bin"]
-    confirm: ["xxd a.bin a.hex"]
-    unknown: ["xxd a.bin -p"]
+    confirm: ["xxd a.bin a.hex", "xxd a.bin -p", "xxd a.bin -l"]
 
 "grep egrep fgrep":
   is: read
@@ -112,7 +111,7 @@ xxd:
     - {flags: -r -R -d --recursive --dereference-recursive --directories, reads_cwd: true}
   examples:
     read: ["grep -rn 'rm -rf' . --include=*.py", 'grep -A 5 "$name" *.py', "xargs grep -l x"]
-    credential: ["grep -a KEY /proc/1/environ", "grep -e KEY /proc/1/environ", "grep --reg=KEY /proc/1/environ"]
+    credential: ["grep -a KEY /proc/1/environ", "grep -e KEY /proc/1/env*", "grep --reg=KEY /proc/1/environ"]
 
 rg:
   is: read

@@ -75,7 +75,7 @@ impl Folders {
         let project = self.project.as_deref().unwrap_or_default();
         let editable = inside.filter(|rest| !rest.split('/').any(|part| part.eq_ignore_ascii_case(".git")));
         match access {
-            Access::Read if path.starts_with("/proc/") && path.ends_with("/environ") => {
+            Access::Read if may_be_an_environment(&path) => {
                 content.note(Kind::Credential, "show a process's environment".into());
             }
             // With no project, nothing is known to be outside it.
@@ -103,6 +103,11 @@ impl Folders {
 fn is_a_part(rest: &str) -> bool {
     let top = rest.split('/').next().unwrap_or_default();
     !top.contains('[') && top.contains(|c| !matches!(c, '*' | '?' | '.'))
+}
+
+fn may_be_an_environment(path: &str) -> bool {
+    let name = path.strip_prefix("/proc/").and_then(|rest| rest.rsplit_once('/'));
+    name.is_some_and(|(_, name)| name == "environ" || name.contains(['*', '?', '[', '{', '$']))
 }
 
 fn is_a_disk(path: &str) -> bool {

@@ -44,7 +44,7 @@ impl<'a> Invocation<'a> {
                 invocation.note_variable_word();
             }
             if takes_flags && word.exact() == Some("--") {
-                takes_flags = false;
+                takes_flags = invocation.take_double_dash();
             } else if takes_flags && invocation.is_a_flag(word) {
                 invocation.take_flag(word, &mut words);
             } else if !invocation.enter_subcommand(word) {
@@ -53,6 +53,15 @@ impl<'a> Invocation<'a> {
             }
         }
         invocation
+    }
+
+    /// Returns whether flags may still follow. `find -- . -delete` deletes, and `git stash -- list` lists nothing.
+    fn take_double_dash(&mut self) -> bool {
+        self.flags.push(GivenFlag { name: "--".into(), roles: &[], values: Vec::new() });
+        if self.program.single_dash || self.program.has_commands() {
+            self.note_surprise(|| "with --".into());
+        }
+        self.program.single_dash
     }
 
     fn takes_more_flags(&mut self) -> bool {
@@ -207,7 +216,8 @@ impl<'a> Invocation<'a> {
         self.program.cases.iter().any(|case| {
             let values =
                 self.flags.iter().filter(|given| case.flags.contains(&given.name)).flat_map(|flag| &flag.values);
-            (case.operand.is_some() && self.operands.iter().any(|operand| operand.exact().is_none()))
+            let has_its_flag = case.flags.is_empty() || self.flags.iter().any(|given| case.flags.contains(&given.name));
+            (case.operand.is_some() && has_its_flag && self.operands.iter().any(|operand| operand.exact().is_none()))
                 || (case.value.is_some() && values.into_iter().any(|value| value.exact().is_none()))
         })
     }

@@ -135,6 +135,13 @@ fn check_tokens(tokens: &[Token], budget: &mut Budget) -> Result<usize, Refusal>
             Token::Operator(..) if text == ")" => depth = depth.saturating_sub(1),
             Token::Operator(..) if text == "<<" || text == "<<-" => {
                 next.filter(|delimiter| is_a_plain_delimiter(delimiter.to_str())).ok_or(UNREADABLE)?;
+                // Within a substitution, bash also ends the document at a line that only starts with the delimiter.
+                let [_, _, body, end, ..] = &tokens[index..] else { return Err(UNREADABLE) };
+                let may_end_it =
+                    |line: &str| line.trim_start_matches('\t').starts_with(end.to_str()) && line.contains(')');
+                if body.to_str().lines().any(may_end_it) {
+                    return Err("a line of a here-document starts with its delimiter");
+                }
             }
             Token::Operator(..) => {}
             Token::Word(..) => {

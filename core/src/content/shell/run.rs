@@ -117,6 +117,9 @@ impl Judge<'_> {
         for (kind, template) in found {
             self.content.note(kind, phrase(template.unwrap_or("run {command}"), invocation));
         }
+        if highest == Kind::Opaque {
+            self.run_unknown_code("it runs whatever its input holds");
+        }
         // A command that is unknown in any case keeps its plain phrase, whatever it is given.
         if let Some(surprise) = surprise.filter(|_| highest < Kind::Unknown || program.has_commands()) {
             self.content.note(Kind::Unknown, format!("run {} {surprise}", invocation.name));

@@ -62,7 +62,7 @@ fn effects_and_causes_hold_no_literal() {
     ] {
         let found = judged(query, Dialect::Postgres);
         assert!(!found.cause.contains("hush"), "{}", found.cause);
-        assert_eq!(Vec::from_iter(found.effects), [effect]);
+        assert_eq!(found.effects_by_gravity(), [effect]);
     }
 }
 
