@@ -8,7 +8,9 @@ mod arithmetic;
 mod compare;
 mod divisions;
 mod duration;
+mod extensions;
 mod facts;
+mod fields;
 mod inspect;
 mod matches;
 mod meter;
@@ -41,7 +43,8 @@ use crate::call::{Json, limits};
 pub const PARSER_STACK: usize = 64 << 20;
 
 /// Building an `Env` costs ten times as much as evaluating a rule, so all conditions share one.
-static ENV: LazyLock<Arc<Env>> = LazyLock::new(|| Arc::new(rewrite::add_functions(Env::stdlib())));
+static ENV: LazyLock<Arc<Env>> =
+    LazyLock::new(|| Arc::new(extensions::add_functions(rewrite::add_functions(Env::stdlib()))));
 
 /// What a function that CEL calls is given, and what it returns.
 type Operands<'b, 'v> = Vec<CowVal<'b, 'v>>;
@@ -59,14 +62,16 @@ pub struct Condition {
     pub arguments: Vec<String>,
     /// Whether it also uses `args` as a whole, and so may read any argument.
     sees_all: bool,
+    /// The variables that it names.
+    variables: Vec<&'static str>,
     /// What `policy lint` says of its divisions. Each is a clause whose subject is the rule.
     pub division_warnings: Vec<&'static str>,
 }
 
 impl Condition {
     /// Whether it names this variable.
-    pub fn uses(&self, _variable: &str) -> bool {
-        true
+    pub fn uses(&self, variable: &str) -> bool {
+        self.variables.contains(&variable)
     }
 
     /// Refuses bad syntax, unknown variables and functions, and parts that could never work.
@@ -77,12 +82,12 @@ impl Condition {
             Some(first) => format!("not valid CEL, at column {}: {}", first.pos.1, first.msg),
             None => "not valid CEL".into(),
         })?;
-        let Shape { nesting, loops, arguments, sees_all } = inspect::shape(program.expression())?;
+        let Shape { nesting, loops, arguments, sees_all, variables } = inspect::shape(program.expression())?;
         let patterns = mistakes::check(program.expression())?;
         let expression = rewrite::rewritten(program.expression());
         let division_warnings = divisions::warnings(program.expression());
         let source = source.to_owned();
-        Ok(Self { source, expression, patterns, nesting, loops, arguments, sees_all, division_warnings })
+        Ok(Self { source, expression, patterns, nesting, loops, arguments, sees_all, variables, division_warnings })
     }
 
     /// What `policy lint` says of the patterns that it spells out.
@@ -97,7 +102,7 @@ impl Condition {
 
     /// The error says what went wrong, and quotes no value: it goes to the model and the audit.
     pub fn holds(&self, facts: &Facts<'_>) -> Result<bool, String> {
-        let widest = if self.nesting > 1 { self.widest_argument(facts.args) } else { 0 };
+        let widest = if self.nesting > 1 { self.widest(facts) } else { 0 };
         if widest.saturating_pow(self.nesting) > meter::MOST_TURNS {
             return Err(format!("a list of {widest} is too long for its nested loops"));
         }
@@ -110,6 +115,11 @@ impl Condition {
     }
 
     /// The length of the longest list or object that it can see.
+    fn widest(&self, facts: &Facts<'_>) -> usize {
+        let others = self.variables.iter().filter_map(|variable| facts.built(variable));
+        others.map(widest).fold(self.widest_argument(facts.args), usize::max)
+    }
+
     fn widest_argument(&self, args: &Json<'_>) -> usize {
         match args {
             Json::Object(members) if !self.sees_all => {

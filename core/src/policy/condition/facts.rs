@@ -1,5 +1,7 @@
 //! The variables of a condition.
 
+use std::sync::OnceLock;
+
 use cel::{
     common::{
         types::{CelString, CelTimestamp},
@@ -10,14 +12,20 @@ use cel::{
 
 use super::view;
 use crate::{
-    call::{Json, Level, Role},
+    call::{Json, Labels, Level, Role, Subject},
+    content::{Command, Content},
     policy::Question,
     time::Time,
 };
 
-pub const VARIABLES: [&str; 7] = ["args", "tool", "level", "agent", "requester", "role", "now"];
+pub const VARIABLES: [&str; 11] =
+    ["args", "tool", "level", "agent", "requester", "role", "now", "call", "labels", "groups", "agent_path"];
 
-/// The variables whose type is the same for every call, so that `Facts::SAMPLE` shows it.
+pub const CALL_FIELDS: [&str; 8] =
+    ["commands", "reads", "writes", "hosts", "tables", "effects", "opaque", "credential"];
+pub const COMMAND_FIELDS: [&str; 2] = ["program", "args"];
+
+/// The variables whose type is the same for every call, so that `Facts::sample` shows it.
 pub const OF_FIXED_TYPE: [&str; 6] = ["tool", "level", "agent", "requester", "role", "now"];
 
 /// What a condition sees.
@@ -29,30 +37,58 @@ pub struct Facts<'a> {
     requester: &'a str,
     role: Role,
     now: Time,
+    call: Lazy<'a, Content>,
+    labels: Lazy<'a, Labels>,
+    groups: Lazy<'a, [Subject]>,
+    agent_path: Lazy<'a, [String]>,
 }
 
 impl<'a> Facts<'a> {
     /// Stands for any call while a condition is checked at load.
-    pub(super) const SAMPLE: Self = Self {
-        args: &Json::Null,
-        tool: "",
-        level: Level::Read,
-        agent: "",
-        requester: "",
-        role: Role::None,
-        now: Time::UNIX_EPOCH,
-    };
+    pub(super) fn sample() -> Self {
+        static NOTHING: Content = Content::EMPTY;
+        static NO_LABELS: Labels = Labels::new();
+        Self {
+            args: &Json::Null,
+            tool: "",
+            level: Level::Read,
+            agent: "",
+            requester: "",
+            role: Role::None,
+            now: Time::UNIX_EPOCH,
+            call: Lazy::new(&NOTHING),
+            labels: Lazy::new(&NO_LABELS),
+            groups: Lazy::new(&[]),
+            agent_path: Lazy::new(&[]),
+        }
+    }
 
-    pub fn new(question: &Question<'a>, _content: &'a crate::content::Content, level: Level, role: Role) -> Self {
+    pub fn new(question: &Question<'a>, content: &'a Content, level: Level, role: Role) -> Self {
+        let requester = question.requester.ok().flatten();
         Self {
             args: question.args,
             tool: question.tool,
             level,
             agent: question.agent,
-            requester: question.requester.ok().flatten().map_or("", |person| person.subject.as_str()),
+            requester: requester.map_or("", |person| person.subject.as_str()),
             role,
             now: question.now,
+            call: Lazy::new(content),
+            labels: Lazy::new(question.labels),
+            groups: Lazy::new(requester.map_or(&[], |person| &person.groups)),
+            agent_path: Lazy::new(question.agent_path),
         }
+    }
+
+    /// The value of a variable that is a list or a map, other than `args`.
+    pub(super) fn built(&self, variable: &str) -> Option<&Json<'static>> {
+        Some(match variable {
+            "call" => self.call.get(call),
+            "labels" => self.labels.get(|labels| object(labels.iter().map(|(key, value)| (&key[..], text(value))))),
+            "groups" => self.groups.get(|groups| Json::Array(groups.iter().map(|it| text(it.as_str())).collect())),
+            "agent_path" => self.agent_path.get(|path| texts(path)),
+            _ => return None,
+        })
     }
 }
 
@@ -67,7 +103,52 @@ impl VariableResolver for Facts<'_> {
             "requester" => text(self.requester),
             "role" => text(self.role.as_str()),
             "now" => CowVal::owned(CelTimestamp::from(self.now.fixed_offset())),
-            _ => return None,
+            other => CowVal::Owned(view::of(self.built(other)?)),
         })
     }
+}
+
+/// A value that is built when a condition first asks for it, and then serves every turn and every rule.
+struct Lazy<'a, T: ?Sized> {
+    source: &'a T,
+    value: OnceLock<Json<'static>>,
+}
+
+impl<'a, T: ?Sized> Lazy<'a, T> {
+    fn new(source: &'a T) -> Self {
+        Self { source, value: OnceLock::new() }
+    }
+
+    fn get(&self, build: impl FnOnce(&'a T) -> Json<'static>) -> &Json<'static> {
+        self.value.get_or_init(|| build(self.source))
+    }
+}
+
+fn call(content: &Content) -> Json<'static> {
+    let command = |command: &Command| object([("program", text(&command.program)), ("args", texts(&command.args))]);
+    object([
+        ("commands", Json::Array(content.commands.iter().map(command).collect())),
+        ("reads", texts(&content.reads)),
+        ("writes", texts(&content.writes)),
+        ("hosts", texts(&content.hosts)),
+        ("tables", texts(&content.tables)),
+        ("effects", texts(content.effects.keys())),
+        ("opaque", Json::Bool(content.opaque)),
+        ("credential", Json::Bool(content.credential)),
+    ])
+}
+
+fn text(text: &str) -> Json<'static> {
+    Json::String(text.to_owned().into())
+}
+
+fn texts<'a>(items: impl IntoIterator<Item = &'a String>) -> Json<'static> {
+    Json::Array(items.into_iter().map(|item| text(item)).collect())
+}
+
+/// A view finds a key by its UTF-16 order, which is that of canonical JSON.
+fn object<'a>(members: impl IntoIterator<Item = (&'a str, Json<'static>)>) -> Json<'static> {
+    let mut members: Vec<_> = members.into_iter().collect();
+    members.sort_by(|(a, _), (b, _)| a.encode_utf16().cmp(b.encode_utf16()));
+    Json::Object(members.into_iter().map(|(key, value)| (key.to_owned().into(), value)).collect())
 }

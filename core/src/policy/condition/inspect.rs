@@ -6,9 +6,9 @@ use cel::{
 };
 
 use super::{
-    ENV,
+    ENV, extensions,
     facts::VARIABLES,
-    syntax::{is_constant, is_variable, node, parts},
+    syntax::{field, is_constant, is_variable, node, parts},
 };
 use crate::text::likely_fix;
 
@@ -21,23 +21,25 @@ pub struct Shape {
     pub loops: u32,
     pub arguments: Vec<String>,
     pub sees_all: bool,
+    pub variables: Vec<&'static str>,
 }
 
 pub fn shape(expression: &IdedExpr) -> Result<Shape, String> {
-    let mut inspector = Inspector { names: VARIABLES.to_vec(), ..Inspector::default() };
+    let mut inspector = Inspector::default();
     inspector.visit(expression, 0, 0)?;
-    let Inspector { nesting, loops, arguments, uses_of_args, .. } = inspector;
-    Ok(Shape { nesting, loops, sees_all: uses_of_args > arguments.len(), arguments })
+    let Inspector { nesting, loops, arguments, uses_of_args, variables, .. } = inspector;
+    Ok(Shape { nesting, loops, sees_all: uses_of_args > arguments.len(), arguments, variables })
 }
 
 #[derive(Default)]
 struct Inspector<'a> {
-    /// The variables in scope.
+    /// The variables of the loops around this point.
     names: Vec<&'a str>,
     nesting: u32,
     loops: u32,
     arguments: Vec<String>,
     uses_of_args: usize,
+    variables: Vec<&'static str>,
 }
 
 impl<'a> Inspector<'a> {
@@ -46,14 +48,24 @@ impl<'a> Inspector<'a> {
         if depth == MOST_DEPTH {
             return Err(format!("the condition is over the limit of {MOST_DEPTH} levels deep; split it into rules"));
         }
-        self.arguments.extend(argument(&expression.expr));
+        let argument = field(&expression.expr).filter(|(owner, _)| is_variable(owner, "args"));
+        self.arguments.extend(argument.map(|(_, name)| name.to_owned()));
         self.uses_of_args += usize::from(is_variable(expression, "args"));
         match &expression.expr {
-            Expr::Ident(name) if !self.names.contains(&name.as_str()) && ENV.types().find_type(name).is_none() => {
+            Expr::Ident(name) if self.names.contains(&name.as_str()) => {}
+            Expr::Ident(name) if let Some(variable) = VARIABLES.into_iter().find(|variable| variable == name) => {
+                if !self.variables.contains(&variable) {
+                    self.variables.push(variable);
+                }
+            }
+            Expr::Ident(name) if ENV.types().find_type(name).is_none() => {
                 return Err(format!("unknown variable `{name}`; {}", likely_fix(name, &VARIABLES)));
             }
             Expr::Call(call) if !is_known(call) => {
-                return Err(format!("unknown function `{}`; use CEL's standard ones", call.func_name));
+                return Err(format!(
+                    "unknown function `{}`; use CEL's standard ones, or its string, list and math extensions",
+                    call.func_name
+                ));
             }
             Expr::Struct(_) | Expr::Unspecified => return Err("a condition cannot build a message".into()),
             Expr::Comprehension(each) => {
@@ -62,15 +74,25 @@ impl<'a> Inspector<'a> {
                 let outer_names = self.names.len();
                 let own_names = [&each.iter_var, &each.accu_var].into_iter().chain(&each.iter_var2);
                 self.names.extend(own_names.map(String::as_str));
-                for part in [&each.loop_cond, &each.loop_step, &each.result] {
+                for part in [&each.loop_cond, &each.loop_step] {
                     self.visit(part, depth + 1, nesting + 1)?;
                 }
+                self.visit(&each.result, depth + 1, nesting)?;
                 self.names.truncate(outer_names);
             }
             _ => parts(expression).into_iter().try_for_each(|part| self.visit(part, depth + 1, nesting))?,
         }
         self.nesting = self.nesting.max(nesting);
         self.loops = self.loops.max(nesting + u32::from(nesting > 0 && is_a_search(&expression.expr)));
+        if let Expr::Call(call) = &expression.expr {
+            self.loops = self.loops.max(match extensions::name(call) {
+                // No size of the arguments is small enough to make it quick.
+                Some(extensions::RANGE) => u32::MAX,
+                Some(name) if extensions::QUADRATIC.contains(&name) => nesting + 2,
+                Some(_) => nesting + 1,
+                None => 0,
+            });
+        }
         Ok(())
     }
 }
@@ -81,24 +103,11 @@ fn is_a_search(expression: &Expr) -> bool {
     [operators::IN, "matches"].contains(&call.func_name.as_str()) && !call.args.last().is_some_and(is_constant)
 }
 
-/// `x`, for `args.x`, `args["x"]` or `"x" in args`.
-fn argument(expression: &Expr) -> Option<String> {
-    let (container, key) = match expression {
-        Expr::Select(select) => return is_variable(&select.operand, "args").then(|| select.field.clone()),
-        Expr::Call(call) => match (call.func_name.as_str(), &call.args[..]) {
-            (operators::INDEX, [container, key]) | (operators::IN, [key, container]) => (container, key),
-            _ => return None,
-        },
-        _ => return None,
-    };
-    match &key.expr {
-        Expr::Literal(LiteralValue::String(key)) if is_variable(container, "args") => Some(key.inner().to_owned()),
-        _ => None,
-    }
-}
-
 /// `cel` lists no functions, so this calls the function on nulls and sees whether it is found.
 fn is_known(call: &CallExpr) -> bool {
+    if extensions::qualified_name(call).is_some() {
+        return true;
+    }
     let null = || node(Expr::Literal(LiteralValue::Null));
     let probe = CallExpr {
         func_name: call.func_name.clone(),

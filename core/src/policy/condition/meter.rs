@@ -8,7 +8,7 @@ use cel::common::{
     value::Val,
 };
 
-use super::{Operands, Outcome};
+use super::{Operands, Outcome, view};
 
 pub const MOST_TURNS: usize = 1 << 22;
 const BYTES_READ_PER_TURN: usize = 64;
@@ -45,6 +45,12 @@ pub fn spend_on_building(bytes: usize) {
 /// Passes on the operand of a function that may read all of it.
 pub fn read<'b, 'v>(mut operands: Operands<'b, 'v>) -> Outcome<'b, 'v> {
     spend_on_reading(text_length(operands[0].as_ref()));
+    Ok(operands.swap_remove(0))
+}
+
+/// Passes on what a loop is about to go through.
+pub fn turns<'b, 'v>(mut operands: Operands<'b, 'v>) -> Outcome<'b, 'v> {
+    spend(view::length(operands[0].as_ref()));
     Ok(operands.swap_remove(0))
 }
 

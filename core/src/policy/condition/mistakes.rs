@@ -11,9 +11,10 @@ use cel::{
 use super::{
     Facts, OWN_ERROR, Variables, evaluate,
     facts::OF_FIXED_TYPE,
+    fields::{Known, check_group},
     matches::Patterns,
     rewrite::rewritten,
-    syntax::{call, is_constant, node, operands, parts, uses_only},
+    syntax::{call, field, is_constant, node, operands, parts, uses_only},
 };
 use crate::{
     call::{Level, Role, Subject},
@@ -28,19 +29,33 @@ pub fn check(expression: &IdedExpr) -> Result<Patterns, String> {
 
 #[derive(Default)]
 struct Checker<'a> {
-    /// The variable of each loop around this point, with the texts that it is known to take.
-    loops: Vec<(&'a str, Vec<String>)>,
+    /// The variable of each loop around this point.
+    loops: Vec<LoopVariable<'a>>,
     patterns: Patterns,
+}
+
+struct LoopVariable<'a> {
+    name: &'a str,
+    /// The texts that it is known to take.
+    texts: Vec<String>,
+    known: Option<Known>,
 }
 
 impl<'a> Checker<'a> {
     fn visit(&mut self, expression: &'a IdedExpr) -> Result<(), String> {
         if let Expr::Comprehension(each) = &expression.expr {
             self.visit(&each.iter_range)?;
-            self.loops.push((&each.iter_var, self.texts_in(&each.iter_range)));
+            let known = self.known(&each.iter_range).and_then(Known::item);
+            self.loops.push(LoopVariable { name: &each.iter_var, texts: self.texts_in(&each.iter_range), known });
             self.visit(&each.loop_step)?;
             self.loops.pop();
-            return Ok(());
+            self.visit(&each.accu_init)?;
+            return self.visit(&each.result);
+        }
+        if let Some((owner, name)) = field(&expression.expr)
+            && let Some(owner) = self.known(owner)
+        {
+            owner.check_field(name)?;
         }
         parts(expression).into_iter().try_for_each(|part| self.visit(part))?;
         if let Expr::Call(call) = &expression.expr {
@@ -67,6 +82,9 @@ impl<'a> Checker<'a> {
                 if let Expr::List(list) = &container.expr {
                     list.elements.iter().try_for_each(|item| self.check_types(wanted, item))?;
                 }
+                if self.known(container) == Some(Known::Groups) {
+                    self.texts(wanted).iter().try_for_each(|word| check_group(word))?;
+                }
                 self.check_words(wanted, &self.texts_in(container))
             }
             _ => Ok(()),
@@ -75,6 +93,9 @@ impl<'a> Checker<'a> {
 
     /// Refuses a word that `variable` can never be.
     fn check_words(&self, variable: &IdedExpr, words: &[String]) -> Result<(), String> {
+        if self.known(variable) == Some(Known::Group) {
+            return words.iter().try_for_each(|word| check_group(word));
+        }
         let Expr::Ident(name) = &variable.expr else { return Ok(()) };
         let fix = |word: &str| match name.as_str() {
             _ if self.loop_variable(name).is_some() => None,
@@ -103,7 +124,7 @@ impl<'a> Checker<'a> {
     /// `None` where the type depends on the call.
     fn type_of(&self, expression: &IdedExpr) -> Option<&'static str> {
         let may_vary = matches!(&expression.expr, Expr::Call(call) if call.func_name == operators::CONDITIONAL);
-        let variables = Variables { facts: &Facts::SAMPLE, patterns: &self.patterns };
+        let variables = Variables { facts: &Facts::sample(), patterns: &self.patterns };
         let kind = (self.has_fixed_types(expression) && !may_vary)
             .then(|| evaluate(&rewritten(expression), &variables, |value| value.get_type().kind()));
         match kind?.ok()? {
@@ -122,7 +143,7 @@ impl<'a> Checker<'a> {
         if !self.has_fixed_types(expression) {
             return Ok(());
         }
-        let variables = Variables { facts: &Facts::SAMPLE, patterns: &self.patterns };
+        let variables = Variables { facts: &Facts::sample(), patterns: &self.patterns };
         match evaluate(&rewritten(expression), &variables, |_| ()) {
             Err(ExecutionError::NoSuchOverload(types)) => Err(format!("a value has the wrong type ({types})")),
             Err(error) if is_constant(expression) => Err(match error {
@@ -140,14 +161,18 @@ impl<'a> Checker<'a> {
         uses_only(expression, &|name| OF_FIXED_TYPE.contains(&name) && self.loop_variable(name).is_none())
     }
 
-    fn loop_variable(&self, wanted: &str) -> Option<&[String]> {
-        self.loops.iter().rev().find(|(name, _)| *name == wanted).map(|(_, texts)| &texts[..])
+    fn loop_variable(&self, wanted: &str) -> Option<&LoopVariable<'a>> {
+        self.loops.iter().rev().find(|variable| variable.name == wanted)
+    }
+
+    fn known(&self, expression: &IdedExpr) -> Option<Known> {
+        Known::of(expression, &|name| self.loop_variable(name).map_or(Known::variable(name), |it| it.known))
     }
 
     /// The texts that `expression` is known to be, for some call or on some turn of a loop.
     fn texts(&self, expression: &IdedExpr) -> Vec<String> {
         match &expression.expr {
-            Expr::Ident(name) => self.loop_variable(name).unwrap_or_default().to_vec(),
+            Expr::Ident(name) => self.loop_variable(name).map(|it| it.texts.clone()).unwrap_or_default(),
             Expr::Call(call) if call.func_name == operators::CONDITIONAL => {
                 call.args[1..].iter().flat_map(|branch| self.texts(branch)).collect()
             }
@@ -170,7 +195,7 @@ impl<'a> Checker<'a> {
 }
 
 fn constant(expression: &IdedExpr) -> Option<Value> {
-    let variables = Variables { facts: &Facts::SAMPLE, patterns: &Patterns::default() };
+    let variables = Variables { facts: &Facts::sample(), patterns: &Patterns::default() };
     let value =
         is_constant(expression).then(|| evaluate(&rewritten(expression), &variables, |it| it.as_ref().try_into()));
     value?.ok()?.ok()

@@ -2,8 +2,10 @@
 
 use cel::{
     IdedExpr,
-    common::ast::{CallExpr, EntryExpr, Expr},
+    common::ast::{CallExpr, EntryExpr, Expr, LiteralValue, operators},
 };
+
+use super::extensions;
 
 pub fn node(expr: Expr) -> IdedExpr {
     IdedExpr { id: 0, expr }
@@ -17,9 +19,27 @@ pub fn is_variable(expression: &IdedExpr, wanted: &str) -> bool {
     matches!(&expression.expr, Expr::Ident(name) if name == wanted)
 }
 
-/// A call's target, if it has one, and then its arguments.
+/// A call's target, if it has one that is not a namespace, and then its arguments.
 pub fn operands(call: &CallExpr) -> Vec<&IdedExpr> {
-    call.target.as_deref().into_iter().chain(&call.args).collect()
+    let target = call.target.as_deref().filter(|_| extensions::qualified_name(call).is_none());
+    target.into_iter().chain(&call.args).collect()
+}
+
+/// `a` and `x`, for `a.x`, `a.?x`, `a["x"]`, `a[?"x"]` or `"x" in a`.
+pub fn field(expression: &Expr) -> Option<(&IdedExpr, &str)> {
+    let (owner, key) = match expression {
+        Expr::Select(select) => return Some((&select.operand, &select.field)),
+        Expr::Call(call) => match (call.func_name.as_str(), &call.args[..]) {
+            (operators::INDEX | operators::OPT_INDEX | operators::OPT_SELECT, [owner, key])
+            | (operators::IN, [key, owner]) => (owner, key),
+            _ => return None,
+        },
+        _ => return None,
+    };
+    match &key.expr {
+        Expr::Literal(LiteralValue::String(key)) => Some((owner, key.inner())),
+        _ => None,
+    }
 }
 
 /// The expressions directly inside this one.

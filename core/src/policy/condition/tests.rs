@@ -1,3 +1,6 @@
+mod extensions;
+mod variables;
+
 use cel::Program;
 use proptest::prelude::*;
 use serde_json::json;
@@ -290,7 +293,7 @@ proptest! {
     fn a_comparison_fails_or_has_the_answer_of_plain_cel(a in values(), b in values()) {
         let args = json!({"a": a, "b": b}).to_string();
         let args = Json::parse_args(&args).unwrap();
-        let mut facts = Facts::SAMPLE;
+        let mut facts = Facts::sample();
         facts.args = &args;
         let mut plain = Context::with_env(ENV.clone());
         plain.add_variable("args", json!({"a": a, "b": b})).unwrap();
