@@ -41,6 +41,10 @@ vouched:
     pg_blocking_pids pg_database_size pg_indexes_size pg_is_in_recovery pg_relation_size pg_table_size
     pg_total_relation_size
 
+bare_functions: >
+  current_catalog current_date current_role current_schema current_time current_timestamp current_user localtime
+  localtimestamp session_user system_user user
+
 fields: key value ordinality
 
 types: >
@@ -128,6 +132,8 @@ examples:
     - select my_type '1'
     - select * from jsonb_to_record('{"a":1}') as r(a my_type)
     - select 1 =~ 1
+    - select * from orders order by id using operator(public.<)
+    - select u.my_function from current_schema u
     - select 1 operator(public.+) 1
     - explain select my_function()
     - set search_path = public

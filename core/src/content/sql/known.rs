@@ -34,6 +34,8 @@ pub struct Known {
     functions: Names,
     /// Functions of which it does not, under the reason why they are safe.
     vouched: BTreeMap<String, Names>,
+    /// Functions that are called without brackets, so that in a FROM they look like tables.
+    pub bare_functions: Names,
     /// Columns of what the known functions return.
     pub fields: Names,
     /// The first words of the types that a value may be cast to.

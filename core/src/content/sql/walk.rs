@@ -9,9 +9,9 @@ use std::{
 use sqlparser::{
     ast::{
         AccessExpr, AlterTableOperation, BinaryOperator, CopySource, CreateTableOptions, DataType, Expr, FromTable,
-        Ident, InTarget, Insert, MergeAction, ObjectName, OnConflictAction, OnInsert, Query, Select, SetExpr,
-        SqliteOnConflict, Statement, TableAlias, TableFactor, TableObject, UtilityOption, Visit, Visitor,
-        visit_expressions,
+        Ident, InTarget, Insert, MergeAction, ObjectName, OnConflictAction, OnInsert, OrderByExpr, OrderBySort, Query,
+        Select, SetExpr, SqliteOnConflict, Statement, TableAlias, TableFactor, TableObject, UtilityOption, Visit,
+        Visitor, visit_expressions,
     },
     keywords::Keyword,
     tokenizer::Token,
@@ -488,7 +488,14 @@ impl Visitor for Walk<'_> {
     fn pre_visit_table_factor(&mut self, factor: &TableFactor) -> ControlFlow<Infallible> {
         self.in_table_factor = matches!(factor, TableFactor::Table { .. });
         match factor {
-            TableFactor::Table { name, args: None, .. } => self.table_or_cte(name),
+            TableFactor::Table { name, alias, args: None, .. } => {
+                self.table_or_cte(name);
+                if let [name] = self.parts(name).as_slice()
+                    && self.known.bare_functions.has(name)
+                {
+                    self.function_in_from(name.clone(), alias.as_ref());
+                }
+            }
             TableFactor::Table { name, alias, .. } | TableFactor::Function { name, alias, .. } => {
                 self.function(name);
                 self.function_in_from(self.parts(name).pop().unwrap_or_default(), alias.as_ref());
@@ -510,6 +517,13 @@ impl Visitor for Walk<'_> {
 
     fn pre_visit_expr(&mut self, expr: &Expr) -> ControlFlow<Infallible> {
         self.expression(expr);
+        GO_ON
+    }
+
+    fn pre_visit_order_by_expr(&mut self, order: &OrderByExpr) -> ControlFlow<Infallible> {
+        if matches!(&order.options.sort, Some(OrderBySort::Using(operator)) if operator.0.len() > 1) {
+            self.unknown_syntax();
+        }
         GO_ON
     }
 
