@@ -58,7 +58,7 @@ fn a_small_argument_cannot_build_or_cost_much() {
         "'%s'.format([lists.range(60).map(x, args.numbers)])",
         "args.list.filter(x, args.text.upperAscii() == x)",
         "args.list.sortBy(x, args.text + x)",
-        "[lists.range(3000)].filter(all, all.exists(x, all.exists(y, false)))",
+        "[lists.range(3000)].filter(range, range.all(x, range.exists(y, true)))",
     ] {
         let mut args = args.clone();
         args.as_object_mut().unwrap().retain(|key, _| value.contains(&format!("args.{key}")));
