@@ -7,7 +7,7 @@ use crate::{
     testing::{at, subject},
 };
 
-fn load_with(policy: &str, manifest: &str) -> Result<Policy, String> {
+pub(super) fn load_with(policy: &str, manifest: &str) -> Result<Policy, String> {
     let dir = tempfile::tempdir().unwrap();
     fs::write(dir.path().join("policy.yaml"), policy).unwrap();
     fs::write(dir.path().join("tools.json"), manifest).unwrap();

@@ -1,5 +1,7 @@
 //! Mistakes in a policy that loads: what its author is unlikely to have meant.
 
+mod entries;
+mod levels;
 mod names;
 #[cfg(test)]
 mod tests;
@@ -44,7 +46,7 @@ impl Policy {
     pub fn lint(&self, path: &Path) -> Vec<Finding> {
         let tools = self.catalog.by_name();
         let mut matched = HashMap::<_, Vec<_>>::new();
-        let mut findings: Vec<_> = tools.iter().filter_map(|(name, tool)| lint_name(name, tool)).collect();
+        let mut findings: Vec<_> = tools.iter().flat_map(|(name, tool)| self.lint_entry(name, tool)).collect();
         for (name, tool) in tools {
             self.rules
                 .concerning(name)
@@ -67,7 +69,8 @@ impl Policy {
     }
 
     fn lint_rule(&self, rule: &Rule, matched: &Tools<'_>) -> Vec<(&'static str, String)> {
-        let covered: Vec<_> = matched.iter().copied().filter(|(_, tool)| rule.covers(tool.level)).collect();
+        let seen: Vec<_> = matched.iter().map(|(name, tool)| (*name, self.as_seen_by(rule, name, tool))).collect();
+        let covered: Vec<_> = seen.iter().flat_map(|(name, tools)| tools.iter().map(|tool| (*name, tool))).collect();
         // A policy that lists no tools and trusts declared levels accepts any name, so no glob can be called wrong.
         let knows_tools = !self.catalog.tools.is_empty() || !self.catalog.trusts_declared;
         let is_unmatched = |glob: &&String| {
@@ -100,15 +103,22 @@ impl Policy {
     }
 
     fn why_never_unattended(&self, rule: &Rule, covered: &Tools<'_>) -> Option<String> {
-        let constant =
-            |condition: &Option<Condition>, absent| condition.as_ref().map_or(Some(absent), Condition::constant);
-        if constant(&rule.when, true) == Some(false) || constant(&rule.unless, false) == Some(true) {
+        if constant(rule.when.as_ref(), true) == Some(false) || constant(rule.unless.as_ref(), false) == Some(true) {
             return Some("its condition is a constant".into());
+        }
+        // A `set_level` rule lets even an unlisted tool run alone.
+        let meets_unlisted = self.catalog.trusts_declared && (rule.globs.is_empty() || self.catalog.tools.is_empty());
+        let sets_confirm = |other: &Rule| {
+            matches!(other.effect, Effect::SetLevel(Level::Confirm))
+                && (other.globs.is_empty() || !other.globs.iter().all(|glob| self.catalog.tools.contains_key(glob)))
+        };
+        if meets_unlisted && rule.covers(Level::Confirm) && self.rules.all().iter().any(sets_confirm) {
+            return None;
         }
         let always_holds = |other: &&Rule| {
             matches!(other.effect, Effect::Deny | Effect::Propose | Effect::RequireApproval(_))
                 && other.covers(Level::Confirm)
-                && (constant(&other.when, true), constant(&other.unless, false)) == (Some(true), Some(false))
+                && always_matches(other)
         };
         let obstacle = |(name, tool): &(&String, &Tool)| match tool.autonomy > self.autonomy {
             true => Some(format!("`{name}` needs autonomy {}", tool.autonomy)),
@@ -135,7 +145,13 @@ impl Policy {
         if self.roles.names_nobody() && self.catalog.tools.is_empty() {
             return None;
         }
-        let mut needs: BTreeSet<_> = covered.iter().map(|(_, tool)| tool.role).collect();
+        // A call at a level that nobody may ask for is denied before it needs a quorum.
+        let is_asked_for = |(name, tool): &&(&String, &Tool)| {
+            self.catalog.listed_level(name) == Some(tool.level)
+                || self.roles.people_with(tool.role) != Some(0)
+                || self.roles.has_service_with(tool.role)
+        };
+        let mut needs: BTreeSet<_> = covered.iter().filter(is_asked_for).map(|(_, tool)| tool.role).collect();
         needs.extend(needs.is_empty().then_some(Role::Viewer));
         needs.into_iter().find_map(|to_ask| {
             let role = quorum.role.unwrap_or(to_ask);
@@ -154,32 +170,13 @@ impl Policy {
     }
 }
 
-fn lint_name(name: &str, tool: &Tool) -> Option<Finding> {
-    let listing = tool.origin.0.as_ref()?;
-    let (check, message) = match (
-        write_verb(name).filter(|_| tool.level == Level::Read),
-        listing.lint_exempt.as_deref().map(str::trim),
-    ) {
-        (Some(verb), None) => (
-            "read-tool-writes",
-            format!(
-                "`{name}` is a read tool, but its name says `{verb}`; under `tools`, raise its level or give `lint_exempt: WHY`"
-            ),
-        ),
-        (None, Some(_)) => ("stale-exemption", format!("`{name}` needs no `lint_exempt`; remove it")),
-        (Some(_), Some("" | "true" | "false" | "yes")) => {
-            ("exemption-without-reason", format!("the `lint_exempt` of `{name}` must say why it is no write"))
-        }
-        _ => return None,
-    };
-    Some(Finding {
-        check,
-        file: listing.file.display().to_string(),
-        line: listing.line,
-        tool: Some(name.into()),
-        rule: None,
-        message,
-    })
+/// The value of a condition that is a constant, or is `absent`.
+fn constant(condition: Option<&Condition>, absent: bool) -> Option<bool> {
+    condition.map_or(Some(absent), Condition::constant)
+}
+
+fn always_matches(rule: &Rule) -> bool {
+    constant(rule.when.as_ref(), true) == Some(true) && constant(rule.unless.as_ref(), false) == Some(false)
 }
 
 /// The parts of the rule's conditions that may not mean what their author expects, each reported once.
