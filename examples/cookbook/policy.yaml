@@ -7,12 +7,15 @@ roles:
 
 tools:
   get_logs: {level: read}
-  run_query: {level: read, lint_exempt: its database user can only select}
+  run_query: {level: destructive, sql: {argument: query, dialect: postgres}}
   scale_deployment: {level: confirm}
   restart_deployment: {level: confirm}
   rollback_deployment: {level: confirm}
   send_email: {level: confirm}
   delete_volume: {level: destructive}
+  read_file: {level: read, reads: [path]}
+  write_file: {level: confirm, writes: [path]}
+  fetch_page: {level: read, urls: [url]}
 
 rules:
   # Keep changes within some namespaces. A call with no namespace is denied too.
@@ -28,15 +31,32 @@ rules:
     effect: deny
     message: a Deployment runs between 1 and 20 replicas
 
-  # Forbid an optional flag.
+  # Forbid an optional flag. It may be absent or null.
   - name: no-force
-    when: has(args.force) && args.force
+    when: args.?force.orValue(false) == true
     effect: deny
 
-  # Look at every item of a list.
+  # Look at every recipient. The pattern covers the whole text, which could otherwise hold a second address.
   - name: mail-stays-inside
     tools: [send_email]
-    unless: args.to.all(address, address.endsWith("@example.com"))
+    unless: >-
+      [args.to, args.?cc.orValue(null), args.?bcc.orValue(null)].all(field, field == null
+        || field.all(address, address.lowerAscii().matches(r"^[a-z0-9._+-]+@example\.com$")))
+    effect: deny
+
+  # Keep files within a folder. The paths come with `..` resolved, but no link is followed.
+  # An opaque call may touch more than its lists show, so this rule and those for hosts and tables ask about that too.
+  - name: files-stay-in-the-app
+    tools: [read_file, write_file]
+    unless: >-
+      !call.opaque && (call.reads + call.writes).all(path, path.startsWith("/srv/app/"))
+    effect: deny
+
+  # Connect only to a domain and its subdomains.
+  - name: known-hosts
+    tools: [fetch_page]
+    unless: >-
+      !call.opaque && call.hosts.all(host, host == "example.com" || host.endsWith(".example.com"))
     effect: deny
 
   # Nothing irreversible at the weekend, in UTC. Sunday is 0.
@@ -52,10 +72,10 @@ rules:
     effect: require_approval
     quorum: {others: 1, role: admin}
 
-  # Hold a sensitive read for someone else's approval.
+  # Hold a sensitive read for someone else's approval, however the query spells the table. List its views too.
   - name: personal-data
     tools: [run_query]
-    when: args.table == "customers"
+    when: call.opaque || "customers" in call.tables
     effect: require_approval
     quorum: {requester: false, others: 1, role: admin}
 
