@@ -68,6 +68,10 @@ impl Gate {
             policy.redactor.secrets(&canonical, call.preview.as_ref(), &[justification, &call.declared.reason]);
         let masked = policy.redactor.args(&canonical, &secrets);
         let redact = |text: &str| policy.redactor.text(text, &secrets);
+        let of_masked = masked.as_deref().filter(|_| !ruling.content.effects.is_empty()).map(|masked| {
+            let decide = |args| self.ask(&call, &args, requester, |question| policy.decide(question).content);
+            Json::parse_args(masked).map(decide).unwrap_or_default()
+        });
         let person = requester.as_ref().ok().and_then(Option::as_deref);
         let mut event = Event {
             requester: person.map(|person| person.subject.to_string()).unwrap_or_default(),
@@ -79,7 +83,7 @@ impl Gate {
             decision_id: new_id("dc"),
             approval_id: call.approval_id.clone().unwrap_or_default(),
             policy_version: policy.version.clone(),
-            effects: masking::effects(&ruling.content, &policy.redactor, &secrets),
+            effects: masking::effects(&ruling.content, of_masked.as_ref(), &policy.redactor, &secrets),
             labels: masking::labels(&call.labels, &policy.redactor, &secrets),
             args_hash: if masked.is_some() { String::new() } else { sha256(&canonical) },
             preview: call.preview.as_ref().map(|preview| policy.redactor.preview(preview, &secrets)),

@@ -12,6 +12,7 @@ tools:
   view: {level: read, reads: [path]}
   fetch: {level: read, urls: [url]}
   apply: {level: destructive}
+  stale: {level: read}
 ";
 const VIEWER: &str = "viewer@example.com";
 
@@ -112,7 +113,7 @@ fn the_highest_set_level_wins_and_none_lowers_an_opaque_call_or_makes_a_credenti
 }
 
 #[test]
-fn declared_content_counts_only_for_an_unlisted_tool() {
+fn declared_content_cannot_lower_a_listed_tool() {
     let sidecar = start("rules: [{name: alone, effect: unattended}]");
     let declared = |tool: &str, command: &str| {
         let content = Some(ContentArguments { shell: "command".into(), ..Default::default() });
@@ -121,6 +122,9 @@ fn declared_content_counts_only_for_an_unlisted_tool() {
     };
     sidecar.check(&declared("unlisted", "ls")).allowed();
     sidecar.check(&declared("apply", "ls")).held();
+    let mut stale = declared("stale", "rm -rf /");
+    stale.declared.as_mut().unwrap().set_level(Level::Read);
+    assert_eq!(sidecar.check(&stale).held().level(), Level::Destructive);
     let edit = declared("unlisted", "touch a");
     sidecar.redeem(&sidecar.allow(&edit).grant, &edit).allowed();
 
@@ -163,7 +167,7 @@ fn effects_reach_the_approval_and_the_audit_without_secrets() {
     assert_eq!(sidecar.events(&[EventKind::Checked])[0].effects, effects);
 
     let long = format!("TOKEN=canary-12345678 rm /{}canary-12345678", "a".repeat(282));
-    for command in ["TOKEN=canary-1 rm /tmp/canary-1", &long] {
+    for command in ["TOKEN=canary-1 rm /tmp/canary-1", "TOKEN=a//canary-1 rm /tmp/a//canary-1", &long] {
         let held = sidecar.check(&bash(command)).held();
         assert_has(&held.effects[0], "[REDACTED]");
     }

@@ -84,7 +84,7 @@ pub struct Declared {
     pub overrides_read: bool,
     /// The tool's name before a proxy renamed it, if one did.
     pub original_name: String,
-    /// The arguments that say what a call does. It is ignored where the policy lists the tool.
+    /// The arguments that say what a call does. Where the policy lists the tool, they can only raise its level.
     pub content: Option<Arc<ContentArguments>>,
 }
 

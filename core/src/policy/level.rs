@@ -43,6 +43,12 @@ impl Policy {
         tool.move_to(level);
         if !declared.is_advisory_for(listed) {
             tool.raise_to(declared.level.filter(|floor| *floor > entry_level).unwrap_or(Level::Read));
+            // Where a listed entry reads no argument, those that the tool itself names can only raise the level.
+            if let (None, Some(arguments)) = (&tool.content, &declared.content) {
+                let level =
+                    arguments.level(&arguments.read(question.args, question.labels, &self.programs), entry_level);
+                tool.raise_to(if level > entry_level { level } else { Level::Read });
+            }
             tool.role = tool.role.max(declared.role.unwrap_or(Role::None));
         }
         let by_policy = (listed.is_some() || set.is_some()).then_some(level);

@@ -52,7 +52,7 @@ pub struct Known {
     /// What hands out a credential if it follows SHOW.
     pub secret_shows: Names,
     /// Queries, by their kind.
-    #[cfg_attr(not(test), expect(dead_code, reason = "only the tests run the examples"))]
+    #[allow(dead_code, reason = "only the tests run the examples")]
     pub examples: BTreeMap<String, Vec<String>>,
 }
 
