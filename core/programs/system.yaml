@@ -56,7 +56,16 @@ ps:
     unknown: ["ps -auxe"]
     credential: ["ps auxe", "ps eww 1", "ps -E", "ps -ef 1", "ps -e x", "ps -eo environ"]
 
-"pgrep pidof":
+pidof:
+  is: read
+  # It reports a flag that it does not know to the system's log.
+  flags: -s -x
+  operands: text...
+  examples:
+    read: ["pidof -s nginx"]
+    unknown: ["pidof --count nginx"]
+
+pgrep:
   is: read
   flags: -a -c -f -i -l -n -o -v -x -P= -U= -u= --count --exact --full --list-full
   operands: text...

@@ -86,7 +86,7 @@ impl<'a> Facts<'a> {
             "call" => self.call.get(call),
             "labels" => self.labels.get(|labels| object(labels.iter().map(|(key, value)| (&key[..], text(value))))),
             "groups" => self.groups.get(|groups| Json::Array(groups.iter().map(|it| text(it.as_str())).collect())),
-            "agent_path" => self.agent_path.get(|path| texts(path)),
+            "agent_path" => self.agent_path.get(texts),
             _ => return None,
         })
     }
