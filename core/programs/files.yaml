@@ -121,10 +121,13 @@ cp:
   cases:
     - {flags: -t --target-directory, operands: read...}
     - {operand: '(?i)(^|/)\.git/*$', is: unknown, effect: copy a git folder}
+    # Each could bring a .git of its own.
+    - {flags: -a -R -r --archive --recursive, operand: '[^.]/+\./*$', is: unknown, effect: merge a folder into another}
+    - {flags: -T, is: unknown, effect: merge a folder into another}
   examples:
     confirm: ["cp -r src backup", "cp /etc/hosts ."]
     unknown:
-      ["cp -r /tmp/x/.git .", "cp a /etc/hosts", "cp -t /etc a b", "cp -s /etc/hosts a",
+      ["cp -r /tmp/x/.git .", "cp -a /tmp/x/. .", "cp a /etc/hosts", "cp -t /etc a b", "cp -s /etc/hosts a",
        "cp a .git/hooks/pre-commit"]
     destructive: ["cp a.img /dev/sda"]
 
@@ -324,6 +327,7 @@ zipinfo:
   operands: write...
   cases:
     - {flags: -c --stdout -l --list, operands: read...}
+    - {operand: '(^|/)(std(out|err)|null|fd/[12])$', is: unknown}
   examples:
     read: ["gzip -dc a.gz", "gzip -l a.gz"]
     confirm: ["gunzip a.gz"]

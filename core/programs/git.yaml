@@ -285,8 +285,8 @@ git:
       flags: -v --verbose -R --reverse -p= --ignore-whitespace --whitespace=
       operands: read...
       cases:
-        - {unless: --check --stat --numstat --summary, is: confirm, effect: apply a patch}
-        - {flags: --apply --index --cached -3 --3way --reject, is: confirm, effect: apply a patch}
+        - {unless: --check --stat --numstat --summary, is: unknown, effect: apply a patch}
+        - {flags: --apply --index --cached -3 --3way --reject, is: unknown, effect: apply a patch}
     # `-s` names a program, and `--abort` and `--skip` drop the conflicts resolved so far.
     "merge cherry-pick revert":
       is: confirm
@@ -323,7 +323,7 @@ git:
       flags: -u --set-upstream --tags --follow-tags --atomic -n --dry-run -q --quiet -v --verbose --force-with-lease[=]
       operands: text...
       cases:
-        - {operand: '::|://|@.*:|^[./~]|\..*:', is: unknown}
+        - {operand: '.:|^[./~]', is: unknown}
         - {flags: --no-verify, is: unknown, effect: skip git's hooks}
         - {flags: -f --force --force-with-lease --mirror, is: destructive, effect: "force-push {operands}"}
         - {operand: '^\+', is: destructive, effect: "force-push {operands}"}
@@ -372,11 +372,12 @@ git:
       - git restore --staged setup.py
       - git stash
       - git stash -m list
-      - git apply --stat --apply fix.patch
       - git pull --rebase
       - git push -u origin topic
     unknown:
       - git stash -- list
+      - git apply --stat --apply fix.patch
+      - git push myhost:repo main
       - git -c core.pager=./x log
       - git --exec-path=. status
       - git --git-dir=/tmp/x status

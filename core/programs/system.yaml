@@ -42,7 +42,8 @@ ps:
   # On Linux, a cluster that it cannot read is tried again in the BSD style, where `e` shows environments.
   single_dash: true
   flags: >-
-    -A -a -e -ef -eF -efH -efww -eLf -f -l -ww -Ao= -eo= -fp= -o= -p= -C= --forest --no-headers --pid= --ppid= --sort=
+    -A -a -e -ef -eF -efH -efww -eLf -f -l -ww -Ao= -eo= -fp= -fu= -o= -p= -u= -U= -C=
+    --forest --no-headers --pid= --ppid= --sort=
   operands: text...
   cases:
     - {operand_unless: '^([acfjlruwx]+|[0-9]+)$', is: unknown}
@@ -165,7 +166,8 @@ systemctl:
     --quiet --state= --system --type= --user --value --version
   commands:
     "status is-active is-enabled is-failed is-system-running get-default list-*": {is: read, operands: text...}
-    "show cat":
+    cat: {is: credential, effect: "show a service's settings, with its environment", operands: text...}
+    show:
       is: read
       operands: text...
       cases:

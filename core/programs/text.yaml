@@ -154,6 +154,8 @@ ag:
   operands: script read...
   cases:
     - {flags: -i --in-place, operands: script write...}
+    # It would replace the device with a file.
+    - {flags: -i --in-place, operand: '(^|/)(std(out|err)|null|fd/[12])$', is: unknown}
     # The backup's suffix can name another folder.
     - {flags: -i --in-place, value_unless: '^[\w.~-]*$', is: unknown, effect: keep a backup in another folder}
   # The commands `e`, `r`, `R`, `w` and `W` are left out, and so are the flags `e` and `w` of `s`. Versions of sed

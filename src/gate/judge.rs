@@ -64,8 +64,9 @@ impl Gate {
         let canonical = args.canonical();
         drop(args);
         let justification = call.context.as_ref().map_or("", |context| &context.justification);
-        let secrets =
+        let mut secrets =
             policy.redactor.secrets(&canonical, call.preview.as_ref(), &[justification, &call.declared.reason]);
+        let labels = policy.redactor.labels(&call.labels, &mut secrets);
         let masked = policy.redactor.args(&canonical, &secrets);
         let redact = |text: &str| policy.redactor.text(text, &secrets);
         let of_masked = masked.as_deref().filter(|_| !ruling.content.effects.is_empty()).map(|masked| {
@@ -84,7 +85,7 @@ impl Gate {
             approval_id: call.approval_id.clone().unwrap_or_default(),
             policy_version: policy.version.clone(),
             effects: masking::effects(&ruling.content, of_masked.as_ref(), &policy.redactor, &secrets),
-            labels: masking::labels(&call.labels, &policy.redactor, &secrets),
+            labels,
             args_hash: if masked.is_some() { String::new() } else { sha256(&canonical) },
             preview: call.preview.as_ref().map(|preview| policy.redactor.preview(preview, &secrets)),
             context: call
@@ -130,7 +131,12 @@ impl Gate {
         event: Event,
     ) -> Result<Box<Guarded>, Error> {
         let holds_secret = masked.is_some() || event.preview != call.preview || event.labels != call.labels;
-        let circumstances = Circumstances::of(policy, &call, &guard.requester);
+        let circumstances = Circumstances {
+            labels: event.labels.clone(),
+            groups: guard.requester.groups.clone(),
+            agent_path: call.context.map(|context| context.agent_path).unwrap_or_default(),
+            content: call.declared.content.clone(),
+        };
         let labels = call.labels.iter().flat_map(|(name, value)| [name, value]);
         let labels = if call.labels.is_empty() { String::new() } else { sha256_of_parts(labels) };
         let preview = call.preview.as_ref().map_or(["", ""], |preview| [&preview.before, &preview.after]);

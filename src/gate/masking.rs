@@ -1,7 +1,7 @@
-//! A call's effects and labels, as people and the audit may see them.
+//! A call's effects, as people and the audit may see them.
 
 use sayso_core::{
-    call::{Labels, MASK, Redactor, Secrets},
+    call::{MASK, Redactor, Secrets},
     content::Content,
 };
 
@@ -20,14 +20,4 @@ pub fn effects(content: &Content, of_masked: Option<&Content>, redactor: &Redact
     let all = content.effects_by_gravity();
     let rest = all.len().saturating_sub(MOST_EFFECTS);
     all.into_iter().take(MOST_EFFECTS).map(mask).chain((rest > 0).then(|| format!("and {rest} more"))).collect()
-}
-
-pub fn labels(labels: &Labels, redactor: &Redactor, secrets: &Secrets) -> Labels {
-    // As an assignment, a value is also recognised by its name.
-    let mask = |(name, value): (&String, &String)| {
-        let start = format!("{name}=");
-        let masked = redactor.text(&format!("{start}{value}"), secrets);
-        (name.clone(), masked.strip_prefix(&start).unwrap_or(MASK).to_owned())
-    };
-    labels.iter().map(mask).collect()
 }

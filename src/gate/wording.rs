@@ -15,7 +15,7 @@ pub fn answer(event: &Event, has_approval: bool) -> String {
     let tool = &event.tool;
     match event.verdict {
         Verdict::Deny | Verdict::Unspecified => event.message.clone(),
-        _ if event.reason == Reason::ReadOnly => "Allowed: this tool only reads.".into(),
+        _ if event.reason == Reason::ReadOnly => "Allowed: this call only reads.".into(),
         Verdict::Allow => format!("`{tool}` may run now, once."),
         Verdict::WouldAllow => format!("`{tool}` would be allowed. This answer does not permit running it."),
         Verdict::ApprovalRequired if has_approval => format!(

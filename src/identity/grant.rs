@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use sayso_core::{
-    call::{Call, Labels, Level, Person, Role, Subject},
+    call::{Labels, Level, Role, Subject},
     content::ContentArguments,
-    policy::{Policy, Quorum, Roles},
+    policy::{Quorum, Roles},
     time::{Span, Time},
 };
 use serde::{Deserialize, Serialize};
@@ -31,6 +31,7 @@ pub struct Claims {
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Circumstances {
+    /// Redacted, since anyone who holds a grant can read it.
     #[serde(skip_serializing_if = "Labels::is_empty")]
     pub labels: Labels,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -39,19 +40,6 @@ pub struct Circumstances {
     pub agent_path: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub content: Option<Arc<ContentArguments>>,
-}
-
-impl Circumstances {
-    /// Groups and paths can be long, and a grant may have to fit a header, so it has them only where a rule needs them.
-    pub fn of(policy: &Policy, call: &Call, requester: &Person) -> Self {
-        let context = call.context.as_ref().filter(|_| policy.rules.use_variable("agent_path"));
-        Self {
-            labels: call.labels.clone(),
-            groups: if policy.rules.use_variable("groups") { requester.groups.clone() } else { Vec::new() },
-            agent_path: context.map(|context| context.agent_path.clone()).unwrap_or_default(),
-            content: call.declared.content.clone(),
-        }
-    }
 }
 
 /// What the store knows of one. Stored as JSON, in the journal too.

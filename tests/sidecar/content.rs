@@ -13,6 +13,7 @@ tools:
   fetch: {level: read, urls: [url]}
   apply: {level: destructive}
   stale: {level: read}
+  edit: {level: confirm}
 ";
 const VIEWER: &str = "viewer@example.com";
 
@@ -125,6 +126,9 @@ fn declared_content_cannot_lower_a_listed_tool() {
     let mut stale = declared("stale", "rm -rf /");
     stale.declared.as_mut().unwrap().set_level(Level::Read);
     assert_eq!(sidecar.check(&stale).held().level(), Level::Destructive);
+    let mut opaque = declared("edit", "$CMD");
+    opaque.declared.as_mut().unwrap().set_level(Level::Confirm);
+    sidecar.check(&opaque).held();
     let edit = declared("unlisted", "touch a");
     sidecar.redeem(&sidecar.allow(&edit).grant, &edit).allowed();
 
@@ -151,7 +155,7 @@ fn labels_are_part_of_an_approval_and_are_judged_again_with_its_grant() {
 }
 
 #[test]
-fn a_grant_carries_the_groups_and_the_path_that_rules_need() {
+fn a_grant_carries_the_groups_and_the_path_for_rules() {
     let rule = r#"rules: [{name: sre, effect: deny, unless: '"sre" in groups && agent_path == ["root"]'}]"#;
     let (sidecar, key) = Sidecar::with_issuer("", rule);
     let asked = delete().by_token(&key.for_agent(json!({"groups": ["sre"]}))).via(&["root"]);
@@ -171,7 +175,8 @@ fn effects_reach_the_approval_and_the_audit_without_secrets() {
         let held = sidecar.check(&bash(command)).held();
         assert_has(&held.effects[0], "[REDACTED]");
     }
-    assert!(sidecar.check(&labelled(call("apply"), &[("token", "canary-2")])).held().holds_secret);
+    let secret_labels = [("token", "canary-2"), ("password", "a canary")];
+    assert!(sidecar.check(&labelled(call("apply").args(json!({"x": "canary-2"})), &secret_labels)).held().holds_secret);
     assert_lacks(&format!("{:?}", sidecar.events(&[])), "canary");
 
     let many: Vec<_> = (0..30).map(|number| format!("/{number}")).collect();
@@ -187,6 +192,33 @@ fn a_policy_adds_programs_whose_examples_must_hold() {
     sidecar.check(&bash("shopctl list --purge")).held();
     let said = Sidecar::prepare(&format!("{TOOLS}{}", program("{read: [shopctl wipe]}"))).fails_to_launch();
     assert_has(&said, "the example `shopctl wipe` is listed as read, and is unknown");
+}
+
+#[test]
+fn an_entry_keeps_the_arguments_that_its_manifest_names() {
+    let mut sidecar = Sidecar::prepare(&format!("{TOOLS}manifests: [tools.json]"));
+    let tools = json!([{"name": "edit", "level": "confirm", "shell": "command"}, {"name": "foreign", "urls": {}}]);
+    sidecar.write("tools.json", tools.to_string());
+    sidecar.launch();
+    let held = sidecar.check(&call("edit").args(json!({"command": "rm -rf /"}))).held();
+    assert_eq!(held.level(), Level::Destructive);
+}
+
+#[test]
+fn an_opaque_list_still_shows_rules_its_paths() {
+    let sidecar = start(r#"rules: [{name: keys, when: '"/keys" in call.reads', effect: deny}]"#);
+    for path in [json!("/a/../keys"), json!("file:///keys"), json!(["/keys", null])] {
+        sidecar.check(&call("view").args(json!({"path": path}))).denied(Reason::RuleDenied);
+    }
+}
+
+#[test]
+fn a_name_or_a_placeholder_that_cannot_work_is_refused() {
+    for (more, said) in
+        [("  t: {level: read, shell: ''}", "is empty"), ("programs: {p: {effect: 'do {operand}'}}", "`operands`")]
+    {
+        assert_has(&Sidecar::prepare(&format!("{TOOLS}{more}")).fails_to_launch(), said);
+    }
 }
 
 #[test]

@@ -17,7 +17,7 @@ use std::{borrow::Cow, ops::Range};
 
 pub use self::secrets::Secrets;
 use self::{arguments::Part, names::Names, secrets::Origin};
-use crate::call::Preview;
+use crate::call::{Labels, Preview};
 
 pub const MASK: &str = "[REDACTED]";
 
@@ -50,30 +50,45 @@ impl Redactor {
     /// The secrets in a call's canonical arguments, its preview and the prose that came with it.
     pub fn secrets(&self, args_json: &str, preview: Option<&Preview>, prose: &[&str]) -> Secrets {
         let mut secrets = Secrets::default();
-        let gather = |secrets: &mut Secrets, text: &str, style, origin| {
-            self.recognise(text, style).into_iter().for_each(|span| secrets.add(&text[span], origin));
-        };
+        self.gather_json(&mut secrets, args_json);
+        for side in preview.iter().flat_map(|preview| [&preview.before, &preview.after]) {
+            self.gather(&mut secrets, side, Style::File, Origin::Preview);
+            // The file may be a script, in which only the first word of a masked line is the secret.
+            self.gather(&mut secrets, side, Style::Argument, Origin::Preview);
+        }
+        prose.iter().for_each(|text| self.gather(&mut secrets, text, Style::Prose, Origin::Other));
+        secrets
+    }
+
+    /// Adds the secrets in a call's labels to its `secrets`, and returns the labels without any of them.
+    pub fn labels(&self, labels: &Labels, secrets: &mut Secrets) -> Labels {
+        if labels.is_empty() {
+            return Labels::new();
+        }
+        let json = serde_json::json!(labels).to_string();
+        self.gather_json(secrets, &json);
+        self.args(&json, secrets).map_or_else(|| labels.clone(), |json| serde_json::from_str(&json).unwrap_or_default())
+    }
+
+    fn gather(&self, secrets: &mut Secrets, text: &str, style: Style, origin: Origin) {
+        self.recognise(text, style).into_iter().for_each(|span| secrets.add(&text[span], origin));
+    }
+
+    fn gather_json(&self, secrets: &mut Secrets, args_json: &str) {
         for (span, part) in arguments::parts(&self.names, args_json) {
             match part {
                 Part::Scalar => {
-                    gather(&mut secrets, &arguments::decoded(&args_json[span]), Style::Argument, Origin::Other)
+                    self.gather(secrets, &arguments::decoded(&args_json[span]), Style::Argument, Origin::Other)
                 }
                 Part::Secret => {
                     secrets.add("", Origin::Other);
                     for value in arguments::values(&args_json[span]) {
                         secrets.add(&value, Origin::Other);
-                        gather(&mut secrets, &value, Style::Argument, Origin::Other);
+                        self.gather(secrets, &value, Style::Argument, Origin::Other);
                     }
                 }
             }
         }
-        for side in preview.iter().flat_map(|preview| [&preview.before, &preview.after]) {
-            gather(&mut secrets, side, Style::File, Origin::Preview);
-            // The file may be a script, in which only the first word of a masked line is the secret.
-            gather(&mut secrets, side, Style::Argument, Origin::Preview);
-        }
-        prose.iter().for_each(|text| gather(&mut secrets, text, Style::Prose, Origin::Other));
-        secrets
     }
 
     /// Canonical arguments without the call's `secrets`, or `None` where they hold none.

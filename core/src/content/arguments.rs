@@ -115,8 +115,9 @@ impl ContentArguments {
 fn note_path(content: &mut Content, folders: &Folders, access: Access, path: &str) {
     // Some tools would stop at the NUL, and others open a URL.
     if path.contains('\0') || path.contains("://") {
-        return content.note_opaque("a path holds a NUL or is a URL");
+        content.note_opaque("a path holds a NUL or is a URL");
     }
+    let path = path.strip_prefix("file://").unwrap_or(path);
     folders.note(content, access, folders.cwd.as_deref(), Written::Exact(path));
 }
 
@@ -141,12 +142,14 @@ fn text<'a>(content: &mut Content, args: &'a Json<'a>, name: &str) -> Option<&'a
 fn texts<'a>(content: &mut Content, args: &'a Json<'a>, name: &str) -> Vec<&'a str> {
     /// Nobody could read the card of a call with more.
     const MOST: usize = 4096;
-    let texts = match member(args, name) {
-        Some(Json::Array(items)) if items.len() <= MOST => items.iter().map(as_text).collect(),
-        other => other.and_then(as_text).map(|text| vec![text]),
+    let items = match member(args, name) {
+        Some(Json::Array(items)) => &items[..],
+        Some(one) => std::slice::from_ref(one),
+        None => &[Json::Null],
     };
-    texts.unwrap_or_else(|| {
+    let texts: Vec<_> = items.iter().take(MOST).filter_map(as_text).collect();
+    if texts.len() < items.len() {
         content.note_opaque(format_args!("the argument `{name}` is missing, or is not text or a list of up to {MOST}"));
-        Vec::new()
-    })
+    }
+    texts
 }

@@ -83,6 +83,13 @@ impl Content {
         }
     }
 
+    /// Takes on what another reading of the same call has found to be wary of.
+    pub fn heed(&mut self, other: Self) {
+        self.opaque |= other.opaque;
+        self.credential |= other.credential;
+        self.effects.extend(other.effects);
+    }
+
     pub fn effects_by_gravity(&self) -> Vec<&str> {
         let mut effects: Vec<_> = self.effects.iter().collect();
         effects.sort_by_key(|(_, kind)| Reverse(**kind));

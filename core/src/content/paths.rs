@@ -6,7 +6,7 @@ use crate::call::Labels;
 /// Linux opens no longer path.
 const LONGEST: usize = 4096;
 /// Writing to these changes nothing.
-const SINKS: [&str; 6] = ["/dev/null", "/dev/stdout", "/dev/stderr", "/dev/fd/1", "/dev/fd/2", "/dev/stdin"];
+const SINKS: [&str; 5] = ["/dev/null", "/dev/stdout", "/dev/stderr", "/dev/fd/1", "/dev/fd/2"];
 
 /// The folders that the labels name, each absolute and resolved.
 #[derive(Clone, Default)]
@@ -56,11 +56,16 @@ impl Folders {
     /// Notes a path in the findings. Writing or deleting has a kind of its own, by where the path lies.
     pub fn note(&self, content: &mut Content, access: Access, cwd: Option<&str>, written: Written<'_>) {
         let (Written::Exact(text) | Written::Pattern(text) | Written::Variable(text)) = written;
-        if text.len() > LONGEST {
+        if content.is_full() {
+            return;
+        }
+        if [Some(text), cwd, self.home.as_deref()].into_iter().flatten().any(|part| part.len() > LONGEST) {
             return content.note_opaque("a path is over 4096 bytes long");
         }
         let path = if let Written::Variable(_) = written { text.to_owned() } else { self.resolve(cwd, text) };
-        if (access != Access::Delete && SINKS.contains(&path.as_str())) || !content.has_room(path.len()) {
+        // Linux opens the file behind /dev/stdin anew, and will do so for writing too.
+        let is_a_sink = SINKS.contains(&path.as_str()) || (access == Access::Read && path == "/dev/stdin");
+        if (access != Access::Delete && is_a_sink) || !content.has_room(path.len()) {
             return;
         }
         // A wildcard or a brace can spell `..`, or the name of a folder whose files run later.
@@ -105,9 +110,14 @@ fn is_a_part(rest: &str) -> bool {
     !top.contains('[') && top.contains(|c| !matches!(c, '*' | '?' | '.'))
 }
 
+/// Also a process's folder, which a recursive search would enter.
 fn may_be_an_environment(path: &str) -> bool {
-    let name = path.strip_prefix("/proc/").and_then(|rest| rest.rsplit_once('/'));
-    name.is_some_and(|(_, name)| name == "environ" || name.contains(['*', '?', '[', '{', '$']))
+    let is_vague = |part: &str| part.contains(['*', '?', '[', '{', '$']);
+    let is_a_process = |part: &str| part.ends_with("self") || part.bytes().all(|byte| byte.is_ascii_digit());
+    let within_proc = path.strip_prefix("/proc/").map(|rest| rest.rsplit('/').next().unwrap_or_default());
+    path == "/proc"
+        || path.ends_with("/environ")
+        || within_proc.is_some_and(|last| is_vague(last) || is_a_process(last))
 }
 
 fn is_a_disk(path: &str) -> bool {

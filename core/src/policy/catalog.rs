@@ -89,6 +89,10 @@ impl Tool {
         if name.is_empty() || name.trim() != name {
             return Err(format!("the tool name {name:?} is empty or has spaces around it; remove them"));
         }
+        let program = content.argv.iter().flat_map(|argv| &argv.program);
+        if let Some(name) = content.names().chain(program).find(|name| name.is_empty() || name.trim() != *name) {
+            return Err(format!("the name {name:?} is empty or has spaces around it"));
+        }
         if role == Some(Role::None) {
             return Err("a tool's role is viewer, operator or admin".into());
         }

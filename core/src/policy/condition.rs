@@ -69,11 +69,6 @@ pub struct Condition {
 }
 
 impl Condition {
-    /// Whether it names this variable.
-    pub fn uses(&self, variable: &str) -> bool {
-        self.variables.contains(&variable)
-    }
-
     /// Refuses bad syntax, unknown variables and functions, and parts that could never work.
     pub fn compile(source: &str) -> Result<Self, String> {
         limits::TEXT.check("the condition", source.len()).map_err(|error| error.to_string())?;

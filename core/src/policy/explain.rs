@@ -6,7 +6,11 @@ use super::{
     matching::Matcher,
     rules::{Effect, Rule},
 };
-use crate::{call::Role, content::Kind, reason::Reason};
+use crate::{
+    call::{Role, Secrets},
+    content::Kind,
+    reason::Reason,
+};
 
 pub struct Step {
     pub name: &'static str,
@@ -78,7 +82,7 @@ impl Policy {
                 _ if content.effects.is_empty() => "it only reads".into(),
                 _ => format!("it would {}", content.effects_by_gravity()[0]),
             };
-            steps.note("content", detail, false);
+            steps.note("content", self.redactor.text(&detail, &Secrets::default()), false);
         }
         if let Some((rule, level)) = rating.rule.zip(rating.by_policy) {
             let detail = format!("{} (set_level) matches, and makes it {level}", rule.name);

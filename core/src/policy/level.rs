@@ -30,7 +30,8 @@ impl Policy {
         let listed = self.catalog.listed_level(question.tool);
         let mut tool = self.catalog.entry(question.tool, declared).ok_or_else(|| self.unknown_tool())?;
         let entry_level = tool.level;
-        let (content, level) = match &tool.content {
+        let takes_a_program = tool.content.as_ref().is_some_and(|arguments| arguments.takes_a_program());
+        let (mut content, level) = match &tool.content {
             Some(arguments) => {
                 let content = arguments.read(question.args, question.labels, &self.programs);
                 let level = arguments.level(&content, entry_level);
@@ -43,11 +44,12 @@ impl Policy {
         tool.move_to(level);
         if !declared.is_advisory_for(listed) {
             tool.raise_to(declared.level.filter(|floor| *floor > entry_level).unwrap_or(Level::Read));
-            // Where a listed entry reads no argument, those that the tool itself names can only raise the level.
-            if let (None, Some(arguments)) = (&tool.content, &declared.content) {
-                let level =
-                    arguments.level(&arguments.read(question.args, question.labels, &self.programs), entry_level);
-                tool.raise_to(if level > entry_level { level } else { Level::Read });
+            // Where a listed entry takes no program, the arguments that the tool itself names can only raise the level.
+            if let Some(arguments) = declared.content.as_ref().filter(|_| listed.is_some() && !takes_a_program) {
+                let found = arguments.read(question.args, question.labels, &self.programs);
+                let level = arguments.level(&found, entry_level);
+                tool.raise_to(if level > entry_level || found.opaque { level } else { Level::Read });
+                content.heed(found);
             }
             tool.role = tool.role.max(declared.role.unwrap_or(Role::None));
         }

@@ -138,9 +138,11 @@ fn catalog(file: &File, path: &Path, sources: &mut Sources) -> Result<Catalog, P
     let source = Arc::<Path>::from(path);
     for (name, entry) in &file.tools {
         let written = &entry.value;
-        let tool =
+        let mut tool =
             Tool::new(name, written.level, written.reason.clone(), written.role, written.autonomy, written.content())
                 .map_err(|problem| Mistake::at(entry.referenced, format!("tools.{name}"), problem).in_file(path))?;
+        // Giving a tool another reason or role must not blind the rules to what its calls do.
+        tool.content = tool.content.or_else(|| tools.get(name)?.content.clone());
         let arguments = tools.get(name).and_then(|earlier| earlier.origin.0.as_ref()?.arguments.clone());
         let listing = Listing {
             file: source.clone(),

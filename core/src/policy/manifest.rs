@@ -1,10 +1,9 @@
 //! Manifests: tools exported from decorators, or an MCP server's tool list.
 
-use std::{collections::BTreeMap, path::Path};
+use std::path::Path;
 
-use serde::{Deserialize, de::IgnoredAny};
-
-use serde_json::{Value, value::RawValue};
+use serde::Deserialize;
+use serde_json::{Map, Value, value::RawValue};
 
 use super::{
     catalog::Tool,
@@ -13,7 +12,7 @@ use super::{
 };
 use crate::{
     call::{Level, Role},
-    content::{Argv, ContentArguments, Sql},
+    content::ContentArguments,
     text::{likely_fix, read_text},
 };
 
@@ -45,20 +44,11 @@ struct Entry {
     level: Option<Level>,
     reason: Option<String>,
     role: Option<Role>,
-    shell: Option<String>,
-    argv: Option<Argv>,
-    sql: Option<Sql>,
-    #[serde(default)]
-    reads: Vec<String>,
-    #[serde(default)]
-    writes: Vec<String>,
-    #[serde(default)]
-    urls: Vec<String>,
     annotations: Option<Hints>,
     #[serde(rename = "inputSchema")]
     input_schema: Option<Value>,
     #[serde(flatten)]
-    others: BTreeMap<String, IgnoredAny>,
+    others: Map<String, Value>,
 }
 
 #[derive(Default, Deserialize)]
@@ -95,8 +85,12 @@ impl TryFrom<Entry> for Listed {
         }
         let hints = entry.annotations.unwrap_or_default();
         let level = entry.level.unwrap_or(Level::from_hints(hints.read_only_hint, hints.destructive_hint));
-        let Entry { shell, argv, sql, reads, writes, urls, .. } = entry;
-        let content = ContentArguments { shell, argv, sql, reads, writes, urls };
+        // In an MCP server's list, keys of these names are that server's own.
+        let content = match entry.level {
+            Some(_) => serde_path_to_error::deserialize(Value::Object(entry.others))
+                .map_err(|error| format!("`{}`: {error}", entry.name))?,
+            None => ContentArguments::default(),
+        };
         let tool = Tool::new(&entry.name, level, entry.reason.unwrap_or_default(), entry.role, None, content)?;
         Ok(Self { name: entry.name, tool, arguments: entry.input_schema.as_ref().and_then(arguments), line: 0 })
     }

@@ -225,11 +225,6 @@ impl Rules {
         self.set_levels
     }
 
-    /// Whether any condition uses this variable.
-    pub fn use_variable(&self, name: &str) -> bool {
-        self.rules.iter().flat_map(|rule| rule.when.iter().chain(&rule.unless)).any(|condition| condition.uses(name))
-    }
-
     /// Whether a tool's rules could take long over arguments of `size` bytes: `cel` has no cost limit.
     pub fn may_be_slow(&self, tool: &str, size: usize) -> bool {
         let is_slow = |loops| (size / 2).saturating_pow(loops) > INLINE_STEPS;

@@ -177,7 +177,7 @@ impl Program {
         }
         let mut program = Self {
             kind: entry.is.unwrap_or(Kind::Unknown),
-            effect: entry.effect.clone(),
+            effect: effect(&entry.effect)?,
             flags,
             inherited: from_above.flags.clone(),
             any_flags: entry.any_flags,
@@ -237,6 +237,15 @@ impl Program {
     }
 }
 
+fn effect(template: &Option<String>) -> Result<Option<String>, String> {
+    const WORDS: [&str; 2] = ["command", "operands"];
+    let mut placeholders = template.iter().flat_map(|template| template.split(['{', '}']).skip(1).step_by(2));
+    match placeholders.find(|name| !WORDS.contains(name) && !name.starts_with('-')) {
+        Some(name) => Err(format!("an effect has the unknown placeholder `{name}`; {}", likely_fix(name, &WORDS))),
+        None => Ok(template.clone()),
+    }
+}
+
 fn flag(written: &str) -> Result<(String, Flag), String> {
     let optional = written.strip_suffix(']').and_then(|rest| rest.split_once("[="));
     let Some((name, roles)) = optional.or_else(|| written.split_once('=')) else {
@@ -282,7 +291,7 @@ impl Case {
             no_operands: case.no_operands,
             unless: names(&case.unless),
             kind: case.is.unwrap_or(Kind::Read),
-            effect: case.effect.clone(),
+            effect: effect(&case.effect)?,
             operands: case.operands.as_deref().map(Operands::parse).transpose()?,
             reads_cwd: case.reads_cwd,
         })

@@ -181,6 +181,13 @@ impl<'a> Invocation<'a> {
         if taken.iter().any(|word| word.may_be_many() || (roles == [Role::Exec] && word.exact().is_none())) {
             self.note_variable_word();
         }
+        // Programs differ on whether such a word is the value, or a flag after a flag that was left without one.
+        let looks_like_a_flag = |word: &Word| {
+            word.text.strip_prefix('-').is_some_and(|rest| rest.starts_with(|c: char| c == '-' || c.is_alphabetic()))
+        };
+        if roles != [Role::Exec] && !self.program.is_inert() && taken.iter().any(looks_like_a_flag) {
+            self.note_surprise(|| format!("with a flag as the value of {name}"));
+        }
         values.extend_from_slice(taken);
         self.flags.push(GivenFlag { name: name.to_owned(), roles, values });
     }

@@ -10,6 +10,8 @@ use crate::content::{
 
 /// A program in one of these is the one that its bare name stands for.
 const SYSTEM_FOLDERS: [&str; 5] = ["/bin", "/sbin", "/usr/bin", "/usr/sbin", "/usr/local/bin"];
+/// What these run may be a `cd` that moves the shell itself.
+const RUN_IN_THE_SHELL: [&str; 5] = ["command", "builtin", "eval", "source", "."];
 
 impl Judge<'_> {
     pub(super) fn run(&mut self, words: &[Word], input: Input<'_>) {
@@ -38,7 +40,9 @@ impl Judge<'_> {
             let before = self.cwd.clone();
             let moves = invocation.program.operands.all().any(|role| role == Role::Cd);
             self.invoke(&mut invocation, input);
-            if !moves {
+            if RUN_IN_THE_SHELL.contains(&name) {
+                self.cwd.join(&before);
+            } else if !moves {
                 self.cwd = before;
             }
         }

@@ -112,9 +112,37 @@ fn paths_follow_cd_and_a_cd_may_fail() {
     assert_eq!(writes("cd src && echo > ../../x"), ["/home/you/x"]);
     assert_eq!(writes("cd /etc; echo > hosts"), ["/etc/hosts", "/home/you/app/hosts"]);
     assert_eq!(writes("(cd /etc); echo > ~/a"), ["/home/you/a"]);
+    assert_all(Kind::Destructive, &["command cd / && rm -r etc", "eval 'cd ~' && rm -r Documents"]);
     assert_all(Kind::Confirm, &["echo > a", "rm -r build"]);
     assert_all(Kind::Unknown, &["echo > .git/hooks/pre-commit", "echo > ../app2/a", "echo > \"./$x\""]);
     assert_all(Kind::Destructive, &["rm -rf ~", "rm -rf .", "rm -rf ./*", "rm -rf .git", "rm -r build/../.."]);
+}
+
+#[test]
+fn a_file_that_was_opened_to_read_cannot_be_written_by_its_descriptor() {
+    let lines = [
+        "echo x < a > /dev/stdin",
+        "echo x 1< a > /dev/stdout",
+        "echo x < a >&0 > /dev/stdout",
+        "echo x 3< a 2<&3 > /dev/stderr",
+        "sed -i d /dev/stdout",
+        "gzip -f /dev/null",
+    ];
+    assert_all(Kind::Unknown, &lines);
+    assert_all(Kind::Read, &["echo x >&2 > /dev/stderr", "cat /dev/stdin < a"]);
+}
+
+#[test]
+fn a_flag_is_not_taken_on_trust_as_the_value_of_another() {
+    assert_all(Kind::Unknown, &["git log --grep -q --grep --output=a"]);
+    assert_all(Kind::Read, &["grep -e --output a", "find . -mtime -1", "GIT_PAGER=cat git log --grep x"]);
+}
+
+#[test]
+fn an_environment_is_a_credential() {
+    let lines = ["echo $MYSQL_PWD", "echo $API_KEY_PROD", "grep -r K /proc/self/", "cat /pro?/1/environ"];
+    assert_all(Kind::Credential, &lines);
+    assert_all(Kind::Read, &["echo $PWD $PATH", "cat /proc/cpuinfo /proc/1/status"]);
 }
 
 #[test]

@@ -245,7 +245,8 @@ impl Judge<'_> {
     pub(super) fn set_environment_variable(&mut self, name: &str, value: &Word) {
         // A path in one of these could name a locale or a time zone that the agent wrote.
         let is_plain = |value: &str| !value.contains("..") && !value.starts_with(['/', ':', '.', '~']);
-        if !(COSMETIC.contains(&name) && value.exact().is_some_and(is_plain)) {
+        let ends_paging = matches!(name, "PAGER" | "GIT_PAGER") && matches!(value.exact(), Some("cat" | ""));
+        if !(ends_paging || (COSMETIC.contains(&name) && value.exact().is_some_and(is_plain))) {
             self.content.note(Kind::Unknown, format!("set {name}"));
         }
     }
@@ -271,6 +272,17 @@ impl Judge<'_> {
                 let access = if only_reads { Access::Read } else { Access::Write };
                 let usual = i32::from(!only_reads && !matches!(kind, IoFileRedirectKind::ReadAndWrite));
                 let is_a_descriptor = |text: &str| text.trim_end_matches('-').bytes().all(|byte| byte.is_ascii_digit());
+                let copies_an_input = match target {
+                    IoFileRedirectTarget::Fd(from) => !matches!(from, 1 | 2),
+                    IoFileRedirectTarget::Duplicate(from) => {
+                        is_a_descriptor(&from.value) && !matches!(from.value.as_str(), "1" | "2" | "-")
+                    }
+                    _ => false,
+                };
+                // A write to /dev/stdout would then overwrite that file.
+                if matches!(descriptor.unwrap_or(usual), 1 | 2) && (only_reads || copies_an_input) {
+                    self.content.note(Kind::Unknown, "point its output at a file that was opened to read".into());
+                }
                 let input = match target {
                     IoFileRedirectTarget::Fd(_) => Redirected::Unknown,
                     IoFileRedirectTarget::Duplicate(source) if is_a_descriptor(&source.value) => Redirected::Unknown,

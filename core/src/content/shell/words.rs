@@ -125,8 +125,12 @@ fn regex(pattern: &str) -> Regex {
 static PLAIN_EXPANSION: LazyLock<Regex> = LazyLock::new(|| {
     regex(r#"^\$\{#?(\w+|[@*#?$!])(\[[@*]\])?((:?[-+]|[#%/^,])([^$`'"\\{}()<>]|\$\w+)*|:[0-9]+(:-?[0-9]+)?)?\}$"#)
 });
-static SECRET_NAME: LazyLock<Regex> =
-    LazyLock::new(|| regex(r"(?i)secret|token|passw|credential|_key\b|_pass\b|_dsn\b|database_url"));
+static SECRET_NAME: LazyLock<Regex> = LazyLock::new(|| {
+    regex(concat!(
+        r"(?i)secret|token|passw|credential|api_?key|_(key|pass|pwd|pat|dsn|auth)(\b|_)",
+        "|(database|db|redis|mongo(db)?|postgres|amqp)_ur[il]"
+    ))
+});
 /// `{Z..a}` spells a backquote, which bash then runs.
 static RANGE_OF_LETTERS: LazyLock<Regex> = LazyLock::new(|| regex(r"\{[^0-9{]\.\.[^0-9]"));
 

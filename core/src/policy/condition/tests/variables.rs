@@ -106,7 +106,7 @@ fn a_loop_variable_hides_a_variable_of_the_same_name() {
     assert_answers(&[(condition, r#"[{"host": "a", "of": [["A@b"]]}]"#, Some(true))]);
     let uses = |condition| {
         let condition = Condition::compile(condition).unwrap();
-        ["args", "call", "labels", "groups"].map(|variable| condition.uses(variable))
+        ["args", "call", "labels", "groups"].map(|variable| condition.variables.contains(&variable))
     };
     assert_eq!(uses(condition), [true, false, false, false]);
     assert_eq!(uses("groups.all(groups, groups in labels)"), [false, false, true, true]);
