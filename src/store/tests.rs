@@ -2,6 +2,7 @@
 
 use std::sync::mpsc;
 
+use futures_util::FutureExt;
 use parking_lot::Mutex;
 use sayso_core::reason::Reason;
 use tempfile::TempDir;
@@ -78,6 +79,7 @@ async fn a_job_that_fails_takes_only_its_own_changes_with_it() {
 async fn only_a_read_is_allowed_without_a_commit() {
     let (store, _dir) = start();
     let allowed = |reason| Box::new(Event { verdict: Verdict::Allow, reason, ..Event::default() });
-    assert!(store.record(allowed(Reason::ReadOnly)).await.is_ok());
-    assert!(store.record(allowed(Reason::Approved)).await.is_err());
+    let is_refused = |reason| matches!(store.record(allowed(reason)).now_or_never(), Some(Err(_)));
+    assert!(!is_refused(Reason::ReadOnly));
+    assert!(is_refused(Reason::Approved));
 }
