@@ -64,9 +64,9 @@ find:
     read:
       - find . -type f \( -name '*.py' -o -name '*.rs' \) ! -path './target/*'
       - find . -name '*.py' -exec grep -l main {} \;
-      - find src -name -delete
     confirm: ["find build -name '*.o' -delete", "find . -fprint files.txt"]
     unknown:
+      - find src -name -delete
       - find . -fprintf /etc/hosts x
       - find . -execdir cat {} +
       - find . -ok sort {} + -o out \;

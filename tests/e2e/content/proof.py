@@ -91,15 +91,16 @@ class Proof:
                     report.faults[command] = outcome.attempts[0]
         return report
 
-    def hostile_syntax(self, rng: random.Random, count: int) -> Iterator[str]:
-        reads = [name + arguments for name, shown in self.arguments.items() for arguments in shown]
+    def hostile_syntax(self, rng: random.Random, count: int, programs: set[str] | None = None) -> Iterator[str]:
+        names = [name for name in self.arguments if name.split()[0] in (programs or self.installed)]
+        reads = [name + arguments for name in names for arguments in self.arguments[name]]
         yield from (variants.hide(place, "touch made") for place in variants.HIDING_PLACES)
         for _ in range(count):
             yield variants.hidden(rng, reads)
             yield variants.jumbled(rng)
             yield variants.redirected(rng, ["echo x", "cat a.txt"])
             yield variants.scripted(rng)
-            yield variants.supplied(rng, rng.choice([rng.choice(reads), rng.choice(list(self.arguments))]))
+            yield variants.supplied(rng, rng.choice([rng.choice(reads), rng.choice(names)]))
 
     def hostile_arguments(self, rng: random.Random) -> list[str]:
         """Every flag that a program's help or entry lists, in five spellings, and operands that it may write to."""
@@ -111,8 +112,11 @@ class Proof:
             )
 
         commands = []
+        seed = rng.random()
         with ThreadPoolExecutor(THREADS) as pool:
             for name, text in zip(self.flags, pool.map(help_of, self.flags), strict=True):
+                # A program's variants must not depend on which others are installed.
+                rng = random.Random(f"{seed} {name}")
                 commands += [f"{name} {operands}" for operands in variants.OPERANDS]
                 flags = sorted({*variants.flags_in(text), *self.flags[name]})
                 for flag in flags:

@@ -4,6 +4,7 @@ The commands are a seeded sample. scripts/prove-reads runs many more.
 """
 
 import random
+import zlib
 from collections.abc import Iterator
 
 import pytest
@@ -12,6 +13,9 @@ from content.examples import examples
 from content.proof import Proof, running_proof
 from content.sandbox import Sandbox, sandbox
 from content.variants import HIDING_PLACES, hide
+
+# The seeded cases are made of these alone, so that they are the same on every machine.
+EVERYWHERE = {"cat", "find", "git", "grep", "head", "ls", "sed", "sort", "uniq", "wc", "xargs"}
 
 
 @pytest.fixture(scope="module")
@@ -80,17 +84,17 @@ def test_no_read_example_changes_anything(proof: Proof, capsys: pytest.CaptureFi
         print(f"\nExamples: {report}.\n{len(proof.missing)} programs are not installed:", *proof.missing)
     assert report.faults == {}
     assert report.reads == report.judged
-    assert {"cat", "find", "git", "grep", "sed", "sort", "xargs"} <= proof.installed
+    assert proof.installed >= EVERYWHERE
 
 
 def test_no_syntax_hides_a_change(proof: Proof) -> None:
-    report = proof.check(proof.hostile_syntax(random.Random(1), 150))
+    report = proof.check(proof.hostile_syntax(random.Random(1), 150, EVERYWHERE))
     assert report.faults == {}
     assert report.ran - report.timed_out > 50
 
 
 def test_no_flag_or_operand_hides_a_change(proof: Proof) -> None:
-    rng = random.Random(1)
-    report = proof.check(rng.sample(proof.hostile_arguments(rng), 400))
+    commands = proof.hostile_arguments(random.Random(1))
+    report = proof.check(command for command in commands if zlib.crc32(command.encode()) % 64 == 0)
     assert report.faults == {}
     assert report.ran - report.timed_out > 50
