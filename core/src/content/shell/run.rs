@@ -121,7 +121,8 @@ impl Judge<'_> {
         for (kind, template) in found {
             self.content.note(kind, phrase(template.unwrap_or("run {command}"), invocation));
         }
-        if highest == Kind::Opaque {
+        // An interpreter is opaque where it is given nothing to run.
+        if highest == Kind::Opaque && program.operands.all().any(|role| role == Role::CodeFile) {
             self.run_unknown_code("it runs whatever its input holds");
         }
         // A command that is unknown in any case keeps its plain phrase, whatever it is given.
