@@ -106,10 +106,17 @@ def test_a_grant_is_redeemed_once_for_its_own_call(sidecar, client, grant):
     assert results(sidecar) == [("executor", True, "")]
 
 
-def test_an_executors_failure_is_reported(sidecar, client, grant):
-    with pytest.raises(ZeroDivisionError):
-        execute(client, grant.token, grant.tool, grant.arguments, lambda _: 1 / 0)
-    assert results(sidecar) == [("executor", False, "ZeroDivisionError")]
+def test_an_executors_failure_is_reported_and_named_unless_the_call_held_a_secret(sidecar, client, grant):
+    @sidecar.client.guard
+    @confirm("restarts it")
+    def restart(name):
+        return take_grant()
+
+    approve(sidecar, held(restart, "web"))
+    for taken in [restart("web"), grant]:
+        with pytest.raises(ZeroDivisionError):
+            execute(client, taken.token, taken.tool, taken.arguments, lambda _: 1 / 0)
+    assert results(sidecar) == [("executor", False, "ZeroDivisionError"), ("executor", False, "[REDACTED]")]
 
 
 def test_the_agent_does_not_report_what_an_executor_ran(sidecar, caplog):
