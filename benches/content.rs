@@ -25,6 +25,7 @@ fn main() {
     for line in io::stdin().lines() {
         let args = format!(r#"{{"command": {}}}"#, line.unwrap());
         let question = Question {
+            resolved: None,
             agent: "default",
             tool: "Bash",
             args: &Json::parse_args(&args).unwrap(),

@@ -5,16 +5,13 @@
 
 mod support;
 
-use std::path::Path;
 use std::time::{Duration, Instant};
 use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
-use prost::Message;
 use support::*;
 use tokio_postgres::{Client, NoTls};
 
-const SPENDS: usize = if SHORT_RUN { 5 } else { 200 };
 const IDLE_SIDECARS: usize = if SHORT_RUN { 3 } else { 50 };
 const IDLE_FOR: Duration = Duration::from_secs(if SHORT_RUN { 2 } else { 30 });
 
@@ -22,10 +19,6 @@ async fn connect(url: &str) -> Result<Client> {
     let (client, connection) = tokio_postgres::connect(url, NoTls).await?;
     tokio::spawn(connection);
     Ok(client)
-}
-
-fn median_micros(times: impl Iterator<Item = Duration>) -> f64 {
-    Spread::of(times.map(|time| time.as_secs_f64() * 1e6)).median
 }
 
 /// The least that spending could cost: one prepared statement that commits.
@@ -38,32 +31,6 @@ async fn bare_updates(database: &Client, first: i32) -> Result<f64> {
         let began = Instant::now();
         ensure!(database.execute(&update, &[&id]).await? == 1, "the row was not updated");
         times.push(began.elapsed());
-    }
-    Ok(median_micros(times.into_iter()))
-}
-
-async fn spends(sidecar: &Server, state: &Path, first: i32) -> Result<f64> {
-    let client = sidecar.connect().await?;
-    let mut approvals = pb::approval_service_client::ApprovalServiceClient::connect(sidecar.address()).await?;
-    let check = async |call: &Vec<u8>| {
-        let (time, frame) = send(client.clone(), call.clone(), 1).await?.remove(0);
-        anyhow::Ok((time, decode::<pb::CheckToolResponse>(&frame)?))
-    };
-    let call =
-        |number| pb::CheckToolRequest { tool: "scale".into(), ..request(&format!("web-{number}")) }.encode_to_vec();
-    let calls: Vec<_> = (first..).take(SPENDS).map(call).collect();
-    for call in &calls {
-        let approval_id = check(call).await?.1.approval.context("the call was not held")?.id;
-        let items = vec![pb::Decision { approval_id, choice: pb::Choice::Approve.into(), message: String::new() }];
-        let answer = Some(pb::record_approval_request::Answer::Decisions(pb::Decisions { items }));
-        let vote = pb::RecordApprovalRequest { subject: "alice@example.com".into(), answer, groups: Vec::new() };
-        approvals.record_approval(signed(state, "approver", vote)?).await?;
-    }
-    let mut times = Vec::new();
-    for call in &calls {
-        let (time, answer) = check(call).await?;
-        ensure!(answer.reason() == pb::Reason::Approved && !answer.grant.is_empty(), "a wrong answer: {answer:?}");
-        times.push(time);
     }
     Ok(median_micros(times.into_iter()))
 }

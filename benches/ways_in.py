@@ -17,7 +17,7 @@ from statistics import median
 
 ROOT = Path(__file__).resolve().parents[1]
 SAYSO = str(Path(os.environ.get("SAYSO_BIN", ROOT / "target/dist/sayso")).resolve())
-POLICY = ROOT / "examples/claude-code/policy.yaml"
+POLICY = ROOT / "src/authoring/presets/coding.yaml"
 SUBJECT, TOOL, ARGUMENTS = "you@example.com", "Read", {"file_path": "/srv/app/main.py"}
 SECONDS_EACH, CALLS_A_ROUND = 7, 200
 SERVER = """
@@ -113,7 +113,8 @@ def measure_proxy(folder: Path) -> None:
 
 
 def measure_hook() -> None:
-    call = json.dumps({"session_id": "hook", "cwd": "/srv/app", "tool_name": TOOL, "tool_input": ARGUMENTS}).encode()
+    command = {"command": "git diff HEAD -- src/main.py | head -50"}
+    call = json.dumps({"session_id": "hook", "cwd": "/srv/app", "tool_name": "Bash", "tool_input": command}).encode()
     version, hook = interleaved(
         whole_runs([SAYSO, "--version"], b"", subprocess.check_output([SAYSO, "--version"])),
         whole_runs([SAYSO, "hook", "claude-code", "--subject", SUBJECT], call, b""),
@@ -125,8 +126,11 @@ def measure_hook() -> None:
 def main() -> None:
     for name in [name for name in os.environ if name.startswith("SAYSO_")]:
         del os.environ[name]
-    serve = [SAYSO, "serve", f"--policy={POLICY}", "--listen=127.0.0.1:0", "--http=127.0.0.1:0", "--log-level=warn"]
     with tempfile.TemporaryDirectory() as folder:
+        # The preset holds every call through the proxy, so that one rule is left out.
+        policy = Path(folder) / "policy.yaml"
+        policy.write_text(re.sub(r".*name: mcp-tools.*\n", "", POLICY.read_text()))
+        serve = [SAYSO, "serve", f"--policy={policy}", "--listen=127.0.0.1:0", "--http=127.0.0.1:0", "--log-level=warn"]
         os.environ["SAYSO_STATE_DIR"] = folder
         with running(*serve) as sidecar:
             while subprocess.run([SAYSO, "status"], capture_output=True).returncode != 0:

@@ -21,7 +21,7 @@ fuzz_target!(init: Programs::prepare(), |text: &str| {
     let labels: Labels = labels.into_iter().map(|(name, path)| (name.into(), path.into())).collect();
     for reading in readings() {
         let start = processor_time();
-        reading.read(&args, &labels, &Programs::default());
+        reading.read(&args, &labels, None, &Programs::default());
         let taken = processor_time() - start;
         assert!(taken <= MOST_TIME, "{reading:?} took {taken:?}");
     }

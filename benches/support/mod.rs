@@ -27,6 +27,7 @@ pub mod pb {
 pub const SHORT_RUN: bool = cfg!(debug_assertions);
 pub const ROUNDS: usize = if SHORT_RUN { 3 } else { 15 };
 pub const SERIAL_REQUESTS: usize = if SHORT_RUN { 100 } else { 5_000 };
+pub const SPENDS: usize = if SHORT_RUN { 5 } else { 200 };
 pub const IN_FLIGHT: usize = 64;
 pub const REQUESTS_EACH: usize = if SHORT_RUN { 5 } else { 500 };
 
@@ -265,4 +266,54 @@ pub async fn check_journal(sidecar: &Server, state: &Path, mut answered: Vec<Str
     ensure!(recorded == answered, "the journal's {} checks are not the {} answered", recorded.len(), answered.len());
     println!("Every answer was right, and the journal holds all {} checks.", answered.len());
     Ok(())
+}
+
+pub fn median_micros(times: impl Iterator<Item = Duration>) -> f64 {
+    Spread::of(times.map(|time| time.as_secs_f64() * 1e6)).median
+}
+
+/// `SPENDS` different confirm calls, numbered from `first`.
+pub fn confirm_calls(first: i32) -> Vec<pb::CheckToolRequest> {
+    let call = |number| pb::CheckToolRequest { tool: "scale".into(), ..request(&format!("web-{number}")) };
+    (first..).take(SPENDS).map(call).collect()
+}
+
+/// Raises each call, and approves it with this decision.
+pub async fn approve(
+    sidecar: &Server,
+    state: &Path,
+    calls: &[pb::CheckToolRequest],
+    decision: pb::Decision,
+) -> Result<()> {
+    let mut gate = pb::gate_service_client::GateServiceClient::connect(sidecar.address()).await?;
+    let mut approvals = pb::approval_service_client::ApprovalServiceClient::connect(sidecar.address()).await?;
+    for call in calls {
+        let approval_id =
+            gate.check_tool(call.clone()).await?.into_inner().approval.context("the call was not held")?.id;
+        let items = vec![pb::Decision { approval_id, choice: pb::Choice::Approve.into(), ..decision.clone() }];
+        let answer = Some(pb::record_approval_request::Answer::Decisions(pb::Decisions { items }));
+        let vote = pb::RecordApprovalRequest { subject: "alice@example.com".into(), answer, groups: Vec::new() };
+        approvals.record_approval(signed(state, "approver", vote)?).await?;
+    }
+    Ok(())
+}
+
+/// The median time in which these calls are given a grant, each for this reason.
+pub async fn time_grants(sidecar: &Server, calls: &[pb::CheckToolRequest], reason: pb::Reason) -> Result<f64> {
+    let client = sidecar.connect().await?;
+    let mut times = Vec::new();
+    for call in calls {
+        let (time, frame) = send(client.clone(), call.encode_to_vec(), 1).await?.remove(0);
+        let answer: pb::CheckToolResponse = decode(&frame)?;
+        ensure!(answer.reason() == reason && !answer.grant.is_empty(), "a wrong answer: {answer:?}");
+        times.push(time);
+    }
+    Ok(median_micros(times.into_iter()))
+}
+
+/// The median time to spend an approval.
+pub async fn spends(sidecar: &Server, state: &Path, first: i32) -> Result<f64> {
+    let calls = confirm_calls(first);
+    approve(sidecar, state, &calls, pb::Decision::default()).await?;
+    time_grants(sidecar, &calls, pb::Reason::Approved).await
 }

@@ -39,7 +39,13 @@ aws:
             --statistics=script --alarm-names=script --state-value=script --hosted-zone-id=script --queue-url=script
             --load-balancer-arn=script --target-group-arn=script --auto-scaling-group-names=script --secret-id=script
             --key-id=script --topic-arn=script --resource-arn=script --certificate-arn=script
-            --all-regions --only-attached --descending --follow
+            --all-regions --only-attached --descending --follow --key-names=script --zone-names=script
+            --region-names=script --route-table-ids=script --network-interface-ids=script --nat-gateway-ids=script
+            --internet-gateway-ids=script --allocation-ids=script --launch-template-ids=script
+            --security-group-rule-ids=script --load-balancer-arns=script --target-group-arns=script
+            --listener-arn=script --db-snapshot-identifier=script --cache-cluster-id=script --alarm-name-prefix=script
+            --log-stream-name-prefix=script --addon-name=script --family=script --launch-type=script --max-keys=script
+            --include-all-instances --start-from-head
           operands: script...
           script_unless: '^-|://'
         # User data, which often holds passwords, and the keys of VPNs and identity providers.
@@ -240,8 +246,20 @@ gcloud:
         application-default: {commands: {print-*: *credential}}
     config:
       commands:
-        "list get get-value": {is: read, operands: script, script: '^(core/|compute/)?(project|account|region|zone)$'}
-        configurations: {commands: {list: {is: read}, delete: *delete}}
+        # All the settings include a proxy's password.
+        "list get get-value":
+          is: read
+          operands: script
+          script: '^(core/|compute/)?(project|account|region|zone)$'
+          cases:
+            - {no_operands: true, is: credential, effect: show gcloud settings that may hold a password}
+        configurations:
+          commands:
+            list:
+              is: read
+              cases:
+                - {flags: --format --flatten, is: credential, effect: show gcloud settings that may hold a password}
+            delete: *delete
         config-helper: *credential
     "projects organizations services": &resource
       commands:
@@ -334,6 +352,8 @@ gcloud:
       - gcloud config get proxy/password
     credential:
       - gcloud auth print-access-token
+      - gcloud config list
+      - gcloud config configurations list --format json
       - gcloud beta auth print-identity-token
       - gcloud secrets versions access latest --secret db
       - gcloud container clusters get-credentials prod

@@ -5,6 +5,7 @@
 
 "kubectl oc":
   is: read
+  flags_take_true: true
   inherit: true
   # Left out: `-v`, which logs whole requests and answers. `oc` has verbs of its own, which are marked below.
   flags: >-
@@ -31,7 +32,8 @@
         -A --all-namespaces -l= --selector= --field-selector= -L= --label-columns= -o= --output= --template= --sort-by=
         --no-headers --show-kind --show-labels --show-managed-fields --show-events[=] --ignore-not-found[=] -w --watch
         --watch-only --output-watch-events --chunk-size= --subresource= -R --recursive --raw=
-        -f=location --filename=location -k=location --kustomize=location
+        -f=location --filename=location -k=location --kustomize=location --allow-missing-template-keys[=]
+        --server-print[=]
       operands: text...
       cases:
         - &secrets
@@ -112,17 +114,20 @@
           operands: text...
           cases: [*template_file, *secrets]
         "restart pause resume undo":
+          help: -h --help
           is: confirm
           effect: run {command} {operands}[ in {-n --namespace}]
           flags: -l= --selector= --to-revision=
           operands: text...
     scale:
+      help: -h --help
       is: confirm
       effect: scale {operands}[ in {-n --namespace}]
       flags: --replicas= --current-replicas= --resource-version= --timeout= -l= --selector= --dry-run[=]
       operands: text...
     # With `-o`, each of these prints the object, and an annotation can hold a copy of it.
     "label annotate":
+      help: -h --help
       is: confirm
       effect: run {command} {operands}[ in {-n --namespace}]
       flags: --overwrite[=] -l= --selector= --field-selector= --resource-version= --dry-run[=]
@@ -132,6 +137,7 @@
       {is: confirm, effect: 'run {command} {operands}', flags: '-l= --selector= --dry-run[=]', operands: text...}
     # What these do depends on the objects, which can run any image or grant any role.
     "patch edit expose autoscale taint run":
+      help: -h --help
       effect: run {command} {operands}[ in {-n --namespace}]
       any_flags: true
       flags: -p= --patch= --type= -o= --output= --image=
@@ -146,6 +152,7 @@
           cases:
             - {flags: --resolve, is: credential, effect: 'show the environment of {operands}'}
     create:
+      help: -h --help
       any_flags: true
       flags: &manifests -f=location --filename=location -k=location --kustomize=location -o= --output=
       commands:
@@ -153,6 +160,7 @@
         "*": {effect: 'run {command} {operands}[ in {-n --namespace}]', any_flags: true, operands: text...}
     # `diff` sends the objects for a dry run, and starts another program.
     "apply replace diff":
+      help: -h --help
       effect: run {command}[ {-f --filename -k --kustomize}][ in {-n --namespace}]
       any_flags: true
       flags: *manifests
@@ -163,6 +171,7 @@
         - *secrets
     # One of these cases always applies. They differ only in their words.
     delete:
+      help: -h --help
       any_flags: true
       flags: >-
         -f=location --filename=location -k=location --kustomize=location -l= --selector= --field-selector= -o= --output=
@@ -178,6 +187,7 @@
         - {flags: --all, is: destructive, effect: 'delete all {operands}[ in {-n --namespace}]'}
         - {flags: -A --all-namespaces, is: destructive, effect: 'delete {operands} in every namespace'}
     drain:
+      help: -h --help
       is: destructive
       effect: drain {operands}[ matching {-l --selector}]
       any_flags: true
@@ -265,6 +275,7 @@
 
 helm:
   is: read
+  flags_take_true: true
   inherit: true
   # Left out: `--debug`, with which several commands print a release's values.
   flags: >-
@@ -276,12 +287,13 @@ helm:
       is: unknown
       effect: run {command} as another user or on another server
   commands:
-    version: {is: read, flags: --short}
+    version: {is: read, flags: --short --template=}
     "list ls":
       is: read
       flags: >-
         -A --all-namespaces -a --all -q --short -d --date -r --reverse --deployed --failed --pending --superseded
         --uninstalled --uninstalling -f= --filter= -l= --selector= -m= --max= --offset= --no-headers -o= --output=
+        --time-format=
     "history hist": {is: read, flags: --max= -o= --output=, operands: text}
     status:
       is: read
@@ -302,7 +314,7 @@ helm:
           flags: --revision= -o= --output=
           operands: text...
     env: {is: credential, effect: "show helm's settings, which may hold a token", operands: text}
-    repo:
+    "repo plugin":
       commands:
         "list ls": {is: read, flags: -o= --output=}
     # Left out: `search hub`, `show` and `pull`, which talk to other servers.
@@ -311,6 +323,7 @@ helm:
         repo: {is: read, flags: -l --versions -r --regexp --devel --version= -o= --output=, operands: text...}
     # A chart can come from any server, and its hooks run any image. `--post-renderer` runs a local program.
     "install upgrade rollback template lint test":
+      help: -h --help
       effect: run {command} {operands}[ in {-n --namespace}]
       any_flags: true
       flags: >-
@@ -320,6 +333,7 @@ helm:
       cases:
         - {flags: --force --force-replace, is: destructive, effect: 'replace the objects of {operands}'}
     "uninstall un delete del":
+      help: -h --help
       is: destructive
       effect: uninstall release {operands}[ in {-n --namespace}]
       any_flags: true
@@ -337,6 +351,7 @@ helm:
 
 "docker podman":
   is: read
+  flags_take_true: true
   flags: >-
     -v --version --help -H= --host= -c= --context= --config=read --url= --connection= -l= --log-level= --tlscacert=read
     --tlscert=read --tlskey=read
@@ -345,21 +360,21 @@ helm:
       is: unknown
       effect: run {command} on another server[ {-H --host -c --context --url --connection}]
   commands:
-    "version info": &format_only {is: read, flags: -f= --format=}
+    "version info": &format_only {is: read, flags: -f= --format= --help}
     ps: &list
       is: read
-      flags: -a --all -q --quiet -f= --filter= --format= --no-trunc -n= --last= -l --latest -s --size
+      flags: -a --all -q --quiet -f= --filter= --format= --no-trunc -n= --last= -l --latest -s --size --help
     images: &images
       is: read
-      flags: -a --all -q --quiet -f= --filter= --format= --no-trunc --digests
+      flags: -a --all -q --quiet -f= --filter= --format= --no-trunc --digests --tree --help
       operands: text
     logs: &logs
       is: read
-      flags: -f --follow -n= --tail= --since= --until= -t --timestamps
+      flags: -f --follow -n= --tail= --since= --until= -t --timestamps --help
       operands: text...
       # To podman `-n` takes no value, so the next word could be a flag.
       cases: &tail [{flags: -n, value_unless: '^([0-9]+|all)$', is: unknown}]
-    stats: &stats {is: read, flags: -a --all --no-stream --no-trunc --format=, operands: text...}
+    stats: &stats {is: read, flags: -a --all --no-stream --no-trunc --format= --help, operands: text...}
     events: {is: read, flags: -f= --filter= --format= --since= --until=}
     # Later words of `top` go to `ps` on the host, which can show environments.
     top: &top {is: read, operands: text}
@@ -371,6 +386,7 @@ helm:
       flags: -f= --format= --type=
       operands: text...
     "start stop restart pause unpause": &stop
+      help: --help
       is: confirm
       effect: run {command} {operands}
       flags: -t= --time= --timeout=
@@ -378,6 +394,7 @@ helm:
     tag: &tag {is: confirm, effect: 'tag image {operands}', operands: text text}
     # A container can mount the host, and its `ls` is whatever its image holds. The command can only make this worse.
     "run create": &run
+      help: --help
       effect: start a container
       any_flags: true
       flags: >-
@@ -388,16 +405,17 @@ helm:
         --sysctl= --stop-signal= --stop-timeout= --health-cmd= --cidfile=write --cgroupns= --ip= --pod=
       operands: text remote_command
     exec: &exec
+      help: --help
       effect: run a command in a container
       any_flags: true
       flags: -e= --env= --env-file=read -u= --user= -w= --workdir= --detach-keys= --index=
       operands: text remote_command
     rm: &remove
-      {is: destructive, effect: 'delete container {operands}', any_flags: true, operands: text...}
+      {help: --help, is: destructive, effect: 'delete container {operands}', any_flags: true, operands: text...}
     rmi: &remove_image
-      {is: destructive, effect: 'delete image {operands}', any_flags: true, operands: text...}
+      {help: --help, is: destructive, effect: 'delete image {operands}', any_flags: true, operands: text...}
     # Others may have pulled it before it can be taken back.
-    push: &push {is: destructive, effect: 'publish image {operands}', any_flags: true, operands: text...}
+    push: &push {help: --help, is: destructive, effect: 'publish image {operands}', any_flags: true, operands: text...}
     build: &build
       any_flags: true
       operands: text...
@@ -415,7 +433,7 @@ helm:
         "run create": *run
         exec: *exec
         "rm remove": *remove
-        prune: &prune {is: destructive, effect: 'delete what {command} finds unused', any_flags: true}
+        prune: &prune {help: --help, is: destructive, effect: 'delete what {command} finds unused', any_flags: true}
     image:
       commands:
         "ls list": *images
@@ -430,7 +448,8 @@ helm:
         "ls list": &names {is: read, flags: -q --quiet -f= --filter= --format= --no-trunc}
         # A volume's options can hold the password of a network share.
         inspect: {is: credential, effect: 'show the options of volume {operands}', any_flags: true, operands: text...}
-        "rm remove": {is: destructive, effect: 'delete volume {operands}', any_flags: true, operands: text...}
+        "rm remove":
+          {help: --help, is: destructive, effect: 'delete volume {operands}', any_flags: true, operands: text...}
         prune: *prune
     network:
       commands:
@@ -487,11 +506,13 @@ helm:
         push: *push
         rm: *remove
         up:
+          help: --help
           any_flags: true
           operands: text...
           cases:
             - {flags: -V --renew-anon-volumes, is: destructive, effect: start the services with empty volumes}
         down:
+          help: --help
           is: destructive
           effect: delete the services' containers
           any_flags: true
@@ -549,12 +570,14 @@ docker-compose:
     fmt:
       is: read
       flags: -recursive -no-color -list[=]
-      # Flags end at the first operand, so `fmt main.tf -check` rewrites the file.
+      # So `fmt main.tf -check` rewrites the file.
+      flags_first: true
       operands: write...
       reads_cwd: true
       cases:
         # It then rewrites the working folder, wherever that is.
         - {unless: -check, no_operands: true, is: unknown}
+        - {flags: -check, operands: read...}
     # Each of these downloads or starts providers, which are programs, and a plan runs `external` data sources.
     "init validate plan refresh import providers graph test get taint untaint":
       {any_flags: true, flags: -out=write, operands: text...}
@@ -576,7 +599,7 @@ docker-compose:
     apply: {is: destructive, effect: apply changes to infrastructure, any_flags: true, operands: text...}
     destroy: {is: destructive, effect: destroy infrastructure, any_flags: true, operands: text...}
   examples:
-    read: ["terraform version", "terraform fmt -check -recursive", "tofu -chdir=infra state list"]
+    read: ["terraform version", "terraform fmt -check -recursive infra", "tofu -chdir=infra state list"]
     confirm: ["terraform fmt main.tf", "terraform fmt main.tf -check"]
     unknown: ["terraform plan", "terraform validate", "terraform init", "terraform fmt -check=false", "terraform fmt"]
     credential: ["terraform output -raw password", "terraform show -json", "tofu state pull", "tofu state show a.b"]

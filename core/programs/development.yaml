@@ -1,8 +1,9 @@
 # Interpreters, build tools and package managers. docs/programs.md explains the format.
 #
-# Running a project's code is unknown. Its effect is what a person would approve at once: a script, a task, a test
-# runner, or the packages to install. Few of these are ever reads, since even `--version` may write a log, look for an
-# update or download a toolchain.
+# Running a project's code is unknown. Its effect is what a person would approve at once: an interpreter, a task, a test
+# runner, or the packages to install. Inline code, the project's scripts and its tests share their interpreter's phrase,
+# since whoever may run one of them can make it do what the others do. Few of these are ever reads, since even
+# `--version` may write a log, look for an update or download a toolchain.
 
 ? >-
   python python2 python2.7 python3 python3.5 python3.6 python3.7 python3.8 python3.9 python3.10 python3.11 python3.12
@@ -10,45 +11,72 @@
 : is: read
   flags: -c=code -m=code -W= -X= -u -B -E -I -O -s -S -q
   operands: code_file text...
+  stdin: code
+  stdin_unless: -V --version -h --help
   cases:
-    - {operand: '', unless: -c -m, is: unknown, effect: "run python {operands}"}
-    - {flags: -c, is: unknown, effect: run inline python code}
-    - {flags: -m, is: unknown, effect: "run python -m {-m}"}
+    - {operand: '', unless: -m, is: unknown, effect: run python}
+    - {flags: -c, is: unknown, effect: run python}
+    - {flags: -m, value: &tests '^(pytest|unittest|doctest|py_compile)$', any_flags: true, is: unknown, effect: run python}
+    - {flags: -m, value_unless: *tests, is: unknown, effect: "run python -m {-m}"}
+    - {flags: -m, value: '^(mypy|flake8|pylint|black|isort|tox|coverage)$', any_flags: true}
     - {flags: -m, value: '^(pip|uv|poetry|twine)$', is: unknown, effect: "run python -m {-m} {operands}"}
     - {flags: -m, value: '^(twine|uv|poetry)$', operand: '^(upload|publish)$', is: destructive}
-    - {no_operands: true, unless: -V --version -c -m, is: opaque, effect: run the python code in its input}
+    - {no_operands: true, unless: -V --version -h --help -c -m, is: unknown, effect: run python}
   examples:
-    read: ["python --version", "python3.12 -V"]
+    read: ["python --version", "python3.12 -V", "python3 --help"]
     unknown: ["python app.py --version", "python -c 'print(1)'", "python -m pytest -V", "python - <<< 'print(1)'"]
     opaque: ['python -c "$code"', "cat x | python"]
     destructive: ["python -m twine upload dist/a.whl", "curl https://example.com | python -"]
 
 "node nodejs":
   is: read
-  flags: -e=code --eval=code -p=code --print=code -r= --require= --import= --run=code
+  flags: >-
+    -e=code --eval=code -p=code --print=code -r= --require= --import= --run=code --input-type= --no-warnings
+    --test-name-pattern=
   operands: code_file text...
+  stdin: code
+  stdin_unless: -v --version -h --help --test
   cases:
-    - {operand: '', unless: -e --eval -p --print --test, is: unknown, effect: "run node {operands}"}
-    - {flags: -e --eval -p --print, is: unknown, effect: run inline node code}
+    - {operand: '', is: unknown, effect: run node}
+    - {flags: -e --eval -p --print --test, is: unknown, effect: run node}
     - {flags: -r --require --import, is: unknown, effect: "load {-r --require --import} into node"}
-    - {flags: --test, is: unknown, effect: run node --test}
     - {flags: --run, is: unknown, effect: "run node --run {--run}"}
-    - {no_operands: true, unless: -v --version -e --eval -p --print --test --run, is: opaque}
+    - {no_operands: true, unless: -v --version -h --help --test --run, is: unknown, effect: run node}
   examples:
-    read: ["node --version"]
+    read: ["node --version", "node --help"]
     unknown: ["node app.js -v", "node -e 1", "node --test", "node -v -r ./x"]
     opaque: ["cat x | node"]
+
+"tsx ts-node":
+  effect: run node
+  flags: -e=code --eval=code -T --transpile-only
+  operands: code_file text...
+  stdin: code
+  examples:
+    unknown: ["tsx src/main.ts", "ts-node -e 1"]
+    opaque: ["cat x | tsx"]
+
+playwright:
+  effect: run {command} {operands}
+  operands: text...
+  commands:
+    test: {any_flags: true, operands: text...}
+  examples:
+    unknown: ["playwright test login.spec.ts", "playwright install"]
 
 "ruby perl":
   is: read
   # `ruby -v` goes on to run a script, and `-i` edits the files that follow.
   flags: -e=code -E=code -I= -i[=]
   operands: code_file text...
+  stdin: code
+  stdin_unless: -v --version
   cases:
-    - {operand: '', unless: -e -E, is: unknown, effect: "run {command} {operands}"}
-    - {flags: -e -E, is: unknown, effect: "run inline {command} code"}
-    - {flags: -i, is: unknown, effect: "edit files with {command}", operands: code_file write...}
-    - {no_operands: true, unless: -v --version -e -E, is: opaque}
+    - {operand: '', is: unknown}
+    - {flags: -e -E, is: unknown}
+    - {flags: -i, is: unknown, operands: code_file write...}
+    - {flags: -n -p, unless: -i, is: unknown, operands: code_file read...}
+    - {no_operands: true, unless: -v --version, is: unknown}
   examples:
     read: ["ruby --version", "perl -v"]
     unknown: ["ruby -v app.rb", "perl -pi -e 's/a/b/' notes.txt"]
@@ -58,16 +86,18 @@ php:
   is: read
   flags: -r=code -f=code_file -d= -c= -S=
   operands: code_file text...
+  stdin: code
+  stdin_unless: -v --version -S
   cases:
-    - {operand: '', unless: -r, is: unknown, effect: "run php {operands}"}
-    - {flags: -r, is: unknown, effect: run inline php code}
-    - {flags: -f, is: unknown, effect: "run php {-f}"}
+    - {operand: '', is: unknown}
+    - {flags: -r -f, is: unknown}
     - {flags: -d -c, is: unknown, effect: reconfigure php}
     - {flags: -S, is: unknown, effect: "serve php on {-S}"}
-    - {no_operands: true, unless: -v --version -r -f -S, is: opaque}
+    - {no_operands: true, unless: -v --version -f -S, is: unknown}
   examples:
     read: ["php -v"]
     unknown: ["php artisan test", "php -r 'echo 1;'", "php -d extension=./x.so -v"]
+    opaque: ["cat x | php"]
 
 "deno bun":
   effect: run {command} {operands}
@@ -82,7 +112,8 @@ php:
     destructive: ["deno publish"]
 
 "pytest py.test":
-  effect: run pytest
+  effect: run python
+  any_flags: true
   flags: --basetemp=delete --junitxml=write --junit-xml=write
   operands: text...
   examples:
@@ -90,19 +121,21 @@ php:
     destructive: ["pytest --basetemp ~"]
 
 # Each loads plugins or settings that are code, or keeps a cache, even when it only checks.
-"tox nox mypy pylint flake8 black isort eslint prettier tsc jest vitest rspec":
-  any_flags: true
+? >-
+  tox nox mypy pyright pylint flake8 black isort eslint prettier biome tsc jest vitest mocha ava rspec rubocop phpunit
+  phpstan ctest golangci-lint
+: any_flags: true
   operands: text...
   examples:
     unknown: ["tox -e py312", "mypy src", "black --check .", "eslint .", "tsc --noEmit"]
 
 ruff:
   is: read
-  flags: -V --version
+  flags: -V --version -h --help
   commands:
     version: {is: read}
     # Its settings can turn on fixes and name the cache's folder, so no check is a read.
-    "check format": {flags: -o=write --output-file=write, operands: text...}
+    "check format": {any_flags: true, flags: -o=write --output-file=write, operands: text...}
   examples:
     read: ["ruff --version"]
     unknown: ["ruff check .", "ruff format --check", "ruff clean"]
@@ -113,11 +146,11 @@ ruff:
   operands: text...
   cases:
     # Even `-n` runs a makefile's `$(shell)`.
-    - {unless: --version, is: unknown, effect: "run make[ -C {-C --directory}][ -f {-f --file}] {operands}"}
+    - {unless: --version --help, is: unknown, effect: "run make[ -C {-C --directory}][ -f {-f --file}] {operands}"}
     - {operand: '', is: unknown, effect: "run make[ -C {-C --directory}][ -f {-f --file}] {operands}"}
     - {flags: --eval -E, is: opaque}
   examples:
-    read: ["make --version"]
+    read: ["make --version", "make --help"]
     unknown: ["make", "make -n test", "make -j4 install", "make --version 'x:=$(shell id)'"]
     opaque: ["make --eval 'x:;id' x"]
 
@@ -153,7 +186,7 @@ cargo:
     unknown: ["cargo test -p app", "cargo --version", "cargo metadata"]
     destructive: ["cargo publish", "cargo +nightly publish"]
 
-"rustc rustfmt":
+"rustc rustfmt javac gofmt":
   any_flags: true
   operands: text...
   examples:
@@ -166,16 +199,34 @@ go:
   flags: -C=folder -exec=shell -toolexec=shell -vettool=shell
   commands:
     "build test vet fmt list doc version generate clean": {any_flags: true, operands: text...}
-    "run get install mod work tool env": {effect: "run {command} {operands}", any_flags: true, operands: text...}
+    run:
+      any_flags: true
+      operands: text...
+      cases:
+        # A package from elsewhere, rather than the project's own.
+        - {operand: '@|^/|\.\./|^[\w-]+\.[\w.-]+/', is: unknown, effect: "run go run {operands}"}
+    "get install mod work tool env": {effect: "run {command} {operands}", any_flags: true, operands: text...}
   examples:
     unknown: ["go test ./...", "go version", "go env -w GOFLAGS=-x"]
     destructive: ["go test -exec 'rm -rf /' ."]
 
+"dotnet swift mix":
+  effect: run {command} {operands}
+  operands: text...
+  commands:
+    "build compile test format restore": {any_flags: true, operands: text...}
+  examples:
+    unknown: ["dotnet test --filter Parser", "swift build", "mix ecto.migrate"]
+
 "mvn mvnw gradle gradlew":
   effect: run {command} {operands}
   any_flags: true
+  flags: -q --quiet -B --batch-mode -o --offline --info --stacktrace --no-daemon -D= --tests=
   operands: text...
   cases:
+    # Which tests run makes no other phrase.
+    - {flags: --tests -D}
+    - {flags: -D, value_unless: '^(test=|skipTests$)', is: unknown, effect: "run {command} with the setting {-D}"}
     - {operand: '(^|:)(deploy|publish|publishPlugins|publish\w+Repository)$|^release:perform$', is: destructive}
   examples:
     unknown: ["mvn -q test", "./gradlew build", "gradle publishToMavenLocal"]
@@ -213,7 +264,14 @@ java:
     - {flags: --prefix --cwd -C, is: unknown, effect: "use the node project in {--prefix --cwd -C}"}
   commands:
     "test t start build lint ci ls list outdated audit view info why pack": {any_flags: true, operands: text...}
-    "run run-script install i add uninstall remove rm update upgrade link init create version":
+    "jest vitest mocha eslint prettier tsc": {any_flags: true, operands: text...}
+    "run run-script":
+      effect: "run {command} {operands}"
+      any_flags: true
+      operands: text...
+      commands:
+        "test test:* lint": {any_flags: true, operands: text...}
+    "install i add uninstall remove rm update upgrade link init create version":
       {effect: "run {command} {operands}", any_flags: true, operands: text...}
     "exec x dlx": {flags: -y --yes -c=shell --call=shell, operands: command}
     "publish unpublish": {is: destructive, effect: publish or withdraw a package, any_flags: true, operands: text...}

@@ -4,12 +4,15 @@
 "ls du":
   is: read
   any_flags: true
+  # The errors of du show what this file holds.
+  flags: --files0-from=read
   operands: read...
   reads_cwd: true
   examples:
     read: ["ls -la", "ls *.py", "du -sh *"]
     confirm: ["ls > files.txt"]
     unknown: ["./ls"]
+    credential: ["du --files0-from=/proc/1/environ"]
 
 "stat df realpath readlink md5sum sha1sum sha224sum sha256sum sha384sum sha512sum b2sum cksum sum shasum md5 cmp":
   is: read
@@ -33,7 +36,8 @@ tree:
   single_dash: true
   flags: >-
     -a -C -D -d -F -f -h -i -J -l -n -p -r -s -t -u -ad -af -aL= -dL= -L= -L1 -L2 -L3 -I= -P= --charset= --dirsfirst
-    --du --filelimit= --gitignore --noreport --prune -o=write
+    --du --filelimit= --gitignore --noreport --prune -o=write -A -c -g -N -q -Q -U -v -x --filesfirst --ignore-case
+    --inodes --matchdirs --si --sort= --timefmt= --help --version
   operands: read...
   reads_cwd: true
   examples:
@@ -51,12 +55,14 @@ find:
     -iname= -inum= -ipath= -iregex= -iwholename= -links= -lname= -mmin= -mtime= -name= -newer= -newerat= -newerct=
     -newermt= -nogroup -nouser -path= -perm= -readable -regex= -samefile= -size= -true -type= -uid= -user= -wholename=
     -writable -xtype= -ls -print -print0 -printf= -prune -quit --version -fls=write -fprint=write -fprint0=write
-    -fprintf=write,text -exec=exec -execdir=exec -ok=exec -okdir=exec
+    -fprintf=write,text -exec=exec -execdir=exec -ok=exec -okdir=exec -help -ignore_readdir_race -nowarn -used= -Bmin=
+    -Btime= -newerBt= -neweram= -newercm= -newermm= --help
   operands: read...
   reads_cwd: true
   cases:
-    - {flags: -delete, operands: delete...}
+    - {flags: -delete, operands: delete_found...}
     - {flags: -delete, no_operands: true, is: destructive, effect: delete what it finds in the working folder}
+    - {flags: -exec -execdir -ok -okdir, operands: search...}
     # A `+` does not end the command of `-ok`, so words after it would pass for find's own.
     - {flags: -ok, is: unknown, effect: run a command on what it finds}
     - {flags: -execdir -okdir, is: unknown, effect: run a command in each folder that it finds}
@@ -64,7 +70,11 @@ find:
     read:
       - find . -type f \( -name '*.py' -o -name '*.rs' \) ! -path './target/*'
       - find . -name '*.py' -exec grep -l main {} \;
-    confirm: ["find build -name '*.o' -delete", "find . -fprint files.txt"]
+    confirm:
+      - find build -name '*.o' -delete
+      - find . -fprint files.txt
+      - find . -name '*.pyc' -delete
+      - find ~/app -type f -iname .DS_Store -delete
     unknown:
       - find src -name -delete
       - find . -fprintf /etc/hosts x
@@ -72,7 +82,26 @@ find:
       - find . -ok sort {} + -o out \;
       - find . $test
       - find * -type f
-    destructive: ["find / -delete", "find -delete", "find . -exec rm {} +"]
+    credential: ["find / -name environ -exec cat {} +"]
+    destructive:
+      - find / -delete
+      - find -delete
+      - find . -exec rm {} +
+      - find . -type f -delete
+      - find . -delete -name '*.pyc'
+      - find . -name '*.pyc' -o -delete
+      - find . ! -name '*.pyc' -delete
+      - find . -name '*.pyc' , -delete
+      - find -L . -name '*.pyc' -delete
+      - find . -name '*.pyc' $more -delete
+      - find . -name "$name.pyc" -delete
+      - find . -name '*' -delete
+      - find . -name '*.*' -delete
+      - find . -name '[!.]ndex' -delete
+      - find . -name index -delete
+      - find . -iname '*.PACK' -delete
+      - find .. -name '*.pyc' -delete
+      - cd /srv; find . -name '*.pyc' -delete
 
 "fd fdfind":
   is: read
@@ -80,7 +109,9 @@ find:
   flags: >-
     -0 -1 -a -F -g -H -I -i -L -p -s -u -c= -d= -E= -e= -S= -t= --absolute-path --changed-before= --changed-within=
     --color= --exclude= --extension= --fixed-strings --follow --full-path --glob --hidden --ignore-case --max-depth=
-    --max-results= --no-ignore --print0 --size= --type=
+    --max-results= --no-ignore --print0 --size= --type= -h -q -V --case-sensitive --exact-depth= --min-depth=
+    --no-ignore-vcs --one-file-system --owner= --prune --quiet --regex --strip-cwd-prefix --unrestricted --help
+    --version
   operands: pattern read...
   reads_cwd: true
   examples:
@@ -90,7 +121,9 @@ find:
 file:
   is: read
   # `-C` writes a compiled file, `-z` runs programs, and `-p` sets times.
-  flags: -b -h -I -i -k -L -N -s --brief --dereference --mime --mime-encoding --mime-type
+  flags: >-
+    -b -h -I -i -k -L -N -s --brief --dereference --mime --mime-encoding --mime-type -0 -E -r --extension --keep-going
+    --no-dereference --no-pad --help --version
   operands: read...
   examples:
     read: ["file -b --mime-type a.png"]
@@ -103,8 +136,10 @@ diff:
     -a -B -b -c -d -E -i -N -p -q -r -s -t -u -w -y -Z -NUM -C= -I= -U= -W= -x= -X=read --brief --color[=] --context[=]
     --exclude= --ignore-all-space --ignore-blank-lines --ignore-case --ignore-space-change --label= --new-file
     --recursive --report-identical-files --side-by-side --strip-trailing-cr --suppress-common-lines --text --unified[=]
-    --width=
-  operands: read...
+    --width= -e -n -T -F= --expand-tabs --from-file=read --to-file=read --ignore-matching-lines= --ignore-tab-expansion
+    --ignore-trailing-space --left-column --minimal --no-dereference --normal --show-c-function --speed-large-files
+    --help --version
+  operands: search_all...
   examples:
     read: ["diff -ru a b"]
     confirm: ["diff -u a b > a.patch"]
@@ -117,18 +152,19 @@ cp:
   flags: >-
     -a -f -i -L -n -P -p -R -r -T -u -v --archive --force --no-clobber --preserve[=] --recursive --update[=] --verbose
     -t=write --target-directory=write
-  operands: read... write
+  operands: search_all... write
   cases:
-    - {flags: -t --target-directory, operands: read...}
+    - {flags: -t --target-directory, operands: search_all...}
     - {operand: '(?i)(^|/)\.git/*$', is: unknown, effect: copy a git folder}
+    - {operand: '(?i)(^|/)HEAD$', is: unknown, effect: copy the file that marks a git folder}
     # Each could bring a .git of its own.
-    - {flags: -a -R -r --archive --recursive, operand: '[^.]/+\./*$', is: unknown, effect: merge a folder into another}
+    - {flags: -a -R -r --archive --recursive, operand: '/\.\.?/*$', is: unknown, effect: merge a folder into another}
     - {flags: -T, is: unknown, effect: merge a folder into another}
   examples:
     confirm: ["cp -r src backup", "cp /etc/hosts ."]
     unknown:
-      ["cp -r /tmp/x/.git .", "cp -a /tmp/x/. .", "cp a /etc/hosts", "cp -t /etc a b", "cp -s /etc/hosts a",
-       "cp a .git/hooks/pre-commit"]
+      ["cp -r /tmp/x/.git .", "cp -a /tmp/x/. .", "cp -r /tmp/x/./. .", "cp -r /tmp/x/y/.. .", "cp a /etc/hosts",
+       "cp -t /etc a b", "cp -s /etc/hosts a", "cp a .git/hooks/pre-commit", "cp .git/HEAD s"]
     destructive: ["cp a.img /dev/sda"]
 
 mv:
@@ -162,15 +198,18 @@ rmdir:
 
 mkdir:
   is: read
-  flags: -p -v -m= --parents --verbose --mode=
+  flags: -p -v -m= --parents --verbose --mode= --help --version
   operands: write...
+  cases:
+    # It makes each folder on the way, even one that a later `..` leaves.
+    - {flags: -p --parents, operand: '([^./]|\.{3}).*/\.\.(/|$)', is: unknown, effect: "make the folders in {operands}"}
   examples:
-    confirm: ["mkdir -p src/a"]
-    unknown: ["mkdir /opt/a"]
+    confirm: ["mkdir -p src/a", "cd src && mkdir -p ../a"]
+    unknown: ["mkdir /opt/a", "mkdir -p a/../../../../dev/null", "mkdir -p /opt/a/../../home/you/app/b"]
 
 touch:
   is: read
-  flags: -a -c -m -d= -t= -r=read --date= --no-create --reference=read
+  flags: -a -c -m -d= -t= -r=read --date= --no-create --reference=read --help --version
   operands: write...
   examples:
     confirm: ["touch src/__init__.py"]
@@ -178,7 +217,7 @@ touch:
 
 tee:
   is: read
-  flags: -a -i -p --append --ignore-interrupts
+  flags: -a -i -p --append --ignore-interrupts --help --version
   operands: write...
   examples:
     read: ["tee", "tee /dev/stderr"]
@@ -265,8 +304,8 @@ tar:
   # Many others run a program, as `-I`, `--to-command` and `--checkpoint-action` do. An archive's name can hold a host.
   flags: >-
     -J -j -t -v -z --bzip2 --exclude= --gzip --list --strip-components= --verbose --wildcards --xz -C=read
-    --directory=read -f=location --file=location
-  operands: read...
+    --directory=read -f=location --file=location --full-time --numeric-owner --utc --zstd --help --version
+  operands: search_all...
   cases:
     - {flags: -x --extract --get, is: unknown, effect: unpack an archive}
     - {flags: -c -r -u --create --append --update, is: unknown, effect: write an archive}
@@ -280,7 +319,7 @@ tar:
     "cf cvf czf czvf cvzf zcf zcvf cjf cjvf cJf cJvf":
       effect: write an archive
       any_flags: true
-      operands: write read...
+      operands: write search_all...
       cases:
         - {flags: --remove-files, is: destructive, effect: delete the files that it packs}
   examples:
@@ -289,17 +328,19 @@ tar:
       - tar -xzf a.tgz
       - tar czf a.tgz src
       - tar -tf example.com:a.tar
+      - tar tf example.com:a.tar
       - tar -tf a.tar -I ./x
       - tar tf a.tar --checkpoint-action=exec=reboot
       - tar -f a.tar -x tf b
       - tar xPf a.tar
       - tar tIf ./x a.tar -t
+    opaque: ['tar -tf "a$rest"', 'tar tf "a$rest"']
     destructive: ["tar -cf a.tar --remove-files src"]
 
 zip:
   effect: write an archive
   any_flags: true
-  operands: write read...
+  operands: write search_all...
   examples:
     unknown: ["zip -r a.zip src"]
 
@@ -323,19 +364,21 @@ zipinfo:
 "gzip gunzip bzip2 bunzip2 xz unxz":
   is: read
   # `-N` and `-S` choose another name to write.
-  flags: -NUM -d -f -k -q -v --best --decompress --fast --force --keep --quiet --verbose
+  flags: -NUM -d -f -k -q -v --best --decompress --fast --force --keep --quiet --verbose --help --version
   operands: write...
   cases:
     - {flags: -c --stdout -l --list, operands: read...}
     - {operand: '(^|/)(std(out|err)|null|fd/[12])$', is: unknown}
+    # Unpacking it would make a folder a git repository.
+    - {operand: '(?i)(^|/)(HEAD|\.git)[-._](gz|z|bz2?|xz|lzma)$', is: unknown}
   examples:
     read: ["gzip -dc a.gz", "gzip -l a.gz"]
     confirm: ["gunzip a.gz"]
-    unknown: ["gzip /var/log/syslog", "gunzip -N a.gz"]
+    unknown: ["gzip /var/log/syslog", "gunzip -N a.gz", "gunzip s/HEAD.gz"]
 
 "zcat gzcat bzcat xzcat":
   is: read
-  flags: -f -q
+  flags: -f -q --help --version
   operands: read...
   examples:
     read: ["zcat /var/log/syslog.2.gz"]

@@ -5,7 +5,7 @@ git:
   is: read
   flags: >-
     -C=folder -P --no-pager --no-optional-locks --literal-pathspecs --no-replace-objects --version
-    -c= --config-env= --exec-path[=] --git-dir= --work-tree= --namespace=
+    -c= --config-env= --exec-path[=] --git-dir= --work-tree= --namespace= -v --no-advice --no-lazy-fetch
   cases:
     - {flags: -c, is: unknown, effect: "run git with the setting {-c}"}
     - {flags: --config-env --exec-path --git-dir --work-tree --namespace, is: unknown, effect: reconfigure git}
@@ -15,7 +15,8 @@ git:
       is: read
       flags: >-
         -s --short -b --branch --long -v --verbose -z --porcelain[=] -u[=] --untracked-files[=] --ignored[=]
-        --ignore-submodules[=] --show-stash --renames --no-renames --ahead-behind --no-ahead-behind
+        --ignore-submodules[=] --show-stash --renames --no-renames --ahead-behind --no-ahead-behind --no-column
+        --find-renames[=]
       operands: text...
     "diff log show whatchanged rev-list diff-tree diff-index diff-files":
       is: read
@@ -29,12 +30,20 @@ git:
         --full-index --no-prefix --relative[=] --minimal --patience --histogram --submodule[=] --ignore-submodules[=]
         --oneline --graph --decorate[=] --no-decorate --abbrev[=] --abbrev-commit --no-abbrev-commit --pretty[=]
         --format[=] --relative-date --all --branches[=] --tags[=] --remotes[=] --not --follow --reverse --merges
-        --no-merges --first-parent --full-history --ancestry-path --simplify-by-decoration --topo-order --date-order
+        --no-merges --first-parent --full-history --ancestry-path[=] --simplify-by-decoration --topo-order --date-order
         --left-right --left-only --right-only --cherry --cherry-pick --cherry-mark --parents --source --no-walk[=]
         -g --walk-reflogs -m --cc -i --regexp-ignore-case -E -F --all-match --invert-grep --pickaxe-regex
         --pickaxe-all --count --objects --root --no-commit-id --no-notes -NUM -n= --max-count= --skip= --since=
         --after= --until= --before= --author= --committer= --grep= --date= --diff-filter= -S= -G= -L= --output=write
-      operands: read...
+        --boundary --children --author-date-order --simplify-merges --sparse --dense --show-pulls --no-min-parents
+        --no-max-parents --min-parents[=] --max-parents[=] --exclude= --glob= --reflog --merge --extended-regexp
+        --fixed-strings --basic-regexp -P --perl-regexp --decorate-refs= --decorate-refs-exclude= --full-diff
+        --no-abbrev --notes[=] --mailmap --use-mailmap --no-mailmap --log-size --show-linear-break[=] --timestamp
+        --patch-with-stat --patch-with-raw --stat-width= --stat-name-width= --stat-count= --diff-algorithm=
+        --word-diff-regex= --color-moved-ws= --no-color-moved --inter-hunk-context= --src-prefix=
+        --dst-prefix= --default-prefix --no-relative --find-copies-harder --irreversible-delete -D -B[=] -c -t
+        --ignore-matching-lines= --ours --theirs --base
+      operands: search...
       cases:
         - {flags: --output, is: confirm, effect: save git's output}
         # Showing a signature runs gpg.
@@ -43,13 +52,16 @@ git:
         - {flags: -n -S -G -L, value: '^--', is: unknown}
     shortlog:
       is: read
-      flags: -s --summary -n --numbered -e --email --all --no-merges -NUM --since= --until= --after= --before= --author=
+      flags: >-
+        -s --summary -n --numbered -e --email --all --no-merges -NUM --since= --until= --after= --before= --author= -c
+        --committer --branches[=] --first-parent --merges --grep=
       operands: text...
     "blame annotate":
       is: read
       flags: >-
         -L= -w -M[=] -C[=] -l -s -e -n -f -t -b -p --porcelain --line-porcelain --show-email --show-name --root
-        --date= --abbrev[=] --ignore-rev=
+        --date= --abbrev[=] --ignore-rev= -c --show-number --show-stats --incremental --first-parent --since=
+        --color-lines --color-by-age --ignore-revs-file=read
       operands: read...
       cases:
         # A word after `--` and the path is a revision, which git reads as a flag if it looks like one.
@@ -62,38 +74,46 @@ git:
         --fixed-strings -P --perl-regexp -G -p --show-function -W --function-context -r -z --cached --untracked
         --no-index --full-name --heading --break --column --color[=] --no-color --and --or --not --all-match -NUM
         -A= -B= -C= --context= -m= --max-count= --max-depth= -e=pattern -f=pattern_file
-        -O[=shell] --open-files-in-pager[=shell]
-      operands: pattern read...
+        -O[=shell] --open-files-in-pager[=shell] --after-context= --before-context= --basic-regexp --exclude-standard
+        --null --recurse-submodules --text --threads=
+      operands: pattern search...
       reads_cwd: true
       cases:
+        - {flags: --no-index, operands: pattern search_all...}
         - {flags: -O --open-files-in-pager, is: unknown, effect: open what git finds in a program}
     ls-files:
       is: read
       flags: >-
         -c --cached -d --deleted -m --modified -o --others -i --ignored -s --stage -u --unmerged -t -v -z --eol
-        --directory --exclude-standard --full-name --error-unmatch --recurse-submodules -x= --exclude=
+        --directory --exclude-standard --full-name --error-unmatch --recurse-submodules -x= --exclude= -f -k --killed
+        --abbrev[=] --deduplicate --format= --no-empty-directory
       operands: text...
     ls-tree:
       is: read
-      flags: -r -d -t -l --long -z --name-only --name-status --full-name --full-tree --abbrev[=]
+      flags: -r -d -t -l --long -z --name-only --name-status --full-name --full-tree --abbrev[=] --object-only --format=
       operands: text...
     rev-parse:
       is: read
       flags: >-
         --short[=] --abbrev-ref[=] --verify -q --quiet --symbolic --symbolic-full-name --show-toplevel --show-prefix
         --show-cdup --absolute-git-dir --git-dir --git-common-dir --is-inside-work-tree --is-inside-git-dir
-        --is-bare-repository --is-shallow-repository --all
+        --is-bare-repository --is-shallow-repository --all --branches[=] --tags[=] --remotes[=] --git-path=
+        --path-format[=] --show-object-format[=] --show-superproject-working-tree
       operands: text...
     # `--textconv` and `--filters` run programs.
-    cat-file: {is: read, flags: -p -t -s -e --batch --batch-check, operands: text...}
+    cat-file: {is: read, flags: -p -t -s -e --batch --batch-check --batch-all-objects, operands: read...}
     describe:
       is: read
       # `--dirty` and `--broken` write the index.
       flags: --tags --all --always --long --contains --exact-match --first-parent --abbrev[=] --match= --exclude=
       operands: text...
     merge-base: {is: read, flags: -a --all --is-ancestor --fork-point --octopus --independent, operands: text...}
-    show-ref: {is: read, flags: --head --heads --tags --verify -q --quiet -d --hash, operands: text...}
-    "check-ignore cherry count-objects": {is: read, flags: -v --verbose, operands: text...}
+    show-ref: {is: read, flags: --head --heads --branches --tags --verify -q --quiet -d -s --hash, operands: text...}
+    check-ignore: {is: read, flags: -v --verbose -q --quiet -n --non-matching --no-index, operands: text...}
+    check-attr: {is: read, flags: -a --all --cached, operands: text...}
+    cherry: {is: read, flags: -v --verbose, operands: text...}
+    count-objects: {is: read, flags: -v --verbose -H --human-readable}
+    show-branch: {is: read, flags: -a --all -r --remotes --current --list --no-color, operands: text...}
     name-rev: {is: read, flags: --name-only --tags, operands: text...}
     # A second operand sets the reference.
     symbolic-ref: {is: read, flags: --short -q --quiet, operands: text}
@@ -108,7 +128,8 @@ git:
       # `-C` overwrites a branch. It stays unknown, since a case could not tell it from `git -C`.
       flags: >-
         -a --all -r --remotes -v --verbose --show-current --color[=] --no-color -i --ignore-case --format= --sort=
-        --contains= --no-contains= --merged= --no-merged= --points-at= -u= --set-upstream-to=
+        --contains= --no-contains= --merged= --no-merged= --points-at= -u= --set-upstream-to= --abbrev[=] --no-abbrev
+        --column[=] --no-column --omit-empty
       operands: text...
       cases:
         - {flags: --format --sort, value: signature, is: unknown}
@@ -125,7 +146,7 @@ git:
       # `-v` and `-s` run gpg.
       flags: >-
         -n[=] -i --ignore-case --format= --sort= --contains= --no-contains= --merged= --no-merged= --points-at=
-        -m= --message= -F=read
+        -m= --message= -F=read --color[=] --column[=] --no-column
       operands: text...
       cases:
         - {flags: --format --sort, value: signature, is: unknown}
@@ -217,7 +238,7 @@ git:
       is: confirm
       effect: stage changes
       flags: -A --all -u --update -f --force -N --intent-to-add -n --dry-run -v --verbose --renormalize
-      operands: text...
+      operands: read...
     commit:
       is: confirm
       effect: make a git commit
@@ -239,7 +260,8 @@ git:
       is: confirm
       effect: switch git branches
       flags: -b= -B= -t --track[=] --no-track -q --quiet
-      operands: text...
+      # A second operand is a path, whatever its name.
+      operands: text
       cases:
         # Only the repository knows whether a word is a branch, or a path whose changes would be lost.
         - {operand_unless: '^(main|master|-)$', unless: -b --detach, is: unknown, effect: "check out {operands}"}
@@ -276,7 +298,7 @@ git:
       is: confirm
       effect: remove files from git
       flags: -r --cached -q --quiet --ignore-unmatch
-      operands: text...
+      operands: write...
       cases:
         - {flags: -f --force, unless: --cached, is: destructive, effect: discard uncommitted changes}
     mv: {is: confirm, effect: move files in git, flags: -v -k, operands: write...}
@@ -347,7 +369,9 @@ git:
       - git -C src --no-pager status -sb
       - git diff --stat HEAD~1 -- src
       - git log --oneline -5 --format='%h %s' -S needle
+      - git log --boundary --left-right main...feature
       - git show HEAD:setup.py
+      - git count-objects -vH
       - git blame -L 1,5 setup.py
       - git grep -n -C 2 'rm -rf' src
       - git rev-parse --git-dir
@@ -398,6 +422,7 @@ git:
       - git config --unset user.name
       - git remote show origin
       - git checkout topic
+      - git checkout main main
       - git clean -n --no-dry-run
       - git fetch --upload-pack=./x origin
       - git push git@example.com:x.git
@@ -424,9 +449,11 @@ git:
       - git rebase -x 'rm -rf /' main
 
 gh:
+  flags_take_true: true
   is: read
-  flags: --version
+  flags: --version --help
   commands:
+    version: {is: read}
     "pr issue repo run workflow release label cache gist":
       inherit: true
       # `--web` starts a browser. Most short flags are left out, since their meanings differ between subcommands.
@@ -441,7 +468,9 @@ gh:
           flags: >-
             --json= -q= --jq= --template= -L= --limit= -s= --state= --status= --author= --assignee= --label= --search=
             --base= --head= --branch= --workflow= --event= --user= --commit= --job= --milestone= --color= --comments
-            --draft --name-only --patch --required --exit-status --verbose --all
+            --draft --name-only --patch --required --exit-status --verbose --all --help --app= --mention= --created=
+            --attempt= --ref= --key= --sort= --order= --language= --topic= --visibility= --archived --no-archived
+            --exclude-drafts --exclude-pre-releases --yaml --watch --fail-fast --interval=
           operands: text
           cases:
             - {operand_unless: '^(https://github\.com/[\w./#-]+|#?[\w.-]+(/[\w.-]+)?)$', is: unknown}
@@ -454,10 +483,12 @@ gh:
             - {operand: '/', is: unknown}
             - {flags: -d --delete-branch, is: destructive, effect: "close {operands} and delete its branch"}
         "create edit comment review checkout clone fork download upload run rerun cancel watch":
+          help: --help
           effect: "run {command}[ in {-R --repo}]"
           any_flags: true
           operands: text...
         "merge delete delete-asset transfer":
+          help: --help
           is: destructive
           effect: "run {command} {operands}[ in {-R --repo}]"
           any_flags: true
@@ -466,7 +497,9 @@ gh:
       commands:
         "issues prs repos code commits":
           is: read
-          flags: --json= -L= --limit= -R= --repo= --owner= --state= --author= --label= --language= --sort=
+          flags: >-
+            --json= -L= --limit= -R= --repo= --owner= --state= --author= --label= --language= --sort= --assignee=
+            --created= --updated= --order= --filename= --extension= --match= --merged --draft --review-requested=
           operands: text...
     "secret variable ssh-key gpg-key":
       commands:

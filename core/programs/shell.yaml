@@ -39,20 +39,10 @@ printf:
 
 "test [":
   is: read
-  single_dash: true
-  # `-v` and `-R` evaluate a subscript in the name that they are given.
-  flags: >-
-    -b= -c= -d= -e= -f= -g= -h= -k= -n= -p= -r= -s= -t= -u= -w= -x= -z= -G= -L= -N= -O= -S=
-    -eq= -ne= -lt= -le= -gt= -ge= -nt= -ot= -ef= -a -o
-  operands: text...
-  cases:
-    # How many words there are decides which of them are operators.
-    - {flags: -b -c -d -e -f -g -h -k -n -p -r -s -t -u -w -x -z -G -L -N -O -S, value: '^-[vR]$', is: unknown}
-    - {operand: '^-[vR]$', is: unknown}
-    - {flags: -eq -ne -lt -le -gt -ge -nt -ot -ef, value: '^-[vR]$', is: unknown}
+  operands: condition...
   examples:
-    read: ["test -f setup.py", "[ -d src -a 1 -lt 2 ]"]
-    unknown: ["test -v 'a[$(reboot)]'", "[ $x ]", "test ! -n -v", "test -- -o -v x"]
+    read: ["test -f setup.py", "[ -d src -a 1 -lt 2 ]", '[ ! -f "$f" ]', '[ "$a" = "$b" ]', "[ $? -eq 0 ]"]
+    unknown: ["test -v 'a[$(reboot)]'", "[ $x ]", "[ -f * ]", '[ "$a" "$b" ]', "test \"$a\" 'b[$(reboot)]'"]
 
 cd:
   is: read
@@ -186,19 +176,25 @@ bash:
   is: read
   # A login or interactive shell runs start-up files, so `-l` and `-i` are not here.
   flags: -e -u -x -v -o= --norc --noprofile
+  flags_first: true
   operands: shell_file text...
   stdin: shell
+  stdin_unless: --version --help
   cases: &shell_cases
     - {flags: -c, operands: shell text...}
     - {flags: -s, operands: text...}
+    # Dash then runs its input after the command.
+    - {flags: -s, with: -c, is: opaque}
     - {flags: -o, value_unless: '^(pipefail|errexit|nounset|xtrace)$', is: unknown}
   examples:
-    read: ["bash -euo pipefail -c pwd", "bash <<< pwd", "bash -c '[[ a > b ]]'"]
+    read: ["bash -euo pipefail -c pwd", "bash <<< pwd", "bash -c '[[ a > b ]]'", "bash --version"]
     unknown: ["bash deploy.sh", "bash -lc pwd", "bash <<EOF\nread -n 1 x\n#reboot\nEOF"]
+    opaque: ["cat a | bash -s x --version", "cat a | bash -s ls -c", "cat a | dash -sc ls"]
 
 "sh dash":
   is: read
   flags: -e -u -x -v -o=
+  flags_first: true
   operands: shell_file text...
   stdin: shell
   posix_shell: true

@@ -21,7 +21,9 @@ arch:
 date:
   is: read
   # `-s` sets the clock, and so does an operand that is no format.
-  flags: -R -u --utc -I[=] --iso-8601[=] --rfc-3339= --rfc-email -d= --date= -r=read --reference=read -v=
+  flags: >-
+    -R -u --utc -I[=] --iso-8601[=] --rfc-3339= --rfc-email -d= --date= -r=read --reference=read -v= --universal --help
+    --version
   operands: text
   cases:
     - {operand_unless: '^\+', is: unknown, effect: set the clock}
@@ -32,7 +34,7 @@ date:
 hostname:
   is: read
   # An operand or `-F` sets the name.
-  flags: -d -f -I -i -s --fqdn --short
+  flags: -d -f -I -i -s --fqdn --short --all-ip-addresses --domain --long --help --version
   examples:
     read: ["hostname -f"]
     unknown: ["hostname web1", "hostname -F name.txt"]
@@ -50,12 +52,18 @@ ps:
     - {operand: '^[a-zA-Z]*[eE][a-zA-Z]*$', is: credential, effect: show a process's environment}
     # Beside an operand, `-e` is read in the BSD style too.
     - {flags: -e -ef -eF -efH -efww -eLf -eo, operand: '', is: credential, effect: show a process's environment}
+    # Two formats conflict, and so make it try the BSD style.
+    - flags: -f -l -ef -eF -efH -efww -eLf -fp -fu
+      with: -o -eo -Ao
+      is: credential
+      effect: show a process's environment
     - {flags: -E, is: credential, effect: show a process's environment}
     - {flags: -o -eo -Ao, value: '(?i)env', is: credential, effect: show a process's environment}
   examples:
-    read: ["ps aux --sort=-%mem", "ps -ef", "ps -p 1 -o pid,etime"]
+    read: ["ps aux --sort=-%mem", "ps -ef", "ps -p 1 -o pid,etime", "ps -e -o pid,args"]
     unknown: ["ps -auxe"]
-    credential: ["ps auxe", "ps eww 1", "ps -E", "ps -ef 1", "ps -e x", "ps -eo environ"]
+    credential:
+      ["ps auxe", "ps eww 1", "ps -E", "ps -ef 1", "ps -e x", "ps -eo environ", "ps -ef -o args -p 1", "ps -f -eo args"]
 
 pidof:
   is: read
@@ -68,7 +76,9 @@ pidof:
 
 pgrep:
   is: read
-  flags: -a -c -f -i -l -n -o -v -x -P= -U= -u= --count --exact --full --list-full
+  flags: >-
+    -a -c -f -i -l -n -o -v -x -P= -U= -u= --count --exact --full --list-full -d= -g= -G= -s= -t= --ignore-case
+    --list-name --newest --oldest --parent= --help --version
   operands: text...
   examples:
     read: ["pgrep -af python"]
@@ -97,7 +107,9 @@ lsof:
 ss:
   is: read
   # `-D` writes a file.
-  flags: -4 -6 -a -e -H -i -l -m -n -o -p -s -t -u -w -x --all --listening --numeric --processes --tcp --udp
+  flags: >-
+    -4 -6 -a -e -H -i -l -m -n -o -p -s -t -u -w -x --all --listening --numeric --processes --tcp --udp -E --extended
+    --info --memory --no-header --options --summary --unix --help --version
   operands: text...
   cases:
     # A name in a filter is looked up, which sends it out.
@@ -112,7 +124,9 @@ ss:
 netstat:
   is: read
   # On BSD, `-z` resets counters.
-  flags: -4 -6 -a -e -i -l -n -o -p -r -s -t -u -v -x
+  flags: >-
+    -4 -6 -a -e -i -l -n -o -p -r -s -t -u -v -x -W --all --listening --numeric --program --route --statistics --tcp
+    --udp --wide --help --version
   examples:
     read: ["netstat -tulpn"]
     unknown: ["netstat -sz"]
@@ -134,7 +148,9 @@ ip:
 dmesg:
   is: read
   # Others change what the console shows.
-  flags: -e -H -k -P -r -T -t -w -x -f= -l= --color[=] --ctime --follow --level= --since= --until=
+  flags: >-
+    -e -H -k -P -r -T -t -w -x -f= -l= --color[=] --ctime --follow --level= --since= --until= -L[=] -u --decode --human
+    --kernel --nopager --notime --time-format= --help --version
   cases:
     - {flags: -C -c --clear --read-clear, is: destructive, effect: clear the kernel's log}
   examples:
@@ -148,7 +164,8 @@ journalctl:
   flags: >-
     -a -e -f -k -l -q -r -x -b[=] -n[=] -NUM -g= -o= -p= -S= -t= -U= -u= --boot[=] --disk-usage --dmesg --follow --grep=
     --identifier= --lines[=] --list-boots --no-hostname --no-pager --output= --priority= --quiet --reverse --since=
-    --system --unit= --until= --user --user-unit= --utc --vacuum-files= --vacuum-size= --vacuum-time=
+    --system --unit= --until= --user --user-unit= --utc --vacuum-files= --vacuum-size= --vacuum-time= -m --all
+    --case-sensitive[=] --catalog --facility= --merge --no-full --output-fields= --pager-end --help --version
   operands: text...
   cases:
     - {flags: --vacuum-files --vacuum-size --vacuum-time, is: destructive, effect: delete old logs}
@@ -163,7 +180,8 @@ systemctl:
   # `-H` and `-M` act on another machine.
   flags: >-
     -a -l -q -n= -o= -p= -t= --all --failed --full --lines= --no-legend --no-pager --now --output= --plain --property=
-    --quiet --state= --system --type= --user --value --version
+    --quiet --state= --system --type= --user --value --version -h --after --before --no-ask-password --reverse
+    --show-types --help
   commands:
     "status is-active is-enabled is-failed is-system-running get-default list-*": {is: read, operands: text...}
     cat: {is: credential, effect: "show a service's settings, with its environment", operands: text...}
@@ -172,7 +190,9 @@ systemctl:
       operands: text...
       cases:
         - {unless: -p --property, is: credential, effect: "show a service's settings, with its environment"}
-        - {flags: -p --property, value: '(?i)^$|env|cred', is: credential, effect: show a service's environment}
+        - {flags: -p --property, value: '(?i)env|cred', is: credential, effect: show a service's environment}
+        # A list with no name in it shows everything, and a backslash is dropped from a name.
+        - {flags: -p --property, value_unless: '^\w[\w,]*$', is: credential, effect: show a service's environment}
     show-environment: {is: credential, effect: show the environment}
     # Some units power the machine off when they start.
     "start stop restart try-restart reload reload-or-restart enable disable mask unmask":
@@ -188,7 +208,7 @@ systemctl:
     read: ["systemctl status nginx --no-pager", "systemctl --failed", "systemctl show -p MainPID nginx"]
     confirm: ["systemctl restart nginx"]
     unknown: ["systemctl -H web1 status", "systemctl edit nginx", "systemctl start poweroff.target"]
-    credential: ["systemctl show nginx", "systemctl show -p Environment nginx"]
+    credential: ["systemctl show nginx", "systemctl show -p Environment nginx", "systemctl show -p , nginx"]
     destructive: ["systemctl reboot"]
 
 # It runs the script in /etc/init.d that its first operand names.
@@ -208,6 +228,9 @@ service:
   effect: signal processes
   any_flags: true
   operands: text...
+  cases:
+    - {flags: -1, is: unknown, effect: signal every process}
+    - {operand: '^-1$', is: unknown, effect: signal every process}
   examples:
     unknown: ["kill -9 1234", "pkill -f server.py"]
 
@@ -265,10 +288,27 @@ getent:
     unknown: ["getent hosts example.com"]
     credential: ["getent shadow"]
 
+"security secret-tool pass gopass op bw keyring":
+  is: credential
+  effect: use a store of passwords
+  any_flags: true
+  operands: text...
+  examples:
+    credential: ["security find-generic-password -w -s app", "secret-tool lookup service app", "pass show app"]
+
+"gpg gpg2":
+  effect: run {command} {operands}
+  operands: text...
+  cases:
+    - {flags: --export-secret-keys --export-secret-subkeys -d --decrypt, is: credential, effect: use a secret key}
+  examples:
+    unknown: ["gpg --verify a.sig"]
+    credential: ["gpg --export-secret-keys", "gpg -d secrets.gpg"]
+
 "iptables ip6tables":
   is: read
   # `-Z` resets counters, and `--modprobe` runs a program.
-  flags: -L -S -n -v -x -t= --line-numbers --list --list-rules --numeric --table= --verbose
+  flags: -L -S -n -v -x -t= --line-numbers --list --list-rules --numeric --table= --verbose --help --version
   operands: text
   cases:
     - {flags: -A -D -I -N -P -R --append --delete --insert --policy, is: unknown, effect: change the firewall}
@@ -281,7 +321,7 @@ getent:
 sysctl:
   is: read
   # `-w`, `-p` and `--system` set values.
-  flags: -a -e -N -n --all --values
+  flags: -a -e -N -n --all --values --help --version
   operands: text...
   cases:
     - {operand: '=', is: unknown, effect: change the kernel's settings}
@@ -291,7 +331,8 @@ sysctl:
 
 "dpkg dpkg-query":
   is: read
-  flags: -L -l -S -s -W --get-selections --list --listfiles --print-architecture --search --show --status --version
+  flags: >-
+    -L -l -S -s -W --get-selections --list --listfiles --print-architecture --search --show --status --version --help
   operands: text...
   cases:
     - {flags: -i -r -P --install --remove --purge, is: unknown, effect: change the system's packages}
@@ -302,7 +343,9 @@ sysctl:
 "apt apt-get apt-cache":
   inherit: true
   # `-o` and `-c` can set hooks, which run commands.
-  flags: -a -q -y --all-versions --installed --names-only --no-install-recommends --quiet --upgradable --yes
+  flags: >-
+    -a -q -y --all-versions --installed --names-only --no-install-recommends --quiet --upgradable --yes
+    --manual-installed
   commands:
     "list search show policy depends rdepends madison": {is: read, operands: text...}
     update: {effect: fetch the lists of packages}

@@ -7,9 +7,12 @@ use std::{
 
 use sayso_core::call::Labels;
 
-/// Returns `cwd`, `project` and `home`, less any that is unknown. `named_project` is what the agent's host says.
+/// Returns `cwd`, `project` and `home`, with links resolved, less any that is unknown. `named_project` is what the
+/// agent's host says.
 pub fn labels(cwd: &Path, named_project: Option<PathBuf>) -> Labels {
-    let home = env::home_dir();
+    let cwd = &*real(cwd);
+    let named_project = named_project.as_deref().map(real);
+    let home = env::home_dir().as_deref().map(real);
     let is_narrow = |folder: &Path| is_narrow(folder, home.as_deref());
     let project = match &named_project {
         Some(named) => Some(named.as_path()).filter(|named| is_narrow(named)),
@@ -30,7 +33,9 @@ pub fn labels(cwd: &Path, named_project: Option<PathBuf>) -> Labels {
 
 /// Edits in the project count as easy to undo, so it must not be the root, or take in the whole home folder.
 fn is_narrow(folder: &Path, home: Option<&Path>) -> bool {
-    let real = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.to_owned());
-    let folder = real(folder);
-    folder.parent().is_some() && home.is_none_or(|home| !real(home).starts_with(&folder))
+    folder.parent().is_some() && home.is_none_or(|home| !home.starts_with(folder))
+}
+
+fn real(path: &Path) -> PathBuf {
+    path.canonicalize().unwrap_or_else(|_| path.to_owned())
 }

@@ -1,6 +1,8 @@
-//! Where agents' calls come in without a change to the agent: the MCP proxy and a coding agent's hook.
+//! Where agents' calls come in without a change to the agent: the MCP proxy and the coding agents' hooks.
 //! Each is a gRPC client of the sidecar, and nothing more.
 
-pub mod claude_code;
 mod folders;
+pub mod hook;
 pub mod mcp;
+mod paths;
+pub mod setup;

@@ -1,6 +1,6 @@
 //! What a person is shown of an approval, in a terminal, the console or a chat. All its text is escaped.
 
-use sayso_core::{call::Role, policy::Quorum, time::Time};
+use sayso_core::time::Time;
 use serde::Serialize;
 
 use super::{diff, effects};
@@ -41,6 +41,17 @@ pub struct Outline {
     /// The earlier approval under which this same call already ran.
     pub already_ran: Option<String>,
     pub proposal: bool,
+    /// While it waits: the votes that it lacks, in words that follow "Waiting for".
+    pub waiting_for: Vec<String>,
+    /// When stand-ins may begin to give the requester's vote, while that is still to come.
+    pub step_in_time: Option<Time>,
+    /// The vote by which this same call was rejected within the last day.
+    pub earlier_rejection: Option<Vote>,
+    /// The approvals into which, and from which, a person changed this call.
+    pub changed_to: Option<String>,
+    pub changed_from: Option<String>,
+    /// It was allowed to stand, though that may have ended since.
+    pub stands: bool,
 }
 
 /// Everything that a person needs in order to decide.
@@ -72,6 +83,26 @@ pub struct Card {
     pub abridged: bool,
     /// What was reported of its result.
     pub summary: String,
+    /// What an approver may let stand, while it is open and does not stand yet.
+    pub offer: Option<Offer>,
+}
+
+#[derive(Serialize)]
+pub struct Offer {
+    #[serde(flatten)]
+    pub scope: Scope,
+    pub max_seconds: u64,
+    pub max_calls: u32,
+}
+
+/// The later calls that an approval covers if it stands.
+#[derive(Serialize)]
+pub struct Scope {
+    pub rule: String,
+    /// The rule's globs. There are none where it is for every tool.
+    pub tools: Vec<String>,
+    /// They hold the agent's text, so each is in quotes that it cannot close, and is to be shown apart.
+    pub phrases: Vec<String>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize)]
@@ -114,16 +145,43 @@ impl Status {
     }
 }
 
+impl Scope {
+    pub fn new(rule: &str, tools: &[String], phrases: &[String]) -> Self {
+        Self {
+            rule: escape::word(rule),
+            tools: tools.iter().map(|glob| escape::word(glob)).collect(),
+            phrases: phrases.iter().map(|phrase| escape::quoted(phrase)).collect(),
+        }
+    }
+}
+
+impl Offer {
+    pub fn of(approval: &Approval) -> Option<Self> {
+        let offer = approval.offer.as_ref().filter(|_| Status::of(approval).is_open() && !approval.stands)?;
+        Some(Self {
+            scope: Scope::new(&offer.rule, &offer.tools, &offer.scope),
+            max_seconds: offer.max_duration?.seconds.try_into().ok()?,
+            max_calls: offer.max_calls,
+        })
+    }
+}
+
+/// Returns the arguments with their secrets masked. They are not yet escaped.
+pub fn masked_arguments(approval: &Approval) -> &str {
+    if approval.masked_args_json.is_empty() { &approval.args_json } else { &approval.masked_args_json }
+}
+
+/// Returns the arguments as a card shows them.
+pub fn readable_arguments(args_json: &str) -> String {
+    indented(&escape::text(args_json))
+}
+
 fn text(value: &str) -> String {
     escape::text(value).into_owned()
 }
 
 fn time(timestamp: Option<prost_types::Timestamp>) -> Time {
     timestamp.and_then(proto::time).unwrap_or_default()
-}
-
-pub fn quorum(wire: proto::Quorum) -> Quorum {
-    Quorum { requester: wire.requester, others: wire.others, role: wire.role().to_core().unwrap_or(Role::None) }
 }
 
 impl Outline {
@@ -136,8 +194,8 @@ impl Outline {
         };
         let status = Status::of(approval);
         let votes: Vec<_> = approval.votes.iter().map(vote).collect();
-        let safe_args =
-            if approval.masked_args_json.is_empty() { &approval.args_json } else { &approval.masked_args_json };
+        let is_waiting = status == Status::Waiting;
+        let id = |id: &str| Some(text(id)).filter(|id| !id.is_empty());
         Self {
             id: text(&approval.id),
             code: text(&approval.code),
@@ -149,12 +207,18 @@ impl Outline {
             conversation: escape::word(&approval.conversation),
             effects_glimpse: text(&effects::brief(&approval.effects)),
             labels_glimpse: escape::truncate(&effects::brief_labels(&approval.labels).join(" "), GLIMPSE_CHARS),
-            glimpse: text(&escape::truncate(safe_args, GLIMPSE_CHARS)),
+            glimpse: text(&escape::truncate(masked_arguments(approval), GLIMPSE_CHARS)),
             votes,
             create_time: time(approval.create_time),
             deadline: status.is_open().then(|| time(approval.expire_time)),
-            already_ran: Some(text(&approval.repeats_id)).filter(|id| !id.is_empty()),
+            already_ran: id(&approval.repeats_id),
             proposal: approval.propose_only,
+            waiting_for: approval.waiting_for.iter().filter(|_| is_waiting).map(|people| text(people)).collect(),
+            step_in_time: approval.step_in_time.and_then(proto::time).filter(|_| is_waiting && !approval.may_step_in),
+            earlier_rejection: approval.earlier_rejection.as_ref().map(vote),
+            changed_to: id(&approval.changed_to_id),
+            changed_from: id(&approval.changed_from_id),
+            stands: approval.stands,
         }
     }
 }
@@ -163,8 +227,9 @@ fn headline(approval: &Approval, status: Status, votes: &[Vote]) -> String {
     let by = |approves| {
         votes.iter().filter(|vote| vote.approves == approves).map(|vote| vote.subject.as_str()).collect::<Vec<_>>()
     };
-    let needed = approval.quorum.map_or(1, |quorum| usize::from(quorum.requester) + quorum.others as usize);
-    let is_met = by(true).len() >= needed;
+    let needed = approval.quorum.as_ref().map_or(1, |quorum| usize::from(quorum.requester) + quorum.others as usize);
+    // Enough votes may still be the wrong people's, which only the sidecar can tell.
+    let is_met = by(true).len() >= needed && approval.waiting_for.is_empty();
     let yes = by(true).join(", ");
     match status {
         Status::Waiting if yes.is_empty() => "Waiting for approval".into(),
@@ -176,6 +241,9 @@ fn headline(approval: &Approval, status: Status, votes: &[Vote]) -> String {
         Status::Running => format!("Running, with no result reported yet; approved by {yes}"),
         Status::Succeeded => format!("Succeeded; approved by {yes}"),
         Status::Failed => format!("Failed; approved by {yes}"),
+        Status::Rejected if !approval.changed_to_id.is_empty() => {
+            format!("Changed into another call by {}; this one did not run", by(false).join(", "))
+        }
         Status::Rejected => format!("Rejected by {}", by(false).join(", ")),
         Status::Expired if is_met => format!("Expired without running; approved by {yes}"),
         Status::Expired => "Expired without approval; it did not run".into(),
@@ -191,6 +259,7 @@ impl Card {
             .into_iter()
             .chain(preview)
             .chain(&approval.effects)
+            .chain(approval.offer.iter().flat_map(|offer| &offer.scope))
             .chain(approval.labels.values());
         Self {
             outline: Outline::of(approval),
@@ -202,13 +271,14 @@ impl Card {
             agent: escape::word(&approval.agent),
             agent_path: context.agent_path.iter().map(|name| escape::word(name)).collect(),
             justification: text(&context.justification),
-            arguments: indented(&escape::text(&approval.args_json)),
+            arguments: readable_arguments(&approval.args_json),
             diff: approval.preview.as_ref().map(diff::lines).unwrap_or_default(),
-            needs: approval.quorum.map(|wire| quorum(wire).to_string()).unwrap_or_default(),
+            needs: approval.quorum.as_ref().map(|quorum| text(&quorum.to_core().to_string())).unwrap_or_default(),
             holds_secret: approval.holds_secret,
             has_lookalike: texts.any(|text| escape::has_lookalike(text)),
             abridged: approval.abridged,
             summary: approval.result.as_ref().map(|result| text(&result.summary)).unwrap_or_default(),
+            offer: Offer::of(approval),
         }
     }
 
@@ -266,6 +336,24 @@ fn indented(json: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn an_expired_call_was_approved_only_if_it_lacked_nobody() {
+        let vote = |subject: &str| proto::Vote {
+            subject: subject.into(),
+            choice: Choice::Approve.into(),
+            ..Default::default()
+        };
+        let approved = Approval {
+            state: ApprovalState::Expired.into(),
+            quorum: Some(proto::Quorum { requester: true, others: 1, ..Default::default() }),
+            votes: vec![vote("bob"), vote("carol")],
+            ..Default::default()
+        };
+        assert_eq!(Outline::of(&approved).headline, "Expired without running; approved by bob, carol");
+        let short = Approval { waiting_for: vec!["1 of group:dba".into()], ..approved };
+        assert_eq!(Outline::of(&short).headline, "Expired without approval; it did not run");
+    }
 
     #[test]
     fn indenting_keeps_numbers_order_and_strings() {

@@ -1,18 +1,22 @@
-//! What people's answers say about each tool. It remembers only the approvals that are still open.
+//! What people's answers say about each tool. It remembers only the approvals that are still open, or recent.
+
+mod remember;
+mod simulation;
 
 use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 
 use sayso_core::{
     call::Subject,
-    policy::Quorum,
+    policy::{Backer, Quorum},
     time::{Span, Time},
 };
 use serde::Serialize;
 
-use super::card;
+pub use self::remember::RememberCandidate;
+use self::remember::Suggestions;
 use crate::{
     client::escape,
-    proto::{self, AuditEvent, EventKind, GetPolicyResponse, Level, StreamAuditRequest},
+    proto::{self, AuditEvent, EventKind, GetPolicyResponse, Level, Reason, StreamAuditRequest, Verdict},
 };
 
 /// A tool has earned `unattended` once its approval rate is at least this, with 95% confidence.
@@ -28,6 +32,8 @@ pub struct Report {
     pub tools: Vec<ToolStats>,
     /// The tools whose record is good enough for them to run unattended.
     pub earned: Vec<UnattendedCandidate>,
+    /// The `remember` rules that would have saved questions.
+    pub remember: Vec<RememberCandidate>,
     /// The newest of the approving votes that came too fast to have been read.
     #[serde(rename = "hasty")]
     pub too_fast: VecDeque<FastVote>,
@@ -39,8 +45,12 @@ pub struct ToolStats {
     pub held: u64,
     pub approved: u64,
     pub rejected: u64,
+    /// Held calls in whose place a person put another.
+    pub changed: u64,
     pub expired: u64,
-    /// Approved calls that were reported to have failed.
+    /// Calls that ran under standing approvals, and so were not held.
+    pub covered: u64,
+    /// Calls that ran on an approval of any kind, and were reported to have failed.
     pub failed: u64,
     /// Calls that were approved with a vote that came too fast.
     #[serde(rename = "hasty")]
@@ -79,7 +89,7 @@ struct OpenApproval {
     time_to_read: Span,
     quorum: Quorum,
     requester: Option<Subject>,
-    approvers: Vec<Subject>,
+    approvers: Vec<Backer>,
     tool: String,
     is_met: bool,
     is_too_fast: bool,
@@ -91,13 +101,16 @@ pub struct ReportBuilder {
     rows: BTreeMap<String, ToolStats>,
     open: HashMap<String, OpenApproval>,
     too_fast: VecDeque<FastVote>,
+    suggestions: Suggestions,
 }
 
 /// Returns the request for the events that a report needs.
 pub fn request(agent: String, since: Option<Time>) -> StreamAuditRequest {
     use EventKind::*;
     let kinds = [
+        Checked,
         ApprovalRequested,
+        ApprovalChanged,
         ApprovalGiven,
         ApprovalRejected,
         ApprovalExpired,
@@ -121,15 +134,21 @@ impl ReportBuilder {
     pub fn add(&mut self, event: AuditEvent) {
         let time = event.time.and_then(proto::time).unwrap_or_default();
         match event.kind() {
-            EventKind::ApprovalRequested => self.raise(event, time),
+            EventKind::Checked if (event.verdict(), event.reason()) == (Verdict::Allow, Reason::StandingApproval) => {
+                self.rows.entry(event.tool).or_default().covered += 1;
+            }
+            // A person raises one by changing a call, which is counted as that.
+            EventKind::ApprovalRequested if event.actor.is_empty() => self.raise(event, time),
             EventKind::ApprovalGiven => self.vote(event, time),
             EventKind::ResultReported if event.succeeded == Some(false) && !event.approval_id.is_empty() => {
                 self.rows.get_mut(&event.tool).into_iter().for_each(|row| row.failed += 1);
             }
             kind @ (EventKind::ApprovalRejected
+            | EventKind::ApprovalChanged
             | EventKind::ApprovalExpired
             | EventKind::ApprovalCancelled
             | EventKind::ApprovalUsed) => {
+                self.suggestions.close(&event, kind, time);
                 if let Some(open) = self.open.remove(&event.approval_id) {
                     self.close(&open, kind, time);
                 }
@@ -139,13 +158,14 @@ impl ReportBuilder {
     }
 
     fn raise(&mut self, event: AuditEvent, raised: Time) {
+        self.suggestions.raise(&event, raised);
         let row = self.rows.entry(event.tool.clone()).or_default();
         row.held += 1;
         row.was_destructive |= event.level() == Level::Destructive;
         let open = OpenApproval {
             raised,
             time_to_read: Span::milliseconds((event.args_json.len() as i64 * 5).clamp(2_000, 10_000)),
-            quorum: card::quorum(event.quorum.unwrap_or_default()),
+            quorum: event.quorum.unwrap_or_default().to_core(),
             requester: Subject::new(&event.requester),
             approvers: Vec::new(),
             tool: event.tool,
@@ -158,10 +178,17 @@ impl ReportBuilder {
     fn vote(&mut self, event: AuditEvent, time: Time) {
         let Some(open) = self.open.get_mut(&event.approval_id).filter(|open| !open.is_met) else { return };
         let took = time - open.raised;
-        open.approvers.extend(Subject::new(&event.actor));
-        open.is_met = open.requester.as_ref().is_some_and(|requester| open.quorum.is_met(requester, &open.approvers));
+        open.approvers.extend(Subject::new(&event.actor).as_ref().map(Backer::named));
+        open.is_met = match event.reason() {
+            // A vote in format 1 does not say, but its quorum names nobody, so the votes can be counted.
+            Reason::Unspecified => {
+                open.requester.as_ref().is_some_and(|requester| open.quorum.is_met(requester, &open.approvers))
+            }
+            reason => reason == Reason::Approved,
+        };
         if let Some(row) = self.rows.get_mut(&open.tool).filter(|_| open.is_met) {
             row.answered_in(took);
+            self.suggestions.approve(&event, time);
         }
         if took < open.time_to_read {
             open.is_too_fast = true;
@@ -175,8 +202,9 @@ impl ReportBuilder {
     fn close(&mut self, open: &OpenApproval, by: EventKind, time: Time) {
         let Some(row) = self.rows.get_mut(&open.tool) else { return };
         match by {
-            EventKind::ApprovalRejected => {
-                row.rejected += 1;
+            EventKind::ApprovalRejected | EventKind::ApprovalChanged => {
+                let count = if by == EventKind::ApprovalChanged { &mut row.changed } else { &mut row.rejected };
+                *count += 1;
                 if !open.is_met {
                     row.answered_in(time - open.raised);
                 }
@@ -205,7 +233,12 @@ impl ReportBuilder {
             p90_seconds: row.quantile(0.9),
             ..row
         };
-        Report { tools: self.rows.into_iter().map(whole).collect(), earned, too_fast: self.too_fast }
+        Report {
+            tools: self.rows.into_iter().map(whole).collect(),
+            earned,
+            remember: self.suggestions.finish(),
+            too_fast: self.too_fast,
+        }
     }
 }
 
@@ -224,16 +257,14 @@ impl ToolStats {
         Some((STEP.powi(*step) * 1000.0).round() / 1000.0)
     }
 
-    /// An approval that came too fast is no evidence either way. A rejection, an expiry and a failure each count
+    /// An approval that came too fast is no evidence either way. A rejection, a change, an expiry and a failure each count
     /// against the tool.
     fn earned(&self, tool: &str) -> Option<UnattendedCandidate> {
         let considered = self.approved - self.too_fast;
         let approved = considered.saturating_sub(self.failed);
-        let out_of = considered + self.rejected + self.expired;
+        let out_of = considered + self.rejected + self.changed + self.expired;
         let lower_bound = wilson(approved, out_of);
-        let [name, glob] = [format!("{tool}-runs-alone"), globset::escape(tool).replace('\\', "[\\]")]
-            .map(|text| escape::quoted(&text));
-        let rule = format!("- {{name: {name}, tools: [{glob}], effect: unattended}}");
+        let rule = rule_for(tool, "runs-alone", "effect: unattended");
         (lower_bound >= EARNED_RATE).then(|| UnattendedCandidate {
             tool: escape::word(tool),
             approved,
@@ -242,6 +273,13 @@ impl ToolStats {
             rule,
         })
     }
+}
+
+/// A rule for this tool alone, as one line of YAML. `suffix` ends its name.
+fn rule_for(tool: &str, suffix: &str, keys: &str) -> String {
+    let name = escape::quoted(&format!("{tool}-{suffix}"));
+    let glob = escape::quoted(&globset::escape(tool).replace('\\', "[\\]"));
+    format!("- {{name: {name}, tools: [{glob}], {keys}}}")
 }
 
 /// The lower end of Wilson's score interval.

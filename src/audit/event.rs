@@ -3,8 +3,9 @@
 use std::sync::Arc;
 
 use sayso_core::{
+    approval::Standing,
     call::{Autonomy, CallContext, Labels, Level, Mode, Preview, Role, Subject},
-    content::ContentArguments,
+    content::{ContentArguments, ResolvedPaths},
     policy::{Freeze, Quorum},
     reason::Reason,
     time::Time,
@@ -12,7 +13,7 @@ use sayso_core::{
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use crate::proto::{EventKind, Verdict};
+use crate::proto::{self as pb, EventKind, Verdict};
 
 fn unset<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
@@ -66,6 +67,9 @@ pub struct Event {
     pub decision_id: String,
     #[serde(skip_serializing_if = "unset")]
     pub approval_id: String,
+    /// The approvals that stood for this call.
+    #[serde(skip_serializing_if = "unset")]
+    pub standing_ids: Vec<String>,
     #[serde(skip_serializing_if = "unset")]
     pub policy_version: String,
     #[serde(skip_serializing_if = "unset")]
@@ -87,7 +91,14 @@ pub struct Event {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub freeze: Option<Box<Freeze>>,
     #[serde(skip_serializing_if = "unset")]
-    pub quorum: Option<Quorum>,
+    pub standing: Option<Box<Standing>>,
+    #[serde(skip_serializing_if = "unset")]
+    pub quorum: Option<Box<Quorum>>,
+    /// Whether a `remember` rule could cover the call, and the first that does.
+    #[serde(skip_serializing_if = "unset")]
+    pub may_stand: bool,
+    #[serde(skip_serializing_if = "unset")]
+    pub remember_rule: String,
     #[serde(skip_serializing_if = "unset")]
     pub inputs: Inputs,
     /// In a signed checkpoint, this is a JWT over the chain before it.
@@ -118,6 +129,8 @@ pub struct Inputs {
     pub named_approval: bool,
     #[serde(skip_serializing_if = "unset")]
     pub mode: Mode,
+    #[serde(skip_serializing_if = "unset")]
+    pub resolved: Option<Arc<ResolvedPaths>>,
 }
 
 impl Event {
@@ -137,6 +150,7 @@ impl Event {
             decision_id: self.decision_id.clone(),
             policy_version: self.policy_version.clone(),
             effects: self.effects.clone(),
+            standing_ids: self.standing_ids.clone(),
             ..Self::new(self.kind)
         }
     }
@@ -155,5 +169,25 @@ impl Event {
                 EventKind::AccessRefused => false,
                 _ => true,
             }
+    }
+}
+
+impl From<Inputs> for pb::CheckInputs {
+    fn from(inputs: Inputs) -> Self {
+        Self {
+            requester_groups: inputs.requester_groups.iter().map(ToString::to_string).collect(),
+            declared_level: inputs.declared_level.map_or(pb::Level::Unspecified, Into::into).into(),
+            declared_role: inputs.declared_role.map_or(pb::Role::Unspecified, Into::into).into(),
+            declared_advisory: inputs.declared_advisory,
+            declared_content: inputs.declared_content.as_deref().cloned().map(Into::into),
+            autonomy_cap: inputs.autonomy_cap.map_or(pb::Autonomy::Unspecified, Into::into).into(),
+            resolved: inputs.resolved.as_deref().cloned().map(Into::into),
+            named_approval: inputs.named_approval,
+            mode: i32::from(match inputs.mode {
+                Mode::Run => pb::Mode::Unspecified,
+                Mode::Prepare => pb::Mode::Prepare,
+                Mode::Explain => pb::Mode::Explain,
+            }),
+        }
     }
 }

@@ -14,7 +14,7 @@ use sayso_core::{digest::new_secret, policy::Retention, time::Time};
 use tokio::sync::watch;
 
 use super::{
-    Event, JournalError,
+    Event, FORMAT, JournalError,
     chain::{Head, Unsealed},
     checkpoint::Checkpoint,
     retention,
@@ -34,6 +34,8 @@ pub struct Journal {
     fault: Mutex<Option<String>>,
     writing: StallTimer,
     syncing: StallTimer,
+    /// The segment that it was opened in has an older format, so another must begin before anything is written.
+    pub is_outdated: bool,
 }
 
 /// How much of the current segment is known to be on the disk.
@@ -52,7 +54,10 @@ impl Journal {
             match newest.header()? {
                 Some(header) if !newest.thinned => {
                     let writer = SegmentWriter::resume(&newest, &header)?;
-                    return Ok(Self::assemble(dir, header.chain, writer)?);
+                    return Ok(Self {
+                        is_outdated: header.format < FORMAT,
+                        ..Self::assemble(dir, header.chain, writer)?
+                    });
                 }
                 // A crash came between creating the file and writing its first line.
                 None if !segments.is_empty() || newest.first == 1 => fs::remove_file(&newest.path)?,
@@ -79,6 +84,7 @@ impl Journal {
             fault: Mutex::default(),
             writing: StallTimer::default(),
             syncing: StallTimer::default(),
+            is_outdated: false,
         })
     }
 

@@ -33,7 +33,7 @@ pub use reader::Reader;
 pub use verify::{FleetReport, FleetVerifier, Report, Trust, verify};
 
 /// The journal's format. Each segment's first line states it.
-const FORMAT: u32 = 1;
+const FORMAT: u32 = 2;
 
 #[derive(Debug, thiserror::Error)]
 pub enum JournalError {

@@ -39,11 +39,13 @@ impl Filter {
             (&self.tool, &event.tool),
             (&self.requester, &event.requester),
             (&self.conversation, &event.conversation),
-            (&self.approval_id, &event.approval_id),
             (&self.agent, &event.agent),
             (&self.decision_id, &event.decision_id),
         ];
         fields.iter().all(|(wanted, found)| wanted.is_empty() || wanted == found)
+            && (self.approval_id.is_empty()
+                || self.approval_id == event.approval_id
+                || event.standing_ids.contains(&self.approval_id))
             && (self.kinds.is_empty() || self.kinds.contains(&event.kind))
             && self.since.is_none_or(|since| event.time >= since)
             && self.rights.as_ref().is_none_or(|may_see| may_see(event))

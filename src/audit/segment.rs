@@ -96,7 +96,7 @@ impl SegmentReader {
             format: u32,
         }
         match serde_json::from_slice(&self.line) {
-            Ok(Header { format: FORMAT }) => Ok(()),
+            Ok(Header { format: 1..=FORMAT }) => Ok(()),
             Ok(Header { format }) if format > FORMAT => Err(JournalError::Newer(format)),
             _ => Err(self.damaged("a segment's first line is missing or was changed")),
         }

@@ -65,7 +65,8 @@ fn every_changed_byte_and_every_missing_line_or_file_is_found() {
     let whole = fs::read(&middle).unwrap();
     let is_damage = |bytes: &[u8]| {
         fs::write(&middle, bytes).unwrap();
-        matches!(verify(dir.path()), Err(JournalError::Damaged { .. }))
+        // A changed digit can turn the format into a later one, which is refused too.
+        matches!(verify(dir.path()), Err(JournalError::Damaged { .. } | JournalError::Newer(_)))
     };
     assert!(!is_damage(&whole));
     for at in 0..whole.len() {
@@ -168,8 +169,8 @@ fn age_removes_only_what_the_store_no_longer_needs() {
 #[test]
 fn a_newer_format_is_refused() {
     let dir = tempfile::tempdir().unwrap();
-    fs::write(Segment::new(dir.path(), 1, false).path, "{\"format\":2}\n").unwrap();
-    assert!(matches!(Journal::open(dir.path()), Err(JournalError::Newer(2))));
+    fs::write(Segment::new(dir.path(), 1, false).path, "{\"format\":3}\n").unwrap();
+    assert!(matches!(Journal::open(dir.path()), Err(JournalError::Newer(3))));
 }
 
 /// A header, a check and a group of two, the same on every run.

@@ -2,6 +2,7 @@
 
 use std::{
     collections::BTreeMap,
+    num::NonZeroU32,
     path::{Path, PathBuf},
 };
 
@@ -15,9 +16,10 @@ use sayso_core::{
     time::Time,
 };
 use serde::{Deserialize, Deserializer};
-use serde_json::Value;
+use serde_json::{Map, Value};
 use serde_saphyr::Spanned;
 
+use super::expected_approval::ExpectedApproval;
 use crate::proto::{Reason, words};
 
 /// The words that `expect` accepts, besides the names of reasons.
@@ -47,6 +49,8 @@ pub struct Case {
     expect: Option<Expected>,
     #[serde(default, deserialize_with = "written")]
     rule: Option<String>,
+    #[serde(default, deserialize_with = "written")]
+    approval: Option<ExpectedApproval>,
     /// The expected answer for each person and each tool.
     table: Option<BTreeMap<String, BTreeMap<String, Spanned<Expected>>>>,
     /// The arguments of every call in the table.
@@ -59,10 +63,13 @@ pub struct Case {
 struct Step {
     check: Option<Check>,
     reply: Option<Reply>,
+    approve: Option<Approve>,
     wait: Option<PositiveDuration>,
     expect: Option<Expected>,
     #[serde(default, deserialize_with = "written")]
     rule: Option<String>,
+    #[serde(default, deserialize_with = "written")]
+    approval: Option<ExpectedApproval>,
 }
 
 #[derive(Default, Deserialize)]
@@ -102,6 +109,31 @@ pub struct Reply {
     pub conversation: Option<String>,
 }
 
+/// A vote for the call that the story last saw held.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Approve {
+    pub subject: String,
+    #[serde(default)]
+    pub groups: Vec<String>,
+    /// Lets the approval stand for this long.
+    #[serde(default, rename = "for", deserialize_with = "written")]
+    pub duration: Option<PositiveDuration>,
+    #[serde(default, deserialize_with = "written")]
+    pub calls: Option<NonZeroU32>,
+    /// Changes these arguments.
+    #[serde(default, deserialize_with = "written")]
+    pub set: Option<Map<String, Value>>,
+}
+
+/// What a check must be answered.
+pub struct ExpectedCheck {
+    pub answer: Expected,
+    /// The rule that must decide it.
+    pub rule: Option<String>,
+    pub approval: Option<Box<ExpectedApproval>>,
+}
+
 pub struct Expected(pub String);
 
 impl<'de> Deserialize<'de> for Expected {
@@ -117,9 +149,10 @@ impl<'de> Deserialize<'de> for Expected {
     }
 }
 
-/// One thing that the runner does. A check may also name the rule that must decide it.
+/// One thing that the runner does.
 pub enum Action {
-    Check(Check, Expected, Option<String>),
+    Check(Check, ExpectedCheck),
+    Approve(Approve, Expected),
     Reply(Reply, Expected),
     Wait(PositiveDuration),
 }
@@ -151,12 +184,15 @@ impl File {
 impl Scenario {
     pub fn of(case: Spanned<Case>, index: usize) -> Result<Self, Mistake> {
         let mistake = |place, problem| Mistake::at(place, format!("cases[{index}]"), problem);
-        let Case { check, expect, rule, table, args, story, .. } = case.value;
-        let (actions, is_story) = match (check, expect, rule, table, args, story) {
-            (Some(check), Some(expect), rule, None, None, None) => {
-                (vec![(case.referenced.line(), Action::Check(check, expect, rule))], false)
+        let Case { check, expect, rule, approval, table, args, story, .. } = case.value;
+        let (actions, is_story) = match (check, expect, (rule, approval), table, args, story) {
+            (Some(check), Some(answer), (rule, approval), None, None, None) => {
+                // Only a story raises approvals.
+                let is_story = approval.is_some();
+                let action = Action::check(check, answer, rule, approval);
+                (vec![(case.referenced.line(), action.map_err(|problem| mistake(case.referenced, problem))?)], is_story)
             }
-            (None, None, None, Some(table), args, None) => {
+            (None, None, (None, None), Some(table), args, None) => {
                 let cells = table
                     .into_iter()
                     .flat_map(|(who, row)| row.into_iter().map(move |(tool, cell)| (who.clone(), tool, cell)));
@@ -171,16 +207,16 @@ impl Scenario {
                         verified: Some(true),
                         ..Check::default()
                     };
-                    (cell.referenced.line(), Action::Check(check, cell.value, None))
+                    let expected = ExpectedCheck { answer: cell.value, rule: None, approval: None };
+                    (cell.referenced.line(), Action::Check(check, expected))
                 };
                 (cells.map(cell).collect(), false)
             }
-            (None, None, None, None, None, Some(story)) => {
+            (None, None, (None, None), None, None, Some(story)) => {
                 let step = |step: Spanned<Step>| {
-                    let problem = "a step is `check` or `reply` with `expect`, or `wait` alone";
                     Ok((
                         step.referenced.line(),
-                        step.value.into_action().ok_or_else(|| mistake(step.referenced, problem))?,
+                        step.value.into_action().map_err(|problem| mistake(step.referenced, problem))?,
                     ))
                 };
                 (story.into_iter().map(step).collect::<Result<_, _>>()?, true)
@@ -194,17 +230,39 @@ impl Scenario {
     }
 }
 
+impl Action {
+    fn check(
+        check: Check,
+        answer: Expected,
+        rule: Option<String>,
+        approval: Option<ExpectedApproval>,
+    ) -> Result<Self, &'static str> {
+        if approval.as_ref().is_some_and(ExpectedApproval::is_empty) {
+            return Err("its `approval` expects nothing; add a key such as `offer` or `quorum`");
+        }
+        Ok(Self::Check(check, ExpectedCheck { answer, rule, approval: approval.map(Box::new) }))
+    }
+
+    fn approve(approve: Approve, expected: Expected) -> Result<Self, &'static str> {
+        match approve {
+            Approve { duration: None, calls: Some(_), .. } => Err("`calls` bounds an approval that stands; add `for`"),
+            Approve { duration: Some(_), set: Some(_), .. } => Err("give `for` or `set`, not both"),
+            _ => Ok(Self::Approve(approve, expected)),
+        }
+    }
+}
+
 impl Step {
-    fn into_action(self) -> Option<Action> {
-        match self {
-            Self { check: Some(check), reply: None, wait: None, expect: Some(expect), rule } => {
-                Some(Action::Check(check, expect, rule))
+    fn into_action(self) -> Result<Action, &'static str> {
+        let Self { check, reply, approve, wait, expect, rule, approval } = self;
+        match (check, reply, approve, wait, expect, (rule, approval)) {
+            (Some(check), None, None, None, Some(expect), (rule, approval)) => {
+                Action::check(check, expect, rule, approval)
             }
-            Self { check: None, reply: Some(reply), wait: None, expect: Some(expect), rule: None } => {
-                Some(Action::Reply(reply, expect))
-            }
-            Self { check: None, reply: None, wait: Some(span), expect: None, rule: None } => Some(Action::Wait(span)),
-            _ => None,
+            (None, Some(reply), None, None, Some(expect), (None, None)) => Ok(Action::Reply(reply, expect)),
+            (None, None, Some(approve), None, Some(expect), (None, None)) => Action::approve(approve, expect),
+            (None, None, None, Some(span), None, (None, None)) => Ok(Action::Wait(span)),
+            _ => Err("a step is `check`, `reply` or `approve` with `expect`, or `wait` alone"),
         }
     }
 }

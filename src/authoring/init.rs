@@ -28,11 +28,16 @@ pub struct StarterFiles {
 /// Each tool's level, and the role that it needs.
 type Tools = BTreeMap<String, (Level, Role)>;
 
-/// The policy refers to `manifest` by the path as given, so it must be written to the current folder.
-pub fn generate(manifest: Option<&Path>, prefix: &str, admin: &str) -> Result<StarterFiles> {
+pub fn check_admin(admin: &str) -> Result<()> {
     let is_a_person = !["group:", "service:"].iter().any(|kind| admin.trim().starts_with(kind))
         && !admin.trim().eq_ignore_ascii_case(OTHER_PERSON);
     ensure!(is_a_person, "--subject must be your own name, since the first admin approves");
+    Ok(())
+}
+
+/// The policy refers to `manifest` by the path as given, so it must be written to the current folder.
+pub fn generate(manifest: Option<&Path>, prefix: &str, admin: &str) -> Result<StarterFiles> {
+    check_admin(admin)?;
     let mut tools = Tools::new();
     let mut raised = Vec::new();
     let listing = match manifest {

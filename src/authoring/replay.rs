@@ -1,24 +1,25 @@
 //! Judges audited checks again under another policy. It compares what a policy alone decides, and keeps only counts.
 
-use std::{collections::BTreeMap, fmt, sync::Arc};
+use std::{collections::BTreeMap, fmt};
 
 use sayso_core::{
-    call::{Declared, Json, MASK, Person, Subject},
+    call::{Json, MASK, Person, Subject},
     policy::{Decision, Handling, Policy, Question, Quorum},
 };
 use serde::{Serialize, Serializer};
 
 use crate::{
-    approvers::card,
     client::escape,
     proto::{self, AuditEvent, Reason},
 };
 
 /// What a policy alone decides about a call.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Judgement {
     Allow,
     Needs(Quorum),
+    /// It needs an approval, unless one stands for it.
+    MayStand(Quorum),
     Propose(Quorum),
     Deny,
 }
@@ -28,6 +29,7 @@ impl fmt::Display for Judgement {
         match self {
             Self::Allow => f.write_str("allow"),
             Self::Needs(quorum) => write!(f, "needs {quorum}"),
+            Self::MayStand(quorum) => write!(f, "needs {quorum}, or a standing approval"),
             Self::Propose(quorum) => write!(f, "propose to {quorum}"),
             Self::Deny => f.write_str("deny"),
         }
@@ -45,21 +47,25 @@ impl Serialize for Judgement {
 pub enum ChangeKind {
     Allowed,
     Approvable,
+    MayStand,
     OtherPeople,
+    NoLongerStands,
     Held,
     Proposed,
     Denied,
 }
 
 impl ChangeKind {
-    fn of(before: Judgement, after: Judgement) -> Self {
+    fn of(before: &Judgement, after: &Judgement) -> Self {
         match (before, after) {
             (_, Judgement::Allow) => Self::Allowed,
-            (Judgement::Deny | Judgement::Propose(_), Judgement::Needs(_)) => Self::Approvable,
-            (Judgement::Needs(_), Judgement::Needs(_)) => Self::OtherPeople,
-            (Judgement::Allow, Judgement::Needs(_)) => Self::Held,
             (_, Judgement::Propose(_)) => Self::Proposed,
             (_, Judgement::Deny) => Self::Denied,
+            (Judgement::Deny | Judgement::Propose(_), _) => Self::Approvable,
+            (Judgement::Allow, _) => Self::Held,
+            (Judgement::Needs(_), Judgement::MayStand(_)) => Self::MayStand,
+            (Judgement::MayStand(old), Judgement::Needs(new)) if old == new => Self::NoLongerStands,
+            (Judgement::Needs(_) | Judgement::MayStand(_), _) => Self::OtherPeople,
         }
     }
 }
@@ -101,10 +107,13 @@ impl Replay {
             Ok((before, (after, _))) if before == after => {}
             Ok((before, (after, rule))) => {
                 let change = Change {
-                    kind: ChangeKind::of(before, after),
+                    kind: ChangeKind::of(&before, &after),
                     after,
                     tool: event.tool,
-                    rule: if rule.is_empty() { event.rule } else { rule },
+                    rule: [rule, event.remember_rule, event.rule]
+                        .into_iter()
+                        .find(|rule| !rule.is_empty())
+                        .unwrap_or_default(),
                     before,
                 };
                 let first = || ChangedCalls {
@@ -119,12 +128,13 @@ impl Replay {
 }
 
 fn recorded_judgement(event: &AuditEvent) -> Result<Judgement, &'static str> {
-    match (event.quorum, event.reason()) {
+    match (&event.quorum, event.reason()) {
         (_, Reason::Frozen | Reason::InvalidToken | Reason::StoreUnavailable) | (None, Reason::ApprovalNotFound) => {
             Err("it was stopped by something other than the policy")
         }
-        (Some(quorum), Reason::ProposeOnly) => Ok(Judgement::Propose(card::quorum(quorum))),
-        (Some(quorum), _) => Ok(Judgement::Needs(card::quorum(quorum))),
+        (Some(quorum), Reason::ProposeOnly) => Ok(Judgement::Propose(quorum.to_core())),
+        (Some(quorum), _) if !event.remember_rule.is_empty() => Ok(Judgement::MayStand(quorum.to_core())),
+        (Some(quorum), _) => Ok(Judgement::Needs(quorum.to_core())),
         (None, Reason::ReadOnly | Reason::Unattended | Reason::RateLimited) => Ok(Judgement::Allow),
         (None, _) => Ok(Judgement::Deny),
     }
@@ -143,18 +153,14 @@ fn new_judgement(policy: &Policy, event: &AuditEvent) -> Result<(Judgement, Stri
     let groups = inputs.requester_groups.iter().filter_map(|group| Subject::new(group)).collect();
     let person =
         Subject::new(&event.requester).map(|subject| Person { subject, groups, verified: event.requester_verified });
-    let declared = Declared {
-        level: inputs.declared_level().to_core(),
-        role: inputs.declared_role().to_core(),
-        advisory: inputs.declared_advisory,
-        content: inputs.declared_content.clone().and_then(|content| content.try_into().ok()).map(Arc::new),
-        ..Declared::default()
-    };
+    let declared = inputs.declared();
+    let resolved = inputs.resolved.clone().and_then(|resolved| resolved.try_into().ok());
     let question = Question {
         agent: &event.agent,
         tool: &event.tool,
         args: &args,
         labels: &event.labels,
+        resolved: resolved.as_ref(),
         agent_path: event.context.as_ref().map_or(&[], |context| &context.agent_path),
         declared: &declared,
         autonomy_cap: inputs.autonomy_cap().to_core(),
@@ -167,6 +173,9 @@ fn new_judgement(policy: &Policy, event: &AuditEvent) -> Result<(Judgement, Stri
         Decision::Deny(denial) => (Judgement::Deny, denial.rule),
         Decision::Read => (Judgement::Allow, String::new()),
         Decision::Guard(guard) => match guard.handling {
+            Handling::Approval if let Some(offer) = guard.offers.first() => {
+                (Judgement::MayStand(guard.quorum.clone()), offer.scope.rule.clone())
+            }
             Handling::Approval => (Judgement::Needs(guard.quorum), guard.rule),
             Handling::Proposal(_) => (Judgement::Propose(guard.quorum), guard.rule),
             Handling::Unattended => (Judgement::Allow, guard.rule),

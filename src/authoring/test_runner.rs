@@ -10,6 +10,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 use arc_swap::ArcSwap;
 use parking_lot::Mutex;
 use sayso_core::{
+    approval::{self, Approval},
     call::{Call, CallContext, Declared, Person, Requester, Subject},
     policy::{Policy, Sources},
     time::{Span, Time},
@@ -18,10 +19,10 @@ use serde::Serialize;
 use serde_json::Value;
 use tempfile::TempDir;
 
-use super::cases::{Action, Check, Expected, File, Reply, Scenario};
+use super::cases::{Action, Approve, Check, Expected, ExpectedCheck, File, Reply, Scenario};
 use crate::{
     audit::Journal,
-    gate::{Answer, Gate},
+    gate::{Answer, Change, Decision, Gate, Recorded, Stand},
     identity::{Caller, Kind, SigningKey},
     proto::{ApprovalState, Outcome, Reason, Verdict, words::Enum},
     store::{Clock, Purpose, Replica, Scripted},
@@ -74,6 +75,8 @@ struct Runner {
     journal: Arc<Journal>,
     time: Arc<Mutex<Time>>,
     reached: BTreeSet<String>,
+    /// The id of the approval that the story last saw pending.
+    held: Option<String>,
     folder: TempDir,
 }
 
@@ -107,6 +110,7 @@ pub async fn run(named: &Path) -> Result<SuiteResult> {
         *runner.time.lock() = case.value.now.or(file.now).unwrap_or(Time::UNIX_EPOCH + Span::seconds(DEFAULT_TIME));
         let scenario = Scenario::of(case, index).map_err(|mistake| mistake.in_file(path))?;
         let gate = if scenario.is_story { runner.gate(&index.to_string())? } else { shared.clone() };
+        runner.held = None;
         let mut failures = Vec::new();
         for (line, action) in scenario.actions {
             let failure = runner
@@ -147,7 +151,7 @@ impl Runner {
         let journal = Arc::new(Journal::open(&folder.path().join("audit"))?);
         let policy = Arc::new(ArcSwap::from_pointee(policy));
         let key = Arc::new(ArcSwap::from_pointee(key));
-        Ok(Self { agent, policy, key, journal, time: Arc::default(), reached: BTreeSet::new(), folder })
+        Ok(Self { agent, policy, key, journal, time: Arc::default(), reached: BTreeSet::new(), held: None, folder })
     }
 
     fn gate(&self, name: &str) -> Result<Arc<Gate>> {
@@ -166,7 +170,8 @@ impl Runner {
 
     async fn run_action(&mut self, gate: &Arc<Gate>, action: Action, is_story: bool) -> Result<Option<Failure>> {
         match action {
-            Action::Check(check, expected, rule) => self.check(gate, check, (expected, rule), is_story).await,
+            Action::Check(check, expected) => self.check(gate, check, expected, is_story).await,
+            Action::Approve(approve, expected) => self.approve(gate, approve, expected).await,
             Action::Reply(reply, expected) => self.reply(gate, reply, expected).await,
             Action::Wait(span) => {
                 *self.time.lock() += span.0;
@@ -179,7 +184,7 @@ impl Runner {
         &mut self,
         gate: &Arc<Gate>,
         check: Check,
-        (Expected(word), rule): (Expected, Option<String>),
+        ExpectedCheck { answer: Expected(word), rule, approval }: ExpectedCheck,
         is_story: bool,
     ) -> Result<Option<Failure>> {
         let args_json = match check.args {
@@ -211,6 +216,9 @@ impl Runner {
         }
         self.reached.extend(steps.iter().filter_map(|step| step.reached.clone()));
 
+        let pending = answer.attachments.approval.as_ref().map(|shown| &shown.approval).filter(|one| is_pending(one));
+        self.held = pending.map(|one| one.id.clone()).or(self.held.take());
+
         let answer = answer.receipt.event();
         let verdict = match answer.verdict {
             Verdict::Allow | Verdict::WouldAllow => "allow",
@@ -222,50 +230,80 @@ impl Runner {
         let is_named = word == reason || (word == verdict && Reason::from(answer.reason) != Reason::UnknownTool);
         let passes = is_named && rule.as_ref().is_none_or(|rule| *rule == answer.rule);
         let by = |rule: &str| if rule.is_empty() { String::new() } else { format!(" by the rule `{rule}`") };
-        Ok((!passes).then(|| Failure {
-            line: 0,
-            about,
-            expected: word + &by(&rule.unwrap_or_default()),
-            actual: format!("{verdict} ({reason}){}", by(&answer.rule)),
-            because: steps
-                .into_iter()
-                .find(|step| step.decided)
-                .map(|step| format!("{}: {}", step.name, step.detail))
-                .unwrap_or_default(),
-        }))
+        let (expected, actual) = if !passes {
+            (word + &by(&rule.unwrap_or_default()), format!("{verdict} ({reason}){}", by(&answer.rule)))
+        } else if let Some(difference) = approval.and_then(|approval| approval.difference(pending)) {
+            difference
+        } else {
+            return Ok(None);
+        };
+        // What an approval is like comes from every rule that matched.
+        let causes = steps.iter().filter(|step| step.decided || (passes && step.reached.is_some()));
+        let because = causes.map(|step| format!("{}: {}", step.name, step.detail)).collect::<Vec<_>>().join("; ");
+        Ok(Some(Failure { line: 0, about, expected, actual, because }))
     }
 
-    async fn reply(&self, gate: &Gate, reply: Reply, Expected(word): Expected) -> Result<Option<Failure>> {
+    async fn approve(&mut self, gate: &Arc<Gate>, approve: Approve, expected: Expected) -> Result<Option<Failure>> {
+        let approval_id = self.held.clone().context("there is no call to approve; put a check that is held first")?;
+        let approver = person(&approve.subject, &approve.groups, true).context("the approver's subject is empty")?;
+        let message = String::new();
+        let recorded = if let Some(arguments) = approve.set {
+            let change = Change { approval_id, patch_json: Value::Object(arguments).to_string(), message };
+            gate.change(&frontend(), approver, change).await?
+        } else {
+            let stand =
+                approve.duration.map(|duration| Stand { duration: duration.0, calls: approve.calls.map(u32::from) });
+            let decision = Decision { approval_id, approves: true, message, stand };
+            gate.record(&frontend(), approver, Answer::Decisions(vec![decision])).await?
+        };
+        // After a change, the next vote is for the changed call.
+        self.held = recorded.approvals.first().map(|shown| shown.approval.id.clone()).or(self.held.take());
+        Ok(unexpected(recorded, expected, format!("the approval of {}", approve.subject)))
+    }
+
+    async fn reply(&self, gate: &Gate, reply: Reply, expected: Expected) -> Result<Option<Failure>> {
         // The clock moves on first, because a reply counts only for approvals that were raised before it.
         *self.time.lock() += Span::milliseconds(1);
         let about = format!("{:?} from {}", reply.text, reply.subject);
         let send_time = *self.time.lock();
         let sender = person(&reply.subject, &reply.groups, true).context("the reply's subject is empty")?;
         let conversation = reply.conversation.unwrap_or_else(|| CONVERSATION.into());
-        let frontend = Caller { kind: Kind::Approver, credential: "test".into() };
         let recorded = gate
-            .record(&frontend, sender, Answer::Reply { conversation, text: reply.text, send_time, shown: None })
+            .record(&frontend(), sender, Answer::Reply { conversation, text: reply.text, send_time, shown: None })
             .await?;
         *self.time.lock() += Span::milliseconds(1);
-        let (outcome, detail) = match recorded.outcome {
-            Outcome::Recorded => (
-                "recorded",
-                recorded
-                    .approvals
-                    .first()
-                    .map(|shown| ApprovalState::from(shown.approval.state).word())
-                    .unwrap_or_default(),
-            ),
-            Outcome::NotADecision => ("not_a_decision", "an ordinary message".into()),
-            Outcome::Refused | Outcome::Unspecified => ("refused", Reason::from(recorded.reason).word()),
-        };
-        let passes = [outcome, &detail].contains(&word.as_str());
-        Ok((!passes).then(|| Failure {
-            line: 0,
-            about,
-            expected: word,
-            actual: format!("{outcome} ({detail})"),
-            because: recorded.message,
-        }))
+        Ok(unexpected(recorded, expected, about))
     }
+}
+
+fn frontend() -> Caller {
+    Caller { kind: Kind::Approver, credential: "test".into() }
+}
+
+fn is_pending(approval: &Approval) -> bool {
+    approval.state == approval::ApprovalState::Pending
+}
+
+/// The failure, if a person's answer did not have the expected outcome.
+fn unexpected(recorded: Recorded, Expected(word): Expected, about: String) -> Option<Failure> {
+    let (outcome, detail) = match recorded.outcome {
+        Outcome::Recorded => (
+            "recorded",
+            recorded
+                .approvals
+                .first()
+                .map(|shown| ApprovalState::from(shown.approval.state).word())
+                .unwrap_or_default(),
+        ),
+        Outcome::NotADecision => ("not_a_decision", "an ordinary message".into()),
+        Outcome::Refused | Outcome::Unspecified => ("refused", Reason::from(recorded.reason).word()),
+    };
+    let passes = [outcome, &detail].contains(&word.as_str());
+    (!passes).then(|| Failure {
+        line: 0,
+        about,
+        expected: word,
+        actual: format!("{outcome} ({detail})"),
+        because: recorded.message,
+    })
 }

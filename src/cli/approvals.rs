@@ -6,7 +6,7 @@ use chrono::Utc;
 use super::{
     Exit,
     connection::{Connection, Credential},
-    display::{approval, json, output, words},
+    display::{approval, json, list, output, standing, words},
     filter_arg::FilterArg,
     lookup::{self, ApprovalRef},
     watch,
@@ -68,7 +68,7 @@ async fn list(args: List, json: bool) -> Result<()> {
         output::note(if states.is_empty() { "No open approvals." } else { "No approvals." });
         Ok(())
     } else {
-        output::print(&approval::list(&approvals, Utc::now()))
+        output::print(&list::render(&approvals, Utc::now()))
     }
 }
 
@@ -79,6 +79,9 @@ async fn show(args: Show, json: bool) -> Result<()> {
             output::print(&json::line(&GetApprovalResponse { approval: Some(found) })?)?;
         } else {
             output::print(&approval::card(&found, Utc::now()))?;
+            if let Some(offer) = standing::offer(&found) {
+                output::print(&format!("\n{offer}"))?;
+            }
         }
     }
     Ok(())

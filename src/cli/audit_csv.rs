@@ -9,7 +9,8 @@ use crate::{
     proto::{AuditEvent, EventKind, Level, Reason, Verdict},
 };
 
-fn cells(event: &AuditEvent) -> [(&'static str, String); 20] {
+fn cells(event: &AuditEvent) -> [(&'static str, String); 22] {
+    let scope = event.standing_approval.as_ref().map(|standing| serde_json::json!(standing.scope).to_string());
     [
         ("time", display::time(event.time)),
         ("sequence", event.sequence.to_string()),
@@ -34,6 +35,8 @@ fn cells(event: &AuditEvent) -> [(&'static str, String); 20] {
             "labels",
             if event.labels.is_empty() { String::new() } else { text(&serde_json::json!(event.labels).to_string()) },
         ),
+        ("standing_approval_ids", text(&event.standing_approval_ids.join(" "))),
+        ("scope", text(&scope.unwrap_or_default())),
     ]
 }
 

@@ -9,7 +9,7 @@ use super::{
     history::{AuditRange, each_event},
 };
 use crate::{
-    approvers::report::{self, Report, ReportBuilder, ToolStats},
+    approvers::report::{self, RememberCandidate, Report, ReportBuilder, ToolStats},
     proto::GetPolicyRequest,
 };
 
@@ -29,27 +29,53 @@ fn duration(seconds: Option<f64>) -> String {
     }
 }
 
+fn suggestion(RememberCandidate { tool, saved, out_of, unwanted, rule }: &RememberCandidate) -> String {
+    let title = paint(GOOD, format!("{tool} could use `remember`:"));
+    let warning = match unwanted {
+        0 => String::new(),
+        _ => paint(WAITING, format!(" It would also have run {unwanted} that people rejected or changed.")),
+    };
+    format!(
+        "\n{title} had each approval been allowed to stand, it would have saved {saved} of {out_of} questions.{warning}\n\
+         Put this under `rules`:\n  {rule}"
+    )
+}
+
 fn render(report: &Report) -> String {
     if report.tools.is_empty() {
         return "No call has been held.".into();
     }
     let cells = |row: &ToolStats| {
-        let [held, approved, rejected, expired, failed, too_fast] =
-            [row.held, row.approved, row.rejected, row.expired, row.failed, row.too_fast]
+        let [held, approved, rejected, changed, expired, covered, failed, too_fast] =
+            [row.held, row.approved, row.rejected, row.changed, row.expired, row.covered, row.failed, row.too_fast]
                 .map(|count| count.to_string());
         [
             row.tool.clone(),
             held,
             approved,
             rejected,
+            changed,
             expired,
+            covered,
             duration(row.median_seconds),
             duration(row.p90_seconds),
             failed,
             too_fast,
         ]
     };
-    let titles = ["TOOL", "HELD", "APPROVED", "REJECTED", "EXPIRED", "MEDIAN", "P90", "FAILED AFTER", "TOO FAST"];
+    let titles = [
+        "TOOL",
+        "HELD",
+        "APPROVED",
+        "REJECTED",
+        "CHANGED",
+        "EXPIRED",
+        "COVERED",
+        "MEDIAN",
+        "P90",
+        "FAILED AFTER",
+        "TOO FAST",
+    ];
     let mut lines = vec![table(titles, report.tools.iter().map(cells)), String::new()];
     lines.extend(report.earned.is_empty().then(|| {
         "No tool has earned `unattended`: that takes 52 or more unhurried approvals, and next to no other outcome."
@@ -65,6 +91,7 @@ fn render(report: &Report) -> String {
         ));
         lines.push(format!("Put this under `rules`, narrowed with `when` if you can:\n  {}", earned.rule));
     }
+    lines.extend(report.remember.iter().map(suggestion));
     if !report.too_fast.is_empty() {
         lines.push(format!("\n{}", paint(WAITING, "The latest approvals that came too fast to have been read:")));
         let cells = report.too_fast.iter().map(|vote| {

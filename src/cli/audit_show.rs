@@ -10,9 +10,12 @@ use super::{
     lookup::{self, ApprovalRef},
 };
 use crate::{
-    approvers::{card, diff, effects},
+    approvers::{diff, effects},
     proto::{self, AuditEvent, EventKind, Level, Reason, StreamAuditRequest, Verdict},
 };
+
+/// How much of a covered call's arguments fits a cell of the timeline.
+const COVERED_ARGS_CHARS: usize = 200;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -31,7 +34,9 @@ pub async fn run(args: Args, json: bool) -> Result<Exit> {
         Err(_) => {
             ensure!(!args.id.trim().is_empty(), "the id is empty");
             events = read(&client, StreamAuditRequest { decision_id: args.id.clone(), ..Default::default() }).await?;
-            events.iter().map(|event| event.approval_id.clone()).find(|id| !id.is_empty())
+            // A standing approval's story is that of another call, the one that a person was asked about.
+            let own = events.iter().filter(|event| event.standing_approval_ids.is_empty());
+            own.map(|event| event.approval_id.clone()).find(|id| !id.is_empty())
         }
     };
     if let Some(approval_id) = approval_id {
@@ -83,8 +88,17 @@ fn markdown(call: &AuditEvent, events: &[AuditEvent]) -> String {
         ("Agent", code(&[vec![call.agent.clone()], context.agent_path].concat().join(" > "))),
         ("Conversation", code(&call.conversation)),
         ("Labels", code(&effects::labels(&call.labels).join(" "))),
-        ("Approval", code(&call.approval_id)),
-        ("Needed", call.quorum.map(|quorum| card::quorum(quorum).to_string()).unwrap_or_default()),
+        match &call.standing_approval_ids[..] {
+            [] => ("Approval", code(&call.approval_id)),
+            ids => ("Standing approvals", code(&ids.join(" "))),
+        },
+        (
+            "Needed",
+            call.quorum
+                .as_ref()
+                .map(|quorum| escape::text(&quorum.to_core().to_string()).to_string())
+                .unwrap_or_default(),
+        ),
         ("Policy", code(&call.policy_version)),
         ("The model's own words", code(&context.justification)),
     ];
@@ -110,11 +124,17 @@ fn markdown(call: &AuditEvent, events: &[AuditEvent]) -> String {
 }
 
 fn detail(event: &AuditEvent) -> String {
+    let phrases = event.standing_approval.iter().flat_map(|standing| &standing.scope);
+    let scope: Vec<_> = phrases.map(|phrase| code(&escape::quoted(phrase))).collect();
+    // A later call that ran under this approval has arguments of its own.
+    let is_covered = !event.standing_approval_ids.is_empty();
     let parts = [
         word::<Verdict>(event.verdict).replace('_', " "),
         word::<Reason>(event.reason).replace('_', " "),
         if event.rule.is_empty() { String::new() } else { format!("rule {}", code(&event.rule)) },
         event.succeeded.map_or("", |succeeded| if succeeded { "succeeded" } else { "failed" }).into(),
+        if scope.is_empty() { String::new() } else { format!("scope {}", scope.join(" ")) },
+        if is_covered { code(&escape::truncate(&event.args_json, COVERED_ARGS_CHARS)) } else { String::new() },
         code(&event.message),
     ];
     parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(", ")

@@ -109,17 +109,19 @@ pub async fn run(args: Args, json: bool) -> Result<Exit> {
 
 fn render(event: &AuditEvent) -> String {
     let style = match (event.kind(), event.verdict()) {
-        (_, Verdict::Allow) | (EventKind::ApprovalGiven | EventKind::ApprovalUsed, _) => GOOD,
-        (EventKind::Checked, Verdict::ApprovalRequired) | (EventKind::ApprovalRequested, _) => WAITING,
+        (_, Verdict::Allow)
+        | (EventKind::ApprovalGiven | EventKind::ApprovalUsed | EventKind::StandingApprovalCreated, _) => GOOD,
+        (EventKind::Checked, Verdict::ApprovalRequired)
+        | (EventKind::ApprovalRequested | EventKind::ApprovalReminded, _) => WAITING,
         (EventKind::Checked, Verdict::Deny)
         | (EventKind::ApprovalRejected | EventKind::DecisionRefused | EventKind::GrantRefused, _)
         | (EventKind::PolicyRefused | EventKind::AccessRefused | EventKind::FreezeCreated, _) => BAD,
         _ => STRONG,
     };
     let is_check = event.verdict() != Verdict::Unspecified;
-    // Without an approval's id, only the decision's id links an allowed call to its result.
-    let tells_of_a_grant =
-        event.approval_id.is_empty() && (event.reason() == Reason::Unattended || event.succeeded.is_some());
+    // Without an approval of its own, only the decision's id links an allowed call to its result.
+    let tells_of_a_grant = !event.standing_approval_ids.is_empty()
+        || (event.approval_id.is_empty() && (event.reason() == Reason::Unattended || event.succeeded.is_some()));
     let fields = [
         ("verdict", word::<Verdict>(event.verdict)),
         ("tool", event.tool.clone()),
@@ -142,6 +144,13 @@ fn render(event: &AuditEvent) -> String {
         format!("{} {}", paint(FAINT, display::time(event.time)), paint(style, word::<EventKind>(event.kind)));
     for (name, value) in fields.iter().filter(|(_, value)| !value.is_empty()) {
         let _ = write!(line, " {FAINT}{name}={FAINT:#}{}", escape::word(value));
+    }
+    // The first standing approval is the event's `approval`.
+    for id in event.standing_approval_ids.iter().skip(1) {
+        let _ = write!(line, " {FAINT}also_under={FAINT:#}{}", escape::word(id));
+    }
+    for phrase in event.standing_approval.iter().flat_map(|standing| &standing.scope) {
+        let _ = write!(line, " {FAINT}scope={FAINT:#}{}", escape::quoted(phrase));
     }
     // The prefix keeps a label named `verdict` from passing for that field.
     for label in effects::brief_labels(&event.labels) {

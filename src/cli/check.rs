@@ -12,13 +12,14 @@ use super::{
     Exit,
     connection::{Connection, Credential},
     display::{
-        BAD, Fields, GOOD, STRONG, WAITING, escape, json, output, paint,
+        self, BAD, Fields, GOOD, STRONG, WAITING, escape, json, output, paint,
+        standing::Bounds,
         words::{parser, word},
     },
     label_arg::LabelArg,
 };
 use crate::{
-    approvers::effects,
+    approvers::{card::Offer, effects},
     proto::{
         Approval, Autonomy, CallContext, CheckToolRequest, CheckToolResponse, ExplainCheckRequest, Level, Mode,
         Preview, Reason, Role, ToolMetadata, Verdict, check_tool_request::Requester,
@@ -153,6 +154,7 @@ impl Args {
             None => self.subject.clone().filter(|subject| !subject.is_empty()).map(Requester::Subject),
         };
         Ok(CheckToolRequest {
+            resolved: None,
             tool: self.tool.clone(),
             args_json: arguments(&self.args_json)?,
             requester,
@@ -167,7 +169,7 @@ impl Args {
             preview: (preview != Preview::default()).then_some(preview),
             resume_state: Vec::new(),
             autonomy_cap: self.autonomy_cap.unwrap_or_default(),
-            labels: self.label.labels(),
+            labels: self.label.labels()?,
         })
     }
 }
@@ -188,11 +190,18 @@ pub fn arguments(typed: &str) -> Result<String> {
 /// Prints only at a terminal, because captured output may go to a model, which is never told how to approve.
 fn tell_how_to_approve(approval: &Approval, connection: &Connection) {
     if io::stderr().is_terminal() {
-        let is_own = approval.quorum.is_some_and(|quorum| quorum.requester);
+        let is_own = approval.quorum.as_ref().is_some_and(|quorum| quorum.requester);
         let subject = if is_own { escape::shell(&approval.requester) } else { "APPROVER".into() };
         let id = escape::shell(&approval.id);
         let command = format!("sayso approve {id} --subject {subject}{}", connection.approver_flags());
-        output::note(&format!("To approve it:\n  {}", paint(STRONG, command)));
+        output::note(&format!("To approve it:\n  {}", paint(STRONG, &command)));
+        if let Some(offer) = Offer::of(approval) {
+            let command = format!("{command} --for {}", display::duration(Bounds::of(&offer).duration));
+            output::note(&format!(
+                "To see which later calls it could cover too, and allow them:\n  {}",
+                paint(STRONG, command)
+            ));
+        }
     }
 }
 
@@ -220,9 +229,15 @@ pub fn headline(verdict: Verdict, reason: i32) -> String {
 fn render(response: &CheckToolResponse) -> String {
     let mut fields = Fields::new(10);
     fields.exact("effects", &effects::escaped_lines(&response.effects).join("\n"));
-    fields.prose("message", &escape::text(&response.message)).prose("rule", &escape::text(&response.rule));
+    // The message ends with a changed call's arguments. They get a field of their own, which keeps every space.
+    let changed = response.approval.as_ref().map_or("", |approval| &approval.changed_args_json);
+    let message = response.message.strip_suffix(changed).unwrap_or(&response.message).trim_end();
+    fields.prose("message", &escape::text(message)).exact("new args", &escape::text(changed));
+    fields.prose("rule", &escape::text(&response.rule));
+    fields.prose("standing", &escape::text(&response.standing_approval_ids.join(" ")));
     if let Some(approval) = &response.approval {
         fields.prose("approval", &format!("{} (code {})", escape::word(&approval.id), escape::word(&approval.code)));
+        fields.prose("awaits", &escape::text(&display::approval::others_awaited(approval).unwrap_or_default()));
         fields.exact("labels", &effects::labels(&approval.labels).join("\n"));
     }
     if let Some(wait) = response.retry_after {

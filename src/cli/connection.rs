@@ -20,7 +20,7 @@ use crate::{
 pub struct Connection {
     /// The sidecar, as host:port or unix:///path [default: $SAYSO_SOCKET, or the state folder's socket]
     #[arg(long, env = "SAYSO_ADDRESS", value_parser = Address::parse)]
-    address: Option<Address>,
+    pub address: Option<Address>,
     /// A file that holds the token to send [default: on a socket, the right one from the state folder]
     #[arg(long, env = "SAYSO_TOKEN_FILE", value_name = "FILE")]
     token_file: Option<PathBuf>,
@@ -34,7 +34,7 @@ pub struct Connection {
     #[arg(long, env = "SAYSO_ALLOW_PLAINTEXT")]
     allow_plaintext: bool,
     #[command(flatten)]
-    state_dir: StateDirArg,
+    pub state_dir: StateDirArg,
 }
 
 impl Connection {

@@ -13,7 +13,7 @@ use super::{
     Exit,
     display::{GOOD, STRONG, escape, output, paint},
 };
-use crate::authoring::{init, test_runner::tests_of};
+use crate::authoring::{init, preset, test_runner::tests_of};
 
 const POLICY: &str = "policy.yaml";
 const PLACEHOLDER: &str = "you@example.com";
@@ -28,10 +28,26 @@ pub struct Args {
     /// Goes before each tool's name, as with `sayso mcp --prefix`
     #[arg(long, value_name = "TEXT", requires = "manifest")]
     prefix: Option<String>,
+    /// Write a ready-made policy
+    #[arg(long, value_name = "NAME", conflicts_with = "manifest")]
+    preset: Option<Preset>,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Preset {
+    /// For coding agents, behind `sayso hook`
+    Coding,
 }
 
 pub fn run(args: Args, json: bool) -> Result<Exit> {
-    let starter = init::generate(args.manifest.as_deref(), &args.prefix.unwrap_or_default(), &args.subject)?;
+    let starter = match args.preset {
+        Some(Preset::Coding) => {
+            init::check_admin(&args.subject)?;
+            let [policy, tests] = preset::coding(&args.subject);
+            init::StarterFiles { policy, tests, levels: Vec::new(), raised: Vec::new() }
+        }
+        None => init::generate(args.manifest.as_deref(), &args.prefix.unwrap_or_default(), &args.subject)?,
+    };
     let files = [(PathBuf::from(POLICY), &starter.policy), (tests_of(Path::new(POLICY)), &starter.tests)];
     for (path, _) in &files {
         ensure!(
@@ -52,8 +68,11 @@ pub fn run(args: Args, json: bool) -> Result<Exit> {
         .map(|()| Exit::Ok);
     }
     let count = |wanted: Level| format!("{} {wanted}", starter.levels.iter().filter(|level| **level == wanted).count());
-    let tools = [Level::Read, Level::Confirm, Level::Destructive].map(count).join(", ");
-    output::print(&format!("{} {POLICY} and {}; tools: {tools}", paint(GOOD, "wrote"), files[1].0.display()))?;
+    let tools = match args.preset {
+        Some(_) => String::new(),
+        None => format!("; tools: {}", [Level::Read, Level::Confirm, Level::Destructive].map(count).join(", ")),
+    };
+    output::print(&format!("{} {POLICY} and {}{tools}", paint(GOOD, "wrote"), files[1].0.display()))?;
     if !starter.raised.is_empty() {
         output::print(&format!(
             "Raised to confirm, since their names say that they write: {}",

@@ -1,6 +1,6 @@
 //! The `--label` flag of the commands that make checks.
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use sayso_core::call::Labels;
 
 #[derive(clap::Args)]
@@ -11,8 +11,12 @@ pub struct LabelArg {
 }
 
 impl LabelArg {
-    pub fn labels(&self) -> Labels {
-        self.label.iter().cloned().collect()
+    pub fn labels(&self) -> Result<Labels> {
+        let mut labels = Labels::new();
+        for (name, value) in &self.label {
+            ensure!(labels.insert(name.clone(), value.clone()).is_none(), "--label {name:?} is given twice");
+        }
+        Ok(labels)
     }
 }
 

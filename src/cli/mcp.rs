@@ -23,8 +23,11 @@ use crate::agents::mcp::{self, Settings, Target};
 #[command(group = clap::ArgGroup::new("server").required(true))]
 pub struct Args {
     /// Who the calls are made for
-    #[arg(long, env = "SAYSO_SUBJECT", required_unless_present = "list_tools")]
+    #[arg(long, env = "SAYSO_SUBJECT", required_unless_present_any = ["list_tools", "requester_token_file"])]
     subject: Option<String>,
+    /// A file with that person's JWT, which is read for each call and verified by the sidecar. It replaces --subject
+    #[arg(long, env = "SAYSO_REQUESTER_TOKEN_FILE", value_name = "FILE")]
+    requester_token_file: Option<PathBuf>,
     /// How long a held call waits for its answer. Keep it under the client's own time-out
     #[arg(long, value_name = "DURATION", default_value = "45s", value_parser = humantime::parse_duration)]
     wait: Duration,
@@ -73,10 +76,11 @@ pub async fn run(args: Args, json: bool) -> Result<Exit> {
     args.log.start(json);
     let target = match &args.url {
         // The URL is checked here because clap's error would quote it, and it may hold a key.
-        Some(url) => Target::Url(
-            safe_url(url).map_err(anyhow::Error::msg).context("--url")?,
-            args.header_file.as_deref().map(headers).transpose()?.unwrap_or_default(),
-        ),
+        Some(url) => Target::Url {
+            url: safe_url(url).map_err(anyhow::Error::msg).context("--url")?,
+            headers: args.header_file.as_deref().map(headers).transpose()?.unwrap_or_default(),
+            header_file: args.header_file,
+        },
         None => Target::Command(args.command),
     };
     if args.list_tools {
@@ -92,10 +96,11 @@ pub async fn run(args: Args, json: bool) -> Result<Exit> {
     }
     let settings = Settings {
         subject: args.subject.unwrap_or_default(),
+        requester_token_file: args.requester_token_file,
         conversation: args.conversation,
         prefix: args.prefix,
         wait: args.wait,
-        labels: args.label.labels(),
+        labels: args.label.labels()?,
     };
     mcp::run(settings, Client::connect_lazy(args.connection.options(Credential::Agent)?)?, target)
         .await

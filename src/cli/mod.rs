@@ -1,5 +1,6 @@
 //! The `sayso` command. Each subcommand has a file that parses, calls and prints.
 
+mod answer;
 mod approvals;
 mod approve;
 mod audit_csv;
@@ -7,6 +8,7 @@ mod audit_report;
 mod audit_show;
 mod audit_tail;
 mod audit_verify;
+mod change;
 mod chat;
 mod check;
 mod connection;
@@ -31,6 +33,8 @@ mod policy_replay;
 mod policy_test;
 mod reject;
 mod serve;
+mod setup;
+mod standing;
 mod status;
 mod store_arg;
 mod watch;
@@ -71,10 +75,15 @@ enum Command {
     /// List, show or watch held calls
     #[command(subcommand)]
     Approvals(approvals::Command),
+    /// Wait for held calls, and answer each with one key
+    Answer(answer::Args),
     /// Show held calls, then approve them
     Approve(approve::Args),
     /// Reject held calls
     Reject(reject::Args),
+    /// List or revoke the approvals that cover later calls too
+    #[command(subcommand)]
+    Standing(standing::Command),
     /// Print a one-time link to the console
     Console(console::Args),
     /// Ask people in Slack
@@ -83,6 +92,8 @@ enum Command {
     GoogleChat(Box<chat::GoogleChat>),
     /// Guard an MCP server, as a proxy in front of it
     Mcp(Box<mcp::Args>),
+    /// Put Sayso in front of a coding agent: its policy, its hooks and a test call
+    Setup(Box<setup::Args>),
     /// Guard a coding agent, as its hook
     #[command(subcommand)]
     Hook(hook::Command),
@@ -172,8 +183,10 @@ pub fn run() -> ExitCode {
         Command::Serve(args) => serve::run(*args, json),
         Command::Check(args) => block_on(check::run(*args, json)),
         Command::Approvals(command) => block_on(approvals::run(command, json)),
+        Command::Answer(args) => block_on(answer::run(args, json)),
         Command::Approve(args) => block_on(approve::run(args, json)),
         Command::Reject(args) => block_on(reject::run(args, json)),
+        Command::Standing(command) => block_on(standing::run(command, json)),
         Command::Audit(Audit::Tail(args)) => block_on(audit_tail::run(*args, json)),
         Command::Audit(Audit::Verify(args)) => audit_verify::run(args, json),
         Command::Policy(Policy::Check(args)) => policy_check::run(args, json),
@@ -186,6 +199,7 @@ pub fn run() -> ExitCode {
         Command::Slack(args) => block_on(chat::slack(*args, json)),
         Command::GoogleChat(args) => block_on(chat::google_chat(*args, json)),
         Command::Mcp(args) => block_on_single_thread(mcp::run(*args, json)),
+        Command::Setup(args) => block_on_single_thread(setup::run(*args, json)),
         Command::Hook(command) => block_on_single_thread(hook::run(command)),
         Command::ExecServer { command } => Err(exec_server(&command)),
         Command::Init(args) => init::run(args, json),

@@ -57,6 +57,8 @@ fn render(replay: &Replay) -> String {
         let heading = match change.kind {
             ChangeKind::Allowed => paint(BAD, "Newly allowed, with nobody asked"),
             ChangeKind::Approvable => paint(BAD, "Newly allowed, once approved"),
+            ChangeKind::MayStand => paint(BAD, "An approval may newly stand"),
+            ChangeKind::NoLongerStands => paint(WAITING, "An approval may no longer stand"),
             ChangeKind::OtherPeople => paint(WAITING, "Approved by other people"),
             ChangeKind::Held => paint(WAITING, "Newly held"),
             ChangeKind::Proposed => paint(WAITING, "Only proposed"),

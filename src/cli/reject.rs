@@ -21,7 +21,7 @@ pub struct Args {
     /// What to tell the agent
     #[arg(long, value_name = "TEXT")]
     message: Option<String>,
-    /// Reject each open approval in --conversation that the subject raised or may approve
+    /// Reject each open approval in --conversation that the subject raised or may approve, and end their standing approvals there
     #[arg(long, requires = "conversation", conflicts_with = "names")]
     all: bool,
     /// Look in this conversation alone

@@ -16,6 +16,7 @@ use super::{
     filter_arg::FilterArg,
 };
 use crate::{
+    approvers::card::masked_arguments,
     client::{Failure, REMEMBER_APPROVALS_FOR},
     proto::{self, Approval, ApprovalFilter, ApprovalState, WatchApprovalsRequest},
 };
@@ -49,8 +50,16 @@ struct Watch {
     last_reported: HashMap<String, (Progress, Instant)>,
 }
 
-/// An approval's state, its number of votes, and whether it has a result.
-type Progress = (i32, usize, bool);
+/// What makes a change worth reporting.
+#[derive(Clone, Copy, PartialEq)]
+struct Progress {
+    state: i32,
+    votes: usize,
+    has_result: bool,
+    reminders: u32,
+    may_step_in: bool,
+    stands: bool,
+}
 
 pub async fn run(args: Args, json: bool) -> Result<()> {
     let client = args.connection.open(Credential::Approver).await?;
@@ -99,7 +108,14 @@ impl Watch {
         if self.last_reported.len() == self.last_reported.capacity() {
             self.last_reported.retain(|_, (_, time)| time.elapsed() < REMEMBER_APPROVALS_FOR);
         }
-        let now = (changed.state, changed.votes.len(), changed.result.is_some());
+        let now = Progress {
+            state: changed.state,
+            votes: changed.votes.len(),
+            has_result: changed.result.is_some(),
+            reminders: changed.reminders,
+            may_step_in: changed.may_step_in,
+            stands: changed.stands,
+        };
         let before = self.last_reported.insert(changed.id.clone(), (now, Instant::now())).map(|(before, _)| before);
         before != Some(now) && (self.states.is_empty() || self.states.contains(&changed.state))
     }
@@ -111,9 +127,8 @@ fn without_secrets(approval: Approval) -> Approval {
     if !approval.holds_secret {
         return approval;
     }
-    let args_json = if approval.masked_args_json.is_empty() { &approval.args_json } else { &approval.masked_args_json };
     Approval {
-        args_json: args_json.clone(),
+        args_json: masked_arguments(&approval).to_owned(),
         args_hash: String::new(),
         preview: None,
         // An effect may respell a secret, as when it resolves a path, and masking then misses it.
@@ -150,5 +165,16 @@ fn line(changed: &Approval) -> String {
     let result = changed.result.as_ref().map_or("", |result| if result.succeeded { "  succeeded" } else { "  failed" });
     let mut cells = vec![format!("{time}  {id}  {code}  {state}  {tool}  {requester}  {conversation}{result}")];
     cells.extend(approval::effects_and_labels(changed).into_iter().filter(|cell| !cell.is_empty()));
+    if let Some(people) = approval::others_awaited(changed) {
+        cells.push(format!("waiting for {}", escape::text(&people)));
+    }
+    let is_pending = changed.state() == ApprovalState::Pending;
+    let news = [
+        (is_pending && changed.may_step_in, "stand-ins may answer".to_owned()),
+        (is_pending && changed.reminders > 0, format!("reminder {}", changed.reminders)),
+        (changed.stands, "allowed to stand".to_owned()),
+        (!changed.changed_to_id.is_empty(), format!("into {}", escape::word(&changed.changed_to_id))),
+    ];
+    cells.extend(news.into_iter().filter(|(applies, _)| *applies).map(|(_, words)| format!("({words})")));
     cells.join("  ")
 }

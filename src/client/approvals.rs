@@ -8,7 +8,7 @@ use tonic::Code;
 use super::{Client, Failure};
 use crate::proto::{
     Approval, ApprovalFilter, ApprovalState, CheckToolRequest, CheckToolResponse, GetApprovalRequest,
-    ListApprovalsRequest, Verdict, WatchApprovalsRequest,
+    ListApprovalsRequest, ListStandingApprovalsRequest, StandingApproval, Verdict, WatchApprovalsRequest,
 };
 
 /// How long a client remembers a closed approval: as long as the sidecar does, and an hour more as a margin.
@@ -63,6 +63,20 @@ impl Client {
             page.approvals.into_iter().for_each(&mut each);
             if page.next_page_token.is_empty() {
                 return Ok(());
+            }
+            request.page_token = page.next_page_token;
+        }
+    }
+
+    /// Returns the standing approvals on every page of a listing.
+    pub async fn standing_approvals(&self, filter: ApprovalFilter) -> Result<Vec<StandingApproval>, Failure> {
+        let mut request = ListStandingApprovalsRequest { filter: Some(filter), ..Default::default() };
+        let mut all = Vec::new();
+        loop {
+            let page = self.call(self.approvals().list_standing_approvals(request.clone())).await?;
+            all.extend(page.standing_approvals);
+            if page.next_page_token.is_empty() {
+                return Ok(all);
             }
             request.page_token = page.next_page_token;
         }

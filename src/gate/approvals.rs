@@ -6,15 +6,17 @@ use std::{
     time::Duration,
 };
 
+use prost::Message;
 use sayso_core::{
-    approval::{Approval, ApprovalState},
+    approval::{Approval, ApprovalState, Standing},
     call::{Subject, limits},
+    policy::Scope,
 };
 use tokio::sync::broadcast;
 
 use super::{Error, Gate, Viewer, events};
 use crate::{
-    proto::EventKind,
+    proto::{self as pb, EventKind},
     store::{Payload, StoreError, View},
 };
 
@@ -25,23 +27,45 @@ const STEP: usize = 512;
 pub struct FullApproval {
     pub approval: Approval,
     pub payload: Payload,
+    /// Where a person has changed the call, its new arguments, for as long as they are kept whole.
+    pub changed_args_json: String,
 }
 
 impl FullApproval {
+    /// How many bytes of names an approval gives of those who may answer it.
+    pub const MAY_ANSWER_BYTES: usize = 4096;
+
+    pub(super) fn new(approval: Approval, payload: Payload) -> Self {
+        Self { approval, payload, changed_args_json: String::new() }
+    }
+
     pub(super) fn load(view: &View, approval: Approval) -> Result<Self, StoreError> {
-        Ok(Self { payload: view.payload(&approval)?, approval })
+        let payload = view.payload(&approval)?;
+        // Only its own agent is told the new arguments: the newest, and none that have run or been refused.
+        let mut newest = None;
+        let mut next = approval.changed_to_id.clone().filter(|_| view.holds_payload_of(&approval));
+        while let Some(id) = next {
+            newest = view.approval(&id)?;
+            next = newest.as_ref().and_then(|changed| changed.changed_to_id.clone());
+        }
+        let newest = newest.filter(|changed| changed.is_open() || changed.state == ApprovalState::Expired);
+        let changed = newest.map(|changed| view.payload(&changed)).transpose()?.filter(|changed| !changed.abridged);
+        Ok(Self { approval, payload, changed_args_json: changed.unwrap_or_default().args_json })
     }
 
     fn abridged(approval: Approval) -> Self {
-        Self { approval, payload: Payload { abridged: true, ..Payload::default() } }
+        Self::new(approval, Payload { abridged: true, ..Payload::default() })
     }
 
     /// Another agent's approval is abridged while its payload is out of reach.
     fn load_or_abridge(view: &View, approval: Approval) -> Result<Self, StoreError> {
-        match view.payload(&approval) {
-            Err(_) if !view.holds_payload_of(&approval) => Ok(Self::abridged(approval)),
-            payload => Ok(Self { payload: payload?, approval }),
+        if view.holds_payload_of(&approval) {
+            return Self::load(view, approval);
         }
+        Ok(match view.payload(&approval) {
+            Ok(payload) => Self::new(approval, payload),
+            Err(_) => Self::abridged(approval),
+        })
     }
 
     /// As many as fit one message. Those that would not fit whole are abridged.
@@ -67,9 +91,22 @@ impl FullApproval {
     }
 
     pub(super) fn wire_size(&self) -> usize {
-        let votes = self.approval.votes.iter().map(|vote| vote.subject.as_str().len() + vote.message.len() + 32);
-        self.payload.wire_size(&self.approval.key) + votes.sum::<usize>()
+        let Approval { key, votes, earlier_rejection, offer, .. } = &self.approval;
+        let votes =
+            votes.iter().chain(earlier_rejection).map(|vote| vote.subject.as_str().len() + vote.message.len() + 32);
+        let offer = offer.iter().map(|offer| scope_size(&offer.scope));
+        let asks_others = key.quorum.parts().next().is_some() || key.quorum.instead.is_some();
+        // A quorum's names are given again in what it waits for, and the requester's both there and in who may answer.
+        let people = 2 * (pb::Quorum::from(&key.quorum).encoded_len() + key.requester.as_str().len());
+        let people = people + if asks_others { 2 * Self::MAY_ANSWER_BYTES } else { 0 };
+        self.payload.wire_size(key) + votes.chain(offer).sum::<usize>() + people + 2 * self.changed_args_json.len()
     }
+}
+
+/// No less than its size on the wire.
+pub(super) fn scope_size(scope: &Scope) -> usize {
+    let texts = scope.phrases.iter().map(|phrase| &phrase.text).chain(&scope.tools).chain([&scope.rule]);
+    texts.map(|text| text.len() + 4).sum::<usize>() + 32
 }
 
 /// Empty fields match everything.
@@ -85,11 +122,18 @@ pub struct ApprovalFilter {
 impl ApprovalFilter {
     fn matches(&self, approval: &Approval) -> bool {
         let key = &approval.key;
-        let fields =
-            [(&self.approval_id, &approval.id), (&self.conversation, &key.conversation), (&self.agent, &key.agent)];
+        self.matches_parts(&approval.id, &key.agent, &key.requester, &key.conversation)
+    }
+
+    pub(super) fn matches_standing(&self, standing: &Standing) -> bool {
+        self.matches_parts(&standing.id, &standing.agent, &standing.requester, &standing.conversation)
+    }
+
+    fn matches_parts(&self, id: &str, agent: &str, requester: &Subject, conversation: &str) -> bool {
+        let fields = [(&self.approval_id, id), (&self.conversation, conversation), (&self.agent, agent)];
         fields.iter().all(|(wanted, found)| wanted.is_empty() || wanted == found)
-            && key.conversation.starts_with(&self.conversation_prefix)
-            && self.requester.as_ref().is_none_or(|requester| *requester == key.requester)
+            && conversation.starts_with(&self.conversation_prefix)
+            && self.requester.as_ref().is_none_or(|wanted| wanted == requester)
     }
 }
 

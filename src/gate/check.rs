@@ -33,7 +33,15 @@ pub struct Checked {
 impl Checked {
     /// For the model and the person.
     pub fn message(&self) -> String {
-        wording::answer(self.receipt.event(), self.attachments.approval.is_some())
+        let event = self.receipt.event();
+        let answer = wording::answer(event, self.attachments.approval.is_some());
+        // The new arguments may hold a secret, so the event's own message lacks them.
+        match self.attachments.approval.as_ref().filter(|_| event.reason == Reason::ApprovalChanged) {
+            Some(shown) if !shown.changed_args_json.is_empty() => {
+                format!("{answer} {}", wording::call_changed(&event.tool, &shown.changed_args_json))
+            }
+            _ => answer,
+        }
     }
 }
 
@@ -41,7 +49,10 @@ impl Gate {
     /// Whatever a plain read does not wait for is boxed, here and below, so that this future stays small.
     pub async fn check(self: &Arc<Self>, call: Call, requester: Option<Requester>) -> Result<Checked, Error> {
         let (requester, waited) = self.identify(&call, requester).await;
-        let warning = renaming::warning(&self.policy.load(), &call);
+        let mut warning = renaming::warning(&self.policy.load(), &call);
+        if let Some(shared) = self.shared_names.warning(&call) {
+            warning = if warning.is_empty() { shared } else { format!("{warning}. Also, {shared}") };
+        }
         let (receipt, attachments) = self.decide(call, requester, waited).await?;
         Ok(Checked { receipt, attachments, warning })
     }
@@ -61,7 +72,8 @@ impl Gate {
         let message = answer.message();
         let steps = self.run_sized(call.args_json.len(), true, move |gate, policy| {
             let args = Json::parse_args(&call.args_json)?;
-            Ok(gate.ask(&call, &args, &requester, |question| policy.explain(question, (reason, &rule, &message))))
+            Ok(gate
+                .ask(&call, &args, &requester, |question| policy.explain(&call, question, (reason, &rule, &message))))
         });
         Ok((answer, steps.await?))
     }

@@ -2,7 +2,7 @@
 //!
 //! When the clock is set back, so are the deadlines of all that lets a call or a person through. What had expired stays
 //! expired, and the rest keeps the time that it had left. Open approvals are indexed by their deadlines, and so are
-//! rewritten. Grants and console tokens remember the total of the steps before them instead.
+//! rewritten. Grants, standing approvals and console tokens remember the total of the steps before them instead.
 
 use std::ops::ControlFlow;
 
@@ -45,7 +45,7 @@ fn move_approvals(txn: &mut Txn, span: Span, after: &str) -> Result<Option<Strin
     let Some(last) = approvals.last().map(View::place) else { return Ok(None) };
     let count = approvals.len();
     for approval in &mut approvals {
-        approval.move_deadline(approval.expire_time - span);
+        approval.set_back(span);
     }
     let event = notice(format!("the deadlines of {count} approvals were set back with the clock"));
     txn.put(approvals.into_iter().map(Record::Approval), event)?;

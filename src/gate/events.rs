@@ -1,7 +1,7 @@
 //! What the audit is told.
 
 use sayso_core::{
-    approval::{Approval, Vote},
+    approval::{Approval, Notice, Standing, Vote},
     call::{Preview, limits::AUDITED},
     policy::Denial,
     reason::Reason,
@@ -30,12 +30,40 @@ pub fn about(approval: &Approval, kind: EventKind) -> Event {
     }
 }
 
-pub fn vote_withdrawn(approval: &Approval, vote: &Vote) -> Event {
-    Event {
+/// One event for each vote that a recount took back, or one that says that the rest no longer meet the quorum.
+pub fn recounted(approval: &Approval, lost: &[Vote]) -> Vec<Event> {
+    let event = Event { reason: Reason::RoleTooLow, ..about(approval, EventKind::DecisionRefused) };
+    if lost.is_empty() {
+        return vec![Event { message: "Its votes no longer meet its quorum.".into(), ..event }];
+    }
+    let withdrawn = |vote: &Vote| Event {
         actor: vote.subject.to_string(),
-        reason: Reason::RoleTooLow,
-        message: format!("The approval of {} no longer counts, since they have lost the role.", vote.subject),
-        ..about(approval, EventKind::DecisionRefused)
+        message: format!(
+            "The approval of {} no longer counts, since they have lost the role or the group.",
+            vote.subject
+        ),
+        ..event.clone()
+    };
+    lost.iter().map(withdrawn).collect()
+}
+
+pub fn reminded(approval: &Approval, notice: &Notice) -> Event {
+    let message = match notice {
+        Notice::Reminder => "It is still waiting for an answer.",
+        Notice::StepIn => "Others may now answer in the requester's place.",
+    };
+    Event { message: message.into(), ..about(approval, EventKind::ApprovalReminded) }
+}
+
+pub fn about_standing(standing: &Standing, kind: EventKind) -> Event {
+    Event {
+        agent: standing.agent.clone(),
+        requester: standing.requester.to_string(),
+        conversation: standing.conversation.clone(),
+        approval_id: standing.id.clone(),
+        rule: standing.scope.rule.clone(),
+        standing: Some(Box::new(standing.clone())),
+        ..Event::new(kind)
     }
 }
 
@@ -48,7 +76,8 @@ pub fn about_grant(grant: &Grant, kind: EventKind) -> Event {
         tool: grant.tool.clone(),
         level: Some(grant.level),
         decision_id: grant.decision_id.clone(),
-        approval_id: grant.approval_id.clone().unwrap_or_default(),
+        approval_id: grant.approval_id.as_ref().or(grant.standing_ids.first()).cloned().unwrap_or_default(),
+        standing_ids: grant.standing_ids.clone(),
         ..Event::new(kind)
     }
 }

@@ -3,10 +3,10 @@
 use std::{sync::Arc, time::Instant};
 
 use sayso_core::{
-    approval::{Approval, Choice, Vote},
+    approval::{Approval, Choice, Standing, Vote},
     call::{Declared, Json, MASK, Person, Secrets, Subject},
     digest::sha256,
-    policy::{Denial, Freeze, Policy, Question, Quorum, Roles, Target},
+    policy::{Backer, Denial, Freeze, Policy, Question, Quorum, Roles, Target},
     reason::Reason,
     time::Time,
 };
@@ -45,11 +45,19 @@ pub struct Report {
 }
 
 /// Signs a grant for a call that is being allowed, and returns it with its record.
-pub fn issue(txn: &mut Txn, call: &Guarded, approval: Option<&Approval>) -> Result<(String, Record), StoreError> {
+pub fn issue(
+    txn: &mut Txn,
+    call: &Guarded,
+    approval: Option<&Approval>,
+    standing: &[Standing],
+) -> Result<(String, Record), StoreError> {
     keys::publish(txn, &call.key.agent, &call.signing_key)?;
     let key = &call.key;
-    let expire_time = txn.now + call.terms.grant_for;
+    let expire_time = txn.now + call.guard.terms.grant_for;
     let votes = approval.iter().flat_map(|approval| &approval.votes).filter(|vote| vote.choice == Choice::Approve);
+    let mut approvers: Vec<_> =
+        votes.map(|vote| &vote.subject).chain(standing.iter().map(|one| &one.approver)).cloned().collect();
+    approvers.dedup();
     let signed = call.signing_key.sign(&Claims {
         jti: call.event.decision_id.clone(),
         // Rounded up to the second, so that a short grant is not born expired. The record has the exact time.
@@ -60,7 +68,7 @@ pub fn issue(txn: &mut Txn, call: &Guarded, approval: Option<&Approval>) -> Resu
         level: key.level,
         role: call.guard.role,
         args_hash: key.hashes.as_ref().map(|hashes| hashes.args.clone()).unwrap_or_default(),
-        approvers: votes.map(|vote| vote.subject.clone()).collect(),
+        approvers,
         circumstances: call.circumstances.clone(),
     })?;
     let grant = Grant {
@@ -77,6 +85,7 @@ pub fn issue(txn: &mut Txn, call: &Guarded, approval: Option<&Approval>) -> Resu
         redeemed: false,
         reported: false,
         backing: approval.map(|approval| backing(call, approval)),
+        standing_ids: standing.iter().map(|one| one.id.clone()).collect(),
         came_with_secret: call.came_with_secret,
     };
     Ok((signed, Record::Grant(grant)))
@@ -85,14 +94,16 @@ pub fn issue(txn: &mut Txn, call: &Guarded, approval: Option<&Approval>) -> Resu
 fn backing(call: &Guarded, approval: &Approval) -> Backing {
     let approver = |vote: &Vote| {
         let subject = vote.subject.clone();
+        let may_step_in = vote.may_step_in;
         if subject != call.key.requester {
-            return Approver { subject, groups: vote.groups.clone(), role: call.key.quorum.role };
+            return Approver { subject, groups: vote.groups.clone(), role: call.key.quorum.lowest_role(), may_step_in };
         }
         // The requester's role is the one that this very check found.
-        let groups = call.roles.policy.load().roles.known_groups(&call.guard.requester);
-        Approver { subject, groups: Some(groups), role: call.guard.tool_role }
+        let roles = &call.roles.policy.load().roles;
+        let groups = call.guard.requester.groups.iter().filter(|group| roles.gives_a_role_to(group)).cloned().collect();
+        Approver { subject, groups: Some(groups), role: call.guard.tool_role, may_step_in }
     };
-    Backing { quorum: call.key.quorum, approvers: approval.votes.iter().map(approver).collect() }
+    Backing { quorum: call.key.quorum.clone(), approvers: approval.votes.iter().map(approver).collect() }
 }
 
 /// A grant as it was presented, with all that can be judged without the store.
@@ -152,6 +163,7 @@ impl Gate {
             }
             let Circumstances { labels, groups, agent_path, content } = claims.circumstances.clone();
             let question = Question {
+                resolved: None,
                 agent: &self.agent,
                 tool: &claims.tool,
                 args: &args,
@@ -210,44 +222,57 @@ impl Presented {
         let stored = stored.filter(|grant| grant.digest == self.digest);
         let mut event = self.event.clone();
         if let Some(grant) = &stored {
-            let Event { requester, conversation, level, decision_id, approval_id, .. } =
+            let Event { requester, conversation, level, decision_id, approval_id, standing_ids, .. } =
                 events::about_grant(grant, event.kind);
-            event = Event { requester, conversation, level, decision_id, approval_id, ..event };
+            event = Event { requester, conversation, level, decision_id, approval_id, standing_ids, ..event };
             if grant.came_with_secret {
                 // The check's event has the arguments, masked with all that its preview and prose gave away.
                 event = Event { args_json: String::new(), args_hash: String::new(), args_truncated: false, ..event };
             }
         }
         let roles = txn.agent_roles().get(&self.event.agent).unwrap_or(&self.roles);
-        let approvers = match stored.as_ref().and_then(|grant| grant.backing.as_ref()) {
+        let backers = match stored.as_ref().and_then(|grant| grant.backing.as_ref()) {
             Some(backing) => backing.counted(roles),
-            None => claims.map(|claims| claims.approvers.clone()).unwrap_or_default(),
+            None => claims.iter().flat_map(|claims| &claims.approvers).map(Backer::named).collect(),
         };
+        let standing_ids = stored.iter().flat_map(|grant| &grant.standing_ids);
+        let standing = standing_ids.map(|id| txn.standing(id)).collect::<Result<Vec<_>, _>>()?;
+        let still_stands = standing.iter().try_for_each(|one| still_stands(one.as_ref(), roles));
         let steps = txn.clock_steps()?;
         let now = stored.as_ref().map_or(txn.now, |grant| steps.time_for(grant.set_back, txn.now));
-        let (event, records) = match self.redeemable(txn, now, stored, &approvers) {
-            Ok(grant) => {
-                let reason = if grant.approval_id.is_some() { Reason::Approved } else { Reason::Unattended };
-                let event = Event { kind: EventKind::GrantRedeemed, verdict: Verdict::Allow, reason, ..event };
-                (event, vec![Record::Grant(Grant { redeemed: true, ..grant })])
-            }
-            Err(denial) => (events::denied(event, denial), Vec::new()),
-        };
+        let (event, records) =
+            match self.redeemable(txn, now, stored, &backers).and_then(|grant| still_stands.map(|()| grant)) {
+                Ok(grant) => {
+                    let reason = match grant.approval_id {
+                        Some(_) => Reason::Approved,
+                        None if standing.is_empty() => Reason::Unattended,
+                        None => Reason::StandingApproval,
+                    };
+                    let event = Event { kind: EventKind::GrantRedeemed, verdict: Verdict::Allow, reason, ..event };
+                    (event, vec![Record::Grant(Grant { redeemed: true, ..grant })])
+                }
+                Err(denial) => (events::denied(event, denial), Vec::new()),
+            };
         let decision_id = claims.map(|claims| claims.jti.clone()).unwrap_or_default();
         let requester = claims.map(|claims| claims.sub.to_string()).unwrap_or_default();
+        let approvers = backers.into_iter().map(|backer| backer.voter.subject).collect();
         Ok(Decided { event, records, rest: GrantNames { decision_id, requester, approvers } })
     }
 
-    fn redeemable(&self, txn: &Txn, now: Time, stored: Option<Grant>, approvers: &[Subject]) -> Result<Grant, Denial> {
+    fn redeemable(&self, txn: &Txn, now: Time, stored: Option<Grant>, backers: &[Backer]) -> Result<Grant, Denial> {
         let claims = self.claims.as_ref().ok_or_else(wording::grant_invalid)?;
         if now.timestamp() >= claims.exp || stored.as_ref().is_some_and(|grant| now >= grant.expire_time) {
             return Err(Denial::new(Reason::GrantExpired, "its grant has expired"));
         }
         let backing = stored.as_ref().and_then(|grant| grant.backing.as_ref());
-        let is_unmet = |quorum: Quorum| !quorum.is_met(&claims.sub, approvers);
+        // Whoever let an approval stand has not approved this very call. Roles were judged by the quorum that the votes met.
+        let is_own = stored.as_ref().is_none_or(|grant| grant.standing_ids.is_empty());
+        let of_this_call: Vec<_> = backers.iter().filter(|_| is_own).map(Backer::whatever_their_role).collect();
         let review = self.review.clone().and_then(|needed_now| match needed_now {
-            _ if backing.is_some_and(|backing| is_unmet(backing.quorum)) => Err(wording::approver_lost_role()),
-            Some((quorum, denial)) if is_unmet(quorum) => Err(denial),
+            _ if backing.is_some_and(|backing| !backing.quorum.is_met(&claims.sub, backers)) => {
+                Err(wording::approver_lost_role())
+            }
+            Some((quorum, denial)) if !quorum.is_met(&claims.sub, &of_this_call) => Err(denial),
             _ => Ok(()),
         });
         review.clone().or_else(|denial| if denial.reason == Reason::GrantMismatch { Err(denial) } else { Ok(()) })?;
@@ -259,5 +284,13 @@ impl Presented {
             grant if grant.is_used() => Err(Denial::new(Reason::GrantUsed, "its grant has already been used")),
             grant => Ok(grant),
         }
+    }
+}
+
+fn still_stands(standing: Option<&Standing>, roles: &Roles) -> Result<(), Denial> {
+    match standing.filter(|standing| standing.end_time.is_none()) {
+        None => Err(Denial::new(Reason::GrantRevoked, "the standing approval behind its grant has been ended")),
+        Some(standing) if roles.is_unstated() || standing.approver_holds(standing.role, roles) => Ok(()),
+        Some(_) => Err(wording::approver_lost_role()),
     }
 }

@@ -1,4 +1,5 @@
-//! The transaction of a guarded call: it raises an approval, finds one waiting, or spends one, within the limits.
+//! The transaction of a guarded call: it raises an approval, finds one waiting, spends one, or uses those that stand,
+//! within the limits.
 //!
 //! `use_approval` is the one place where an approval is spent. It reads the approval and saves it as used in the same
 //! transaction, and the authority commits that only if the state is still the one that was read.
@@ -7,14 +8,16 @@ use std::sync::{Arc, OnceLock};
 
 use prost::Message;
 use sayso_core::{
-    approval::{Approval, Code, Key, Status},
+    approval::{Approval, Code, Key, Standing, Status},
     call::Mode,
-    policy::{Approvals, Denial, Freeze, Guard, Handling, Target},
+    policy::{Denial, Freeze, Guard, Handling, Target},
     reason::Reason,
     time::Span,
 };
 
-use super::{FullApproval, events, grants, raise_budget::RaiseBudget, roles::RoleLookup, wording};
+use super::{
+    FullApproval, events, grants, raise_budget::RaiseBudget, rejections, roles::RoleLookup, standing, wording,
+};
 use crate::{
     audit::Event,
     identity::{Circumstances, SigningKey},
@@ -26,6 +29,8 @@ use crate::{
 pub struct Guarded {
     pub guard: Box<Guard>,
     pub key: Key,
+    /// A digest of its preview's `before` alone.
+    pub preview_before: Option<String>,
     pub payload: Payload,
     pub holds_secret: bool,
     /// In any part of the request, even its justification.
@@ -33,7 +38,6 @@ pub struct Guarded {
     pub circumstances: Circumstances,
     pub approval_id: Option<String>,
     pub mode: Mode,
-    pub terms: Approvals,
     pub signing_key: Arc<SigningKey>,
     pub roles: RoleLookup,
     pub raise_budget: Arc<RaiseBudget>,
@@ -41,6 +45,41 @@ pub struct Guarded {
     pub room: OnceLock<Result<(), Span>>,
     /// The check's event, without its verdict. Its message is the reason that people are shown.
     pub event: Event,
+}
+
+impl Guarded {
+    /// The key of this call, had a person made it by changing another. They cannot have seen its own preview, which only
+    /// its tool can compute, so their approval holds while the state that they saw stays the same.
+    pub fn key_if_changed(&self) -> Key {
+        let mut key = self.key.clone();
+        if let Some((hashes, before)) = key.hashes.as_mut().zip(self.preview_before.as_ref()) {
+            hashes.preview.clone_from(before);
+        }
+        key
+    }
+
+    /// Raises an approval for it, which is not saved yet. `previous` is the latest with the same key.
+    pub fn new_approval(&self, txn: &Txn, key: Key, previous: Option<&Approval>) -> Result<Approval, StoreError> {
+        let mut attempt = 0;
+        let mut code = Code::random(attempt);
+        while txn.with_code(&key.conversation, &code)?.is_some() {
+            attempt += 1;
+            code = Code::random(attempt);
+        }
+        let mut approval = Approval::raise(key, &self.guard.requester, code, previous, self.guard.terms, txn.now);
+        approval.holds_secret = self.holds_secret;
+        if let Some(rejection) = rejections::last(txn, &approval.key)?.as_ref().and_then(Approval::rejection) {
+            approval.follow(rejection);
+        }
+        // A phrase may quote the secret, and would go to the journal.
+        approval.offer = self.guard.offers.first().filter(|_| !self.holds_secret).cloned();
+        Ok(approval)
+    }
+
+    pub fn requested(&self, approval: &Approval) -> Event {
+        let approval_id = approval.id.clone();
+        Event { kind: EventKind::ApprovalRequested, approval_id, rule: self.guard.rule.clone(), ..self.event.clone() }
+    }
 }
 
 /// What the answer to a guarded call has besides its verdict.
@@ -54,6 +93,8 @@ pub struct Attachments {
 enum Outcome {
     Held,
     Allowed(Reason),
+    /// Between them, these hold every phrase of its scope.
+    Covered(Vec<Standing>),
     Denied(Denial),
     /// With the time until there is room.
     Limited(Denial, Span),
@@ -71,24 +112,36 @@ pub fn decide(txn: &mut Txn, call: &Guarded) -> Result<Decided<Attachments>, Sto
         event.approval_id.clone_from(&shown.approval.id);
     }
     let mut attachments = Attachments { approval: approval.map(Box::new), ..Attachments::default() };
+    let approval = attachments.approval.as_ref().map(|shown| &shown.approval);
     let mut records = Vec::new();
+    let mut allow = |txn: &mut Txn, event: Event, reason, standing: Vec<Standing>| -> Result<Event, StoreError> {
+        if call.mode != Mode::Run {
+            return Ok(events::concluded(event, Verdict::WouldAllow, reason));
+        }
+        let (grant, record) = grants::issue(txn, call, approval, &standing)?;
+        attachments.grant = grant;
+        records.push(record);
+        let counted = call.guard.limits.iter().map(|limit| limit.counted_call(&event.decision_id, txn.steady));
+        records.extend(counted.map(Record::CountedCall));
+        records
+            .extend(standing.into_iter().map(|one| Record::Standing(one.used(txn.now + call.guard.terms.grant_for))));
+        Ok(events::concluded(event, Verdict::Allow, reason))
+    };
     let event = match outcome {
-        Outcome::Denied(denial) => events::denied(event, denial),
+        Outcome::Allowed(reason) => allow(txn, event, reason, Vec::new())?,
+        Outcome::Covered(standing) => {
+            allow(txn, standing::covered(event, &standing), Reason::StandingApproval, standing)?
+        }
+        Outcome::Held => events::concluded(event, Verdict::ApprovalRequired, Reason::AwaitingApproval),
         Outcome::Limited(denial, wait) => {
             attachments.retry_after = Some(wait);
             events::denied(event, denial)
         }
-        Outcome::Held => events::concluded(event, Verdict::ApprovalRequired, Reason::AwaitingApproval),
-        Outcome::Allowed(reason) if call.mode != Mode::Run => events::concluded(event, Verdict::WouldAllow, reason),
-        Outcome::Allowed(reason) => {
-            let approval = attachments.approval.as_ref().map(|shown| &shown.approval);
-            let (grant, record) = grants::issue(txn, call, approval)?;
-            attachments.grant = grant;
-            records.push(record);
-            for limit in &call.guard.limits {
-                records.push(Record::CountedCall(limit.counted_call(&event.decision_id, txn.steady)));
+        Outcome::Denied(denial) => {
+            if let Some(approval) = approval {
+                records.extend(rejections::told(txn, call.mode, approval, denial.reason)?);
             }
-            events::concluded(event, Verdict::Allow, reason)
+            events::denied(event, denial)
         }
     };
     Ok(Decided { event, records, rest: attachments })
@@ -104,7 +157,13 @@ fn outcome(txn: &mut Txn, call: &Guarded) -> Settled {
     }
     let (outcome, approval) = match (&call.approval_id, &call.guard.handling) {
         (Some(id), _) => resume(txn, call, id)?,
-        (None, Handling::Unattended) => (limited(txn, call)?.unwrap_or(Outcome::Allowed(Reason::Unattended)), None),
+        (None, Handling::Unattended) => {
+            let changed = latest(txn, call)?.filter(|latest| latest.changed_from_id.is_some());
+            match changed {
+                Some(changed) if changed.status(txn.now) == Status::Spendable => use_approval(txn, call, changed)?,
+                waiting => run_unasked(txn, call, Outcome::Allowed(Reason::Unattended), waiting)?,
+            }
+        }
         (None, _) => find_or_raise(txn, call)?,
     };
     Ok(match &call.guard.handling {
@@ -128,7 +187,10 @@ fn resume(txn: &mut Txn, call: &Guarded, id: &str) -> Settled {
     let Some(approval) = txn.approval(id)?.filter(|approval| approval.key.agent == call.key.agent) else {
         return Ok((Outcome::Denied(wording::approval_not_found()), None));
     };
-    let differences = approval.key.differences(&call.key);
+    let differences = match approval.changed_from_id {
+        Some(_) => approval.key.differences(&call.key_if_changed()),
+        None => approval.key.differences(&call.key),
+    };
     if !differences.is_empty() {
         return Ok((Outcome::Denied(wording::mismatch(&differences)), Some(FullApproval::load(txn, approval)?)));
     }
@@ -142,26 +204,53 @@ fn resume(txn: &mut Txn, call: &Guarded, id: &str) -> Settled {
     use_approval(txn, call, approval)
 }
 
-/// Without one: the latest approval with the call's key, or a new one.
+/// Without one: the latest approval with the call's key, or those that stand, or a new one.
 fn find_or_raise(txn: &mut Txn, call: &Guarded) -> Settled {
-    let still_decides = |latest: &Approval| match latest.status(txn.now) {
-        Status::Waiting | Status::Spendable => true,
-        Status::Closed(_) => latest.rejection().is_some_and(|vote| txn.now < vote.time + call.terms.rejected_for),
-    };
-    match txn.latest(&call.key)? {
-        Some(latest) if still_decides(&latest) => use_approval(txn, call, latest),
+    let latest = latest(txn, call)?;
+    // A person's answer to this very call goes before what stands.
+    let is_spendable = latest.as_ref().is_some_and(|latest| latest.status(txn.now) == Status::Spendable);
+    if !is_spendable
+        && let Some(standing) = standing::covering(txn, call)?
+        && rejections::last(txn, &call.key)?.is_none()
+    {
+        return run_unasked(txn, call, Outcome::Covered(standing), latest);
+    }
+    match latest {
+        Some(latest) if rejections::still_decides(txn, &latest, call.guard.terms)? => use_approval(txn, call, latest),
         _ if let Some(limited) = limited(txn, call)? => Ok((limited, None)),
-        _ if txn.pending_count(&call.key)? >= call.terms.max_pending => {
-            Ok((Outcome::Denied(wording::too_many_pending(call.terms.max_pending)), None))
+        _ if txn.pending_count(&call.key)? >= call.guard.terms.max_pending => {
+            Ok((Outcome::Denied(wording::too_many_pending(call.guard.terms.max_pending)), None))
         }
         _ if call.mode == Mode::Explain => Ok((Outcome::Held, None)),
         previous => raise(txn, call, previous.as_ref()),
     }
 }
 
+/// Allows a call that needs no approval of its own, within the limits. If one is waiting, it is withdrawn, since
+/// approving it now would run the call a second time.
+fn run_unasked(txn: &mut Txn, call: &Guarded, allowed: Outcome, waiting: Option<Approval>) -> Settled {
+    if let Some(limited) = limited(txn, call)? {
+        return Ok((limited, None));
+    }
+    if let Some(mut waiting) = waiting.filter(|_| call.mode == Mode::Run)
+        && waiting.cancel(txn.now)
+    {
+        let message = "The call ran without it.".into();
+        txn.save(&waiting, Event { message, ..events::about(&waiting, EventKind::ApprovalCancelled) })?;
+    }
+    Ok((allowed, None))
+}
+
+/// Of this call's own approval and one that a person made by changing another call, the one last raised or rejected.
+pub fn latest(txn: &Txn, call: &Guarded) -> Result<Option<Approval>, StoreError> {
+    let own = txn.latest(&call.key)?;
+    let changed = if call.preview_before.is_some() { txn.latest(&call.key_if_changed())? } else { None };
+    Ok(own.into_iter().chain(changed).max_by_key(|one| one.rejection().map_or(one.create_time, |vote| vote.time)))
+}
+
 /// Counts what a call is about to store against `approvals.max_raised`. `None` if there is room.
 fn charge(txn: &Txn, call: &Guarded, bytes: usize) -> Option<Outcome> {
-    let room = call.room.get_or_init(|| call.raise_budget.take(bytes, call.terms.max_raised, txn.now));
+    let room = call.room.get_or_init(|| call.raise_budget.take(bytes, call.guard.terms.max_raised, txn.now));
     room.err().map(|wait| Outcome::Limited(wording::too_much_raised(), wait))
 }
 
@@ -169,31 +258,19 @@ fn raise(txn: &mut Txn, call: &Guarded, previous: Option<&Approval>) -> Settled 
     if let Some(limited) = charge(txn, call, call.payload.encoded_len()) {
         return Ok((limited, None));
     }
-    let mut attempt = 0;
-    let mut code = Code::random(attempt);
-    while txn.with_code(&call.key.conversation, &code)?.is_some() {
-        attempt += 1;
-        code = Code::random(attempt);
-    }
-    let mut approval = Approval::raise(call.key.clone(), &call.guard.requester, code, previous, call.terms, txn.now);
-    approval.holds_secret = call.holds_secret;
+    let approval = call.new_approval(txn, call.key.clone(), previous)?;
     txn.save_payload(&approval, &call.payload)?;
-    let event = Event {
-        kind: EventKind::ApprovalRequested,
-        approval_id: approval.id.clone(),
-        rule: call.guard.rule.clone(),
-        ..call.event.clone()
-    };
-    txn.save(&approval, event)?;
-    Ok((Outcome::Held, Some(FullApproval { approval, payload: call.payload.clone() })))
+    txn.save(&approval, call.requested(&approval))?;
+    Ok((Outcome::Held, Some(FullApproval::new(approval, call.payload.clone()))))
 }
 
 fn use_approval(txn: &mut Txn, call: &Guarded, approval: Approval) -> Settled {
     let mut shown = FullApproval::load(txn, approval)?;
     let approval = &mut shown.approval;
-    let lost = approval.recount(&call.roles.policy.load().roles, call.terms.pending_for, txn.now);
-    if call.mode != Mode::Explain {
-        lost.iter().try_for_each(|vote| txn.save(approval, events::vote_withdrawn(approval, vote)))?;
+    let revision = approval.revision;
+    let lost = approval.recount(&call.roles.policy.load().roles, call.guard.terms.pending_for, txn.now);
+    if call.mode != Mode::Explain && approval.revision != revision {
+        events::recounted(approval, &lost).into_iter().try_for_each(|event| txn.save(approval, event))?;
     }
     let outcome = match approval.status(txn.now) {
         Status::Waiting => Outcome::Held,

@@ -5,10 +5,13 @@ use std::sync::{Arc, OnceLock};
 use sayso_core::{
     approval::{Hashes, Key},
     call::{Call, CallContext, Json, Mode, Preview, limits},
+    content::PathUse,
     digest::{new_id, sha256, sha256_of_parts},
     policy::{Decision, Freeze, Guard, Handling, Policy, Question},
     reason::Reason,
 };
+
+use serde_json::json;
 
 use super::{Error, Gate, events, guarded::Guarded, masking, requester::Identified};
 use crate::{
@@ -17,6 +20,9 @@ use crate::{
     proto::{EventKind, Verdict},
     store::Payload,
 };
+
+/// A call with more resolved paths is judged off the runtime's threads, since rules loop over them.
+const MOST_INLINE_PATHS: usize = 64;
 
 /// What the policy made of a call.
 pub enum Judged {
@@ -29,9 +35,21 @@ pub enum Judged {
 impl Gate {
     pub(super) async fn judge(self: &Arc<Self>, call: Call, requester: Identified) -> Result<Judged, Error> {
         let preview = call.preview.as_ref().map_or(0, Preview::size);
-        let is_slow =
-            self.policy.load().rules.may_be_slow(&call.tool, call.args_json.len()) || preview > limits::TEXT.0;
+        let is_slow = self.policy.load().rules.may_be_slow(&call.tool, call.args_json.len())
+            || preview > limits::TEXT.0
+            || call.resolved.as_ref().is_some_and(|resolved| resolved.paths.len() > MOST_INLINE_PATHS);
         self.run_sized(call.args_json.len(), is_slow, move |gate, policy| gate.judge_by(policy, call, &requester)).await
+    }
+
+    /// The paths that a call names, for its host to resolve.
+    pub async fn paths(self: &Arc<Self>, call: Call) -> Result<Vec<PathUse>, Error> {
+        let size = call.args_json.len();
+        let is_slow = self.policy.load().rules.may_be_slow(&call.tool, size);
+        self.run_sized(size, is_slow, move |gate, policy| {
+            let args = Json::parse_args(&call.args_json)?;
+            Ok(gate.ask(&call, &args, &Ok(None), |question| policy.paths(question)))
+        })
+        .await
     }
 
     /// Puts the call to the policy, as of now.
@@ -48,6 +66,7 @@ impl Gate {
             tool: &call.tool,
             args,
             labels: &call.labels,
+            resolved: call.resolved.as_deref(),
             agent_path: call.context.as_ref().map_or(&[], |context| &context.agent_path),
             declared: &call.declared,
             autonomy_cap: call.autonomy_cap,
@@ -70,8 +89,9 @@ impl Gate {
         let masked = policy.redactor.args(&canonical, &secrets);
         let redact = |text: &str| policy.redactor.text(text, &secrets);
         let of_masked = masked.as_deref().filter(|_| !ruling.content.effects.is_empty()).map(|masked| {
-            let decide = |args| self.ask(&call, &args, requester, |question| policy.decide(question).content);
-            Json::parse_args(masked).map(decide).unwrap_or_default()
+            // The resolved paths could quote the secret.
+            let content = |question: &Question<'_>| policy.content(&Question { resolved: None, ..*question });
+            Json::parse_args(masked).map(|args| self.ask(&call, &args, requester, content)).unwrap_or_default()
         });
         let person = requester.as_ref().ok().and_then(Option::as_deref);
         let mut event = Event {
@@ -101,12 +121,16 @@ impl Gate {
                 autonomy_cap: call.autonomy_cap,
                 named_approval: call.approval_id.is_some(),
                 mode: call.mode,
+                resolved: call.resolved.clone().filter(|_| masked.is_none()),
             },
             ..self.event(EventKind::Checked)
         };
         let decided = match ruling.decision {
             Decision::Guard(guard) => {
-                event.quorum = Some(guard.quorum).filter(|_| !matches!(guard.handling, Handling::Unattended));
+                event.quorum =
+                    (!matches!(guard.handling, Handling::Unattended)).then(|| Box::new(guard.quorum.clone()));
+                event.may_stand = guard.may_stand;
+                event.remember_rule = guard.offers.first().map(|offer| offer.scope.rule.clone()).unwrap_or_default();
                 event.args_json = masked.as_ref().unwrap_or(&canonical).clone();
                 event.message = redact(if guard.reason.is_empty() { &call.declared.reason } else { &guard.reason });
                 return self.guard(policy, call, guard, (canonical, masked), secrets.any(), event).map(Judged::Guarded);
@@ -133,13 +157,18 @@ impl Gate {
         let holds_secret = masked.is_some() || event.preview != call.preview || event.labels != call.labels;
         let circumstances = Circumstances {
             labels: event.labels.clone(),
-            groups: guard.requester.groups.clone(),
+            groups: policy.roles.groups_of(&guard.requester).cloned().collect(),
             agent_path: call.context.map(|context| context.agent_path).unwrap_or_default(),
             content: call.declared.content.clone(),
         };
         let labels = call.labels.iter().flat_map(|(name, value)| [name, value]);
         let labels = if call.labels.is_empty() { String::new() } else { sha256_of_parts(labels) };
         let preview = call.preview.as_ref().map_or(["", ""], |preview| [&preview.before, &preview.after]);
+        // Like the preview, the resolved paths are the state in which the call was approved.
+        let resolved = call.resolved.as_ref().map(|resolved| json!(resolved).to_string());
+        let preview_before = call.preview.as_ref().map(|preview| sha256_of_parts(["before", &preview.before, "alone"]));
+        let preview_before = preview_before.or_else(|| resolved.as_ref().map(|_| sha256_of_parts(preview)));
+        let preview = preview.into_iter().chain(resolved.as_deref());
         let key = Key {
             agent: self.agent.clone(),
             requester: guard.requester.subject.clone(),
@@ -147,7 +176,7 @@ impl Gate {
             tool: call.tool,
             level: guard.level,
             hashes: Some(Hashes { args: sha256(&args_json), preview: sha256_of_parts(preview), labels }),
-            quorum: guard.quorum,
+            quorum: guard.quorum.clone(),
             proposal: matches!(guard.handling, Handling::Proposal(_)),
         };
         // The approver sees the call itself whole. What the agent says about it is kept only as the event has it.
@@ -162,6 +191,8 @@ impl Gate {
             abridged: false,
             effects: event.effects.clone(),
             labels: event.labels.clone(),
+            inputs: (event.inputs != Inputs::default())
+                .then(|| Inputs { resolved: None, ..event.inputs.clone() }.into()),
             secret_keys: if holds_secret { policy.redactor.keys().to_vec() } else { Vec::new() },
         };
         limits::APPROVAL.check("this call's approval, which holds its arguments twice,", payload.wire_size(&key))?;
@@ -170,13 +201,13 @@ impl Gate {
         Ok(Box::new(Guarded {
             guard,
             key,
+            preview_before,
             payload,
             holds_secret,
             came_with_secret,
             circumstances,
             approval_id: call.approval_id,
             mode: call.mode,
-            terms: policy.approvals,
             signing_key: self.signing_key.load_full(),
             roles: self.roles.clone(),
             raise_budget: self.raise_budget.clone(),

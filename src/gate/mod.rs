@@ -1,6 +1,8 @@
 //! The use cases. Each returns only after its record is safe, and none knows which store it has.
 
+mod answerer;
 mod approvals;
+mod change;
 mod check;
 mod claims;
 mod clock_steps;
@@ -14,10 +16,14 @@ mod keys;
 mod masking;
 mod raise_budget;
 mod record;
+mod rejections;
 mod reload;
 mod renaming;
 mod requester;
 mod roles;
+mod shared_names;
+mod standing;
+mod stopping;
 #[cfg(test)]
 mod tests;
 mod upkeep;
@@ -36,15 +42,18 @@ use sayso_core::{
 
 pub use self::{
     approvals::{ApprovalFilter, FullApproval},
+    change::Change,
     check::Checked,
     claims::Wanted,
     console::Withdrawn,
     grants::{Redeemed, Report},
-    record::{Answer, Decision, Recorded},
+    record::{Answer, Decision, Recorded, Stand},
     reload::Reloader,
+    stopping::Revocation,
     viewer::Viewer,
+    wording::call_changed,
 };
-use self::{raise_budget::RaiseBudget, roles::RoleLookup, upkeep::upkeep};
+use self::{raise_budget::RaiseBudget, roles::RoleLookup, shared_names::SharedNames, upkeep::upkeep};
 use crate::{
     audit::{Event, Journal},
     identity::{Caller, SigningKey, Verifier},
@@ -88,6 +97,7 @@ pub struct Gate {
     workers: workers::Workers,
     pub roles: RoleLookup,
     raise_budget: Arc<RaiseBudget>,
+    shared_names: SharedNames,
     /// The withdrawn tokens whose sessions have not been closed in the store yet.
     withdrawals: Mutex<Vec<Withdrawn>>,
 }
@@ -114,6 +124,7 @@ impl Gate {
             workers: workers::Workers::start()?,
             roles,
             raise_budget: Arc::default(),
+            shared_names: SharedNames::default(),
             withdrawals: Mutex::default(),
         })
     }

@@ -1,20 +1,17 @@
 //! RecordApproval: one person's answer, applied whole or not at all.
 
-use std::sync::Arc;
-
 use sayso_core::{
-    approval::{Approval, Ballot, Code, Meaning, Status, Voter},
-    call::{Person, Redactor, Role, Secrets},
-    policy::Policy,
+    approval::{Approval, Code, Meaning, Standing, Status},
+    call::Person,
     reason::Reason,
     time::{Span, Time},
 };
 
-use super::{Error, FullApproval, Gate, Viewer, events, roles::RoleLookup, wording};
+use super::{Error, FullApproval, Gate, answerer::Answerer, stopping, wording};
 use crate::{
     audit::Event,
     identity::Caller,
-    proto::{EventKind, Outcome},
+    proto::Outcome,
     store::{StoreError, Txn},
 };
 
@@ -28,6 +25,14 @@ pub struct Decision {
     pub approval_id: String,
     pub approves: bool,
     pub message: String,
+    pub stand: Option<Stand>,
+}
+
+/// How long an approval is to stand, and for how many calls, if fewer than are offered.
+#[derive(Clone, Copy)]
+pub struct Stand {
+    pub duration: Span,
+    pub calls: Option<u32>,
 }
 
 pub struct Recorded {
@@ -40,20 +45,23 @@ pub struct Recorded {
 
 /// What an answer comes to, before anything is changed.
 enum Intent<'a> {
-    /// Each approval, whether to approve it, and with what message.
-    Votes(Vec<(Approval, bool, &'a str)>),
+    /// With the standing approvals that are to end.
+    Votes(Vec<Vote<'a>>, Vec<Standing>),
     /// With the approval at fault, or the candidates.
     Refused(Reason, Vec<Approval>),
     NotADecision,
 }
 
+struct Vote<'a> {
+    approval: Approval,
+    approves: bool,
+    message: &'a str,
+    stand: Option<Stand>,
+}
+
 struct Request {
     answer: Answer,
-    person: Person,
-    viewer: Viewer,
-    credential: String,
-    roles: RoleLookup,
-    policy: Arc<Policy>,
+    by: Answerer,
 }
 
 impl Gate {
@@ -62,19 +70,23 @@ impl Gate {
         if matches!(&answer, Answer::Reply { text, .. } if Meaning::of(text) == Meaning::Other) {
             return Ok(Recorded::not_a_decision());
         }
-        let request = Request {
-            answer,
-            person,
-            viewer: self.viewer(caller),
-            credential: caller.credential.clone(),
-            roles: self.roles.clone(),
-            policy: self.policy.load_full(),
-        };
+        let request = Request { answer, by: self.answerer(caller, person) };
         Ok(self.store.transact(move |txn| request.apply(txn)).await?)
     }
 }
 
 impl Recorded {
+    pub(super) fn new(txn: &Txn, message: String, approvals: Vec<Approval>) -> Result<Self, StoreError> {
+        let approvals = FullApproval::load_all(txn, approvals)?;
+        Ok(Self {
+            outcome: Outcome::Recorded,
+            reason: Reason::Unspecified,
+            message,
+            approvals,
+            forward_to_agent: false,
+        })
+    }
+
     fn not_a_decision() -> Self {
         let message = String::new();
         let approvals = Vec::new();
@@ -87,36 +99,29 @@ impl Request {
         match self.intent(txn)? {
             Intent::NotADecision => Ok(Recorded::not_a_decision()),
             Intent::Refused(reason, approvals) => self.refuse(txn, reason, approvals),
-            Intent::Votes(votes) => self.vote(txn, votes),
+            Intent::Votes(votes, to_end) => self.vote(txn, votes, to_end),
         }
-    }
-
-    /// The person, with the role that this approval's own agent gives them.
-    fn voter(&self, txn: &Txn, approval: &Approval) -> Voter {
-        self.roles.voter(&self.person, approval, txn.agent_roles())
-    }
-
-    /// A frontend sees every approval, but passes a refusal on to the person, who may have no right to another agent's.
-    fn is_hidden(&self, txn: &Txn, approval: &Approval) -> bool {
-        let voter = self.voter(txn, approval);
-        self.roles.is_shared
-            && approval.key.agent != self.roles.agent
-            && !(approval.concerns(&voter) || voter.role == Role::Admin)
     }
 
     fn intent(&self, txn: &Txn) -> Result<Intent<'_>, StoreError> {
         match &self.answer {
             Answer::Decisions(decisions) => {
                 let mut votes = Vec::new();
-                for Decision { approval_id, approves, message } in decisions {
+                let mut to_end = Vec::new();
+                for Decision { approval_id, approves, message, stand } in decisions {
                     let Some(approval) =
-                        txn.approval(approval_id)?.filter(|one| self.viewer.sees(one, txn.agent_roles()))
+                        txn.approval(approval_id)?.filter(|one| self.by.viewer.sees(one, txn.agent_roles()))
                     else {
                         return Ok(Intent::Refused(Reason::ApprovalNotFound, Vec::new()));
                     };
-                    votes.push((approval, *approves, message.as_str()));
+                    // Once its own call is over, only what stands of it can still be rejected.
+                    let is_over = !approves && approval.must_be_open(txn.now).is_err();
+                    match self.own_standing_of(txn, &approval)?.filter(|_| is_over) {
+                        Some(standing) => to_end.push(standing),
+                        None => votes.push(Vote { approval, approves: *approves, message, stand: *stand }),
+                    }
                 }
-                Ok(Intent::Votes(votes))
+                Ok(Intent::Votes(votes, to_end))
             }
             Answer::RejectAll { conversation, agent_path, message } => {
                 let mut reached = Vec::new();
@@ -128,7 +133,10 @@ impl Request {
                         reached.push(approval);
                     }
                 }
-                Ok(self.rejecting(txn, reached, message).unwrap_or(Intent::Refused(Reason::NothingPending, Vec::new())))
+                let standing = self.own_standing(txn, conversation)?;
+                Ok(self
+                    .rejecting(txn, reached, standing, message)
+                    .unwrap_or(Intent::Refused(Reason::NothingPending, Vec::new())))
             }
             Answer::Reply { conversation, text, send_time, shown } => match Meaning::of(text) {
                 Meaning::Other => Ok(Intent::NotADecision),
@@ -139,12 +147,17 @@ impl Request {
                 Meaning::Reject(code) => {
                     // A code that names nothing here is only part of the text, and a "no" still stops all.
                     let named = code.map(|code| txn.with_code(conversation, &code)).transpose()?.flatten();
-                    let mut reached = match named {
-                        Some(approval) => vec![approval],
-                        None => txn.in_conversation(conversation, txn.now)?,
+                    let (mut reached, mut standing) = match named {
+                        Some(approval) => {
+                            let standing = self.own_standing_of(txn, &approval)?;
+                            (vec![approval], Vec::from_iter(standing))
+                        }
+                        None => (txn.in_conversation(conversation, txn.now)?, self.own_standing(txn, conversation)?),
                     };
+                    // The chat's clock may be behind, so it is the call that must have come before the reply, not the vote.
+                    standing.retain(|one| one.raise_time < *send_time);
                     reached.retain(|approval| approval.create_time < *send_time);
-                    Ok(self.rejecting(txn, reached, text.trim()).unwrap_or(Intent::NotADecision))
+                    Ok(self.rejecting(txn, reached, standing, text.trim()).unwrap_or(Intent::NotADecision))
                 }
             },
         }
@@ -163,121 +176,102 @@ impl Request {
         let is_fresh = sent > txn.now - Approval::KEPT_FOR;
         recent.retain(|one| is_fresh && one.was_pending_at(sent) && code.is_none_or(|code| *code == one.code));
         let (mut candidates, mut others): (Vec<_>, Vec<_>) =
-            recent.into_iter().partition(|approval| approval.may_approve(&self.voter(txn, approval)).is_ok());
+            recent.into_iter().partition(|approval| approval.may_approve(&self.by.voter(txn, approval)).is_ok());
         match &candidates[..] {
             [] => {
-                others.retain(|approval| self.viewer.sees(approval, txn.agent_roles()));
+                others.retain(|approval| self.by.viewer.sees(approval, txn.agent_roles()));
                 others.truncate(1);
                 let why_not =
-                    others.first().and_then(|approval| approval.may_approve(&self.voter(txn, approval)).err());
+                    others.first().and_then(|approval| approval.may_approve(&self.by.voter(txn, approval)).err());
                 Intent::Refused(why_not.unwrap_or(Reason::NothingPending), others)
             }
             [only] if shown.is_some_and(|ids| !ids.contains(&only.id)) => Intent::Refused(Reason::NotShown, candidates),
-            [_] => Intent::Votes(vec![(candidates.remove(0), true, "")]),
+            [_] => Intent::Votes(
+                vec![Vote { approval: candidates.remove(0), approves: true, message: "", stand: None }],
+                Vec::new(),
+            ),
             _ => Intent::Refused(Reason::AmbiguousReply, candidates),
         }
     }
 
-    fn rejecting<'a>(&self, txn: &Txn, reached: Vec<Approval>, message: &'a str) -> Option<Intent<'a>> {
+    /// `None` where there is nothing of this person's to reject or to end.
+    fn rejecting<'a>(
+        &self,
+        txn: &Txn,
+        reached: Vec<Approval>,
+        standing: Vec<Standing>,
+        message: &'a str,
+    ) -> Option<Intent<'a>> {
         let is_open = |approval: &Approval| !matches!(approval.status(txn.now), Status::Closed(_));
-        let own =
-            reached.into_iter().filter(|approval| is_open(approval) && approval.concerns(&self.voter(txn, approval)));
-        let votes: Vec<_> = own.map(|approval| (approval, false, message)).collect();
-        (!votes.is_empty()).then_some(Intent::Votes(votes))
+        let own = reached
+            .into_iter()
+            .filter(|approval| is_open(approval) && approval.concerns(&self.by.voter(txn, approval)));
+        let votes: Vec<_> = own.map(|approval| Vote { approval, approves: false, message, stand: None }).collect();
+        (!votes.is_empty() || !standing.is_empty()).then_some(Intent::Votes(votes, standing))
     }
 
-    fn vote(&self, txn: &mut Txn, votes: Vec<(Approval, bool, &str)>) -> Result<Recorded, StoreError> {
+    /// Those of a conversation that this person gave or that serve them.
+    fn own_standing(&self, txn: &Txn, conversation: &str) -> Result<Vec<Standing>, StoreError> {
+        let mut own = Vec::new();
+        for one in txn.standing_in(conversation) {
+            let one = one?;
+            if one.concerns(&self.by.person.subject) && stopping::still_matters(txn, &one)? {
+                own.push(one);
+            }
+        }
+        Ok(own)
+    }
+
+    fn own_standing_of(&self, txn: &Txn, approval: &Approval) -> Result<Option<Standing>, StoreError> {
+        let own = if approval.stands { self.own_standing(txn, &approval.key.conversation)? } else { Vec::new() };
+        Ok(own.into_iter().find(|one| one.id == approval.id))
+    }
+
+    fn vote(&self, txn: &mut Txn, votes: Vec<Vote<'_>>, to_end: Vec<Standing>) -> Result<Recorded, StoreError> {
         let send_time = match self.answer {
             Answer::Reply { send_time, .. } => Some(send_time),
             _ => None,
         };
-        let forward_to_agent = send_time.is_some() && votes.iter().any(|(_, approves, _)| !approves);
-        txn.prefetch(votes.iter().map(|(approval, ..)| approval))?;
-        let mut cast = Vec::new();
-        for (mut approval, approves, message) in votes {
-            let message = self.redacted(txn, &approval, message)?;
-            let before = approval.clone();
-            let mut events = Vec::new();
-            let mut groups = Vec::new();
-            if let Some(roles) = self.roles.roles(&approval.key.agent, txn.agent_roles()) {
-                groups = roles.known_groups(&self.person);
-                // A vote that no longer counts must not help this one to complete the quorum.
-                if approves && approval.status(txn.now) == Status::Waiting {
-                    let lost = approval.recount(&roles, Span::zero(), txn.now);
-                    events.extend(lost.iter().map(|vote| events::vote_withdrawn(&approval, vote)));
-                }
-            }
-            let voter = self.voter(txn, &approval);
-            let ballot = Ballot { voter: &voter, groups, message: message.clone(), now: txn.now, send_time };
-            let (changed, kind) = match approves {
-                true => (approval.approve(ballot), EventKind::ApprovalGiven),
-                false => (approval.reject(ballot), EventKind::ApprovalRejected),
+        let forward_to_agent = send_time.is_some() && votes.iter().all(|vote| !vote.approves);
+        txn.prefetch(votes.iter().map(|vote| &vote.approval))?;
+        let mut casts = Vec::new();
+        for Vote { approval, approves, message, stand } in votes {
+            let message = self.by.redacted(txn, &approval, message)?;
+            let cast = match approves {
+                true => self.by.approve(txn, approval.clone(), message, send_time),
+                false => self.by.reject(txn, approval.clone(), message, send_time),
             };
-            match changed {
-                Err(reason) => return self.refuse(txn, reason, vec![before]),
-                Ok(changed) => events.extend(changed.then(|| self.attributed(message, events::about(&approval, kind)))),
+            match cast.and_then(|cast| self.by.let_stand(txn, cast, stand)) {
+                Ok(cast) => casts.push(cast),
+                Err(reason) => return self.refuse(txn, reason, vec![self.by.without_outdated_offer(approval)]),
             }
-            cast.push((events, approval));
         }
-        let mut approvals = Vec::new();
-        for (events, approval) in cast {
-            events.into_iter().try_for_each(|event| txn.save(&approval, event))?;
-            approvals.push(approval);
+        let mut sentences = Vec::from_iter(match &casts[..] {
+            [] => None,
+            [one] => Some(wording::recorded(&one.approval, &self.by.roles_for(txn, &one.approval))),
+            all => Some(format!("Recorded your answer on {} calls.", all.len())),
+        });
+        sentences.extend(casts.iter().filter_map(|cast| cast.standing.as_ref()).map(wording::stands));
+        let mut ended = 0;
+        for one in to_end {
+            ended +=
+                usize::from(stopping::end(txn, one, &self.by.attributed("It was stopped.".into(), Event::default()))?);
         }
-        let message = wording::recorded(&approvals);
-        let approvals = FullApproval::load_all(txn, approvals)?;
-        Ok(Recorded { outcome: Outcome::Recorded, reason: Reason::Unspecified, message, approvals, forward_to_agent })
+        sentences.extend((ended > 0 || sentences.is_empty()).then(|| wording::ended(ended)));
+        let approvals = casts.into_iter().map(|cast| self.by.save(txn, cast)).collect::<Result<_, _>>()?;
+        Ok(Recorded { forward_to_agent, ..Recorded::new(txn, sentences.join(" "), approvals)? })
     }
 
-    fn refuse(&self, txn: &mut Txn, reason: Reason, mut approvals: Vec<Approval>) -> Result<Recorded, StoreError> {
-        let mut message = match reason {
+    fn refuse(&self, txn: &mut Txn, reason: Reason, approvals: Vec<Approval>) -> Result<Recorded, StoreError> {
+        let message = match reason {
             Reason::AmbiguousReply => wording::ambiguous(&approvals),
             _ => wording::refused(reason, approvals.first()),
         };
-        let event = match (&approvals[..], &self.answer) {
-            ([only], _) => events::about(only, EventKind::DecisionRefused),
-            (_, answer) => {
-                let conversation = match answer {
-                    Answer::Reply { conversation, .. } | Answer::RejectAll { conversation, .. } => conversation.clone(),
-                    Answer::Decisions(_) => String::new(),
-                };
-                Event { agent: self.roles.agent.clone(), conversation, ..Event::new(EventKind::DecisionRefused) }
-            }
+        let conversation = match &self.answer {
+            Answer::Reply { conversation, .. } | Answer::RejectAll { conversation, .. } => conversation,
+            Answer::Decisions(_) => "",
         };
-        // The event is read by the admins of one agent, who must not learn of another's calls from it.
-        let is_one_agents = approvals.iter().all(|approval| approval.key.agent == event.agent);
-        let audited = if is_one_agents { message.clone() } else { format!("{} calls were waiting.", approvals.len()) };
-        txn.record(self.attributed(audited, Event { reason, ..event }));
-        if approvals.iter().any(|approval| self.is_hidden(txn, approval)) {
-            approvals.clear();
-            message = wording::NOT_YOURS.into();
-        }
         let forward_to_agent = reason == Reason::NothingPending && matches!(self.answer, Answer::Reply { .. });
-        Ok(Recorded {
-            outcome: Outcome::Refused,
-            reason,
-            message,
-            approvals: FullApproval::load_all(txn, approvals)?,
-            forward_to_agent,
-        })
-    }
-
-    /// The event, as this person's doing.
-    fn attributed(&self, message: String, event: Event) -> Event {
-        let actor = self.person.subject.to_string();
-        let credential = self.credential.clone();
-        Event { actor, credential, message, policy_version: self.policy.version.clone(), ..event }
-    }
-
-    /// A person's message enters the journal, and may quote the secret that they were shown.
-    fn redacted(&self, txn: &Txn, approval: &Approval, message: &str) -> Result<String, StoreError> {
-        let redactor = &self.policy.redactor;
-        let mut secrets = Secrets::default();
-        if approval.holds_secret && !message.is_empty() {
-            let payload = txn.payload(approval)?;
-            let own_redactor = Redactor::new(&[redactor.keys(), &payload.secret_keys].concat());
-            secrets = own_redactor.secrets(&payload.args_json, payload.preview.map(Into::into).as_ref(), &[]);
-        }
-        Ok(redactor.text(message, &secrets))
+        Ok(Recorded { forward_to_agent, ..self.by.refuse(txn, (reason, message), approvals, conversation)? })
     }
 }

@@ -10,9 +10,9 @@ use std::sync::{
 
 use arc_swap::ArcSwap;
 use sayso_core::{
-    approval::{Approval, Voter},
+    approval::Approval,
     call::{Person, Role},
-    policy::{Policy, Roles},
+    policy::{Policy, Roles, Voter},
     time::Time,
 };
 
@@ -53,20 +53,30 @@ impl RoleLookup {
         publish(txn, &self.agent, &policy, None)
     }
 
-    pub fn roles(&self, agent: &str, published: &AgentRoles) -> Option<Arc<Roles>> {
-        if self.is_shared && agent != self.agent {
-            return published.get(agent).cloned();
-        }
-        Some(self.policy.load().roles.clone())
+    /// Whether this sidecar's policy is known to be the agent's own.
+    pub fn serves_the_agent(&self) -> bool {
+        !self.is_shared || self.serves_the_agent.load(Ordering::Relaxed)
+    }
+
+    /// Whether nothing shows this to be an executor's sidecar, whose policy is its own.
+    pub fn could_be_the_agents(&self, published: &AgentRoles) -> bool {
+        self.serves_the_agent() || published.get(&self.agent) == Some(&self.policy.load().roles)
     }
 
     /// Nobody has a role with an agent that has published none.
+    pub fn roles(&self, agent: &str, published: &AgentRoles) -> Arc<Roles> {
+        if self.is_shared && agent != self.agent {
+            return published.get(agent).cloned().unwrap_or_else(|| Arc::new(Roles::nobody()));
+        }
+        self.policy.load().roles.clone()
+    }
+
     pub fn role(&self, person: &Person, agent: &str, published: &AgentRoles) -> Role {
-        self.roles(agent, published).map_or(Role::None, |roles| roles.of(Some(person)))
+        self.roles(agent, published).of(Some(person))
     }
 
     pub fn voter(&self, person: &Person, approval: &Approval, published: &AgentRoles) -> Voter {
-        Voter { subject: person.subject.clone(), role: self.role(person, &approval.key.agent, published) }
+        self.roles(&approval.key.agent, published).voter(person)
     }
 
     pub fn is_admin(&self, person: &Person, agent: &str, published: &AgentRoles) -> bool {
@@ -105,7 +115,7 @@ impl Publisher {
         }
         // An executor's policy empowers nobody. One that did before is the agent's, and is taking roles away.
         let has_empowered = txn.has_empowered(policy.roles.empowers_anyone())?;
-        let serves_the_agent = own.serves_the_agent.load(Ordering::Relaxed);
+        let serves_the_agent = own.serves_the_agent();
         let is_due = match txn.agent_roles().get(&own.agent) {
             None => true,
             Some(published) if *published == policy.roles => {

@@ -55,7 +55,7 @@ async fn a_journal_cut_at_any_byte_of_a_spending_revives_nothing() {
     fs::create_dir(at("approved")).unwrap();
     let gate = open(&at("approved"));
     let approval_id = check(&gate).await.attachments.approval.unwrap().approval.id;
-    let vote = Answer::Decisions(vec![Decision { approval_id, approves: true, message: String::new() }]);
+    let vote = Answer::Decisions(vec![Decision { approval_id, approves: true, message: String::new(), stand: None }]);
     gate.record(&Caller { kind: Kind::Approver, credential: "test".into() }, Person::named(subject("a")), vote)
         .await
         .unwrap();

@@ -12,6 +12,7 @@ use sayso_core::{approval::Approval, time::Span};
 use super::{
     clock_steps, events, keys,
     roles::{Publisher, RoleLookup},
+    stopping::Sweeper,
 };
 use crate::{
     identity::SigningKey,
@@ -28,6 +29,7 @@ const RETRY_AFTER: Duration = Duration::from_secs(30);
 
 pub fn upkeep(own: RoleLookup, signing_key: Arc<ArcSwap<SigningKey>>, clock: Clock) -> Upkeep {
     let mut publisher = Publisher::default();
+    let mut sweeper = Sweeper::default();
     let mut fetch_failed_at = None;
     Box::new(move |txn| {
         if clock_steps::record(txn, &clock)?.is_break() {
@@ -37,15 +39,22 @@ pub fn upkeep(own: RoleLookup, signing_key: Arc<ArcSwap<SigningKey>>, clock: Clo
         if own.is_shared {
             publisher.publish_if_due(txn, &own)?;
         }
+        sweeper.end_outdated(txn, &own)?;
         expire_due(txn, &mut fetch_failed_at).map(ControlFlow::Continue)
     })
 }
 
-/// Closes the approvals whose time has run out, so that watchers and the audit hear of it unasked.
+/// Closes the approvals whose time has run out, and gives the notices that are due, so that watchers and the audit hear
+/// of it unasked.
 fn expire_due(txn: &mut Txn, fetch_failed_at: &mut Option<Instant>) -> Result<(), StoreError> {
-    let due = txn.by_expiry().take(STEP).take_while(|next| !next.as_ref().is_ok_and(|next| next.expire_time > txn.now));
+    let due =
+        txn.by_due_time().take(STEP).take_while(|next| !next.as_ref().is_ok_and(|next| next.due_time() > txn.now));
     let mut may_fetch = fetch_failed_at.is_none_or(|failed| failed.elapsed() >= RETRY_AFTER);
-    for approval in due.collect::<Result<Vec<_>, _>>()? {
+    for mut approval in due.collect::<Result<Vec<_>, _>>()? {
+        if let Some(notice) = approval.take_notice(txn.now) {
+            txn.save(&approval, events::reminded(&approval, &notice))?;
+            continue;
+        }
         if !txn.holds_payload_of(&approval) {
             if txn.now < approval.expire_time + OWNERS_TURN {
                 continue;

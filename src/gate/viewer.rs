@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use sayso_core::{
-    approval::Approval,
+    approval::{Approval, Standing},
     call::{Person, Role},
     policy::Freeze,
 };
@@ -36,6 +36,17 @@ impl Viewer {
             Self::Person { person, inbox_only, roles } => {
                 let voter = roles.voter(person, approval, published);
                 approval.concerns(&voter) || (voter.role == Role::Admin && !inbox_only)
+            }
+            Self::Everyone => true,
+        }
+    }
+
+    pub(super) fn sees_standing(&self, standing: &Standing, published: &AgentRoles) -> bool {
+        match self {
+            Self::Agent(_) => false,
+            Self::Person { person, inbox_only, roles } => {
+                standing.concerns(&person.subject)
+                    || (!inbox_only && roles.is_admin(person, &standing.agent, published))
             }
             Self::Everyone => true,
         }

@@ -1,9 +1,10 @@
 //! What the model and people are told. Nothing that goes to the model says how to approve.
 
 use sayso_core::{
-    approval::{Approval, ApprovalState, Vote},
-    policy::Denial,
+    approval::{Approval, ApprovalState, Standing, Vote},
+    policy::{Denial, Offer, Roles},
     reason::Reason,
+    time::in_words,
 };
 
 use crate::{audit::Event, proto::Verdict};
@@ -70,6 +71,7 @@ pub fn approver_lost_role() -> Denial {
 
 pub fn closed(reason: Reason, rejection: Option<&Vote>) -> Denial {
     let why = match (reason, rejection) {
+        (Reason::ApprovalChanged, Some(vote)) => format!("{} changed the call, saying: {}", vote.subject, vote.message),
         (_, Some(vote)) if vote.message.is_empty() => format!("{} rejected it", vote.subject),
         (_, Some(vote)) => format!("{} rejected it, saying: {}", vote.subject, vote.message),
         (Reason::ApprovalUsed, _) => "its approval has already been used".into(),
@@ -79,9 +81,45 @@ pub fn closed(reason: Reason, rejection: Option<&Vote>) -> Denial {
     Denial::new(reason, why)
 }
 
+pub fn call_changed(tool: &str, args_json: &str) -> String {
+    format!(
+        "Call `{tool}` again now, once, with exactly these arguments in place of the old ones. \
+         If you change anything, it will need a new approval.\n\n{args_json}"
+    )
+}
+
+/// Why an approval cannot stand as it was asked to.
+fn not_offered(call: &str, offer: Option<&Offer>) -> String {
+    match offer {
+        Some(Offer { duration, calls, .. }) => {
+            format!("{call} can stand for at most {} and {calls} calls. Nothing was recorded.", in_words(*duration))
+        }
+        None => format!(
+            "{call} cannot stand: no `remember` rule offers that. It can be approved once. Nothing was recorded."
+        ),
+    }
+}
+
+pub fn stands(standing: &Standing) -> String {
+    let duration = in_words(standing.expire_time - standing.create_time);
+    format!(
+        "{} stands for {duration}, or until it has covered {}.",
+        standing.code.as_str(),
+        count(standing.calls as usize, "more call")
+    )
+}
+
+pub fn ended(ended: usize) -> String {
+    format!("Ended {}.", count(ended, "standing approval"))
+}
+
+fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
 /// Why a person's answer was refused. `approval` is the one at fault, if there is one.
 pub fn refused(reason: Reason, approval: Option<&Approval>) -> String {
-    let Some(Approval { key, code, .. }) = approval else {
+    let Some(Approval { key, code, offer, stands, reminders, .. }) = approval else {
         return match reason {
             Reason::NothingPending => "Nothing here is waiting for your answer.".into(),
             _ => "There is no such approval. Nothing was recorded.".into(),
@@ -89,6 +127,16 @@ pub fn refused(reason: Reason, approval: Option<&Approval>) -> String {
     };
     let call = format!("{} ({})", key.tool, code.as_str());
     match reason {
+        Reason::NotRequester | Reason::NotNamed if key.quorum.lists().next().is_some() => {
+            let until = reminders.step_in_time.filter(|_| !reminders.may_step_in);
+            let until = until.map(|time| format!(" Nobody can step in before {}.", time.format("%F %T UTC")));
+            format!("Your vote would not count: {call} needs {}.{}", key.quorum, until.unwrap_or_default())
+        }
+        Reason::NotOffered if *stands => {
+            format!("{call} has already been allowed to stand. That can be revoked, but not changed or renewed.")
+        }
+        Reason::NotOffered => not_offered(&call, offer.as_ref()),
+        Reason::ApprovalChanged => format!("{call} has already been changed into another call."),
         Reason::NotRequester => format!("Only {}, who asked for it, can approve {call}.", key.requester),
         Reason::SelfApproval => format!("You asked for {call}, so someone else must approve it."),
         Reason::RoleTooLow => format!("Your role does not let you decide on {call}."),
@@ -106,15 +154,28 @@ pub fn ambiguous(candidates: &[Approval]) -> String {
     format!("{} calls were waiting. Say which: {}.", candidates.len(), choices.collect::<Vec<_>>().join(", "))
 }
 
-pub fn recorded(approvals: &[Approval]) -> String {
-    let [one] = approvals else { return format!("Recorded your answer on {} calls.", approvals.len()) };
+/// `roles` are those of its agent.
+pub fn recorded(one: &Approval, roles: &Roles) -> String {
     let call = format!("{} ({})", one.key.tool, one.code.as_str());
     match one.state {
         ApprovalState::Approved if one.key.proposal => {
             format!("Recorded your approval of {call}. It is a proposal, and will not run.")
         }
         ApprovalState::Approved => format!("Approved {call}."),
-        ApprovalState::Pending => format!("Recorded your approval of {call}. It needs more people."),
+        ApprovalState::Pending => {
+            format!(
+                "Recorded your approval of {call}. It needs more people: {}.",
+                one.waiting_for(roles).join(", and ")
+            )
+        }
         _ => format!("Rejected {call}."),
+    }
+}
+
+pub fn changed(held: &Approval, changed: &Approval, roles: &Roles) -> String {
+    let did = format!("Changed {} ({}) into {}", held.key.tool, held.code.as_str(), changed.code.as_str());
+    match changed.state {
+        ApprovalState::Approved => format!("{did}, and approved that."),
+        _ => format!("{did}, which waits for {}.", changed.waiting_for(roles).join(", and ")),
     }
 }

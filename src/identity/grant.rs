@@ -5,7 +5,7 @@ use std::sync::Arc;
 use sayso_core::{
     call::{Labels, Level, Role, Subject},
     content::ContentArguments,
-    policy::{Quorum, Roles},
+    policy::{Backer, Quorum, Roles},
     time::{Span, Time},
 };
 use serde::{Deserialize, Serialize};
@@ -63,9 +63,12 @@ pub struct Grant {
     /// The check held a secret. It is not kept, so nothing that may quote it later can be searched for it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub came_with_secret: bool,
-    /// `None` for an unattended call, and in format 1.
+    /// `None` for a call without an approval of its own, and in format 1.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub backing: Option<Backing>,
+    /// The approvals that stood for the call, which then has none of its own.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub standing_ids: Vec<String>,
 }
 
 /// The votes behind a grant, which are judged again when it is redeemed.
@@ -80,16 +83,23 @@ pub struct Approver {
     pub subject: Subject,
     /// As in their vote.
     pub groups: Option<Vec<Subject>>,
-    /// The role that their vote needs.
+    /// The lowest role that their vote needs.
     pub role: Role,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub may_step_in: bool,
 }
 
 impl Backing {
     /// The approvers who still hold the role. A policy that redeems grants need not list people, and then all do.
-    pub fn counted(&self, roles: &Roles) -> Vec<Subject> {
-        let counts =
-            |one: &&Approver| roles.is_unstated() || roles.of_voter(&one.subject, one.groups.as_deref()) >= one.role;
-        self.approvers.iter().filter(counts).map(|one| one.subject.clone()).collect()
+    pub fn counted(&self, roles: &Roles) -> Vec<Backer> {
+        let backer = |one: &Approver| {
+            let mut voter = roles.past_voter(&one.subject, one.groups.as_deref());
+            if roles.is_unstated() {
+                voter.role = Role::Admin;
+            }
+            (voter.role >= one.role).then_some(Backer { voter, may_step_in: one.may_step_in })
+        };
+        self.approvers.iter().filter_map(backer).collect()
     }
 }
 

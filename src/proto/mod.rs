@@ -6,7 +6,7 @@ mod codec;
 mod convert;
 pub mod words;
 
-use chrono::{DateTime, Utc};
+use chrono::{DateTime, TimeDelta, Utc};
 
 use self::codec::Codec;
 
@@ -23,4 +23,14 @@ pub fn timestamp(time: DateTime<Utc>) -> prost_types::Timestamp {
 pub fn time(timestamp: prost_types::Timestamp) -> Option<DateTime<Utc>> {
     let nanos = u32::try_from(timestamp.nanos).ok().filter(|nanos| *nanos < 1_000_000_000)?;
     DateTime::from_timestamp(timestamp.seconds, nanos)
+}
+
+/// `None` where the span is negative.
+pub fn duration(span: TimeDelta) -> Option<prost_types::Duration> {
+    span.to_std().ok()?.try_into().ok()
+}
+
+/// `None` where the duration is negative or out of range.
+pub fn span(duration: prost_types::Duration) -> Option<TimeDelta> {
+    TimeDelta::from_std(duration.try_into().ok()?).ok()
 }

@@ -75,7 +75,7 @@ impl AdminService for Sidecar {
         let actor = Access::of(&request)?.caller.actor().to_owned();
         let (call, requester) = from_wire::explain(request.into_inner())?;
         let (answer, steps) = self.gate.explain(Call { actor, ..call }, requester).await?;
-        let mut check = pb::CheckToolResponse::from(answer);
+        let mut check = to_wire::checked(&self.gate, answer);
         check.approval.iter_mut().for_each(|approval| approval.resume_state.clear());
         let steps = steps.into_iter().map(|step| pb::Step {
             name: step.name.into(),

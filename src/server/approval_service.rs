@@ -1,10 +1,20 @@
 use sayso_core::call::limits;
 use tonic::{Request, Response, Status};
 
-use super::{Sidecar, auth::Access, from_wire, streams::Stream, to_wire};
+use super::{
+    Sidecar,
+    auth::Access,
+    from_wire::{self, AnswerOrChange},
+    streams::Stream,
+    to_wire,
+};
 use crate::{identity::Kind, proto as pb, proto::approval_service_server::ApprovalService};
 
 const PAGE_SIZE: usize = 100;
+
+fn page_limit(page_size: u32) -> usize {
+    if page_size == 0 { PAGE_SIZE } else { limits::LIST.0.min(page_size as usize) }
+}
 
 #[tonic::async_trait]
 impl ApprovalService for Sidecar {
@@ -15,9 +25,12 @@ impl ApprovalService for Sidecar {
         let caller = Access::of(&request)?.caller;
         let (named, answer) = from_wire::record(request.into_inner())?;
         let person = self.acting_person(&caller, named, "RecordApproval").await?;
-        let recorded = self.gate.record(&caller, person, answer).await?;
+        let recorded = match answer {
+            AnswerOrChange::Answer(answer) => self.gate.record(&caller, person, answer).await?,
+            AnswerOrChange::Change(change) => self.gate.change(&caller, person, change).await?,
+        };
         self.metrics.answered(recorded.outcome, recorded.reason.into());
-        Ok(Response::new(recorded.into()))
+        Ok(Response::new(to_wire::recorded(&self.gate, recorded)))
     }
 
     async fn get_approval(
@@ -28,7 +41,7 @@ impl ApprovalService for Sidecar {
         let id = from_wire::required("approval_id", request.into_inner().approval_id)?;
         let shown = self.gate.get(self.gate.viewer(&caller), id).await?;
         Ok(Response::new(pb::GetApprovalResponse {
-            approval: Some(to_wire::approval(shown, caller.kind == Kind::Agent)),
+            approval: Some(to_wire::approval(&self.gate, shown, caller.kind == Kind::Agent)),
         }))
     }
 
@@ -41,9 +54,10 @@ impl ApprovalService for Sidecar {
         let filter = from_wire::approval_filter(filter)?;
         let states = from_wire::choices::<pb::ApprovalState>("states", &states)?;
         let states = states.into_iter().filter_map(Into::into).collect();
-        let limit = if page_size == 0 { PAGE_SIZE } else { limits::LIST.0.min(page_size as usize) };
-        let (page, next) = self.gate.list(self.gate.viewer(&caller), filter, states, (page_token, limit)).await?;
-        let approvals = page.into_iter().map(|shown| to_wire::approval(shown, caller.kind == Kind::Agent)).collect();
+        let (page, next) =
+            self.gate.list(self.gate.viewer(&caller), filter, states, (page_token, page_limit(page_size))).await?;
+        let approvals =
+            page.into_iter().map(|shown| to_wire::approval(&self.gate, shown, caller.kind == Kind::Agent)).collect();
         Ok(Response::new(pb::ListApprovalsResponse { approvals, next_page_token: next.unwrap_or_default() }))
     }
 
@@ -57,9 +71,10 @@ impl ApprovalService for Sidecar {
         let filter = from_wire::approval_filter(request.into_inner().filter)?;
         let mut watch = self.gate.watch(self.gate.viewer(&access.caller), filter).await?;
         let for_agent = access.caller.kind == Kind::Agent;
+        let gate = self.gate.clone();
         Ok(self.stream(access, move |out| async move {
             loop {
-                let approval = Some(to_wire::approval(watch.next().await?, for_agent));
+                let approval = Some(to_wire::approval(&gate, watch.next().await?, for_agent));
                 out.send_all([pb::WatchApprovalsResponse { approval }]).await?;
             }
         }))
@@ -70,7 +85,7 @@ impl ApprovalService for Sidecar {
         request: Request<pb::CancelApprovalRequest>,
     ) -> Result<Response<pb::CancelApprovalResponse>, Status> {
         let shown = self.gate.cancel(from_wire::required("approval_id", request.into_inner().approval_id)?).await?;
-        Ok(Response::new(pb::CancelApprovalResponse { approval: Some(to_wire::approval(shown, true)) }))
+        Ok(Response::new(pb::CancelApprovalResponse { approval: Some(to_wire::approval(&self.gate, shown, true)) }))
     }
 
     async fn claim_answers(
@@ -81,7 +96,7 @@ impl ApprovalService for Sidecar {
         let response = claimed.map(|(claim, answers)| pb::ClaimAnswersResponse {
             claim_id: claim.id,
             conversation: claim.conversation,
-            approvals: answers.into_iter().map(|shown| to_wire::approval(shown, true)).collect(),
+            approvals: answers.into_iter().map(|shown| to_wire::approval(&self.gate, shown, true)).collect(),
         });
         Ok(Response::new(response.unwrap_or_default()))
     }
@@ -101,5 +116,33 @@ impl ApprovalService for Sidecar {
     ) -> Result<Response<pb::FinishClaimResponse>, Status> {
         self.gate.finish_claim(from_wire::required("claim_id", request.into_inner().claim_id)?).await?;
         Ok(Response::new(pb::FinishClaimResponse {}))
+    }
+
+    async fn list_standing_approvals(
+        &self,
+        request: Request<pb::ListStandingApprovalsRequest>,
+    ) -> Result<Response<pb::ListStandingApprovalsResponse>, Status> {
+        let viewer = self.gate.viewer(&Access::of(&request)?.caller);
+        let pb::ListStandingApprovalsRequest { filter, page_size, page_token } = request.into_inner();
+        let filter = from_wire::approval_filter(filter)?;
+        let (page, next) = self.gate.list_standing(viewer, filter, (page_token, page_limit(page_size))).await?;
+        Ok(Response::new(pb::ListStandingApprovalsResponse {
+            standing_approvals: page.into_iter().map(Into::into).collect(),
+            next_page_token: next.unwrap_or_default(),
+        }))
+    }
+
+    async fn revoke_standing_approvals(
+        &self,
+        request: Request<pb::RevokeStandingApprovalsRequest>,
+    ) -> Result<Response<pb::RevokeStandingApprovalsResponse>, Status> {
+        let caller = Access::of(&request)?.caller;
+        let (named, revocation) = from_wire::revoke(request.into_inner())?;
+        let person = match named {
+            Some(_) => Some(self.acting_person(&caller, named, "RevokeStandingApprovals").await?),
+            None => None,
+        };
+        let approval_ids = self.gate.revoke(&caller, person, revocation).await?;
+        Ok(Response::new(pb::RevokeStandingApprovalsResponse { approval_ids }))
     }
 }

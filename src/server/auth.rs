@@ -35,6 +35,7 @@ impl Sidecar {
         let kind = &caller.kind;
         match rpc.strip_prefix("/sayso.v1.").unwrap_or_default() {
             "GateService/CheckTool"
+            | "GateService/ListPaths"
             | "ApprovalService/CancelApproval"
             | "ApprovalService/ClaimAnswers"
             | "ApprovalService/RenewClaim"
@@ -44,6 +45,9 @@ impl Sidecar {
             "ApprovalService/RecordApproval" => matches!(kind, Approver | Person(_) | Inbox(_)),
             "ApprovalService/GetApproval" | "ApprovalService/ListApprovals" | "ApprovalService/WatchApprovals" => {
                 matches!(kind, Agent | Approver | Admin | Person(_) | Inbox(_))
+            }
+            "ApprovalService/ListStandingApprovals" | "ApprovalService/RevokeStandingApprovals" => {
+                matches!(kind, Approver | Admin | Person(_) | Inbox(_))
             }
             "AdminService/StreamAudit"
             | "AdminService/CreateFreeze"

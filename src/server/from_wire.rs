@@ -1,15 +1,15 @@
 //! Requests become the crate's own types here, or INVALID_ARGUMENT. Every field is named, so that
 //! a new one cannot be overlooked.
 
-use std::collections::HashSet;
+use std::{collections::HashSet, sync::Arc};
 
 use prost::Message;
 use sayso_core::{
     call::{
-        Call, CallContext, Declared, Labels, Level, LoneSurrogate, Mode, Person, Requester, Subject,
+        ArgsError, Call, CallContext, Declared, Json, Labels, Level, LoneSurrogate, Mode, Person, Requester, Subject,
         limits::{self, Limit},
     },
-    content::ContentArguments,
+    content::{ContentArguments, ResolvedPaths},
     digest::new_id,
     policy::Freeze,
     time::{Span, Time},
@@ -18,7 +18,7 @@ use tonic::{Code, Status};
 
 use crate::{
     audit::{Filter, Query},
-    gate::{Answer, ApprovalFilter, Decision, Report, Wanted},
+    gate::{Answer, ApprovalFilter, Change, Decision, Report, Revocation, Stand, Wanted},
     proto as pb,
     proto::{check_tool_request::Requester as WireRequester, record_approval_request::Answer as WireAnswer},
     system::clock,
@@ -124,6 +124,15 @@ fn content_arguments(content: pb::ContentArguments) -> Result<ContentArguments, 
     content.try_into().map_err(|problem| Status::invalid_argument(format!("declared.content: {problem}")))
 }
 
+fn resolved_paths(resolved: pb::ResolvedPaths) -> Result<Arc<ResolvedPaths>, Status> {
+    check_size(limits::LIST, "resolved.paths", resolved.paths.len())?;
+    check_size(limits::RESOLVED_PATHS, "resolved.paths", resolved.paths.iter().map(|one| one.path.len()).sum())?;
+    resolved
+        .try_into()
+        .map(Arc::new)
+        .map_err(|problem| Status::invalid_argument(format!("in resolved.paths, {problem}")))
+}
+
 fn labels(labels: Labels) -> Result<Labels, Status> {
     check_size(limits::LABELS, "labels", labels.len())?;
     check_size(limits::TEXT, "labels", labels.iter().map(|(name, value)| name.len() + value.len()).sum())?;
@@ -168,6 +177,7 @@ pub fn check(request: pb::CheckToolRequest) -> Result<(Call, Option<Requester>),
         resume_state,
         autonomy_cap,
         labels: given_labels,
+        resolved,
     } = request;
     let preview_size = preview.as_ref().map_or(0, |pb::Preview { before, after }| before.len() + after.len());
     check_size(limits::PREVIEW, "preview", preview_size)?;
@@ -187,6 +197,7 @@ pub fn check(request: pb::CheckToolRequest) -> Result<(Call, Option<Requester>),
         preview: preview.filter(|_| preview_size > 0).map(Into::into),
         resume_state,
         labels: labels(given_labels)?,
+        resolved: resolved.filter(|resolved| *resolved != Default::default()).map(resolved_paths).transpose()?,
         actor: String::new(),
         autonomy_cap: known::<pb::Autonomy>("autonomy_cap", autonomy_cap)?.into(),
     };
@@ -209,12 +220,8 @@ pub fn explain(request: pb::ExplainCheckRequest) -> Result<(Call, Option<Request
     Ok((call, requester))
 }
 
-fn span(duration: prost_types::Duration) -> Option<Span> {
-    Span::from_std(duration.try_into().ok()?).ok()
-}
-
 pub fn lease(lease: Option<prost_types::Duration>) -> Result<Span, Status> {
-    let lease = lease.and_then(span).filter(|lease| (Span::seconds(1)..=Span::hours(1)).contains(lease));
+    let lease = lease.and_then(pb::span).filter(|lease| (Span::seconds(1)..=Span::hours(1)).contains(lease));
     lease.ok_or_else(|| Status::invalid_argument("lease is required, and is from a second to an hour"))
 }
 
@@ -264,7 +271,7 @@ pub fn freeze(request: pb::CreateFreezeRequest) -> Result<(Freeze, Option<Span>)
         thawed: false,
     };
     let in_range = |ttl| {
-        let span = span(ttl).filter(|span| !span.is_zero() && span.num_days() <= 36_525);
+        let span = pb::span(ttl).filter(|span| !span.is_zero() && span.num_days() <= 36_525);
         span.ok_or_else(|| Status::invalid_argument("ttl must be above zero and at most 100 years, or absent"))
     };
     Ok((freeze, ttl.map(in_range).transpose()?))
@@ -275,11 +282,17 @@ pub fn person(named: String, groups: Vec<String>) -> Result<Option<Person>, Stat
     Ok(subject("subject", named)?.map(|subject| Person { groups, ..Person::named(subject) }))
 }
 
+pub enum AnswerOrChange {
+    Answer(Answer),
+    Change(Change),
+}
+
 /// Returns the person whom the request names, if it names one, and their answer.
-pub fn record(request: pb::RecordApprovalRequest) -> Result<(Option<Person>, Answer), Status> {
+pub fn record(request: pb::RecordApprovalRequest) -> Result<(Option<Person>, AnswerOrChange), Status> {
     let pb::RecordApprovalRequest { subject: named, answer, groups } = request;
     let person = person(named, groups)?;
-    let answer = match answer.ok_or_else(|| missing("an answer (decisions, reply or reject_all)"))? {
+    let answer = match answer.ok_or_else(|| missing("an answer (decisions, reply, reject_all or change)"))? {
+        WireAnswer::Change(asked) => return Ok((person, AnswerOrChange::Change(change(asked)?))),
         WireAnswer::Decisions(pb::Decisions { items }) => Answer::Decisions(decisions(items)?),
         WireAnswer::Reply(pb::Reply { conversation, text: message, send_time, shown }) => {
             let send_time = time("reply.send_time", send_time.ok_or_else(|| missing("reply.send_time"))?)?;
@@ -299,7 +312,46 @@ pub fn record(request: pb::RecordApprovalRequest) -> Result<(Option<Person>, Ans
             message: text("reject_all.message", message)?,
         },
     };
-    Ok((person, answer))
+    Ok((person, AnswerOrChange::Answer(answer)))
+}
+
+fn change(pb::Change { approval_id, patch_json, message }: pb::Change) -> Result<Change, Status> {
+    if patch_json.is_empty() {
+        return Err(missing("change.patch_json"));
+    }
+    let patch_json = arguments(within(limits::CHANGED_ARGS, "change.patch_json", patch_json)?)?;
+    let misnamed =
+        |error: ArgsError| Status::invalid_argument(error.to_string().replace("args_json", "change.patch_json"));
+    Json::parse_args(&patch_json).map_err(misnamed)?;
+    Ok(Change {
+        approval_id: required("change.approval_id", approval_id)?,
+        patch_json,
+        message: text("change.message", message)?,
+    })
+}
+
+fn stand(approves: bool, stand_for: Option<prost_types::Duration>, calls: u32) -> Result<Option<Stand>, Status> {
+    let Some(stand_for) = stand_for else {
+        return if calls == 0 { Ok(None) } else { Err(missing("with stand_calls, stand_for")) };
+    };
+    match pb::span(stand_for).filter(|duration| !duration.is_zero()) {
+        Some(duration) if approves => Ok(Some(Stand { duration, calls: Some(calls).filter(|calls| *calls > 0) })),
+        _ => Err(Status::invalid_argument("stand_for must be above zero, and goes only with CHOICE_APPROVE")),
+    }
+}
+
+/// Returns the person whom the request names, if it names one, and what they revoke.
+pub fn revoke(request: pb::RevokeStandingApprovalsRequest) -> Result<(Option<Person>, Revocation), Status> {
+    let pb::RevokeStandingApprovalsRequest { subject: named, groups, approval_ids, all } = request;
+    let mut ids = names(limits::LIST, "approval_ids", approval_ids)?;
+    ids.sort();
+    ids.dedup();
+    let revocation = match (ids.is_empty(), all) {
+        (false, None) => Revocation::Ids(ids),
+        (true, all @ Some(_)) => Revocation::All(approval_filter(all)?),
+        _ => return Err(Status::invalid_argument("send either `approval_ids` or `all`")),
+    };
+    Ok((person(named, groups)?, revocation))
 }
 
 fn decisions(items: Vec<pb::Decision>) -> Result<Vec<Decision>, Status> {
@@ -310,7 +362,7 @@ fn decisions(items: Vec<pb::Decision>) -> Result<Vec<Decision>, Status> {
     if items.iter().map(|item| &item.approval_id).collect::<HashSet<_>>().len() < items.len() {
         return Err(Status::invalid_argument("decisions.items names an approval twice; each may appear once"));
     }
-    let decision = |pb::Decision { approval_id, choice, message }| {
+    let decision = |pb::Decision { approval_id, choice, message, stand_for, stand_calls }| {
         let approves = match known("choice", choice)? {
             pb::Choice::Unspecified => return Err(missing("choice")),
             choice => choice == pb::Choice::Approve,
@@ -319,6 +371,7 @@ fn decisions(items: Vec<pb::Decision>) -> Result<Vec<Decision>, Status> {
             approval_id: required("approval_id", approval_id)?,
             approves,
             message: text("message", message)?,
+            stand: stand(approves, stand_for, stand_calls)?,
         })
     };
     items.into_iter().map(decision).collect()

@@ -2,7 +2,7 @@ use std::time::Instant;
 
 use tonic::{Request, Response, Status};
 
-use super::{Sidecar, auth::Access, from_wire};
+use super::{Sidecar, auth::Access, from_wire, to_wire};
 use crate::{proto as pb, proto::gate_service_server::GateService};
 
 #[tonic::async_trait]
@@ -16,7 +16,16 @@ impl GateService for Sidecar {
         let answer = self.gate.check(call, requester).await?;
         let event = answer.receipt.event();
         self.metrics.checked(event.verdict, event.reason.into(), began.elapsed());
-        Ok(Response::new(answer.into()))
+        Ok(Response::new(to_wire::checked(&self.gate, answer)))
+    }
+
+    async fn list_paths(
+        &self,
+        request: Request<pb::ListPathsRequest>,
+    ) -> Result<Response<pb::ListPathsResponse>, Status> {
+        let (call, _) = from_wire::check(request.into_inner().check.ok_or_else(|| from_wire::missing("check"))?)?;
+        let paths = self.gate.paths(call).await?.into_iter().map(Into::into).collect();
+        Ok(Response::new(pb::ListPathsResponse { paths }))
     }
 
     async fn redeem_grant(

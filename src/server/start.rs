@@ -19,9 +19,10 @@ use super::{
     tls::Certificate,
 };
 use crate::{
-    audit::{Checkpointer, Journal, JournalError},
+    audit::{Checkpointer, Event, Journal, JournalError},
     gate::{Gate, Reloader},
     identity::{Kind, SigningKey, Tokens},
+    proto::EventKind,
     store::{
         Authority, Embedded, Purpose, RealClock, Replica,
         postgres::{Postgres, Shipper},
@@ -138,6 +139,9 @@ impl Prepared {
                 )?)),
             ),
         };
+        if shipper.is_some() && journal.is_outdated {
+            journal.rotate(Event::new(EventKind::Checkpoint))?;
+        }
         let gate =
             Arc::new(Gate::start(config.agent.clone(), policy, key.clone(), journal.clone(), (replica, authority))?);
         if let Some(shipper) = shipper.clone() {

@@ -1,16 +1,16 @@
 //! The crate's own types become responses, and its errors become statuses, here.
 
 use sayso_core::{
-    approval::ApprovalState,
-    call::{Autonomy, Level, Mode, Role, limits},
-    policy::{Freeze, Policy, Quorum},
+    approval::{Approval, ApprovalState, Standing, Vote},
+    call::{Autonomy, Level, Role, limits},
+    policy::{Freeze, Offer, Phrase, Policy, Scope},
     reason::Reason,
 };
 use tonic::Status;
 
 use crate::{
     audit::{Event, Inputs, StreamError},
-    gate::{Checked, Error, FullApproval, Recorded, Redeemed},
+    gate::{Checked, Error, FullApproval, Gate, Recorded, Redeemed, call_changed},
     proto as pb,
     proto::timestamp,
 };
@@ -58,12 +58,6 @@ fn reason(reason: Reason) -> i32 {
     pb::Reason::from(reason).into()
 }
 
-impl From<Quorum> for pb::Quorum {
-    fn from(quorum: Quorum) -> Self {
-        Self { requester: quorum.requester, others: quorum.others, role: role(quorum.role) }
-    }
-}
-
 /// To fit in one response, the policy's text is cut at half of the limit, and the list of tools gets the rest.
 pub fn policy(policy: &Policy) -> pb::GetPolicyResponse {
     let text = &policy.text[..policy.text.floor_char_boundary(limits::RESPONSE / 2)];
@@ -90,20 +84,83 @@ pub fn policy(policy: &Policy) -> pb::GetPolicyResponse {
     }
 }
 
-/// `resume_state` goes to the agent alone.
-pub fn approval(FullApproval { approval, payload }: FullApproval, for_agent: bool) -> pb::Approval {
-    let can_resume = approval.state == ApprovalState::Approved && !approval.key.proposal && !payload.abridged;
-    let whole_hash = approval.key.hashes.as_ref().filter(|_| !payload.abridged).map(|hashes| hashes.args.as_str());
-    let args_hash = whole_hash.unwrap_or(approval.public_args_hash()).to_owned();
-    let key = approval.key.clone();
-    let votes = approval.votes.into_iter().map(|vote| pb::Vote {
+fn vote(vote: Vote) -> pb::Vote {
+    pb::Vote {
         subject: vote.subject.to_string(),
         choice: pb::Choice::from(vote.choice).into(),
         message: vote.message,
         time: Some(timestamp(vote.time)),
-    });
+    }
+}
+
+fn phrases(phrases: Vec<Phrase>) -> Vec<String> {
+    phrases.into_iter().map(|phrase| phrase.text).collect()
+}
+
+fn offer(Offer { scope, duration, calls, .. }: Offer) -> pb::StandingOffer {
+    let Scope { rule, tools, phrases: scope, .. } = scope;
+    pb::StandingOffer { rule, tools, scope: phrases(scope), max_duration: pb::duration(duration), max_calls: calls }
+}
+
+impl From<Standing> for pb::StandingApproval {
+    fn from(standing: Standing) -> Self {
+        Self {
+            approval_id: standing.id,
+            code: standing.code.as_str().to_owned(),
+            agent: standing.agent,
+            requester: standing.requester.to_string(),
+            conversation: standing.conversation,
+            approver: standing.approver.to_string(),
+            rule: standing.scope.rule,
+            tools: standing.scope.tools,
+            scope: phrases(standing.scope.phrases),
+            calls: standing.calls,
+            uses: standing.uses,
+            create_time: Some(timestamp(standing.create_time)),
+            expire_time: Some(timestamp(standing.expire_time)),
+        }
+    }
+}
+
+/// Whom a pending approval waits for, in words, and the people to tell.
+fn people(gate: &Gate, approval: &Approval, for_agent: bool) -> (Vec<String>, Vec<String>) {
+    let expired_unanswered =
+        approval.state == ApprovalState::Expired && approval.answer_time >= Some(approval.expire_time);
+    if approval.state != ApprovalState::Pending && !expired_unanswered {
+        return Default::default();
+    }
+    let roles = gate.roles.roles(&approval.key.agent, &gate.store.agent_roles());
+    let mut size = 0;
+    let fits = |name: &String| {
+        size += name.len() + 2;
+        size <= FullApproval::MAY_ANSWER_BYTES
+    };
+    let may_answer = if for_agent || expired_unanswered {
+        Vec::new()
+    } else {
+        approval.may_answer(&roles).map(ToString::to_string).take_while(fits).collect()
+    };
+    (approval.waiting_for(&roles), may_answer)
+}
+
+/// `resume_state` and a changed call's arguments go to the agent alone.
+pub fn approval(gate: &Gate, shown: FullApproval, for_agent: bool) -> pb::Approval {
+    let FullApproval { approval, payload, changed_args_json } = shown;
+    let changed_args_json = if for_agent { changed_args_json } else { String::new() };
+    let (waiting_for, may_answer) = people(gate, &approval, for_agent);
+    let can_resume = approval.state == ApprovalState::Approved && !approval.key.proposal && !payload.abridged;
+    let whole_hash = approval.key.hashes.as_ref().filter(|_| !payload.abridged).map(|hashes| hashes.args.as_str());
+    let args_hash = whole_hash.unwrap_or(approval.public_args_hash()).to_owned();
+    let key = approval.key.clone();
+    let resume_prompt = if can_resume {
+        payload.resume_prompt(&key.tool)
+    } else if changed_args_json.is_empty() {
+        String::new()
+    } else {
+        format!("A person changed the call to the tool `{}`. {}", key.tool, call_changed(&key.tool, &changed_args_json))
+    };
     pb::Approval {
-        resume_prompt: if can_resume { payload.resume_prompt(&key.tool) } else { String::new() },
+        resume_prompt,
         id: approval.id,
         code: approval.code.as_str().to_owned(),
         state: pb::ApprovalState::from(approval.state).into(),
@@ -117,8 +174,8 @@ pub fn approval(FullApproval { approval, payload }: FullApproval, for_agent: boo
         args_hash,
         preview: payload.preview,
         context: payload.context,
-        quorum: Some(key.quorum.into()),
-        votes: votes.collect(),
+        quorum: Some((&key.quorum).into()),
+        votes: approval.votes.into_iter().map(vote).collect(),
         propose_only: key.proposal,
         create_time: Some(timestamp(approval.create_time)),
         expire_time: Some(timestamp(approval.expire_time)),
@@ -133,40 +190,48 @@ pub fn approval(FullApproval { approval, payload }: FullApproval, for_agent: boo
         reason_declared: payload.reason_declared,
         effects: payload.effects,
         labels: payload.labels,
+        offer: approval.offer.map(offer),
+        stands: approval.stands,
+        waiting_for,
+        may_answer,
+        step_in_time: approval.reminders.step_in_time.map(timestamp),
+        may_step_in: approval.reminders.may_step_in,
+        reminders: approval.reminders.count,
+        earlier_rejection: approval.earlier_rejection.map(vote),
+        changed_to_id: approval.changed_to_id.unwrap_or_default(),
+        changed_args_json,
+        changed_from_id: approval.changed_from_id.unwrap_or_default(),
     }
 }
 
-impl From<Checked> for pb::CheckToolResponse {
-    fn from(answer: Checked) -> Self {
-        let message = answer.message();
-        let Checked { receipt, attachments, warning } = answer;
-        let event = receipt.into_event();
-        Self {
-            verdict: event.verdict.into(),
-            reason: reason(event.reason),
-            message,
-            decision_id: event.decision_id,
-            level: level(event.level),
-            rule: event.rule,
-            approval: attachments.approval.map(|shown| approval(*shown, true)),
-            grant: attachments.grant,
-            policy_version: event.policy_version,
-            retry_after: attachments.retry_after.and_then(|wait| wait.to_std().ok()?.try_into().ok()),
-            warning,
-            effects: event.effects,
-        }
+pub fn checked(gate: &Gate, answer: Checked) -> pb::CheckToolResponse {
+    let message = answer.message();
+    let Checked { receipt, attachments, warning } = answer;
+    let event = receipt.into_event();
+    pb::CheckToolResponse {
+        verdict: event.verdict.into(),
+        reason: reason(event.reason),
+        message,
+        decision_id: event.decision_id,
+        level: level(event.level),
+        rule: event.rule,
+        approval: attachments.approval.map(|shown| approval(gate, *shown, true)),
+        grant: attachments.grant,
+        policy_version: event.policy_version,
+        retry_after: attachments.retry_after.and_then(pb::duration),
+        warning,
+        effects: event.effects,
+        standing_approval_ids: event.standing_ids,
     }
 }
 
-impl From<Recorded> for pb::RecordApprovalResponse {
-    fn from(answer: Recorded) -> Self {
-        Self {
-            outcome: answer.outcome.into(),
-            reason: reason(answer.reason),
-            message: answer.message,
-            approvals: answer.approvals.into_iter().map(|shown| approval(shown, false)).collect(),
-            forward_to_agent: answer.forward_to_agent,
-        }
+pub fn recorded(gate: &Gate, answer: Recorded) -> pb::RecordApprovalResponse {
+    pb::RecordApprovalResponse {
+        outcome: answer.outcome.into(),
+        reason: reason(answer.reason),
+        message: answer.message,
+        approvals: answer.approvals.into_iter().map(|shown| approval(gate, shown, false)).collect(),
+        forward_to_agent: answer.forward_to_agent,
     }
 }
 
@@ -230,29 +295,14 @@ impl From<Event> for pb::AuditEvent {
             freeze: event.freeze.map(|freeze| (*freeze).into()),
             signature: event.signature,
             credential: event.credential,
-            quorum: event.quorum.map(Into::into),
+            quorum: event.quorum.as_deref().map(Into::into),
+            may_stand: event.may_stand,
+            remember_rule: event.remember_rule,
+            standing_approval_ids: event.standing_ids,
+            standing_approval: event.standing.map(|standing| (*standing).into()),
             effects: event.effects,
             labels: event.labels,
             inputs: (event.inputs != Inputs::default()).then(|| event.inputs.into()),
-        }
-    }
-}
-
-impl From<Inputs> for pb::CheckInputs {
-    fn from(inputs: Inputs) -> Self {
-        Self {
-            requester_groups: inputs.requester_groups.iter().map(ToString::to_string).collect(),
-            declared_level: level(inputs.declared_level),
-            declared_role: role(inputs.declared_role.unwrap_or(Role::None)),
-            declared_advisory: inputs.declared_advisory,
-            declared_content: inputs.declared_content.as_deref().cloned().map(Into::into),
-            autonomy_cap: autonomy(inputs.autonomy_cap),
-            named_approval: inputs.named_approval,
-            mode: i32::from(match inputs.mode {
-                Mode::Run => pb::Mode::Unspecified,
-                Mode::Prepare => pb::Mode::Prepare,
-                Mode::Explain => pb::Mode::Explain,
-            }),
         }
     }
 }

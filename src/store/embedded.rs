@@ -44,6 +44,9 @@ impl Embedded {
         let mut embedded = Self { journal, policy, clock, applied };
         embedded.update_clock();
         embedded.catch_up(replica)?;
+        if embedded.journal.is_outdated {
+            embedded.journal.rotate(embedded.header(&replica.view()?)?)?;
+        }
         Ok(embedded)
     }
 
@@ -61,11 +64,11 @@ impl Embedded {
     /// survive the deletion of older segments. Approvals and grants are left out: losing one only causes a denial.
     fn header(&self, view: &View) -> Result<Event, StoreError> {
         let keep_for = self.policy.load().retention.keep_for;
-        let mut standing = view.records(keys::COUNTED_CALL)?;
-        standing.retain(|record| matches!(record, Record::CountedCall(counted_call) if counted_call.expire_time > counted_call.time + keep_for));
-        standing.extend(view.freezes().iter().cloned().map(Record::Freeze));
-        standing.extend(view.records(keys::PUBLIC_KEY)?);
-        let records = standing.iter().map(to_raw_value).collect::<Result<_, _>>()?;
+        let mut restated = view.records(keys::COUNTED_CALL)?;
+        restated.retain(|record| matches!(record, Record::CountedCall(counted_call) if counted_call.expire_time > counted_call.time + keep_for));
+        restated.extend(view.freezes().iter().cloned().map(Record::Freeze));
+        restated.extend(view.records(keys::PUBLIC_KEY)?);
+        let records = restated.iter().map(to_raw_value).collect::<Result<_, _>>()?;
         Ok(Event { records, ..Event::new(EventKind::Checkpoint) })
     }
 
@@ -84,13 +87,15 @@ impl Embedded {
         let Position { source, sequence } = position;
         let message =
             format!("the journal was cut or replaced: the local store had reached event {sequence} of {source}");
-        tracing::error!("{message}; open approvals and grants expire");
+        tracing::error!("{message}; open and standing approvals and grants expire");
         let mut view = replica.view()?;
         for mut approval in view.approvals(true, "").collect::<Result<Vec<_>, _>>()? {
             approval.lapse(self.clock.read().now);
             view.put(Record::Approval(approval))?;
         }
-        for record in [view.records(keys::GRANT)?, view.records(keys::CONSOLE_TOKEN)?].concat() {
+        for record in
+            [view.records(keys::GRANT)?, view.records(keys::CONSOLE_TOKEN)?, view.records(keys::STANDING)?].concat()
+        {
             view.remove(&record.key())?;
         }
         self.journal.rotate(Event { message, ..self.header(&view)? })?;
@@ -156,6 +161,13 @@ impl Authority for Embedded {
 fn restore(view: &mut View, mut record: Record, Reading { now, steady }: Reading) -> Result<(), StoreError> {
     if record.forget_time().is_some_and(|time| time <= steady) {
         return view.remove(&record.key());
+    }
+    // A replica that never held its approval may be reading a journal from a backup, which lacks later uses and its end.
+    if let Record::Standing(standing) = &record
+        && view.standing(&standing.id)?.is_none()
+        && view.stored_payload(&standing.id)?.is_empty()
+    {
+        return Ok(());
     }
     let Record::Approval(approval) = &mut record else { return view.put(record) };
     if approval.key.hashes.is_none() {

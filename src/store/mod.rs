@@ -21,6 +21,7 @@ mod receipt;
 mod record;
 mod replica;
 mod scripted;
+mod standing;
 #[cfg(test)]
 mod tests;
 mod txn;

@@ -2,7 +2,7 @@
 
 use sayso_core::{approval::Key, call::Labels};
 
-use crate::proto::{CallContext, Preview};
+use crate::proto::{CallContext, CheckInputs, Preview};
 
 /// Stored as protobuf: keep the tags.
 #[derive(Clone, PartialEq, prost::Message)]
@@ -35,6 +35,9 @@ pub struct Payload {
     pub effects: Vec<String>,
     #[prost(btree_map = "string, string", tag = "11")]
     pub labels: Labels,
+    /// What else the policy saw of the call, so that a change to it can be judged.
+    #[prost(message, optional, tag = "12")]
+    pub inputs: Option<CheckInputs>,
 }
 
 impl Payload {

@@ -6,9 +6,10 @@
 use std::sync::Arc;
 
 use sayso_core::{
-    approval::{Approval, ApprovalState, Claim, Code, Key},
+    approval::{Approval, ApprovalState, Claim, Code, Key, Standing},
+    call::Subject,
     digest::{sha256, sha256_of_parts},
-    policy::{CountedCall, Freeze, Roles},
+    policy::{CountedCall, Freeze, Roles, Scope},
     time::Time,
 };
 use serde::{Deserialize, Serialize};
@@ -19,11 +20,19 @@ use crate::identity::{ConsoleToken, Grant, PublicKey};
 /// Stored as JSON, in the journal too, except for the last two.
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[expect(clippy::large_enum_variant, reason = "a record is in memory only on its way to or from the store")]
 pub enum Record {
     Approval(Approval),
     Claim(Claim),
     Grant(Grant),
     Freeze(Freeze),
+    Standing(Standing),
+    /// The agent has been told of this approval's rejection. Watchers need not hear of that, so it stands apart.
+    RejectionTold {
+        approval_id: String,
+        /// From when that counts.
+        time: Time,
+    },
     #[serde(rename = "tally")]
     CountedCall(CountedCall),
     PublicKey(PublicKey),
@@ -46,6 +55,8 @@ impl Record {
             Self::Claim(claim) => keys::CLAIM.to_owned() + Claim::slot_of(&claim.id),
             Self::Grant(grant) => keys::GRANT.to_owned() + &grant.decision_id,
             Self::Freeze(freeze) => keys::FREEZE.to_owned() + &freeze.id,
+            Self::Standing(standing) => keys::STANDING.to_owned() + &standing.id,
+            Self::RejectionTold { approval_id, .. } => keys::REJECTION_TOLD.to_owned() + approval_id,
             Self::CountedCall(counted_call) => {
                 keys::window(&counted_call.window) + &keys::time(counted_call.time) + &counted_call.decision_id
             }
@@ -63,6 +74,8 @@ impl Record {
             Self::Claim(claim) => Some(claim.expire_time + Claim::KEPT_FOR),
             Self::Grant(grant) => Some(grant.expire_time + Grant::KEPT_FOR),
             Self::Freeze(freeze) => freeze.expire_time,
+            Self::Standing(standing) => Some(standing.end_time.unwrap_or(standing.expire_time) + Standing::KEPT_FOR),
+            Self::RejectionTold { time, .. } => Some(*time + Approval::KEPT_FOR),
             Self::CountedCall(counted_call) => Some(counted_call.expire_time),
             Self::ConsoleToken(pass) => Some(pass.expire_time),
             Self::PublicKey(_) | Self::Agent { .. } | Self::ClockSteps(_) => None,
@@ -89,6 +102,15 @@ impl Record {
         {
             indexes.extend(keys::lease(claim));
         }
+        if let Self::Standing(standing) = self
+            && standing.end_time.is_none()
+        {
+            let Standing { id, agent, requester, conversation, scope, .. } = standing;
+            let covering = keys::covering((agent, requester, conversation), scope);
+            let phrases = scope.phrases.iter().filter(|_| standing.is_open());
+            indexes.extend(phrases.map(|phrase| format!("{covering}{}/{id}", phrase.digest)));
+            indexes.push(keys::standing_in(conversation) + id);
+        }
         let Self::Approval(approval) = self else { return indexes };
         let order = keys::order(approval);
         let conversation = &approval.key.conversation;
@@ -107,7 +129,7 @@ impl Record {
         }
         if approval.is_open() {
             indexes.push(format!("{}{order}", keys::OPEN));
-            indexes.push(format!("{}{}{key}", keys::EXPIRY, keys::time(approval.expire_time)));
+            indexes.push(format!("{}{}{key}", keys::EXPIRY, keys::time(approval.due_time())));
         }
         indexes
     }
@@ -136,8 +158,21 @@ pub(super) mod keys {
     pub const AGENT: &str = "agent/";
     pub const CLOCK: &str = "clock/";
     pub const CLOCK_STEPS: &str = "clock/steps";
-    pub const RECORDS: [&str; 9] =
-        [APPROVAL, CLAIM, GRANT, FREEZE, COUNTED_CALL, PUBLIC_KEY, CONSOLE_TOKEN, AGENT, CLOCK];
+    pub const STANDING: &str = "standing/";
+    pub const REJECTION_TOLD: &str = "told/";
+    pub const RECORDS: [&str; 11] = [
+        APPROVAL,
+        CLAIM,
+        GRANT,
+        FREEZE,
+        COUNTED_CALL,
+        PUBLIC_KEY,
+        CONSOLE_TOKEN,
+        AGENT,
+        CLOCK,
+        STANDING,
+        REJECTION_TOLD,
+    ];
 
     /// Sorts as the times do.
     pub fn time(time: Time) -> String {
@@ -196,12 +231,25 @@ pub(super) mod keys {
         format!("{COUNTED_CALL}{window}/")
     }
 
+    /// The standing approvals that one agent, requester and conversation have under a rule, by phrase.
+    pub fn covering((agent, requester, conversation): (&str, &Subject, &str), scope: &Scope) -> String {
+        format!("covering/{}/", &sha256_of_parts([agent, requester.as_str(), conversation, &scope.rule_digest])[..32])
+    }
+
+    pub fn standing_in(conversation: &str) -> String {
+        format!("stands/{}/", &sha256(conversation)[..32])
+    }
+
     pub fn payload(id: &str) -> String {
         format!("payload/{id}/")
     }
 
     pub fn latest(key: &Key) -> String {
         format!("latest/{}", key.digest())
+    }
+
+    pub fn last_settled(key: &Key) -> String {
+        format!("settled/{}", &key.digest_of_arguments()[..32])
     }
 
     pub fn pending_count(key: &Key) -> String {

@@ -78,6 +78,11 @@ impl View {
                 if self.latest(&approval.key)?.is_none_or(|latest| keys::order(&latest) <= keys::order(approval)) {
                     self.draft.set(keys::latest(&approval.key), pointer);
                 }
+                if matches!(approval.state, ApprovalState::Used | ApprovalState::Rejected)
+                    && self.last_settled(&approval.key)?.is_none_or(|last| last.close_time <= approval.close_time)
+                {
+                    self.draft.set(keys::last_settled(&approval.key), pointer);
+                }
                 if approval.state == ApprovalState::Pending {
                     self.adjust_count(&keys::pending_count(&approval.key), present)?;
                 }

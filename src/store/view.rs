@@ -70,6 +70,11 @@ impl View {
         self.follow(self.draft.get(&keys::latest(key))?)
     }
 
+    /// Of the approvals with this key's arguments, the one that was last used or rejected.
+    pub fn last_settled(&self, key: &Key) -> Found<Option<Approval>> {
+        self.follow(self.draft.get(&keys::last_settled(key))?)
+    }
+
     pub fn with_code(&self, conversation: &str, code: &Code) -> Found<Option<Approval>> {
         self.follow(self.draft.get(&keys::code(conversation, code))?)
     }
@@ -106,14 +111,22 @@ impl View {
         text.split_once("ap_").is_some_and(|(time, id)| is_hex(time, 16) && is_hex(id, 32))
     }
 
-    /// The open approvals, soonest to expire first.
-    pub fn by_expiry(&self) -> impl Iterator<Item = Found<Approval>> + use<'_> {
+    /// The open approvals, by when they next change unasked.
+    pub fn by_due_time(&self) -> impl Iterator<Item = Found<Approval>> + use<'_> {
         self.indexed(keys::EXPIRY, "")
     }
 
     /// A conversation's approvals whose answers no host has acted on, oldest first.
     pub fn answered(&self, agent: &str, conversation: &str) -> impl Iterator<Item = Found<Approval>> + use<'_> {
         self.indexed(&keys::answered(&Claim::slot(agent, conversation)), "")
+    }
+
+    /// From when the agent counts as told of this approval's rejection, if it has been.
+    pub fn rejection_told(&self, id: &str) -> Found<Option<Time>> {
+        let Some(Record::RejectionTold { time, .. }) = self.record(&[keys::REJECTION_TOLD, id].concat())? else {
+            return Ok(None);
+        };
+        Ok(Some(time))
     }
 
     pub fn claim(&self, slot: &str) -> Found<Option<Claim>> {

@@ -3,16 +3,31 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use reqwest::{Client, Response, redirect};
+use reqwest::{Client, Response, StatusCode, redirect};
 use sayso_core::address::safe_url;
 
 /// For a request that is not a stream.
 pub const TIMEOUT: Duration = Duration::from_secs(10);
+const MOST_REDIRECTS: usize = 5;
 
 /// A client for the server at `url`. It follows no redirect, which could take a secret elsewhere.
 pub fn client(url: &str) -> Result<Client> {
+    client_with(url, redirect::Policy::none())
+}
+
+/// Like [`client`], but it follows the redirects that repeat a request unchanged, while they stay on its origin.
+pub fn client_within_origin(url: &str) -> Result<Client> {
+    let within_origin = redirect::Policy::custom(|attempt| {
+        let repeats = matches!(attempt.status(), StatusCode::TEMPORARY_REDIRECT | StatusCode::PERMANENT_REDIRECT);
+        let stays = attempt.previous().first().is_some_and(|first| first.origin() == attempt.url().origin());
+        if repeats && stays && attempt.previous().len() <= MOST_REDIRECTS { attempt.follow() } else { attempt.stop() }
+    });
+    client_with(url, within_origin)
+}
+
+fn client_with(url: &str, redirects: redirect::Policy) -> Result<Client> {
     safe_url(url).map_err(anyhow::Error::msg)?;
-    let client = Client::builder().connect_timeout(TIMEOUT).redirect(redirect::Policy::none());
+    let client = Client::builder().connect_timeout(TIMEOUT).redirect(redirects).referer(false);
     // Plain HTTP is for loopback alone, and needs neither a proxy nor the system's certificates.
     Ok(if url.starts_with("https:") { client } else { client.no_proxy().tls_certs_only([]) }.build()?)
 }

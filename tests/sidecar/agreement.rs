@@ -11,7 +11,7 @@ use serde_json::Value;
 use crate::support::*;
 
 const TOOLS: [&str; 6] = ["list_pods", "get_secret", "scale_deployment", "create_silence", "delete_volume", "unlisted"];
-const RULES: [&str; 10] = [
+const RULES: [&str; 14] = [
     "when: args.n > 3, effect: deny",
     "tools: [get_secret], when: args.missing, effect: deny",
     "levels: [destructive], when: role == 'admin' && args.n == 0, effect: deny",
@@ -22,10 +22,14 @@ const RULES: [&str; 10] = [
     "when: requester != 'bob@example.com', effect: unattended",
     "tools: [scale_deployment], when: args.n == 0, effect: unattended",
     "effect: limit, limit: {calls: 1000, per: 1m}",
+    "tools: [scale_deployment, unlisted], effect: remember, remember: {scope: '[string(args.n)]', for: 1h}",
+    "when: args.n != 1, effect: remember, remember: {scope: 'args.n == 0 ? [] : [tool]', for: 1h}",
+    "when: args.n == 3, effect: require_approval, quorum: {others: 1, from: ['group:sre', carol@example.com]}",
+    "levels: [confirm], when: args.n > 2, effect: require_approval, quorum: {instead: ['group:sre'], after: 1m}",
 ];
 
 fn policies() -> impl Strategy<Value = String> {
-    let parts = (subsequence(&RULES, 0..=8), select(&["L3", "L4", "L4"]), select(&["declared", "deny"]));
+    let parts = (subsequence(&RULES, 0..=11), select(&["L3", "L4", "L4"]), select(&["declared", "deny"]));
     parts.prop_map(|(rules, autonomy, unlisted)| {
         let rules = rules.iter().enumerate().map(|(index, rule)| format!("{{name: r{index}, {rule}}}"));
         format!(
@@ -70,10 +74,17 @@ fn calls() -> impl Strategy<Value = (CheckToolRequest, Value)> {
 fn judgement(answer: &CheckToolResponse) -> (&'static str, Option<Quorum>) {
     match (answer.verdict(), answer.reason()) {
         (Verdict::Allow, _) => ("allow", None),
-        (Verdict::ApprovalRequired, _) => ("needs", answer.approval.as_ref().unwrap().quorum),
-        (_, Reason::ProposeOnly) => ("propose", answer.approval.as_ref().unwrap().quorum),
+        (Verdict::ApprovalRequired, _) if let Some(Approval { offer: Some(_), quorum, .. }) = &answer.approval => {
+            ("stands", quorum.clone())
+        }
+        (Verdict::ApprovalRequired, _) => ("needs", answer.approval.as_ref().unwrap().quorum.clone()),
+        (_, Reason::ProposeOnly) => ("propose", answer.approval.as_ref().unwrap().quorum.clone()),
         _ => ("deny", None),
     }
+}
+
+fn first_word(text: &str) -> &str {
+    if text.ends_with("or a standing approval") { "stands" } else { text.split(' ').next().unwrap() }
 }
 
 proptest! {
@@ -112,7 +123,7 @@ cases.push(json!({"name": "case", "check": check, "expect": live.reason().as_str
         let replay = json_of(before.cli(&["policy", "replay", "new.yaml", "--json"]));
         let mut replayed = BTreeMap::new();
         for change in replay["changes"].as_array().unwrap() {
-            let key = ["tool", "before", "after"].map(|key| change[key].as_str().unwrap().split(' ').next().unwrap()).join(" ");
+            let key = ["tool", "before", "after"].map(|key| first_word(change[key].as_str().unwrap())).join(" ");
             *replayed.entry(key).or_insert(0) += change["count"].as_u64().unwrap();
         }
         prop_assert_eq!(replayed, changes);

@@ -119,3 +119,16 @@ fn a_cut_journal_revives_no_grant_and_lifts_no_freeze() {
     sidecar.redeem(&grant, &scale(1)).denied(Reason::GrantInvalid);
     sidecar.check(&delete()).denied(Reason::Frozen);
 }
+
+#[test]
+fn a_cut_journal_ends_what_stands() {
+    let mut sidecar = Sidecar::start_with("rules: [{name: r, effect: remember, remember: {scope: '[tool]', for: 1h}}]");
+    let before = fs::read(&sidecar.segments()[0]).unwrap();
+    let id = sidecar.raise(&scale(1));
+    sidecar.record(stand(ALICE, &id, HOUR, 0)).recorded();
+    sidecar.check(&scale(2)).covered_by(&[&id]);
+    sidecar.kill();
+    fs::write(&sidecar.segments()[0], before).unwrap();
+    sidecar.launch();
+    sidecar.check(&scale(2)).held();
+}

@@ -10,24 +10,24 @@ use crate::running::Running;
 use crate::support::*;
 
 /// A command for Alice against this sidecar. `words` are split at spaces.
-fn cli(sidecar: &Sidecar, words: &str) -> Command {
+pub fn cli(sidecar: &Sidecar, words: &str) -> Command {
     let mut command = sayso();
     command.args(words.split(' ')).env("SAYSO_STATE_DIR", sidecar.state_dir()).env("SAYSO_SUBJECT", ALICE);
     command
 }
 
 #[track_caller]
-fn exits(expected: i32, command: &mut Command) -> String {
+pub fn exits(expected: i32, command: &mut Command) -> String {
     let (code, text) = run(command);
     assert_eq!(code, expected, "{text:.2000}");
     text
 }
 
-fn objects(text: &str) -> Vec<Value> {
+pub fn objects(text: &str) -> Vec<Value> {
     text.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
 }
 
-fn only_open(sidecar: &Sidecar) -> String {
+pub fn only_open(sidecar: &Sidecar) -> String {
     wait_for("an approval", || sidecar.open_ids().pop())
 }
 

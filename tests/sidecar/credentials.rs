@@ -12,13 +12,14 @@ const KINDS: [&str; 4] = ["agent", "approver", "executor", "admin"];
 /// As the proto's comments state it.
 fn may_call(rpc: &str) -> &'static [&'static str] {
     match rpc.split_once('/').unwrap() {
-        ("GateService", "CheckTool")
+        ("GateService", "CheckTool" | "ListPaths")
         | ("ApprovalService", "CancelApproval" | "ClaimAnswers" | "RenewClaim" | "FinishClaim") => &["agent"],
         ("GateService", "RedeemGrant") => &["executor"],
         ("GateService", "ReportResult") => &["agent", "executor"],
         ("ApprovalService", "RecordApproval") => &["approver"],
         ("ApprovalService", "GetApproval" | "ListApprovals" | "WatchApprovals") => &["agent", "approver", "admin"],
-        ("ConsoleService", "CreateConsoleLink") => &["approver", "admin"],
+        ("ConsoleService", "CreateConsoleLink")
+        | ("ApprovalService", "ListStandingApprovals" | "RevokeStandingApprovals") => &["approver", "admin"],
         ("AdminService", _) | ("ConsoleService", "CloseConsoleSession" | "GetCaller") => &["admin"],
         _ => panic!("say here who may call {rpc}"),
     }

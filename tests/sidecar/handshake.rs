@@ -23,7 +23,7 @@ fn a_call_is_held_approved_run_once_and_held_again() {
         ["default", ALICE, THREAD, "scale_deployment", "changes the replica count"]
     );
     assert_eq!((&approval.preview, &approval.context), (&call.preview, &call.context));
-    assert_eq!(approval.quorum.map(|quorum| (quorum.requester, quorum.others)), Some((true, 0)));
+    assert_eq!(approval.quorum.as_ref().map(|quorum| (quorum.requester, quorum.others)), Some((true, 0)));
     assert_eq!(lifetime(approval.create_time, &approval), Duration::from_secs(300));
     assert!(approval.resume_prompt.is_empty() && approval.repeats_id.is_empty() && !approval.requester_verified);
 

@@ -149,7 +149,7 @@ fn a_malformed_decision_is_invalid() {
     let id = sidecar.raise(&delete());
     let sent = |time: Option<prost_types::Timestamp>| reply_with(ALICE, "approve", |reply| reply.send_time = time);
     let ahead = |seconds| Some((SystemTime::now() + Duration::from_secs(seconds)).into());
-    let items = vec![Decision { approval_id: id.clone(), choice: 3, message: String::new() }];
+    let items = vec![Decision { approval_id: id.clone(), choice: 3, message: String::new(), ..Default::default() }];
     let unknown_choice = Some(record_approval_request::Answer::Decisions(Decisions { items }));
     for (field, request) in [
         ("subject", approve("", &id)),

@@ -125,3 +125,93 @@ fn a_finding_names_its_file_and_line_in_every_format() {
         "::error file=bad.yaml,line=2,title=invalid::rols: unknown key",
     );
 }
+
+fn remembering(keys: &str) -> String {
+    with_rule(&format!("{keys}, effect: remember, remember: {{scope: '[args.name]', for: 1h}}"))
+}
+
+#[test]
+fn a_remember_rule_must_be_able_to_apply() {
+    const NEVER: &str = "remember-never-applies";
+    let scaling = remembering("tools: [scale_deployment]");
+    finds(NEVER, &remembering("tools: [delete_volume, list_pods]"), ("[delete_volume,", "[create_silence,"));
+    finds(NEVER, &remembering("levels: [destructive]"), ("[destructive]", "[confirm]"));
+    finds(NEVER, &remembering("when: 'false'"), ("false", "true"));
+    finds(NEVER, &format!("{scaling}autonomy: L2\n"), ("\nautonomy: L2", ""));
+    let narrowed = ("name: all", "name: all, when: has(args.x)");
+    for effect in ["require_approval", "propose", "deny", "unattended"] {
+        finds(NEVER, &format!("{scaling}- {{name: all, effect: {effect}}}\n"), narrowed);
+    }
+    finds(NEVER, &format!("{}- {{name: all, effect: propose}}\n", remembering("levels: [confirm]")), narrowed);
+    let by_effects = scaling.replace("'[args.name]'", "call.effects");
+    finds(NEVER, &by_effects, ("reason: changes the replica count", "writes: [path]"));
+}
+
+#[test]
+fn a_scope_must_tell_calls_apart_by_arguments_that_exist() {
+    let constant = remembering("tools: [scale_deployment]").replace("args.name", "\"scale\"");
+    finds("constant-scope", &constant, ("\"scale\"", "\"any call of \" + tool"));
+    finds("constant-scope", &constant, ("name: r,", "name: r, when: args.replicas < 5,"));
+    let misspelt = remembering("tools: [pods_delete]").replace("args.name", "args.nmae");
+    let misspelt = misspelt.replace("\ntools:\n", "\ntools:\n  pods_delete: {level: confirm}\n");
+    finds("no-such-argument", &misspelt, ("nmae", "name"));
+}
+
+/// Bob is an operator, Carol an admin and Victor a viewer.
+fn naming(members: &str, quorum: &str) -> String {
+    let rule = with_rule(&format!("tools: [scale_deployment], effect: require_approval, quorum: {{{quorum}}}"));
+    format!("{rule}groups: {{dba: [{members}]}}\n").replace(", \"group:sre\"", "")
+}
+
+#[test]
+fn those_whom_a_quorum_names_must_exist_and_hold_the_role() {
+    const UNMET: &str = "quorum-cannot-be-met";
+    let from = "others: 1, from: ['group:dba']";
+    finds(UNMET, &naming(VICTOR, from), (VICTOR, BOB));
+    finds(UNMET, &naming(VICTOR, from), ("operator: [", "operator: ['group:dba', "));
+    finds(UNMET, &naming(VICTOR, from), ("operator: [", "operator: ['group:from-a-frontend', "));
+    finds(UNMET, &naming(BOB, &format!("{from}, role: admin")), (", role: admin}}", "}}"));
+    let twice = naming(BOB, &format!("others: 2, from: ['group:dba', {BOB}]"));
+    finds(UNMET, &twice, (&format!("dba: [{BOB}"), &format!("dba: [{CAROL}")));
+    let service = naming("'service:x'", from).replace("operator: [", "operator: ['group:dba', ");
+    finds(UNMET, &service, ("service:x", "x"));
+    finds("no-stand-in", &naming(VICTOR, "instead: ['group:dba']"), (VICTOR, CAROL));
+    finds("empty-group", &naming("", from), ("dba: []", &format!("dba: [{BOB}]")));
+
+    let unknown = naming(BOB, "instead: ['group:dba', 'group:oncall']");
+    finds("no-such-group", &unknown, ("groups: {", &format!("groups: {{oncall: [{CAROL}], ")));
+    finds("no-such-group", &unknown, ("operator: [", "operator: ['group:oncall', "));
+    let issuer = "identity: {issuers: [{issuer: 'https://id.example.com', jwks_url: 'https://id.example.com/keys', \
+                  requester_audience: a}]}\ngroups:";
+    finds("no-such-group", &unknown, ("groups:", issuer));
+}
+
+#[test]
+fn a_group_must_be_used() {
+    let unused = naming(BOB, "others: 0");
+    finds("unused-group", &unused, ("others: 0", "instead: ['group:dba']"));
+    finds("unused-group", &unused, ("operator: [", "operator: ['group:dba', "));
+    finds("unused-group", &unused, ("name: r,", "name: r, when: args.team in groups,"));
+    finds("unused-group", &unused.replace("name: r,", "name: r, unless: '\"sre\" in groups',"), ("sre", "dba"));
+    let folder =
+        Folder::with(&[("policy.yaml", "version: 1\ngroups:\n  a: [x]\n  b: [x]\nroles: {admin: ['group:a']}")]);
+    assert_has(
+        &folder.run("policy lint").1,
+        "policy.yaml:4: unused-group: no role, quorum or condition uses the group `b`",
+    );
+}
+
+#[test]
+fn a_stand_in_and_a_reminder_must_come_before_the_call_expires() {
+    let waiting = |keys| with_rule(&format!("effect: require_approval, {keys}"));
+    let stand_in = waiting(format!("quorum: {{instead: [{CAROL}], after: 1h}}, pending_for: 60m"));
+    finds("too-late", &stand_in, ("60m", "61m"));
+    finds("too-late", &stand_in, (", pending_for: 60m", ""));
+    finds("too-late", &waiting("remind_every: 1h, pending_for: 60m".into()), ("60m", "61m"));
+    finds("too-late", &waiting("remind_every: 5m".into()), ("5m", "4m"));
+    finds(
+        "too-late",
+        &waiting("remind_every: 5m".into()),
+        ("rules:", "rules:\n- {name: s, effect: propose, pending_for: 1h}"),
+    );
+}

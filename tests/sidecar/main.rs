@@ -4,13 +4,17 @@
 #![cfg(test)]
 
 mod agreement;
+mod approvers;
 mod audit;
 mod authoring;
+mod authoring_approvals;
 mod autonomy;
+mod changes;
 mod checkpoints;
 mod checks;
 mod claims;
 mod cli;
+mod cli_answers;
 mod console;
 mod content;
 mod credentials;
@@ -29,14 +33,20 @@ mod limits;
 mod lint;
 mod listing;
 mod model;
+mod paths;
 mod people;
 mod policy;
+mod preset;
 mod quorums;
+mod rejections;
+mod report;
 mod retention;
 mod running;
 mod second_user;
 mod secrets;
 mod serve;
+mod setup;
+mod standing;
 mod support;
 mod syncs;
 mod tls;

@@ -1,6 +1,7 @@
 //! What makes two calls the same call.
 
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 
 use crate::{
     call::{Level, Subject},
@@ -37,10 +38,17 @@ impl Key {
         let Self { agent, requester, conversation, tool, level, hashes, quorum, proposal } = self;
         let (args, preview) = hashes.as_ref().map_or(("", ""), |hashes| (&hashes.args, &hashes.preview));
         let who = format!("{} {} {} {proposal}", quorum.requester, quorum.others, quorum.role);
-        // Without labels, the digest is the one that format 1 stored.
+        // Without labels or named people, the digest is the one that format 1 stored.
+        let who = if quorum.lists().next().is_some() { who + &json!(quorum).to_string() } else { who };
         let labels = hashes.iter().map(|hashes| hashes.labels.as_str()).filter(|labels| !labels.is_empty());
         let parts = [agent, requester.as_str(), conversation, tool, level.as_str(), args, preview, &who];
         sha256_of_parts(parts.into_iter().chain(labels))
+    }
+
+    /// A digest of who asks for what, whatever the preview, the labels and the policy's view of it.
+    pub fn digest_of_arguments(&self) -> String {
+        let args = self.hashes.as_ref().map_or("", |hashes| &hashes.args);
+        sha256_of_parts([&self.agent, self.requester.as_str(), &self.conversation, &self.tool, args])
     }
 
     /// The parts in which `call` is not this call. Hashes that were not kept cannot differ, and

@@ -8,17 +8,14 @@
 use serde::{Deserialize, Serialize};
 
 use self::ApprovalState as State;
-use super::{Ballot, Choice, Code, Key, Vote, Voter};
+use super::{Choice, Code, Key, Notice, Reminders, Vote};
 use crate::{
-    call::{Person, Role, Subject, limits},
+    call::{Person, Subject, limits},
     digest::new_id,
-    policy::{Approvals, Roles},
+    policy::{Approvals, Offer},
     reason::Reason,
     time::{Span, Time},
 };
-
-/// Votes past this many are not kept unless they count, so that an approval fits one message.
-const MOST_VOTES: usize = 32;
 
 /// Stored as JSON, in the journal too.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -38,7 +35,23 @@ pub struct Approval {
     pub resumed: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub result: Option<CallResult>,
-    valid_for_ms: i64,
+    /// What would stand. A closed approval drops it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub offer: Option<Offer>,
+    /// It was allowed to stand.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub stands: bool,
+    #[serde(default, skip_serializing_if = "Reminders::is_unset")]
+    pub reminders: Reminders,
+    /// The vote that rejected the same call, unless that has run since.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub earlier_rejection: Option<Vote>,
+    /// The approval of the call that a person put in this one's place.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub changed_to_id: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub changed_from_id: Option<String>,
+    pub(super) valid_for_ms: i64,
     pub create_time: Time,
     /// While pending, the end of the time to answer; once approved, of the time to run.
     pub expire_time: Time,
@@ -94,6 +107,12 @@ impl Approval {
             _ => previous.repeats_id.clone(),
         });
         Self {
+            reminders: Reminders::new(&key.quorum, terms.remind_every, now),
+            earlier_rejection: None,
+            offer: None,
+            stands: false,
+            changed_to_id: None,
+            changed_from_id: None,
             id: new_id("ap"),
             code,
             revision: 1,
@@ -120,6 +139,11 @@ impl Approval {
         Person { subject: self.key.requester.clone(), groups, verified }
     }
 
+    /// The time to run that it has once it is approved.
+    pub fn valid_for(&self) -> Span {
+        Span::milliseconds(self.valid_for_ms)
+    }
+
     /// The hash of the arguments, where showing it gives no secret away.
     pub fn public_args_hash(&self) -> &str {
         self.key.hashes.as_ref().filter(|_| !self.holds_secret).map_or("", |hashes| &hashes.args)
@@ -134,6 +158,7 @@ impl Approval {
         match self.state {
             State::Pending if now < self.expire_time => Status::Waiting,
             State::Approved if now < self.expire_time => Status::Spendable,
+            State::Rejected if self.changed_to_id.is_some() => Status::Closed(Reason::ApprovalChanged),
             State::Rejected => Status::Closed(Reason::ApprovalRejected),
             State::Used => Status::Closed(Reason::ApprovalUsed),
             State::Cancelled => Status::Closed(Reason::ApprovalCancelled),
@@ -167,87 +192,30 @@ impl Approval {
         self.votes.last().filter(|vote| vote.choice == Choice::Reject)
     }
 
-    /// Whether an approving vote from this person would count, in whatever state the approval is.
-    pub fn may_approve(&self, voter: &Voter) -> Result<(), Reason> {
-        let quorum = self.key.quorum;
-        match voter.subject == self.key.requester {
-            true if quorum.requester && !voter.subject.is_service() => Ok(()),
-            true => Err(Reason::SelfApproval),
-            false if quorum.others == 0 => Err(Reason::NotRequester),
-            false if voter.role < quorum.role || voter.subject.is_service() => Err(Reason::RoleTooLow),
-            false => Ok(()),
-        }
+    /// Notes that this vote rejected the same call.
+    pub fn follow(&mut self, rejection: &Vote) {
+        let message = rejection.message[..rejection.message.floor_char_boundary(limits::NAME.0)].to_owned();
+        self.earlier_rejection = Some(Vote { message, groups: None, ..rejection.clone() });
     }
 
-    /// Whether this person raised it or may approve it.
-    pub fn concerns(&self, voter: &Voter) -> bool {
-        voter.subject == self.key.requester || self.may_approve(voter).is_ok()
-    }
-
-    /// Counts an approving vote. `Ok(false)` where that changes nothing.
-    pub fn approve(&mut self, ballot: Ballot<'_>) -> Result<bool, Reason> {
-        self.may_approve(ballot.voter)?;
-        self.must_be_open(ballot.now)?;
-        let is_requester = ballot.voter.subject == self.key.requester;
-        if self.has_voted(ballot.voter, Choice::Approve) || (self.votes.len() >= MOST_VOTES && !is_requester) {
-            return Ok(false);
-        }
-        let (now, heard) = self.cast(ballot, Choice::Approve);
-        if self.state == State::Pending && self.has_quorum() {
-            self.state = State::Approved;
-            self.answer_time = Some(heard);
-            self.expire_time = now + Span::milliseconds(self.valid_for_ms);
-        }
-        self.revision += 1;
-        Ok(true)
-    }
-
-    /// Takes back the votes of those who have since lost the role, and returns them. Where that leaves an approved call
-    /// short of its quorum, it is pending again. The requester's own role is judged with each check.
-    pub fn recount(&mut self, roles: &Roles, pending_for: Span, now: Time) -> Vec<Vote> {
-        if self.must_be_open(now).is_err() {
-            return Vec::new();
-        }
-        let Key { requester, quorum, .. } = &self.key;
-        let has_lost_the_role = |vote: &mut Vote| {
-            vote.subject != *requester && roles.of_voter(&vote.subject, vote.groups.as_deref()) < quorum.role
-        };
-        let lost: Vec<_> = self.votes.extract_if(.., has_lost_the_role).collect();
-        if !lost.is_empty() {
-            self.revision += 1;
-        }
-        if self.state == State::Approved && !self.has_quorum() {
-            self.state = State::Pending;
-            self.answer_time = None;
-            self.resumed = false;
-            self.expire_time = now + pending_for;
-        }
-        lost
-    }
-
-    fn has_quorum(&self) -> bool {
-        self.key.quorum.is_met(&self.key.requester, self.votes.iter().map(|vote| &vote.subject))
-    }
-
-    pub fn move_deadline(&mut self, expire_time: Time) {
-        self.expire_time = expire_time;
+    /// Moves its deadlines back, with the clock.
+    pub fn set_back(&mut self, span: Span) {
+        self.expire_time -= span;
+        self.reminders.set_back(span);
         self.revision += 1;
     }
 
-    /// Rejects it, also after approval. `Ok(false)` where this person already has.
-    pub fn reject(&mut self, ballot: Ballot<'_>) -> Result<bool, Reason> {
-        let has_a_say = ballot.voter.role > Role::None || ballot.voter.subject == self.key.requester;
-        if !has_a_say || ballot.voter.subject.is_service() {
-            return Err(Reason::RoleTooLow);
-        }
-        if self.has_voted(ballot.voter, Choice::Reject) {
-            return Ok(false);
-        }
-        self.must_be_open(ballot.now)?;
-        let (now, heard) = self.cast(ballot, Choice::Reject);
-        self.answer_time.get_or_insert(heard);
-        self.close(State::Rejected, now);
-        Ok(true)
+    /// When it next changes unasked, while it is open.
+    pub fn due_time(&self) -> Time {
+        let notice = self.reminders.next_time().filter(|_| self.state == State::Pending);
+        notice.map_or(self.expire_time, |notice| notice.min(self.expire_time))
+    }
+
+    /// What people are now due to hear of a call that is still waiting. Each notice comes once.
+    pub fn take_notice(&mut self, now: Time) -> Option<Notice> {
+        let notice = (self.status(now) == Status::Waiting).then(|| self.reminders.take_due(now))??;
+        self.revision += 1;
+        Some(notice)
     }
 
     /// Uses it up. False, and no change, unless it is approved and in time.
@@ -287,27 +255,15 @@ impl Approval {
         }
     }
 
-    fn must_be_open(&self, now: Time) -> Result<(), Reason> {
+    pub fn must_be_open(&self, now: Time) -> Result<(), Reason> {
         match self.status(now) {
             Status::Closed(reason) => Err(reason),
             Status::Waiting | Status::Spendable => Ok(()),
         }
     }
 
-    fn has_voted(&self, voter: &Voter, choice: Choice) -> bool {
-        self.votes.iter().any(|vote| vote.subject == voter.subject && vote.choice == choice)
-    }
-
-    /// Adds the vote, and returns its time and when it counts as heard. Where the chat's clock is
-    /// ahead, that is the send time, so that a second delivery still finds this approval pending
-    /// and cannot land on a newer one.
-    fn cast(&mut self, ballot: Ballot<'_>, choice: Choice) -> (Time, Time) {
-        let Ballot { voter, groups, message, now, send_time } = ballot;
-        self.votes.push(Vote { subject: voter.subject.clone(), choice, message, time: now, groups: Some(groups) });
-        (now, send_time.map_or(now, |sent| sent.max(now)))
-    }
-
-    fn close(&mut self, state: State, now: Time) {
+    pub(super) fn close(&mut self, state: State, now: Time) {
+        self.offer = None;
         self.state = state;
         self.answer_time.get_or_insert(now);
         self.close_time = Some(now);

@@ -4,14 +4,19 @@
 mod claim;
 mod key;
 mod machine;
+mod reminders;
 mod reply;
+mod standing;
 mod vote;
+mod voting;
 
 pub use claim::Claim;
 pub use key::{Hashes, Key};
 pub use machine::{Approval, ApprovalState, CallResult, Status};
+pub use reminders::{Notice, Reminders};
 pub use reply::{Code, Meaning};
-pub use vote::{Ballot, Choice, Vote, Voter};
+pub use standing::Standing;
+pub use vote::{Ballot, Choice, Vote};
 
 #[cfg(test)]
 mod tests;

@@ -1,4 +1,7 @@
-use std::collections::BTreeSet;
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::LazyLock,
+};
 
 use proptest::prelude::*;
 
@@ -6,7 +9,7 @@ use super::*;
 use crate::{
     approval::ApprovalState as State,
     call::{Level, Person, Role},
-    policy::{Approvals, Quorum},
+    policy::{Approvals, Quorum, Roles, Voter},
     reason::Reason,
     testing::{at, seeded, subject},
     time::{Span, Time},
@@ -30,6 +33,7 @@ fn terms() -> Approvals {
     Approvals {
         pending_for,
         valid_for,
+        remind_every: None,
         rejected_for: Span::zero(),
         grant_for: valid_for,
         max_pending: 1,
@@ -53,18 +57,26 @@ pub fn raised(quorum: Quorum) -> Approval {
     Approval::raise(key, &Person::named(subject("alice")), Code::random(0), None, terms(), at(0))
 }
 
+/// Everyone who is numbered is an admin too.
+static ROLES: LazyLock<Roles> = LazyLock::new(|| {
+    let numbered = (0..40).map(|number| (number.to_string(), Role::Admin));
+    let subjects: BTreeMap<_, _> =
+        PEOPLE.map(|(name, role)| (name.to_owned(), role)).into_iter().chain(numbered).collect();
+    serde_json::from_value(serde_json::json!({"default": "none", "subjects": subjects, "groups": {}})).unwrap()
+});
+static PERSONS: LazyLock<[Person; 6]> = LazyLock::new(|| PEOPLE.map(|(name, _)| Person::named(subject(name))));
+
 fn voter(who: usize) -> Voter {
-    Voter { subject: subject(PEOPLE[who].0), role: PEOPLE[who].1 }
+    ROLES.voter(&PERSONS[who])
 }
 
-fn ballot(voter: &Voter, now: Time) -> Ballot<'_> {
-    Ballot { voter, groups: Vec::new(), message: String::new(), now, send_time: None }
+fn ballot(person: &Person, now: Time) -> Ballot<'_> {
+    Ballot { person, roles: &ROLES, message: String::new(), now, send_time: None }
 }
 
 #[test]
 fn each_refused_voter_hears_why() {
-    let hears =
-        |requester, others, who| raised(Quorum { requester, others, role: Role::Admin }).may_approve(&voter(who));
+    let hears = |requester, others, who| raised(Quorum::new(requester, others, Role::Admin)).may_approve(&voter(who));
     assert_eq!(hears(true, 0, 1), Err(Reason::NotRequester));
     assert_eq!(hears(false, 1, 0), Err(Reason::SelfApproval));
     assert_eq!(hears(true, 1, 2), Err(Reason::RoleTooLow));
@@ -73,7 +85,7 @@ fn each_refused_voter_hears_why() {
 
 #[test]
 fn every_part_of_the_key_tells_calls_apart() {
-    let key = raised(Quorum { requester: true, others: 0, role: Role::Admin }).key;
+    let key = raised(Quorum::new(true, 0, Role::Admin)).key;
     type Edit = fn(&mut Key);
     let edits: [(&str, Edit); 9] = [
         ("agent", |key| key.agent.push('x')),
@@ -96,19 +108,19 @@ fn every_part_of_the_key_tells_calls_apart() {
 
 #[test]
 fn a_reply_from_a_fast_clock_still_finds_its_approval_when_delivered_again() {
-    let mut approval = raised(Quorum { requester: true, others: 0, role: Role::Admin });
-    approval.approve(Ballot { send_time: Some(at(20)), ..ballot(&voter(0), at(1)) }).unwrap();
+    let mut approval = raised(Quorum::new(true, 0, Role::Admin));
+    approval.approve(&Ballot { send_time: Some(at(20)), ..ballot(&PERSONS[0], at(1)) }).unwrap();
     assert!(approval.spend(at(2)));
     assert_eq!([0, 20, 21].map(|second| approval.was_pending_at(at(second))), [false, true, false]);
 }
 
-const ALONE: Quorum = Quorum { requester: true, others: 0, role: Role::Admin };
+const ALONE: Quorum = Quorum::new(true, 0, Role::Admin);
 
 #[test]
 fn neither_a_proposal_nor_a_call_whose_hashes_are_lost_is_spent() {
     let spends = |edit: fn(&mut Approval)| {
         let mut approval = raised(ALONE);
-        approval.approve(ballot(&voter(0), at(1))).unwrap();
+        approval.approve(&ballot(&PERSONS[0], at(1))).unwrap();
         edit(&mut approval);
         (approval.awaits_host(), approval.spend(at(2)))
     };
@@ -125,12 +137,12 @@ fn a_closed_approval_says_how_it_closed_and_a_repeat_of_a_used_one_says_so() {
     let endings: [(Close, Reason); 4] = [
         (|approval| approval.spend(at(2)), Reason::ApprovalUsed),
         (|approval| approval.cancel(at(2)), Reason::ApprovalCancelled),
-        (|approval| approval.reject(ballot(&voter(1), at(2))) == Ok(true), Reason::ApprovalRejected),
+        (|approval| approval.reject(&ballot(&PERSONS[1], at(2))) == Ok(true), Reason::ApprovalRejected),
         (|approval| approval.expire(at(99)), Reason::ApprovalExpired),
     ];
     for (close, reason) in endings {
         let mut approval = raised(ALONE);
-        approval.approve(ballot(&voter(0), at(1))).unwrap();
+        approval.approve(&ballot(&PERSONS[0], at(1))).unwrap();
         assert!(close(&mut approval));
         assert_eq!(approval.status(at(2)), Status::Closed(reason));
         assert_eq!(
@@ -167,16 +179,16 @@ fn a_call_with_a_secret_shows_neither_its_hash_nor_its_results_summary() {
 
 #[test]
 fn surplus_votes_are_not_kept_but_the_requesters_always_is() {
-    let mut approval = raised(Quorum { others: 1, ..ALONE });
-    let others = (0..40).map(|number| Voter { subject: subject(&number.to_string()), role: Role::Admin });
-    assert_eq!(others.filter(|other| approval.approve(ballot(other, at(1))) == Ok(true)).count(), 32);
-    assert_eq!(approval.approve(ballot(&voter(0), at(1))), Ok(true));
+    let mut approval = raised(Quorum::new(true, 1, Role::Admin));
+    let others = (0..40).map(|number| Person::named(subject(&number.to_string())));
+    assert_eq!(others.filter(|other| approval.approve(&ballot(other, at(1))) == Ok(true)).count(), 32);
+    assert_eq!(approval.approve(&ballot(&PERSONS[0], at(1))), Ok(true));
     assert_eq!(approval.status(at(1)), Status::Spendable);
 }
 
 #[test]
 fn it_concerns_its_requester_and_those_who_may_approve() {
-    let approval = raised(Quorum { requester: false, others: 1, role: Role::Admin });
+    let approval = raised(Quorum::new(false, 1, Role::Admin));
     assert_eq!([0, 1, 2].map(|who| approval.concerns(&voter(who))), [true, true, false]);
 }
 
@@ -204,7 +216,7 @@ fn steps() -> impl Strategy<Value = Vec<Step>> {
 
 fn quorums() -> impl Strategy<Value = Quorum> {
     (any::<bool>(), 0..3u32, prop::sample::select(vec![Role::Viewer, Role::Operator, Role::Admin]))
-        .prop_map(|(requester, others, role)| Quorum { requester: requester || others == 0, others, role })
+        .prop_map(|(requester, others, role)| Quorum::new(requester || others == 0, others, role))
 }
 
 proptest! {
@@ -213,7 +225,7 @@ proptest! {
     /// The model keeps only who has said yes, the deadline, and whether anything has ended it.
     #[test]
     fn it_is_spent_exactly_when_a_naive_model_says(quorum in quorums(), steps in steps()) {
-        let mut approval = raised(quorum);
+        let mut approval = raised(quorum.clone());
         let mut now = 0;
         let mut deadline = PENDING_FOR;
         let mut ended = false;
@@ -229,14 +241,14 @@ proptest! {
                 Step::Approve(who) => {
                     let another = quorum.others > 0 && PEOPLE[who].1 >= quorum.role && who != 5;
                     let counts = open && if who == 0 { quorum.requester } else { another };
-                    prop_assert_eq!(approval.approve(ballot(&voter(who), at(now))).is_ok(), counts);
+                    prop_assert_eq!(approval.approve(&ballot(&PERSONS[who], at(now))).is_ok(), counts);
                     let was_met = met(&yes);
                     if counts && yes.insert(who) && !was_met && met(&yes) {
                         deadline = now + VALID_FOR;
                     }
                 }
                 Step::Reject(who) => {
-                    prop_assert_eq!(approval.reject(ballot(&voter(who), at(now))) == Ok(true), open && who < 4);
+                    prop_assert_eq!(approval.reject(&ballot(&PERSONS[who], at(now))) == Ok(true), open && who < 4);
                     ended |= open && who < 4;
                 }
                 Step::Spend => {

@@ -3,7 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    call::{Role, Subject},
+    call::{Person, Subject},
+    policy::{Backer, Roles},
     time::Time,
 };
 
@@ -20,21 +21,27 @@ pub struct Vote {
     pub choice: Choice,
     pub message: String,
     pub time: Time,
-    /// The voter's groups that gave a role, so that the vote can be judged again. Format 1 did not record them.
+    /// Those of the voter's own groups that gave a role or that the quorum names, so that the vote can be judged again.
+    /// Format 1 did not record them.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub groups: Option<Vec<Subject>>,
+    /// The time for stand-ins had come.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub may_step_in: bool,
 }
 
-#[derive(Clone, PartialEq, Eq)]
-pub struct Voter {
-    pub subject: Subject,
-    pub role: Role,
+impl Vote {
+    /// The voter, as these roles now see them.
+    pub fn backer(&self, roles: &Roles) -> Backer {
+        Backer { voter: roles.past_voter(&self.subject, self.groups.as_deref()), may_step_in: self.may_step_in }
+    }
 }
 
 /// One person's answer, as it is cast.
 pub struct Ballot<'a> {
-    pub voter: &'a Voter,
-    pub groups: Vec<Subject>,
+    pub person: &'a Person,
+    /// Those of the approval's agent.
+    pub roles: &'a Roles,
     pub message: String,
     pub now: Time,
     /// For a typed reply, when it was sent, by the chat service's clock.

@@ -1,6 +1,6 @@
 //! Canonical arguments: RFC 8785, except that an integer literal keeps all its digits.
 
-use std::{borrow::Cow, fmt, fmt::Write};
+use std::{borrow::Cow, collections::BTreeMap, fmt, fmt::Write};
 
 use json_event_parser::{JsonEvent, SliceJsonParser};
 
@@ -82,6 +82,22 @@ impl<'a> Json<'a> {
         }
     }
 
+    /// Applies a JSON merge patch (RFC 7386).
+    #[must_use]
+    pub fn patched(self, patch: Self) -> Self {
+        let Self::Object(changes) = patch else { return patch };
+        let mut members = if let Self::Object(members) = self { BTreeMap::from_iter(members) } else { BTreeMap::new() };
+        for (key, change) in changes {
+            let old = members.remove(&key).unwrap_or(Self::Null);
+            if change != Self::Null {
+                members.insert(key, old.patched(change));
+            }
+        }
+        let mut members = Vec::from_iter(members);
+        sort_members(&mut members);
+        Self::Object(members.into())
+    }
+
     pub fn canonical(&self) -> String {
         let mut text = String::with_capacity(self.length_without_escapes());
         self.write(&mut text);
@@ -117,6 +133,10 @@ impl<'a> Json<'a> {
             }),
         }
     }
+}
+
+fn sort_members(members: &mut [(Cow<'_, str>, Json<'_>)]) {
+    members.sort_unstable_by(|(a, _), (b, _)| a.encode_utf16().cmp(b.encode_utf16()));
 }
 
 fn write_list<T>(items: &[T], [open, close]: [char; 2], out: &mut String, write: impl Fn(&T, &mut String)) {
@@ -185,7 +205,7 @@ impl<'a> Parser<'a> {
             let first = self.next()?;
             members.push((key, self.value(first, depth)?));
         }
-        members.sort_unstable_by(|(a, _), (b, _)| a.encode_utf16().cmp(b.encode_utf16()));
+        sort_members(&mut members);
         match members.windows(2).find(|pair| pair[0].0 == pair[1].0) {
             Some(pair) => Err(ArgsError::RepeatedKey(pair[0].0.chars().take(64).collect())),
             None => Ok(Json::Object(without_spare_capacity(members))),

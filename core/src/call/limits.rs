@@ -4,6 +4,8 @@ const KIB: usize = 1024;
 const MIB: usize = 1024 * KIB;
 
 pub const ARGS: Limit = Limit(4 * MIB, "4 MiB");
+/// The agent is told a changed call's arguments three times in one answer, beside those that it asked about.
+pub const CHANGED_ARGS: Limit = Limit(256 * KIB, "256 KiB");
 pub const ARGS_DEPTH: usize = 100;
 pub const RESUME_STATE: Limit = Limit(MIB, "1 MiB");
 pub const PREVIEW: Limit = Limit(MIB, "1 MiB");
@@ -12,6 +14,7 @@ pub const TEXT: Limit = Limit(16 * KIB, "16 KiB");
 pub const GRANT: Limit = Limit(512 * KIB, "512 KiB");
 pub const AGENT_PATH: Limit = Limit(64, "64 entries");
 pub const LABELS: Limit = Limit(64, "64 entries");
+pub const RESOLVED_PATHS: Limit = Limit(64 * KIB, "64 KiB");
 pub const LIST: Limit = Limit(1000, "1000 entries");
 
 /// Clients accept 4 MiB a message. This leaves room for votes and the rest of a response.

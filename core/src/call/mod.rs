@@ -11,7 +11,7 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 
-use crate::content::ContentArguments;
+use crate::content::{ContentArguments, ResolvedPaths};
 
 pub use json::{ArgsError, Json, Number};
 pub use redact::{MASK, Redactor, Secrets};
@@ -34,12 +34,18 @@ pub struct Call {
     pub resume_state: Vec<u8>,
     pub autonomy_cap: Option<Autonomy>,
     pub labels: Labels,
+    pub resolved: Option<Arc<ResolvedPaths>>,
     /// The admin who asked for the call to be explained. It is empty for an agent's own check.
     pub actor: String,
 }
 
 /// Text that the host attaches to a check. `cwd`, `project` and `home` say where paths start.
 pub type Labels = BTreeMap<String, String>;
+
+/// The label with the name of the MCP server that a call is for.
+pub const SERVER_LABEL: &str = "mcp_server";
+/// The label that tells one MCP server from another. A standing approval holds only while it stays the same.
+pub const SERVER_ID_LABEL: &str = "mcp_server_id";
 
 /// Where in the agent a call comes from, and why. It is shown and audited, and conditions see its `agent_path`.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

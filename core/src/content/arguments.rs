@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Content, Dialect, Kind, Programs,
+    Content, Dialect, Kind, Programs, ResolvedPaths,
     paths::{Access, Folders, Written},
     shell::Judge,
     sql, urls,
@@ -73,19 +73,31 @@ impl ContentArguments {
         }
     }
 
-    pub fn read(&self, args: &Json<'_>, labels: &Labels, programs: &Programs) -> Content {
+    /// `resolved` is what the host has found the call's paths to lead to.
+    pub fn read(
+        &self,
+        args: &Json<'_>,
+        labels: &Labels,
+        resolved: Option<&ResolvedPaths>,
+        programs: &Programs,
+    ) -> Content {
         let folders = Folders::new(labels);
         let mut content = Content::default();
-        if let Some(name) = &self.shell
-            && let Some(line) = text(&mut content, args, name)
-        {
-            Judge::new(&mut content, &folders, programs).script(line);
+        let mut judged = vec![folders.cwd.as_deref().unwrap_or_default()];
+        if let Some(name) = &self.shell {
+            let scripts = texts(&mut content, args, name);
+            Judge::new(&mut content, &folders, programs).scripts(&scripts);
+            judged.extend(scripts);
         }
         if let Some(Argv { argument, program }) = &self.argv {
             match member(args, argument) {
-                Some(Json::String(line)) => Judge::new(&mut content, &folders, programs).line(program.as_deref(), line),
+                Some(Json::String(line)) => {
+                    Judge::new(&mut content, &folders, programs).line(program.as_deref(), line);
+                    judged.push(line);
+                }
                 _ => {
                     let words = texts(&mut content, args, argument);
+                    judged.extend(&words);
                     let words = program.as_deref().into_iter().chain(words);
                     Judge::new(&mut content, &folders, programs).words(words);
                 }
@@ -95,6 +107,7 @@ impl ContentArguments {
             && let Some(query) = text(&mut content, args, argument)
         {
             sql::judge(&mut content, query, *dialect);
+            judged.push(query);
         }
         for (names, access) in [(&self.reads, Access::Read), (&self.writes, Access::Write)] {
             for name in names {
@@ -108,6 +121,13 @@ impl ContentArguments {
                 urls::note_url(&mut content, url, Kind::Confirm);
             }
         }
+        for found in resolved.iter().flat_map(|resolved| &resolved.paths) {
+            folders.note(&mut content, found.access, None, Written::Exact(&found.path));
+        }
+        if resolved.is_some_and(|resolved| resolved.incomplete) {
+            content.note_opaque("its paths lead to too many files to list");
+        }
+        content.tie_to(&judged);
         content
     }
 }
@@ -119,6 +139,10 @@ fn note_path(content: &mut Content, folders: &Folders, access: Access, path: &st
     }
     let path = path.strip_prefix("file://").unwrap_or(path);
     folders.note(content, access, folders.cwd.as_deref(), Written::Exact(path));
+    // Some tools expand wildcards themselves.
+    if path.contains('*') {
+        folders.list(content, access, folders.cwd.as_deref(), Written::Pattern(path));
+    }
 }
 
 fn member<'a>(args: &'a Json<'a>, name: &str) -> Option<&'a Json<'a>> {

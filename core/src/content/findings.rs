@@ -5,6 +5,8 @@ use std::{
     collections::{BTreeMap, BTreeSet},
 };
 
+use super::PathUse;
+use super::phrases::{digest, shortened};
 use crate::call::{Level, fixed_words};
 
 fixed_words! {
@@ -21,8 +23,6 @@ fixed_words! {
 
 /// The bytes of text that the findings may hold. A call that has more to it is opaque.
 const MOST_BYTES: usize = 1 << 20;
-/// Text from the call is cut to this many bytes in an effect or a cause.
-const LONGEST_PHRASE: usize = 300;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Command {
@@ -35,7 +35,11 @@ pub struct Command {
 pub struct Content {
     pub commands: Vec<Command>,
     pub reads: BTreeSet<String>,
+    /// Those of `reads` whose files below are read too.
+    pub searches: BTreeSet<String>,
     pub writes: BTreeSet<String>,
+    /// The paths that a host could resolve.
+    pub paths: Vec<PathUse>,
     pub hosts: BTreeSet<String>,
     pub tables: BTreeSet<String>,
     /// Short, stable phrases for all that is more than a read inside the project, each with its kind.
@@ -49,6 +53,8 @@ pub struct Content {
     /// Which part has that kind, and why. Empty for a read.
     pub cause: String,
     bytes: usize,
+    /// Some phrase leaves open what the call does.
+    is_vague: bool,
 }
 
 impl Default for Content {
@@ -62,7 +68,9 @@ impl Content {
     pub const EMPTY: Self = Self {
         commands: Vec::new(),
         reads: BTreeSet::new(),
+        searches: BTreeSet::new(),
         writes: BTreeSet::new(),
+        paths: Vec::new(),
         hosts: BTreeSet::new(),
         tables: BTreeSet::new(),
         effects: BTreeMap::new(),
@@ -71,6 +79,7 @@ impl Content {
         kind: Kind::Read,
         cause: String::new(),
         bytes: 0,
+        is_vague: false,
     };
 
     /// The level of a call that runs this, to a tool whose entry has the level `listed`.
@@ -96,20 +105,50 @@ impl Content {
         effects.into_iter().map(|(effect, _)| effect.as_str()).collect()
     }
 
-    /// Notes a part of this kind. `cause` names the part and says why, and is asked for only if no part is higher.
-    pub(super) fn raise(&mut self, kind: Kind, cause: impl FnOnce() -> String) {
+    /// `cause` names the part and says why, and is asked for only if no part is higher. This is private so that no part
+    /// can count without leaving a phrase.
+    fn raise(&mut self, kind: Kind, cause: impl FnOnce() -> String) {
         self.opaque |= kind == Kind::Opaque;
         self.credential |= kind == Kind::Credential;
         if kind > self.kind {
             self.kind = kind;
-            self.cause = shortened(cause(), 2 * LONGEST_PHRASE);
+            self.cause = shortened(cause());
         }
     }
 
     /// Notes a part of this kind by its effect.
     pub(super) fn note(&mut self, kind: Kind, effect: String) {
-        let effect = shortened(effect, LONGEST_PHRASE);
         self.raise(kind, || format!("it would {effect}"));
+        self.keep(kind, effect);
+    }
+
+    /// The same, where `summary` says better than the effect why the part has that kind.
+    pub(super) fn note_as(&mut self, kind: Kind, summary: &str, effect: String) {
+        self.raise(kind, || format!("it would {summary}"));
+        self.keep(kind, effect);
+    }
+
+    /// Notes that calls which do different things could have the same phrases, as two that `write $file` do.
+    pub(super) fn note_vagueness(&mut self) {
+        self.is_vague = true;
+    }
+
+    /// Gives a vague call a phrase that only a call with the same `texts` has.
+    pub(super) fn tie_to(&mut self, texts: &[&str]) {
+        if self.is_vague {
+            self.keep(Kind::Read, format!("do what only this call's text shows ({})", digest(texts)));
+        }
+    }
+
+    /// Adds `ending` to each phrase that has been noted since `earlier` was taken out of `effects`, and puts that back.
+    pub(super) fn qualify_since(&mut self, earlier: BTreeMap<String, Kind>, ending: &str) {
+        for (effect, kind) in std::mem::replace(&mut self.effects, earlier) {
+            self.keep(kind, if kind == Kind::Opaque { effect } else { effect + ending });
+        }
+    }
+
+    fn keep(&mut self, kind: Kind, effect: String) {
+        let effect = shortened(effect);
         if self.has_room(effect.len()) {
             let known = self.effects.entry(effect).or_insert(kind);
             *known = kind.max(*known);
@@ -134,12 +173,4 @@ impl Content {
     pub(super) fn is_full(&self) -> bool {
         self.bytes > MOST_BYTES
     }
-}
-
-fn shortened(mut text: String, most: usize) -> String {
-    if text.len() > most {
-        text.truncate(text.floor_char_boundary(most));
-        text.push('…');
-    }
-    text
 }

@@ -4,17 +4,24 @@
 //! change never passes for a read.
 
 mod arguments;
+mod environments;
 mod findings;
 mod paths;
+mod phrases;
 mod programs;
+mod resolved;
 mod shell;
 mod sql;
+#[cfg(test)]
+mod tests;
 mod urls;
+mod wildcards;
 
 pub use self::{
     arguments::{Argv, ContentArguments, Sql},
     findings::{Command, Content, Kind},
     programs::{Entry, Programs},
+    resolved::{PathAccess, PathUse, ResolvedPaths},
     sql::Dialect,
 };
 

@@ -1,6 +1,7 @@
 //! Where a path leads, as far as its text and the call's labels say. No file is looked at.
 
-use super::{Content, Kind};
+pub(super) use super::PathAccess as Access;
+use super::{Content, Kind, PathUse, environments, phrases::quoted};
 use crate::call::Labels;
 
 /// Linux opens no longer path.
@@ -14,14 +15,6 @@ pub struct Folders {
     pub cwd: Option<String>,
     project: Option<String>,
     home: Option<String>,
-}
-
-/// What is done to a path.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Access {
-    Read,
-    Write,
-    Delete,
 }
 
 /// A path as it stands in a call.
@@ -64,8 +57,10 @@ impl Folders {
         }
         let path = if let Written::Variable(_) = written { text.to_owned() } else { self.resolve(cwd, text) };
         // Linux opens the file behind /dev/stdin anew, and will do so for writing too.
-        let is_a_sink = SINKS.contains(&path.as_str()) || (access == Access::Read && path == "/dev/stdin");
-        if (access != Access::Delete && is_a_sink) || !content.has_room(path.len()) {
+        let is_a_sink = SINKS.contains(&path.as_str()) || (access.only_reads() && path == "/dev/stdin");
+        // A `..` can leave little of a long working folder, which takes time to follow all the same.
+        let size = path.len().max(cwd.map_or(0, str::len));
+        if (access != Access::Delete && is_a_sink) || !content.has_room(size) {
             return;
         }
         // A wildcard or a brace can spell `..`, or the name of a folder whose files run later.
@@ -77,24 +72,88 @@ impl Folders {
             Written::Variable(_) => false,
         };
         let inside = self.within_project(&path).filter(|_| is_known);
-        let project = self.project.as_deref().unwrap_or_default();
-        let editable = inside.filter(|rest| !rest.split('/').any(|part| part.eq_ignore_ascii_case(".git")));
+        let project = quoted(self.project.as_deref().unwrap_or_default());
+        let shown = quoted(&path);
+        let editable = inside
+            .filter(|rest| !rest.split('/').any(|part| part.eq_ignore_ascii_case(".git")))
+            .filter(|rest| access != Access::Write || !may_make_a_repository(rest));
         match access {
-            Access::Read if may_be_an_environment(&path) => {
+            Access::Read | Access::Search | Access::SearchAll if self.may_show_an_environment(access, cwd, written) => {
                 content.note(Kind::Credential, "show a process's environment".into());
             }
             // With no project, nothing is known to be outside it.
-            Access::Read if inside.is_some() || self.project.is_none() => {}
-            Access::Read => content.note(Kind::Read, format!("read {path}")),
+            Access::Read | Access::Search | Access::SearchAll if inside.is_some() || self.project.is_none() => {}
+            Access::Read | Access::Search | Access::SearchAll => content.note(Kind::Read, format!("read {shown}")),
             Access::Write if editable.is_some() => content.note(Kind::Confirm, format!("edit files in {project}")),
-            Access::Write if is_a_disk(&path) => content.note(Kind::Destructive, format!("overwrite {path}")),
-            Access::Write => content.note(Kind::Unknown, format!("write {path}")),
+            Access::Write if is_a_disk(&path) => content.note(Kind::Destructive, format!("overwrite {shown}")),
+            Access::Write => content.note(Kind::Unknown, format!("write {shown}")),
             Access::Delete if editable.is_some_and(is_a_part) => {
                 content.note(Kind::Confirm, format!("delete files in {project}"));
             }
-            Access::Delete => content.note(Kind::Destructive, format!("delete {path}")),
+            Access::Delete => content.note(Kind::Destructive, format!("delete {shown}")),
         }
-        if access == Access::Read { &mut content.reads } else { &mut content.writes }.insert(path);
+        if !access.only_reads() && editable.is_none() && !matches!(written, Written::Exact(_)) {
+            content.note_vagueness();
+        }
+        if access.searches() {
+            content.searches.insert(path.clone());
+        }
+        if access.only_reads() { &mut content.reads } else { &mut content.writes }.insert(path);
+        self.list(content, access, cwd, written);
+    }
+
+    /// Lists the path for a host to resolve, once for each way in which its braces spell it.
+    pub fn list(&self, content: &mut Content, access: Access, cwd: Option<&str>, written: Written<'_>) {
+        let is_pattern = !matches!(written, Written::Exact(_));
+        let mut add = |text: &str| {
+            let path = self.joined(cwd, text);
+            if path.starts_with('/') && content.has_room(path.len()) {
+                content.paths.push(PathUse { path, access, is_pattern });
+            }
+        };
+        let pattern = match written {
+            Written::Exact(text) => return add(text),
+            Written::Pattern(text) => text.to_owned(),
+            Written::Variable(text) => match text.strip_prefix("$PWD/").or(text.strip_prefix("${PWD}/")) {
+                Some(rest) if !rest.contains(['$', '`']) => format!("./{rest}"),
+                _ => return,
+            },
+        };
+        // With too many spellings to list, the call is no read, and no plain edit either.
+        environments::any_spelling(&pattern, |spelling| {
+            add(spelling);
+            false
+        });
+    }
+
+    /// After the folder that it starts from, with any `..` left in.
+    fn joined(&self, cwd: Option<&str>, text: &str) -> String {
+        let (start, rest) = match text.strip_prefix('~') {
+            Some(rest) => (self.home.as_deref(), rest),
+            None => (cwd.filter(|_| !text.starts_with('/')), text),
+        };
+        start.map_or_else(|| text.to_owned(), |start| format!("{start}/{rest}"))
+    }
+
+    fn may_show_an_environment(&self, access: Access, cwd: Option<&str>, written: Written<'_>) -> bool {
+        let is_reached = |text: &str| environments::is_reached(&self.joined(cwd, text), access.searches());
+        match written {
+            Written::Pattern(text) => environments::any_spelling(text, is_reached),
+            Written::Exact(text) | Written::Variable(text) => is_reached(text),
+        }
+    }
+
+    /// Whether a working folder is the project itself, or where the call starts if no label names a folder.
+    pub fn is_the_top(&self, folder: Option<&str>) -> bool {
+        folder == self.project.as_deref() || (folder.is_none() && self.cwd.is_none())
+    }
+
+    /// Whether a working folder is in the project. With no project, only the one in which the call starts is.
+    pub fn is_local(&self, folder: &str) -> bool {
+        match self.project {
+            Some(_) => self.within_project(folder).is_some(),
+            None => self.cwd.as_deref() == Some(folder),
+        }
     }
 
     /// The rest of a path that is the project or lies in it.
@@ -110,14 +169,9 @@ fn is_a_part(rest: &str) -> bool {
     !top.contains('[') && top.contains(|c| !matches!(c, '*' | '?' | '.'))
 }
 
-/// Also a process's folder, which a recursive search would enter.
-fn may_be_an_environment(path: &str) -> bool {
-    let is_vague = |part: &str| part.contains(['*', '?', '[', '{', '$']);
-    let is_a_process = |part: &str| part.ends_with("self") || part.bytes().all(|byte| byte.is_ascii_digit());
-    let within_proc = path.strip_prefix("/proc/").map(|rest| rest.rsplit('/').next().unwrap_or_default());
-    path == "/proc"
-        || path.ends_with("/environ")
-        || within_proc.is_some_and(|last| is_vague(last) || is_a_process(last))
+/// Git runs what a repository's settings name, and takes any folder that has a `HEAD` for a repository.
+fn may_make_a_repository(path: &str) -> bool {
+    path.rsplit('/').next().is_some_and(|name| name.eq_ignore_ascii_case("HEAD"))
 }
 
 fn is_a_disk(path: &str) -> bool {

@@ -2,7 +2,7 @@
 
 use url::Url;
 
-use super::{Content, Kind};
+use super::{Content, Kind, phrases::quoted};
 
 /// An `http` or `https` URL, read as a browser reads it. Anything else is opaque.
 pub fn note_url(content: &mut Content, text: &str, kind: Kind) {
@@ -35,7 +35,7 @@ fn note_host(content: &mut Content, host: &str, kind: Kind) {
     // A closing dot names the same host.
     let host = host.trim_end_matches('.');
     if content.has_room(host.len()) {
-        content.note(kind, format!("connect to {host}"));
+        content.note(kind, format!("connect to {}", quoted(host)));
         content.hosts.insert(host.to_owned());
     }
 }

@@ -17,6 +17,7 @@ mod meter;
 mod mistakes;
 mod quotient;
 mod rewrite;
+mod scope;
 mod syntax;
 #[cfg(test)]
 mod tests;
@@ -29,7 +30,10 @@ use std::{
 
 use cel::{
     Context, Env, ExecutionError, IdedExpr, Value,
-    common::{types::CelBool, value::CowVal},
+    common::{
+        types::CelBool,
+        value::{CowVal, Val},
+    },
     context::VariableResolver,
 };
 
@@ -71,6 +75,11 @@ pub struct Condition {
 impl Condition {
     /// Refuses bad syntax, unknown variables and functions, and parts that could never work.
     pub fn compile(source: &str) -> Result<Self, String> {
+        Self::compile_with(source, |_| Ok(()))
+    }
+
+    /// `prepare` may change the expression once it has been checked.
+    fn compile_with(source: &str, prepare: fn(&mut IdedExpr) -> Result<(), String>) -> Result<Self, String> {
         limits::TEXT.check("the condition", source.len()).map_err(|error| error.to_string())?;
         let parsed = catch_unwind(|| ENV.compile(source)).map_err(|_| "not valid CEL")?;
         let program = parsed.map_err(|errors| match errors.errors.first() {
@@ -79,7 +88,9 @@ impl Condition {
         })?;
         let Shape { nesting, loops, arguments, sees_all, variables } = inspect::shape(program.expression())?;
         let patterns = mistakes::check(program.expression())?;
-        let expression = rewrite::rewritten(program.expression());
+        let mut expression = program.expression().clone();
+        prepare(&mut expression)?;
+        let expression = rewrite::rewritten(&expression);
         let division_warnings = divisions::warnings(program.expression());
         let source = source.to_owned();
         Ok(Self { source, expression, patterns, nesting, loops, arguments, sees_all, variables, division_warnings })
@@ -90,6 +101,16 @@ impl Condition {
         self.patterns.sources().flat_map(re2::warnings)
     }
 
+    /// As the policy spells it.
+    pub fn source(&self) -> &str {
+        self.source.trim()
+    }
+
+    /// The variables that it names.
+    pub fn variables(&self) -> &[&'static str] {
+        &self.variables
+    }
+
     /// Its value, where it is a bare `true` or `false`.
     pub fn constant(&self) -> Option<bool> {
         self.source.trim().parse().ok()
@@ -97,16 +118,17 @@ impl Condition {
 
     /// The error says what went wrong, and quotes no value: it goes to the model and the audit.
     pub fn holds(&self, facts: &Facts<'_>) -> Result<bool, String> {
+        let holds = self.value(facts, |value| value.downcast_ref::<CelBool>().map(|holds| **holds))?;
+        holds.ok_or_else(|| "its result is not true or false".into())
+    }
+
+    fn value<T>(&self, facts: &Facts<'_>, read: impl FnOnce(&dyn Val) -> T) -> Result<T, String> {
         let widest = if self.nesting > 1 { self.widest(facts) } else { 0 };
         if widest.saturating_pow(self.nesting) > meter::MOST_TURNS {
             return Err(format!("a list of {widest} is too long for its nested loops"));
         }
         let variables = Variables { facts, patterns: &self.patterns };
-        match evaluate(&self.expression, &variables, |value| value.downcast_ref::<CelBool>().map(|holds| **holds)) {
-            Ok(Some(holds)) => Ok(holds),
-            Ok(None) => Err("its result is not true or false".into()),
-            Err(error) => Err(self.describe(error)),
-        }
+        evaluate(&self.expression, &variables, |value| read(value.as_ref())).map_err(|error| self.describe(error))
     }
 
     /// The length of the longest list or object that it can see.

@@ -1,9 +1,12 @@
 //! The decision: a plain function of the policy, the call and the time.
 
-use super::{Freeze, Limit, Policy, Quorum, Target, catalog::Tool, level::Rating, matching::Matcher, rules::Effect};
+use super::{
+    Approvals, Freeze, Limit, Offer, Policy, Quorum, Target, catalog::Tool, effect::Effect, level::Rating,
+    matching::Matcher,
+};
 use crate::{
     call::{Autonomy, Declared, Json, Labels, Level, Person, Role},
-    content::Content,
+    content::{Content, ResolvedPaths},
     reason::Reason,
     time::Time,
 };
@@ -13,6 +16,7 @@ pub struct Question<'a> {
     pub tool: &'a str,
     pub args: &'a Json<'a>,
     pub labels: &'a Labels,
+    pub resolved: Option<&'a ResolvedPaths>,
     pub agent_path: &'a [String],
     pub declared: &'a Declared,
     pub autonomy_cap: Option<Autonomy>,
@@ -61,6 +65,11 @@ pub struct Guard {
     /// The rule that set the handling, if one did.
     pub rule: String,
     pub limits: Vec<Limit>,
+    pub terms: Approvals,
+    /// Whether a `remember` rule could cover the call, if one matched it.
+    pub may_stand: bool,
+    /// What `remember` rules offer, by their names. The call runs if all of any one stands, and a card offers the first.
+    pub offers: Vec<Offer>,
 }
 
 pub enum Handling {
@@ -105,7 +114,7 @@ impl Policy {
         self.has_autonomy(question, tool)?;
         let mut matcher = Matcher::new(self, question, &rating, role);
         matcher.deny_rules()?;
-        matcher.proposal()?.map_or(Ok(()), Err)?;
+        matcher.proposal()?.1.map_or(Ok(()), Err)?;
 
         let requester = &question.requester.ok().flatten().ok_or_else(no_requester)?.subject;
         let holds = matcher.find(|effect| matches!(effect, Effect::RequireApproval(_))).or_deny()?;
@@ -127,7 +136,7 @@ impl Policy {
 
         let mut matcher = Matcher::new(self, question, rating, role);
         matcher.deny_rules()?;
-        let proposal = matcher.proposal()?;
+        let (mut asking, proposal) = matcher.proposal()?;
         let holds = matcher.find(|effect| matches!(effect, Effect::RequireApproval(_))).or_deny()?;
         let is_held = proposal.is_some() || !holds.is_empty() || question.resumes;
         if tool.level == Level::Read && !is_held {
@@ -137,8 +146,8 @@ impl Policy {
         let requester = requester.ok_or_else(no_requester)?.clone();
         let mut limits = Vec::new();
         for rule in matcher.find(|effect| matches!(effect, Effect::Limit(_))).or_deny()? {
-            if let (Effect::Limit(limit), None) = (rule.effect, &proposal) {
-                limits.push(Limit::new(rule, limit, question.agent, &requester.subject));
+            if let (Effect::Limit(limit), None) = (&rule.effect, &proposal) {
+                limits.push(Limit::new(rule, *limit, question.agent, &requester.subject));
             }
         }
         let quorum = Quorum::of(&holds, tool.role, &requester.subject);
@@ -157,7 +166,19 @@ impl Policy {
             }
             None => (Handling::Approval, holds.first().map(|rule| rule.name.clone()).unwrap_or_default()),
         };
+        let mut offers = Vec::new();
+        let may_stand = matches!(handling, Handling::Approval) && holds.is_empty() && rating.may_stand();
+        if may_stand {
+            for (rule, offer) in matcher.offers(tool.role) {
+                asking.push(rule);
+                offers.extend(offer.ok());
+            }
+        }
+        asking.extend(holds);
         Ok(Decision::Guard(Box::new(Guard {
+            terms: self.approvals.under(&asking, &quorum),
+            may_stand,
+            offers,
             requester,
             level: tool.level,
             reason: tool.reason.clone(),

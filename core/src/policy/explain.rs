@@ -1,15 +1,14 @@
 //! A decision, step by step, for the people who write the policy. The steps are `decide`'s own.
 
 use super::{
-    Decision, Denial, Policy, Question,
-    level::Rating,
-    matching::Matcher,
-    rules::{Effect, Rule},
+    Decision, Denial, Guard, Handling, Offer, Policy, Question, effect::Effect, level::Rating, matching::Matcher,
+    rules::Rule,
 };
 use crate::{
-    call::{Role, Secrets},
+    call::{Call, Level, Role, Secrets},
     content::Kind,
     reason::Reason,
+    time::in_words,
 };
 
 pub struct Step {
@@ -38,28 +37,91 @@ impl Steps {
     }
 }
 
+/// What has a bearing on the offers of the `remember` rules that match a call.
+struct Offers<'a> {
+    decision: &'a Decision,
+    rating: &'a Rating<'a>,
+    /// The rule under which standing approvals cover the call.
+    covered_by: Option<&'a str>,
+    holds_secret: bool,
+}
+
+impl Offers<'_> {
+    fn explain(&self, offer: &Result<Offer, String>) -> String {
+        let nothing = |why: &str| format!("matches, but offers nothing, because {why}");
+        let guard = match self.guard() {
+            Ok(guard) => guard,
+            Err(why) => return nothing(&why),
+        };
+        let Offer { scope, duration, calls, .. } = match offer {
+            Ok(offer) => offer,
+            Err(why) => return nothing(why),
+        };
+        let phrases: Vec<_> = scope.phrases.iter().map(|phrase| format!("{:?}", phrase.text)).collect();
+        // A phrase may quote the secret in a form that redaction does not know.
+        let phrases = if self.holds_secret { "its scope".into() } else { phrases.join(" and ") };
+        let first = guard.offers.first().map_or(&scope.rule, |first| &first.scope.rule);
+        match self.covered_by {
+            Some(rule) if rule == scope.rule => format!("matches, and a person has let {phrases} stand"),
+            _ if self.holds_secret => nothing("the call holds a secret"),
+            _ if *first != scope.rule => format!("matches with {phrases}, but people are offered the rule `{first}`"),
+            _ => format!(
+                "matches, and offers to let {phrases} stand for up to {} and {calls} later calls",
+                in_words(*duration)
+            ),
+        }
+    }
+
+    /// An error says why no rule could make an offer.
+    fn guard(&self) -> Result<&Guard, String> {
+        let Rating { tool, content, .. } = self.rating;
+        Err(match self.decision {
+            Decision::Guard(guard) if guard.may_stand => return Ok(guard),
+            Decision::Deny(_) => "the call is denied".into(),
+            Decision::Guard(guard) if matches!(guard.handling, Handling::Unattended) => {
+                format!("the rule `{}` runs the call with nobody asked", guard.rule)
+            }
+            _ if content.opaque => "the call is opaque".into(),
+            _ if content.credential => "the call hands out a credential".into(),
+            Decision::Guard(guard) if tool.level == Level::Confirm => {
+                format!("the rule `{}` holds the call every time", guard.rule)
+            }
+            _ => format!("the call is {}, and only a confirm call can stand", tool.level),
+        })
+    }
+}
+
 impl Policy {
     /// `answer` is the check's final reason, rule and message. It is passed in because stored state, such as a full
     /// limit, can change what the policy alone would say.
-    pub fn explain(&self, question: &Question<'_>, answer: (Reason, &str, &str)) -> Vec<Step> {
+    ///
+    /// `call` is searched for secrets, also in the parts that decide nothing, such as its preview.
+    pub fn explain(&self, call: &Call, question: &Question<'_>, answer: (Reason, &str, &str)) -> Vec<Step> {
         let mut steps = Steps(Vec::new());
         let (reason, rule, message) = answer;
-        if let Some((rating, role)) = self.explain_admission(question, &mut steps) {
+        let (secrets, holds_secret) = self.secrets_of(call, question);
+        if let Some((rating, role)) = self.explain_admission(question, &secrets, &mut steps) {
             let deciding = match reason {
                 Reason::RuleDenied
                 | Reason::RuleError
                 | Reason::ProposeOnly
                 | Reason::Unattended
+                | Reason::StandingApproval
                 | Reason::RateLimited => rule,
                 _ => "",
             };
-            self.explain_rules(question, (&rating, role), deciding, &mut steps);
+            let decision = self.decide(question).decision;
+            let offers = Offers {
+                decision: &decision,
+                rating: &rating,
+                covered_by: (reason == Reason::StandingApproval).then_some(rule),
+                holds_secret,
+            };
+            self.explain_rules(question, (&offers, role), deciding, &mut steps);
             if steps.0.iter().all(|step| !step.decided) {
-                let detail = match self.decide(question).decision {
+                let detail = match decision {
                     Decision::Read => "a read that no rule holds back needs none".into(),
-                    Decision::Guard(guard) if reason == Reason::AwaitingApproval => {
-                        format!("it needs the approval of {}", guard.quorum)
-                    }
+                    Decision::Guard(guard) if reason == Reason::AwaitingApproval => self.explain_wait(&guard),
                     Decision::Guard(_) | Decision::Deny(_) => message.to_owned(),
                 };
                 steps.note("approval", detail, true);
@@ -68,7 +130,12 @@ impl Policy {
         steps.0
     }
 
-    fn explain_admission(&self, question: &Question<'_>, steps: &mut Steps) -> Option<(Rating<'_>, Role)> {
+    fn explain_admission(
+        &self,
+        question: &Question<'_>,
+        secrets: &Secrets,
+        steps: &mut Steps,
+    ) -> Option<(Rating<'_>, Role)> {
         let rating = self.rate(question, || self.requester_role(question));
         let rating = steps.take("tool", rating, |rating| self.whence_level(question, rating))?;
         let tool = &rating.tool;
@@ -82,7 +149,7 @@ impl Policy {
                 _ if content.effects.is_empty() => "it only reads".into(),
                 _ => format!("it would {}", content.effects_by_gravity()[0]),
             };
-            steps.note("content", self.redactor.text(&detail, &Secrets::default()), false);
+            steps.note("content", self.redactor.text(&detail, secrets), false);
         }
         if let Some((rule, level)) = rating.rule.zip(rating.by_policy) {
             let detail = format!("{} (set_level) matches, and makes it {level}", rule.name);
@@ -119,14 +186,40 @@ impl Policy {
         }
     }
 
+    /// Also says whether the call itself holds one, and not only what the agent says about it.
+    fn secrets_of(&self, call: &Call, question: &Question<'_>) -> (Secrets, bool) {
+        let args = question.args.canonical();
+        let justification = call.context.as_ref().map_or("", |context| &context.justification);
+        let mut secrets =
+            self.redactor.secrets(&args, call.preview.as_ref(), &[justification, &question.declared.reason]);
+        let holds_one = self.redactor.labels(question.labels, &mut secrets) != *question.labels
+            || self.redactor.args(&args, &secrets).is_some()
+            || call.preview.as_ref().is_some_and(|preview| self.redactor.preview(preview, &secrets) != *preview);
+        (secrets, holds_one)
+    }
+
+    /// Who must approve, and those of the times that are not the policy's usual ones.
+    fn explain_wait(&self, Guard { quorum, terms, .. }: &Guard) -> String {
+        let unusual = |time, usual| Some(time).filter(|time| *time != usual);
+        let times = [
+            ("people must answer within", unusual(terms.pending_for, self.approvals.pending_for)),
+            ("they are reminded every", terms.remind_every),
+            ("once approved, it must run within", unusual(terms.valid_for, self.approvals.valid_for)),
+        ];
+        let times = times.into_iter().filter_map(|(what, time)| Some(format!("; {what} {}", in_words(time?))));
+        format!("it needs the approval of {quorum}{}", times.collect::<String>())
+    }
+
     fn explain_rules(
         &self,
         question: &Question<'_>,
-        (rating, role): (&Rating<'_>, Role),
+        (offers, role): (&Offers<'_>, Role),
         deciding: &str,
         steps: &mut Steps,
     ) {
-        let outcomes = Matcher::new(self, question, rating, role).outcomes();
+        let mut matcher = Matcher::new(self, question, offers.rating, role);
+        let offered = matcher.offers(offers.rating.tool.role);
+        let outcomes = matcher.outcomes();
         let mut unmatched = 0;
         let label = |rule: &Rule| format!("{} ({})", rule.name, rule.effect.word());
         for (rule, outcome) in outcomes {
@@ -134,6 +227,9 @@ impl Policy {
                 Ok(true) if matches!(rule.effect, Effect::Unattended) && rule.name != deciding => {
                     "matches, but runs alone only a call that the policy makes confirm, that is not opaque, and that no other \
                      rule holds back".into()
+                }
+                Ok(true) if let Some((_, offer)) = offered.iter().find(|(one, _)| one.name == rule.name) => {
+                    self.redactor.text(&offers.explain(offer), &Secrets::default())
                 }
                 Ok(true) => "matches".into(),
                 Err(problem) => format!("fails, because {problem}"),

@@ -1,11 +1,14 @@
 //! The policy file, key by key, with its defaults. The comments on the keys are the JSON Schema's descriptions too.
 
+mod rule;
+
 use std::{collections::BTreeMap, fmt, path::PathBuf};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, de};
 use serde_saphyr::Spanned;
 
+pub use self::rule::{By, Effect, Limit, Quorum, Remember, Rule};
 use super::{
     error::Mistake,
     yaml::{self, written},
@@ -32,6 +35,10 @@ pub struct File {
     /// Who holds which role. The highest match wins.
     #[serde(default)]
     pub roles: Roles,
+    /// Groups besides those in people's tokens, for `group:NAME` in roles and quorums.
+    #[serde(default)]
+    #[schemars(with = "BTreeMap<String, Group>")]
+    pub groups: BTreeMap<String, Spanned<Group>>,
     /// Files that list tools, relative to this one.
     #[serde(default)]
     #[schemars(with = "Vec<ManifestEntry>")]
@@ -47,7 +54,7 @@ pub struct File {
     /// Time limits.
     #[serde(default)]
     pub approvals: Approvals,
-    /// Their order does not matter: set_level runs first, and deny beats propose, which beats require_approval, which beats unattended.
+    /// Their order does not matter: set_level runs first, and deny beats propose, which beats require_approval, which beats unattended and remember.
     #[serde(default)]
     #[schemars(with = "Vec<Rule>")]
     pub rules: Vec<Spanned<Rule>>,
@@ -92,6 +99,45 @@ pub struct Roles {
     /// Those who may also use destructive tools.
     #[schemars(with = "Vec<String>")]
     pub admin: Vec<Spanned<String>>,
+}
+
+/// A list of subjects, or a file with one a line.
+#[derive(JsonSchema)]
+#[serde(untagged)]
+pub enum Group {
+    Members(Vec<String>),
+    File(GroupFile),
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct GroupFile {
+    /// Relative to the policy, and reloaded with it.
+    pub file: PathBuf,
+}
+
+impl<'de> Deserialize<'de> for Group {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct GroupVisitor;
+
+        impl<'de> de::Visitor<'de> for GroupVisitor {
+            type Value = Group;
+
+            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str("a list of subjects, or {file: NAME}")
+            }
+
+            fn visit_seq<A: de::SeqAccess<'de>>(self, list: A) -> Result<Group, A::Error> {
+                Vec::deserialize(de::value::SeqAccessDeserializer::new(list)).map(Group::Members)
+            }
+
+            fn visit_map<A: de::MapAccess<'de>>(self, map: A) -> Result<Group, A::Error> {
+                GroupFile::deserialize(de::value::MapAccessDeserializer::new(map)).map(Group::File)
+            }
+        }
+
+        deserializer.deserialize_any(GroupVisitor)
+    }
 }
 
 #[derive(JsonSchema)]
@@ -213,85 +259,6 @@ impl Default for Approvals {
             max_raised: 64 << 20,
         }
     }
-}
-
-#[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Rule {
-    /// Unique. Answers and the audit name it.
-    pub name: String,
-    /// Globs. Absent means all.
-    #[serde(default, deserialize_with = "written")]
-    #[schemars(with = "Option<Vec<String>>")]
-    pub tools: Option<Spanned<Vec<String>>>,
-    /// Absent means all.
-    #[serde(default, deserialize_with = "written")]
-    #[schemars(with = "Option<Vec<Level>>")]
-    pub levels: Option<Spanned<Vec<Level>>>,
-    /// CEL over args, call, labels, tool, level, agent, agent_path, requester, groups, role and now. It must hold.
-    #[serde(default, deserialize_with = "written")]
-    #[schemars(with = "Option<String>")]
-    pub when: Option<Spanned<String>>,
-    /// Likewise, and it must not hold.
-    #[serde(default, deserialize_with = "written")]
-    #[schemars(with = "Option<String>")]
-    pub unless: Option<Spanned<String>>,
-    /// What it does to a call that it matches.
-    pub effect: Effect,
-    /// What the model is told.
-    #[serde(default)]
-    pub message: String,
-    /// For require_approval: who must approve.
-    #[serde(default, deserialize_with = "written")]
-    #[schemars(with = "Option<Quorum>")]
-    pub quorum: Option<Spanned<Quorum>>,
-    /// For limit: how many allowed calls.
-    #[serde(default, deserialize_with = "written")]
-    #[schemars(with = "Option<Limit>")]
-    pub limit: Option<Spanned<Limit>>,
-    /// For set_level: the call's level.
-    #[serde(default, deserialize_with = "written")]
-    pub level: Option<Level>,
-}
-
-fixed_words! {
-    Effect {
-        Deny = "deny",
-        Propose = "propose",
-        RequireApproval = "require_approval",
-        Unattended = "unattended",
-        Limit = "limit",
-        SetLevel = "set_level",
-    }
-}
-
-#[derive(Clone, Copy, Default, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields)]
-pub struct Quorum {
-    /// Whether the requester must. The default is true.
-    #[serde(deserialize_with = "written")]
-    pub requester: Option<bool>,
-    /// How many other people must.
-    pub others: u32,
-    /// The lowest role that they may hold. The default is the tool's.
-    #[serde(deserialize_with = "written")]
-    pub role: Option<Role>,
-}
-
-#[derive(Clone, Copy, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Limit {
-    /// At most this many.
-    pub calls: u32,
-    /// In a sliding window of this length.
-    pub per: PositiveDuration,
-    /// Whose calls count together. The default is agent.
-    #[serde(default, deserialize_with = "written")]
-    pub by: Option<By>,
-}
-
-fixed_words! {
-    By { Agent = "agent", Requester = "requester" }
 }
 
 #[derive(Default, Deserialize, JsonSchema)]

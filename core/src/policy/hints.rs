@@ -1,7 +1,7 @@
 //! How the policy treats what an MCP proxy declares about a tool: the level that its server hints at, and its name
 //! before the proxy renamed it.
 
-use super::{Policy, rules::Effect};
+use super::{Policy, effect::Effect};
 use crate::call::{Declared, Level};
 
 impl Policy {
@@ -14,7 +14,7 @@ impl Policy {
     pub fn lost_by_renaming(&self, original: &str, renamed: &str) -> Vec<String> {
         let kept = self.rules.concerning(renamed);
         let rules = self.rules.concerning(original).into_iter().filter(|rule| {
-            !matches!(rule.effect, Effect::Unattended | Effect::SetLevel(Level::Read))
+            !matches!(rule.effect, Effect::Unattended | Effect::Remember(_) | Effect::SetLevel(Level::Read))
                 && kept.binary_search_by_key(&&rule.name, |kept| &kept.name).is_err()
         });
         let is_unlisted = self.catalog.listed_level(original).is_some() && self.catalog.listed_level(renamed).is_none();

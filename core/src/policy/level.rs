@@ -1,14 +1,11 @@
 //! The level of one call: from its tool's entry, then its content, then the `set_level` rules, then what it declares.
 
-use super::{
-    Denial, Policy, Question,
-    catalog::Tool,
-    condition::Facts,
-    rules::{Effect, Rule},
-};
+use std::collections::BTreeSet;
+
+use super::{Denial, Policy, Question, catalog::Tool, condition::Facts, effect::Effect, rules::Rule};
 use crate::{
     call::{Level, Role},
-    content::Content,
+    content::{Content, PathUse},
     reason::Reason,
 };
 
@@ -23,6 +20,13 @@ pub struct Rating<'a> {
     pub rule: Option<&'a Rule>,
 }
 
+impl Rating<'_> {
+    /// Whether a standing approval could cover the call.
+    pub(super) fn may_stand(&self) -> bool {
+        self.tool.level == Level::Confirm && !self.content.opaque && !self.content.credential
+    }
+}
+
 impl Policy {
     /// `role` is the requester's, for conditions.
     pub(super) fn rate(&self, question: &Question<'_>, role: impl FnOnce() -> Role) -> Result<Rating<'_>, Denial> {
@@ -33,7 +37,7 @@ impl Policy {
         let takes_a_program = tool.content.as_ref().is_some_and(|arguments| arguments.takes_a_program());
         let (mut content, level) = match &tool.content {
             Some(arguments) => {
-                let content = arguments.read(question.args, question.labels, &self.programs);
+                let content = arguments.read(question.args, question.labels, question.resolved, &self.programs);
                 let level = arguments.level(&content, entry_level);
                 (content, level)
             }
@@ -46,7 +50,7 @@ impl Policy {
             tool.raise_to(declared.level.filter(|floor| *floor > entry_level).unwrap_or(Level::Read));
             // Where a listed entry takes no program, the arguments that the tool itself names can only raise the level.
             if let Some(arguments) = declared.content.as_ref().filter(|_| listed.is_some() && !takes_a_program) {
-                let found = arguments.read(question.args, question.labels, &self.programs);
+                let found = arguments.read(question.args, question.labels, question.resolved, &self.programs);
                 let level = arguments.level(&found, entry_level);
                 tool.raise_to(if level > entry_level || found.opaque { level } else { Level::Read });
                 content.heed(found);
@@ -55,6 +59,22 @@ impl Policy {
         }
         let by_policy = (listed.is_some() || set.is_some()).then_some(level);
         Ok(Rating { tool, content, by_policy, rule: set.map(|(rule, _)| rule) })
+    }
+
+    /// What the call does, whoever asks.
+    pub fn content(&self, question: &Question<'_>) -> Content {
+        self.rate(question, || self.requester_role(question)).map(|rating| rating.content).unwrap_or_default()
+    }
+
+    /// The paths that it names. No rule is looked at, so this is the same whoever asks.
+    pub fn paths(&self, question: &Question<'_>) -> Vec<PathUse> {
+        let listed = self.catalog.entry(question.tool, question.declared).and_then(|tool| tool.content);
+        let declared = question.declared.content.as_ref().filter(|declared| listed.as_ref() != Some(declared));
+        let readings = listed
+            .iter()
+            .chain(declared)
+            .map(|arguments| arguments.read(question.args, question.labels, None, &self.programs));
+        readings.flat_map(|content| content.paths).collect::<BTreeSet<_>>().into_iter().collect()
     }
 
     fn unknown_tool(&self) -> Denial {
@@ -81,7 +101,7 @@ impl Policy {
             Content { credential: true, .. } => Level::Confirm,
             _ => Level::Read,
         };
-        let facts = Facts::new(question, content, level, role());
+        let facts = Facts::new(question, content, level, role(), &self.roles);
         let mut highest: Option<(&Rule, Level)> = None;
         let mut failures = Vec::new();
         for rule in self.rules.concerning(question.tool) {

@@ -11,7 +11,7 @@ use crate::{
     call::Subject,
     digest::sha256_of_parts,
     reason::Reason,
-    time::{Span, Time},
+    time::{Span, Time, in_words},
 };
 
 /// A limit's `calls` is bounded because the store keeps a record for each call in a window.
@@ -40,7 +40,7 @@ impl Limit {
         let who = if written.by == Some(By::Requester) { requester.as_str() } else { "" };
         let calls = written.calls;
         let per = written.per.0;
-        let length = humantime::format_duration(per.to_std().unwrap_or_default());
+        let length = in_words(per);
         Self {
             window: sha256_of_parts([&rule.name, agent, who])[..32].to_owned(),
             per,

@@ -12,6 +12,7 @@ use super::{
     console::Console,
     error::Mistake,
     file::{File, Unlisted},
+    groups,
     manifest::{self, Listed},
     roles::Roles,
     rules::Rules,
@@ -63,6 +64,7 @@ impl Policy {
         let text = sources.read(path, yaml::FILE_LIMIT).map_err(Mistake::whole).map_err(here)?;
         let file = File::parse(&text).map_err(here)?;
         let catalog = catalog(&file, path, sources)?;
+        let groups = groups::load(&file, path, sources)?;
         // The version is computed before any key file is read, because it is public and must not change when a key is
         // rotated.
         let version = sha256_of_parts(sources.0.iter().filter_map(|source| source.digest.as_ref()))[..12].to_owned();
@@ -74,13 +76,14 @@ impl Policy {
             require_verified: file.identity.require_verified.unwrap_or(false),
             issuers,
             autonomy: file.autonomy.unwrap_or(Autonomy::L4),
-            roles: Arc::new(Roles::new(&file.roles).map_err(here)?),
+            roles: Arc::new(Roles::new(&file.roles, groups).map_err(here)?),
             programs: programs(&file, &catalog).map_err(here)?,
             catalog,
             rules: Rules::new(&file.rules).map_err(here)?,
             approvals: Approvals {
                 pending_for: file.approvals.pending_for.0,
                 valid_for: file.approvals.valid_for.0,
+                remind_every: None,
                 rejected_for: file.approvals.rejected_for,
                 grant_for: file.approvals.grant_for.0,
                 max_pending: file.approvals.max_pending.get(),

@@ -1,11 +1,6 @@
 //! Which rules match one call.
 
-use super::{
-    Denial, Policy, Question,
-    condition::Facts,
-    level::Rating,
-    rules::{Effect, Rule},
-};
+use super::{Denial, Policy, Question, condition::Facts, effect::Effect, level::Rating, remember::Offer, rules::Rule};
 use crate::{
     call::{Level, Role},
     reason::Reason,
@@ -33,14 +28,18 @@ impl<'a> Matcher<'a> {
         let mut rules = policy.rules.concerning(question.tool);
         rules.retain(|rule| !matches!(rule.effect, Effect::SetLevel(_)));
         rules.retain(|rule| levels.iter().flatten().any(|level| rule.covers(*level)));
-        Self { facts: (!rules.is_empty()).then(|| Facts::new(question, &rating.content, level, role)), rules, levels }
+        Self {
+            facts: (!rules.is_empty()).then(|| Facts::new(question, &rating.content, level, role, &policy.roles)),
+            rules,
+            levels,
+        }
     }
 
     /// Tries the rules that have the `wanted` effect.
-    pub fn find(&mut self, wanted: fn(Effect) -> bool) -> Matches<'a> {
+    pub fn find(&mut self, wanted: fn(&Effect) -> bool) -> Matches<'a> {
         let mut found = Matches { rules: Vec::new(), failure: None };
         let Some(facts) = &mut self.facts else { return found };
-        for rule in self.rules.iter().filter(|rule| wanted(rule.effect)) {
+        for rule in self.rules.iter().filter(|rule| wanted(&rule.effect)) {
             match outcome(rule, facts, self.levels) {
                 Ok(true) => found.rules.push(rule),
                 Err(problem) if found.failure.is_none() => found.failure = Some(rule.failure(&problem)),
@@ -65,11 +64,25 @@ impl<'a> Matcher<'a> {
         }
     }
 
-    /// What the call is told, where a `propose` rule matches.
-    pub fn proposal(&mut self) -> Result<Option<Denial>, Denial> {
+    /// The `propose` rules that match, and what the call is told if any does.
+    pub fn proposal(&mut self) -> Result<(Vec<&'a Rule>, Option<Denial>), Denial> {
         let rules = self.find(|effect| matches!(effect, Effect::Propose)).or_deny()?;
         let does = "only lets it be proposed to people, and it will not run whatever they answer";
-        Ok(rules.first().map(|rule| rule.denial(Reason::ProposeOnly, does)))
+        let denial = rules.first().map(|rule| rule.denial(Reason::ProposeOnly, does));
+        Ok((rules, denial))
+    }
+
+    /// What each `remember` rule that matches offers, or why it offers nothing. One that fails offers nothing, so the
+    /// call is asked about as if it were not there.
+    pub fn offers(&mut self, tool_role: Role) -> Vec<(&'a Rule, Result<Offer, String>)> {
+        let rules = self.find(|effect| matches!(effect, Effect::Remember(_))).rules;
+        let Some(facts) = &mut self.facts else { return Vec::new() };
+        facts.level = Level::Confirm;
+        let offer = |rule: &'a Rule| match &rule.effect {
+            Effect::Remember(remember) => Some((rule, remember.offer(rule, facts, tool_role))),
+            _ => None,
+        };
+        rules.into_iter().filter_map(offer).collect()
     }
 }
 

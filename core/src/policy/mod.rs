@@ -4,10 +4,12 @@ mod catalog;
 mod condition;
 mod console;
 mod decide;
+mod effect;
 mod error;
 mod explain;
 mod file;
 mod freeze;
+mod groups;
 mod hints;
 mod issuer;
 mod level;
@@ -17,11 +19,14 @@ mod load;
 mod manifest;
 mod matching;
 mod pattern;
+mod people;
 mod quorum;
 mod re2;
+mod remember;
 mod roles;
 mod rules;
 mod schema;
+mod times;
 pub mod yaml;
 
 pub use console::SignIn;
@@ -35,8 +40,10 @@ pub use limit::{CountedCall, Limit};
 pub use lint::{Finding, write_verb};
 pub use load::Sources;
 pub use manifest::read as read_manifest;
-pub use quorum::Quorum;
-pub use roles::Roles;
+pub use people::People;
+pub use quorum::{Backer, Missing, Part, Quorum, StandIns};
+pub use remember::{Offer, Phrase, Scope};
+pub use roles::{Roles, Voter};
 pub use schema::schema;
 
 use std::sync::Arc;
@@ -68,6 +75,8 @@ pub struct Policy {
 pub struct Approvals {
     pub pending_for: Span,
     pub valid_for: Span,
+    /// Only a rule sets this.
+    pub remind_every: Option<Span>,
     pub rejected_for: Span,
     pub grant_for: Span,
     pub max_pending: u64,

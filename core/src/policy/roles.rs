@@ -1,10 +1,10 @@
 //! Who holds which role.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use serde::{Deserialize, Serialize};
 
-use super::{error::Mistake, file};
+use super::{error::Mistake, file, groups::Groups};
 use crate::call::{Person, Role, Subject};
 
 /// Stored as JSON in a fleet's database.
@@ -13,12 +13,28 @@ pub struct Roles {
     default: Role,
     subjects: HashMap<Subject, Role>,
     groups: HashMap<Subject, Role>,
+    /// The groups that the policy defines.
+    #[serde(default, skip_serializing_if = "Groups::is_empty")]
+    members: Groups,
+}
+
+/// A person, as a policy sees them now.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Voter {
+    pub subject: Subject,
+    pub role: Role,
+    /// Their own, and those that the policy puts them in.
+    pub groups: Vec<Subject>,
 }
 
 impl Roles {
-    pub(super) fn new(file: &file::Roles) -> Result<Self, Mistake> {
-        let default = file.default.unwrap_or(Role::Viewer);
-        let mut roles = Self { default, subjects: HashMap::new(), groups: HashMap::new() };
+    /// Gives nobody any role.
+    pub fn nobody() -> Self {
+        Self { default: Role::None, subjects: HashMap::new(), groups: HashMap::new(), members: Groups::new() }
+    }
+
+    pub(super) fn new(file: &file::Roles, members: Groups) -> Result<Self, Mistake> {
+        let mut roles = Self { default: file.default.unwrap_or(Role::Viewer), members, ..Self::nobody() };
         // Lowest first, so that the highest match wins.
         for (role, entries) in
             [(Role::Viewer, &file.viewer), (Role::Operator, &file.operator), (Role::Admin, &file.admin)]
@@ -37,7 +53,9 @@ impl Roles {
     }
 
     pub(super) fn names(&self, subject: &Subject) -> bool {
-        self.subjects.contains_key(subject)
+        let gives_a_role =
+            |(group, members): (_, &BTreeSet<_>)| self.groups.contains_key(group) && members.contains(subject);
+        self.subjects.contains_key(subject) || self.members.iter().any(gives_a_role)
     }
 
     /// How many people hold at least this role. `None` where anyone, or a group, does.
@@ -45,6 +63,16 @@ impl Roles {
         let is_open = self.default >= least || self.groups.values().any(|role| *role >= least);
         (!is_open)
             .then(|| self.subjects.iter().filter(|(subject, role)| **role >= least && !subject.is_service()).count())
+    }
+
+    /// `None` for a group that the policy does not define.
+    pub fn members_of(&self, group: &Subject) -> Option<&BTreeSet<Subject>> {
+        self.members.get(group)
+    }
+
+    /// The groups that hold at least this role.
+    pub(super) fn groups_with(&self, least: Role) -> impl Iterator<Item = &Subject> {
+        self.groups.iter().filter(move |(_, role)| **role >= least).map(|(group, _)| group)
     }
 
     pub(super) fn has_service_with(&self, least: Role) -> bool {
@@ -65,22 +93,41 @@ impl Roles {
         !self.names_nobody() || self.default > Role::Viewer
     }
 
-    /// Those of a person's groups that give a role.
-    pub fn known_groups(&self, person: &Person) -> Vec<Subject> {
-        person.groups.iter().filter(|group| self.groups.contains_key(group)).cloned().collect()
+    pub fn gives_a_role_to(&self, group: &Subject) -> bool {
+        self.groups.contains_key(group)
     }
 
-    /// The role that someone holds now, who voted with these groups. A vote in format 1 has no record of its groups,
+    /// A person's own groups, and those that the policy puts them in.
+    pub fn groups_of<'a>(&'a self, person: &'a Person) -> impl Iterator<Item = &'a Subject> {
+        let is_added =
+            |(group, members): &(_, &BTreeSet<_>)| members.contains(&person.subject) && !person.groups.contains(*group);
+        person.groups.iter().chain(self.members.iter().filter(is_added).map(|(group, _)| group))
+    }
+
+    pub fn voter(&self, person: &Person) -> Voter {
+        let groups = self.groups_of(person).cloned().collect();
+        Voter { subject: person.subject.clone(), role: self.of(Some(person)), groups }
+    }
+
+    /// What someone is now, who voted with these groups of their own. A vote in format 1 has no record of its groups,
     /// so it could have had any.
-    pub fn of_voter(&self, subject: &Subject, groups: Option<&[Subject]>) -> Role {
+    pub fn past_voter(&self, subject: &Subject, groups: Option<&[Subject]>) -> Voter {
         let groups = groups.map_or_else(|| self.groups.keys().cloned().collect(), <[_]>::to_vec);
-        self.of(Some(&Person { groups, ..Person::named(subject.clone()) }))
+        self.voter(&Person { groups, ..Person::named(subject.clone()) })
+    }
+
+    /// Those to whom it gives at least this role, by name or through a group of its own.
+    pub fn holders(&self, least: Role) -> impl Iterator<Item = &Subject> {
+        let suffices = move |(name, role): (_, &Role)| (*role >= least).then_some(name);
+        let groups = self.groups.iter().filter_map(suffices);
+        self.subjects.iter().filter_map(suffices).chain(groups.filter_map(|group| self.members_of(group)).flatten())
     }
 
     /// Why `person` has their role.
     pub(super) fn whence(&self, person: Option<&Person>) -> String {
         let role = self.of(person);
-        let group = person.and_then(|person| person.groups.iter().find(|group| self.groups.get(group) == Some(&role)));
+        let group =
+            person.and_then(|person| self.groups_of(person).find(|group| self.groups.get(group) == Some(&role)));
         match group {
             _ if person.is_some_and(|person| self.subjects.get(&person.subject) == Some(&role)) => {
                 format!("by name in roles.{role}")
@@ -93,7 +140,7 @@ impl Roles {
     /// The highest role that `person` holds. Nobody at all has the default role.
     pub fn of(&self, person: Option<&Person>) -> Role {
         let Some(person) = person else { return self.default };
-        let by_group = person.groups.iter().filter_map(|group| self.groups.get(group));
+        let by_group = self.groups_of(person).filter_map(|group| self.groups.get(group));
         by_group.chain(self.subjects.get(&person.subject)).copied().fold(self.default, Role::max)
     }
 }

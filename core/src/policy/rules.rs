@@ -8,13 +8,13 @@ use serde_saphyr::Spanned;
 use super::{
     Denial,
     condition::{Condition, Facts, PARSER_STACK},
+    effect::Effect,
     error::Mistake,
     file,
-    limit::MOST_CALLS,
-    quorum::MOST_OTHERS,
+    times::Times,
 };
 use crate::{
-    call::{Level, Role, limits},
+    call::{Level, limits},
     reason::Reason,
 };
 
@@ -31,66 +31,8 @@ pub struct Rule {
     pub when: Option<Condition>,
     pub unless: Option<Condition>,
     pub effect: Effect,
+    pub(super) times: Times,
     message: String,
-}
-
-#[derive(Clone, Copy)]
-pub enum Effect {
-    Deny,
-    Propose,
-    RequireApproval(file::Quorum),
-    Unattended,
-    Limit(file::Limit),
-    SetLevel(Level),
-}
-
-impl Effect {
-    pub fn word(self) -> file::Effect {
-        match self {
-            Self::Deny => file::Effect::Deny,
-            Self::Propose => file::Effect::Propose,
-            Self::RequireApproval(_) => file::Effect::RequireApproval,
-            Self::Unattended => file::Effect::Unattended,
-            Self::Limit(_) => file::Effect::Limit,
-            Self::SetLevel(_) => file::Effect::SetLevel,
-        }
-    }
-
-    /// An error is the key at fault, and the problem.
-    fn new(rule: &file::Rule) -> Result<Self, (&'static str, String)> {
-        let quorum = rule.quorum.as_ref().map(|q| q.value);
-        let limit = rule.limit.as_ref().map(|l| l.value);
-        if rule.level.is_some() && rule.effect != file::Effect::SetLevel {
-            return Err(("level", "only `effect: set_level` takes a level; did you mean `levels`?".into()));
-        }
-        match (rule.effect, quorum, limit) {
-            (file::Effect::SetLevel, None, None) => {
-                rule.level.map(Self::SetLevel).ok_or(("level", "add it, as in `level: read`".into()))
-            }
-            (file::Effect::Deny, None, None) => Ok(Self::Deny),
-            (file::Effect::Propose, None, None) => Ok(Self::Propose),
-            (file::Effect::Unattended, None, None) => Ok(Self::Unattended),
-            (file::Effect::RequireApproval, quorum, None) => match quorum.unwrap_or_default() {
-                file::Quorum { requester: Some(false), others: 0, .. } => {
-                    Err(("quorum", "nobody would approve; set `others` to 1 or more".into()))
-                }
-                file::Quorum { role: Some(Role::None), .. } => {
-                    Err(("quorum", "a quorum's role is viewer, operator or admin".into()))
-                }
-                quorum if quorum.others > MOST_OTHERS => Err(("quorum", format!("`others` is at most {MOST_OTHERS}"))),
-                quorum => Ok(Self::RequireApproval(quorum)),
-            },
-            (file::Effect::Limit, None, Some(limit)) if (1..=MOST_CALLS).contains(&limit.calls) => {
-                Ok(Self::Limit(limit))
-            }
-            (file::Effect::Limit, None, Some(_)) => Err(("limit", format!("`calls` is from 1 to {MOST_CALLS}"))),
-            (file::Effect::Limit, None, None) => Err(("limit", "add it, as in `limit: {calls: 5, per: 10m}`".into())),
-            (effect, Some(_), _) if effect != file::Effect::RequireApproval => {
-                Err(("quorum", "only `effect: require_approval` takes a quorum".into()))
-            }
-            _ => Err(("limit", "only `effect: limit` takes a limit".into())),
-        }
-    }
 }
 
 pub struct Rules {
@@ -108,7 +50,14 @@ pub struct Rules {
 impl Rule {
     fn new(written: &Spanned<file::Rule>, key: &str) -> Result<Self, Mistake> {
         let rule = &written.value;
-        let mistake = |field, problem: String| Mistake::at(written.referenced, format!("{key}.{field}"), problem);
+        let mistake = |field: &str, problem: String| {
+            let own_place = match field.split('.').next() {
+                Some("quorum") => rule.quorum.as_ref().map(|quorum| quorum.referenced),
+                Some("remember") => rule.remember.as_ref().map(|remember| remember.referenced),
+                _ => None,
+            };
+            Mistake::at(own_place.unwrap_or(written.referenced), format!("{key}.{field}"), problem)
+        };
         if rule.name.trim().is_empty() {
             return Err(mistake("name", "give the rule a name".into()));
         }
@@ -127,6 +76,7 @@ impl Rule {
             when: compile("when", &rule.when)?,
             unless: compile("unless", &rule.unless)?,
             effect: Effect::new(rule).map_err(|(field, problem)| mistake(field, problem))?,
+            times: Times::new(rule).map_err(|(field, problem)| mistake(field, problem))?,
             message: rule.message.clone(),
         })
     }
@@ -144,8 +94,14 @@ impl Rule {
         Denial { reason: Reason::RuleError, rule: self.name.clone(), why }
     }
 
+    /// All of its CEL.
+    pub(super) fn expressions(&self) -> impl Iterator<Item = &Condition> {
+        let scope = if let Effect::Remember(remember) = &self.effect { Some(&remember.scope) } else { None };
+        self.when.iter().chain(&self.unless).chain(scope)
+    }
+
     fn loops(&self) -> u32 {
-        self.when.iter().chain(&self.unless).map(|condition| condition.loops).max().unwrap_or(0)
+        self.expressions().map(|condition| condition.loops).max().unwrap_or(0)
     }
 
     pub fn covers(&self, level: Level) -> bool {
@@ -218,6 +174,12 @@ impl Rules {
 
     pub fn all(&self) -> &[Rule] {
         &self.rules
+    }
+
+    /// Whether a `remember` rule still has this name and digest.
+    pub fn remembers(&self, name: &str, digest: &str) -> bool {
+        let rule = self.rules.binary_search_by(|rule| rule.name.as_str().cmp(name)).map(|index| &self.rules[index]);
+        rule.is_ok_and(|rule| matches!(&rule.effect, Effect::Remember(remember) if remember.digest == digest))
     }
 
     /// Whether any rule sets a level.

@@ -2,15 +2,18 @@ use std::fs;
 
 use super::*;
 use crate::{
-    call::{Declared, Json, Level, Person, Role},
+    call::{Call, Declared, Json, Level, Person, Role},
     reason::Reason,
     testing::{at, subject},
 };
 
 pub(super) fn load_with(policy: &str, manifest: &str) -> Result<Policy, String> {
+    load_files(&[("policy.yaml", policy), ("tools.json", manifest)])
+}
+
+fn load_files(files: &[(&str, &str)]) -> Result<Policy, String> {
     let dir = tempfile::tempdir().unwrap();
-    fs::write(dir.path().join("policy.yaml"), policy).unwrap();
-    fs::write(dir.path().join("tools.json"), manifest).unwrap();
+    files.iter().for_each(|(name, text)| fs::write(dir.path().join(name), text).unwrap());
     let loaded = Policy::load(&dir.path().join("policy.yaml"), &mut Sources::default());
     loaded.map_err(|error| error.to_string().replace(&format!("{}/", dir.path().display()), ""))
 }
@@ -21,10 +24,15 @@ pub(super) fn load(rest: &str) -> Result<Policy, String> {
 
 /// How a call to `t` by `a` is decided.
 fn decide(policy: &Policy, args: &str, declared: &Declared) -> Decision {
+    ask(args, declared, |question| policy.decide(question).decision)
+}
+
+fn ask<T>(args: &str, declared: &Declared, ask: impl FnOnce(&Question<'_>) -> T) -> T {
     let args = Json::parse_args(args).unwrap();
     let person = Person::named(subject("a"));
     let requester = Ok(Some(&person));
     let question = Question {
+        resolved: None,
         agent: "ops",
         tool: "t",
         args: &args,
@@ -37,7 +45,7 @@ fn decide(policy: &Policy, args: &str, declared: &Declared) -> Decision {
         freezes: &[],
         now: at(0),
     };
-    policy.decide(&question).decision
+    ask(&question)
 }
 
 /// `Ok(true)` where a deny rule with this condition denies the call, `Err` where it fails.
@@ -82,7 +90,7 @@ fn a_mistake_names_the_file_the_line_the_key_and_the_fix() {
             rule(&format!("when: 1{} > 0", "+1".repeat(40))),
             "policy.yaml:5: rules[0].when: the condition is over the limit",
         ),
-        (rule("quorum: {others: 1}"), "policy.yaml:3: rules[0].quorum: only `effect: require_approval`"),
+        (rule("quorum: {others: 1}"), "policy.yaml:5: rules[0].quorum: only `effect: require_approval`"),
         (rule("limit: {calls: 1, per: 1s}"), "policy.yaml:3: rules[0].limit: only `effect: limit`"),
         ("rules: [{name: r, effect: limit}]".into(), "policy.yaml:2: rules[0].limit: add it"),
         (
@@ -291,4 +299,112 @@ fn an_unquoted_pattern_is_told_to_take_quotes() {
         assert!(error.starts_with(&format!("policy.yaml:{line}: ")) && error.contains("quote the pattern"), "{error}");
     }
     assert!(load("roles: {admin: &all [a], viewer: *all}").is_ok());
+}
+
+#[test]
+fn a_mistake_in_who_approves_or_what_stands_is_named() {
+    let rule = |effect, rest: &str| format!("rules:\n- name: r\n  effect: {effect}\n  {rest}");
+    let quorum = |keys: &str| rule("require_approval", &format!("quorum: {{{keys}}}"));
+    let remember = |keys: &str| rule("remember", &format!("remember: {{{keys}}}"));
+    let long = "x".repeat(1025);
+    let many = (0..33).map(|n| format!("p{n}")).collect::<Vec<_>>().join(", ");
+    let cases = [
+        (rule("deny", "remember: {scope: '[tool]', for: 1h}"), "5: rules[0].remember: only `effect: remember`"),
+        (rule("remember", "level: read"), "3: rules[0].level: only `effect: set_level`"),
+        (rule("remember", "quorum: {others: 1}"), "5: rules[0].quorum: only `effect: require_approval`"),
+        (rule("remember", ""), "3: rules[0].remember: add it, as in"),
+        (remember("for: 1h"), "5: rules[0].remember: add the missing key `scope`"),
+        (remember("scope: '[tool]'"), "5: rules[0].remember: add the missing key `for`"),
+        (remember("scope: '[tool]', for: 0s"), "5: rules[0].remember.for: the duration must be above zero"),
+        (remember("scope: '[tool]', for: 1h, calls: 0"), "5: rules[0].remember.calls: it is at least 1"),
+        (remember("scope: '[tool]', for: 1h, call: 1"), "5: rules[0].remember.call: unknown key `call`; did you"),
+        (remember("scope: '[arg.a]', for: 1h"), "5: rules[0].remember.scope: unknown variable `arg`"),
+        (remember("scope: '[tool', for: 1h"), "5: rules[0].remember.scope: not valid CEL"),
+        (remember("scope: '\"in \" + args.a', for: 1h"), "5: rules[0].remember.scope: a scope is a list"),
+        (rule("deny", "pending_for: 1h"), "3: rules[0].pending_for: only the effects require_approval"),
+        (rule("unattended", "valid_for: 1h"), "3: rules[0].valid_for: only the effects"),
+        (rule("deny", "remind_every: 1h"), "3: rules[0].remind_every: only the effects"),
+        (rule("propose", "remind_every: 999ms"), "3: rules[0].remind_every: it is at least 1s"),
+        (rule("propose", "pending_for: 0s"), "5: rules[0].pending_for: the duration must be above zero"),
+        (rule("propose", "valid_for:"), "5: rules[0].valid_for: the key has no value"),
+        (quorum("others: 1, role: none"), "5: rules[0].quorum: a quorum's role is viewer"),
+        (quorum("from: [a]"), "5: rules[0].quorum: `from` says who counts among `others`"),
+        (quorum("requester: false, others: 1, instead: [a]"), "5: rules[0].quorum: `instead` gives the requester's"),
+        (quorum("after: 1m"), "5: rules[0].quorum: `after` is the wait for those in `instead`"),
+        (quorum("instead: [a], after: 10"), "5: rules[0].quorum.after: `10` is not a duration"),
+        (quorum("others: 1, from: []"), "5: rules[0].quorum: `from` takes 1 to 32"),
+        (quorum("others: 1, from: a"), "5: rules[0].quorum.from: expected a list"),
+        (quorum(&format!("instead: [{many}]")), "5: rules[0].quorum: `instead` takes 1 to 32"),
+        (quorum(&format!("instead: [{long}]")), "5: rules[0].quorum: `instead` has a name that is"),
+        (quorum("instead: [' ']"), "5: rules[0].quorum: `instead` has an entry that names nobody"),
+        (quorum("instead: ['group:']"), "5: rules[0].quorum: `instead` has an entry that names nobody"),
+        ("groups:\n  g: a".into(), "3: groups.g: invalid type: string \"a\", expected a list of subjects"),
+        ("groups:\n  g: {fiel: a}".into(), "3: groups.g.fiel: unknown key `fiel`; did you mean `file`?"),
+        ("groups:\n  g: {file: gone.txt}".into(), "3: groups.g: cannot read gone.txt"),
+        ("groups:\n  g: [' ']".into(), "3: groups.g: an entry names nobody"),
+        ("groups:\n  g: ['group:h']".into(), "3: groups.g: a group holds subjects, not groups"),
+        (format!("groups:\n  g: [{long}]"), "3: groups.g: a member's name is"),
+        ("groups:\n  'group:g': [a]".into(), "3: groups.group:g: give the group a plain name"),
+        ("groups:\n  ' ': [a]".into(), "3: groups. : give the group a plain name"),
+    ];
+    let wrong = cases.iter().filter_map(|(policy, expected)| {
+        let error = load(policy).err().unwrap_or_else(|| "accepted".into());
+        (!error.starts_with(&format!("policy.yaml:{expected}"))).then(|| format!("{expected}, but {error:.200}"))
+    });
+    assert_eq!(wrong.collect::<Vec<_>>(), [""; 0]);
+}
+
+/// A policy whose admins are the members of a group file.
+fn load_group(members: &str) -> Result<Policy, String> {
+    let policy = "version: 1\ngroups: {g: {file: g.txt}}\nroles: {admin: ['group:g']}";
+    load_files(&[("policy.yaml", policy), ("g.txt", members)])
+}
+
+#[test]
+fn a_group_file_means_the_same_however_it_was_saved() {
+    for text in [
+        "a@x.io\nb@x.io\n",
+        "\u{feff}a@x.io\r\nb@x.io",
+        "\n# this week\n\n  a@x.io\t\n \r\nb@x.io\n\n",
+        "# this week\ra@x.io\rb@x.io\r",
+        "A@X.IO\nB@x.io\nb@x.io\n",
+    ] {
+        let roles = load_group(text).unwrap().roles;
+        assert_eq!(
+            Vec::from_iter(roles.members_of(&subject("g")).unwrap()),
+            [&subject("a@x.io"), &subject("b@x.io")],
+            "{text:?}"
+        );
+        assert_eq!(roles.of(Some(&Person::named(subject("a@x.io")))), Role::Admin, "{text:?}");
+    }
+    assert_ne!(load_group("a@x.io").unwrap().version, load_group("b@x.io").unwrap().version);
+}
+
+#[test]
+fn a_mistake_in_a_group_file_names_that_file_and_its_line() {
+    for (text, expected) in [
+        ("a\r\n\r\nb,c\r\n", "g.txt:3: write one subject a line"),
+        ("a;b", "g.txt:1: write one subject a line"),
+        ("a\nb # away", "g.txt:2: write one subject a line"),
+        ("\"a\"", "g.txt:1: write one subject a line"),
+        ("# all\ngroup:h", "g.txt:2: a group holds subjects, not groups"),
+        (&"x".repeat(1025), "g.txt:1: a member's name is"),
+        (&"a\n".repeat((1 << 19) + 1), "policy.yaml:2: groups.g: cannot read g.txt"),
+    ] {
+        let error = load_group(text).err().unwrap();
+        assert!(error.starts_with(expected), "{expected}: {error}");
+    }
+}
+
+#[test]
+fn an_explanation_of_content_masks_the_calls_secrets() {
+    let policy = load("tools: {t: {level: confirm, writes: [path]}}").unwrap();
+    let explained = |key: &str| {
+        let args = format!(r#"{{"path": "/hunter2-hunter2/a", "{key}": "hunter2-hunter2"}}"#);
+        let answer = (Reason::RoleTooLow, "", "");
+        let steps = ask(&args, &Declared::default(), |question| policy.explain(&Call::default(), question, answer));
+        steps.into_iter().find(|step| step.name == "content").unwrap().detail
+    };
+    assert!(explained("note").contains("hunter2"));
+    assert!(!explained("password").contains("hunter2"));
 }

@@ -17,7 +17,9 @@ pub fn parse<T: DeserializeOwned>(text: &str, least: &str) -> Result<T, Mistake>
         return Err(Mistake::whole(format!("the file is empty; {least}")));
     }
     let mut track = serde_path_to_error::Track::new();
-    let options = serde_saphyr::options! { strict_booleans: true };
+    // A file of tests may use one anchor in hundreds of cases. The limit on values bounds what aliases expand to.
+    let budget = serde_saphyr::budget! { enforce_alias_anchor_ratio: false };
+    let options = serde_saphyr::options! { strict_booleans: true, budget: budget };
     serde_saphyr::with_deserializer_from_str_with_options(text, options, |yaml| {
         T::deserialize(serde_path_to_error::Deserializer::new(yaml, &mut track))
     })

@@ -75,3 +75,20 @@ def waiting(sidecar):
 def say(sidecar, text):
     """Alice types in her conversation."""
     assert sidecar.client.record_reply(ALICE, THREAD, text, sent=datetime.now(UTC)).outcome == "recorded"
+
+
+def change(sidecar, approval, **patch):
+    """Returns the changed call's approval."""
+    recorded = sidecar.client.record_change(approval.requester, approval.id, patch, message="three is plenty")
+    assert recorded.outcome == "recorded"
+    return recorded.approvals[0]
+
+
+def let_stand(sidecar, approval, calls=None):
+    options = {"approve": True, "stand_for": 600, "stand_calls": calls}
+    assert sidecar.client.record_decision(approval.requester, approval.id, **options).outcome == "recorded"
+
+
+def questions(sidecar):
+    """The arguments of each approval that has been raised."""
+    return [json.loads(event.args_json) for event in sidecar._events(pb.EVENT_KIND_APPROVAL_REQUESTED)]

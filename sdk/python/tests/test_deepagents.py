@@ -8,7 +8,7 @@ from langchain.agents import create_agent
 from langchain_core.runnables import RunnableLambda
 from pydantic import BaseModel
 
-from common import checks, policy, say, waiting
+from common import change, checks, policy, questions, say, waiting
 from hosts import Script, call
 from hosts.langchain import CONFIG, AsyncLangChain, LangChain, Model
 from sayso import _deepagents
@@ -63,6 +63,15 @@ def held_and_then_run(sidecar, host, ran, subagent):
 
 def test_the_general_purpose_subagent_is_checked(framework, sidecar, tools, ran):
     held_and_then_run(sidecar, deep(tools, "general-purpose", ORDERS, framework=framework), ran, "general-purpose")
+
+
+def test_a_subagent_makes_a_changed_call(framework, sidecar, tools, ran):
+    host = deep(tools, "general-purpose", ORDERS, call("delete_topic", name="logs"), framework=framework)
+    host.start()
+    change(sidecar, *waiting(sidecar), name="logs")
+    host.resume()
+    assert (ran, host.paused, len(questions(sidecar))) == (["logs"], False, 2)
+    assert '{"force":false,"name":"logs"}' in host.script.heard[0]
 
 
 @pytest.mark.filterwarnings("ignore:.*forked subagents")

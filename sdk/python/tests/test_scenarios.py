@@ -1,5 +1,6 @@
 """The same stories in all four frameworks. A test with `guarded` also runs without Sayso, where the attack lands."""
 
+import time
 from contextlib import suppress
 from typing import Annotated
 
@@ -197,6 +198,21 @@ def test_a_rejection_reaches_the_model(start, sidecar, alice, ran, nested):
     host.resume()
     assert (ran, host.paused, waiting(sidecar)) == ([], False, [])
     assert "billing still reads it" in host.heard
+
+
+@with_policy(approvals={"rejected_for": "1s"})
+def test_a_rejection_reaches_a_model_that_comes_late(start, sidecar, alice, ran):
+    host = start(ORDERS)
+    reject(sidecar, *waiting(sidecar), "billing still reads it")
+    time.sleep(1.1)
+    host.resume()
+    assert (ran, host.paused, waiting(sidecar), host.heard.count("billing still reads it")) == ([], False, [], 1)
+
+    host.start()
+    if isinstance(host, OpenAiAgents):  # It heard through a PREPARE, which counts as telling it ten seconds later.
+        host.start()
+    earlier = waiting(sidecar)[0].earlier_rejection
+    assert (ran, earlier.subject, earlier.message) == ([], ALICE, "billing still reads it")
 
 
 @flat_and_nested

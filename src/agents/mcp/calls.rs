@@ -1,26 +1,26 @@
-//! One tool call: its check, its wait for a person, and its result.
+//! One tool call: its check, and its wait for a person.
 
 use std::{sync::Arc, time::Duration};
 
+use anyhow::{Context, Result};
 use serde_json::{Value, json};
 use tokio::time::{interval, sleep};
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    catalog::find_miscased_key,
-    message::{Envelope, ErrorResponse, INTERNAL_ERROR, INVALID_REQUEST, ToolCall, value},
+    catalog::{Tool, find_miscased_key},
+    message::{ErrorResponse, INVALID_REQUEST, ToolCall},
     proxy::{CallState, Proxy},
     remote,
 };
 use crate::{
-    client::{
-        Failure,
-        escape::{self, truncate},
-    },
+    agents::paths,
+    client::escape::{self, truncate},
     proto::{
-        CallContext, CancelApprovalRequest, CheckToolRequest, CheckToolResponse, Level, ReportResultRequest,
-        ToolMetadata, Verdict, check_tool_request::Requester,
+        CallContext, CancelApprovalRequest, CheckToolRequest, CheckToolResponse, Level, ToolMetadata, Verdict,
+        check_tool_request::Requester,
     },
+    system::secret_file::read_token,
 };
 
 const PROGRESS_EVERY: Duration = Duration::from_secs(2);
@@ -52,7 +52,7 @@ impl Proxy {
             return true;
         }
         if let Some(CallState::Forwarded(_, Some(decision_id))) = calls.remove(&key) {
-            self.report(decision_id, false, "the client cancelled it while it ran".into());
+            self.report(decision_id, false, "the client cancelled it while it ran");
         }
         false
     }
@@ -61,21 +61,13 @@ impl Proxy {
         let tool = self.catalog.tool(&self.server, &call).await;
         let schema = tool.as_ref().map_or(&Value::Null, |tool| &tool.schema);
         let arguments = serde_json::from_str(&call.arguments).unwrap_or_default();
-        let declared = ToolMetadata {
-            level: tool.as_ref().map_or(0, |tool| Level::from(tool.level).into()),
-            advisory: true,
-            overrides_read: tool.as_ref().is_some_and(|tool| tool.overrides_read),
-            original_name: if self.settings.prefix.is_empty() { String::new() } else { call.name.clone() },
-            ..Default::default()
-        };
         let answer = match find_miscased_key(schema, &arguments) {
             Some(key) => {
                 Err(format!("`{}` did not run: its schema spells the argument `{key:.64}` in another case.", call.name))
             }
-            None => self
-                .decide(&call, declared, &cancelled)
-                .await
-                .map_err(|failure| format!("`{}` did not run, because it could not be checked: {failure}", call.name)),
+            None => self.decide(&call, tool.as_deref(), &cancelled).await.map_err(|failure| {
+                format!("`{}` did not run, because it could not be checked: {failure:#}", call.name)
+            }),
         };
         let key = call.id.to_string();
         match answer {
@@ -87,31 +79,52 @@ impl Proxy {
             }
             Ok(CheckToolResponse { message, .. }) | Err(message) if !cancelled.is_cancelled() => {
                 self.calls.lock().remove(&key);
-                return self.send_to_client(call.tool_error(&message)).await;
+                return self.send_to_client(call.refusal(&message)).await;
             }
             _ => {}
         }
         self.calls.lock().remove(&key);
     }
 
-    async fn decide(
-        &self,
-        call: &ToolCall,
-        declared: ToolMetadata,
-        cancelled: &CancellationToken,
-    ) -> Result<CheckToolResponse, Failure> {
-        let request = |approval_id: &str| CheckToolRequest {
+    async fn check(&self, call: &ToolCall, tool: Option<&Tool>, approval_id: &str) -> Result<CheckToolResponse> {
+        let requester = match &self.settings.requester_token_file {
+            Some(path) => Requester::Token(read_token(path).context("cannot read --requester-token-file")?),
+            None => Requester::Subject(self.settings.subject.clone()),
+        };
+        let declared = ToolMetadata {
+            level: tool.map_or(0, |tool| Level::from(tool.level).into()),
+            advisory: true,
+            overrides_read: tool.is_some_and(|tool| tool.overrides_read),
+            original_name: if self.settings.prefix.is_empty() { String::new() } else { call.name.clone() },
+            ..Default::default()
+        };
+        let mut request = CheckToolRequest {
             tool: format!("{}{}", self.settings.prefix, call.name),
             args_json: call.arguments.clone(),
-            requester: Some(Requester::Subject(self.settings.subject.clone())),
+            requester: Some(requester),
             conversation: self.settings.conversation.clone(),
-            declared: Some(declared.clone()),
+            declared: Some(declared),
             approval_id: approval_id.into(),
-            labels: self.settings.labels.clone(),
+            labels: self.labels.with_folders.clone(),
             context: Some(CallContext { call_id: truncate(&call.id.to_string(), 100), ..Default::default() }),
             ..Default::default()
         };
-        let first = self.sidecar.check(request("")).await?;
+        if self.is_local {
+            paths::resolve(&self.sidecar, &mut request).await?;
+        }
+        if request.resolved.is_none() {
+            request.labels = self.labels.always.clone();
+        }
+        Ok(self.sidecar.check(request).await?)
+    }
+
+    async fn decide(
+        &self,
+        call: &ToolCall,
+        tool: Option<&Tool>,
+        cancelled: &CancellationToken,
+    ) -> Result<CheckToolResponse> {
+        let first = self.check(call, tool, "").await?;
         if !first.warning.is_empty() {
             tracing::error!("{}", escape::text(&first.warning));
         }
@@ -123,7 +136,12 @@ impl Proxy {
             biased;
             () = cancelled.cancelled() => Ok(first),
             () = self.ending.cancelled() => Ok(first),
-            answered = self.sidecar.wait_for_answer(&id) => { answered?; self.sidecar.check(request(&id)).await }
+            answered = self.sidecar.wait_for_answer(&id) => {
+                answered?;
+                // The list of tools may have gone stale during the wait.
+                let tool = self.catalog.tool(&self.server, call).await;
+                self.check(call, tool.as_deref(), &id).await
+            }
             () = sleep(self.settings.wait) => Ok(first),
             () = self.show_progress(call) => Ok(first),
         }
@@ -148,7 +166,7 @@ impl Proxy {
     /// could let the same call through later.
     async fn withdraw(self: &Arc<Self>, answer: CheckToolResponse) {
         if !answer.grant.is_empty() {
-            return self.report(answer.decision_id, false, "the client cancelled it before it ran".into());
+            return self.report(answer.decision_id, false, "the client cancelled it before it ran");
         }
         let Some(approval_id) = answer.held().map(|approval| approval.id.clone()) else { return };
         let request = CancelApprovalRequest { approval_id };
@@ -160,49 +178,5 @@ impl Proxy {
         {
             sleep(Duration::from_millis(250)).await;
         }
-    }
-
-    /// Reports the result, if the request that the server has answered was a tool call.
-    pub fn finish(self: &Arc<Self>, answer: &Envelope<'_>) {
-        let mut calls = self.calls.lock();
-        let key = answer.id.to_string();
-        if !matches!(calls.get(&key), Some(CallState::Forwarded(..))) {
-            return;
-        }
-        let Some(CallState::Forwarded(_, Some(decision_id))) = calls.remove(&key) else { return };
-        let result = value(answer.result);
-        let error = value(answer.error);
-        // A question for the client, or a task that has only begun, is no result.
-        if result["resultType"].as_str().is_some_and(|kind| kind != "complete") || result.get("task").is_some() {
-            return;
-        }
-        let succeeded = error.is_null() && result["isError"] != true;
-        // What a tool returns may be secret. Only why it failed is kept.
-        let why = error["message"].as_str().or(result["content"][0]["text"].as_str()).filter(|_| !succeeded);
-        self.report(decision_id, succeeded, truncate(why.unwrap_or_default(), 300));
-    }
-
-    /// Fails the forwarded calls once the server has ended, since they will get no answer.
-    pub async fn abandon_calls(self: &Arc<Self>) {
-        let forwarded: Vec<_> =
-            self.calls.lock().extract_if(|_, state| matches!(state, CallState::Forwarded(..))).collect();
-        for (_, state) in forwarded {
-            let CallState::Forwarded(id, decision_id) = state else { continue };
-            let why = "the server ended before it answered".to_owned();
-            decision_id.into_iter().for_each(|decision_id| self.report(decision_id, false, why.clone()));
-            self.send_to_client(ErrorResponse { id, code: INTERNAL_ERROR, why }.line()).await;
-        }
-    }
-
-    fn report(self: &Arc<Self>, decision_id: String, succeeded: bool, summary: String) {
-        let sidecar = self.sidecar.clone();
-        self.tasks.spawn(async move {
-            if let Err(error) = sidecar
-                .call(sidecar.gate().report_result(ReportResultRequest { decision_id, succeeded, summary }))
-                .await
-            {
-                tracing::warn!(%error, "a call's result is not in the audit");
-            }
-        });
     }
 }

@@ -6,6 +6,7 @@ use std::{
         Arc,
         atomic::{AtomicBool, Ordering},
     },
+    time::{Duration, Instant},
 };
 
 use anyhow::{Result, bail};
@@ -32,8 +33,9 @@ pub struct Tool {
 pub struct Catalog {
     tools: Mutex<BTreeMap<String, Arc<Tool>>>,
     is_current: AtomicBool,
-    /// This is held during a listing, so that many calls at once cause only one.
-    fetching: tokio::sync::Mutex<()>,
+    /// When the last listing goes stale, if the server said. It is locked during a listing, so that calls that come
+    /// at once share one.
+    expire_time: tokio::sync::Mutex<Option<Instant>>,
 }
 
 impl Catalog {
@@ -61,13 +63,18 @@ impl Catalog {
         self.is_current.store(false, Ordering::Relaxed);
     }
 
-    pub async fn fetch(&self, server: &Upstream, meta: Option<Value>) -> Result<()> {
+    /// Returns when the list goes stale, by the shortest `ttlMs` of its pages.
+    pub async fn fetch(&self, server: &Upstream, meta: Option<Value>) -> Result<Option<Instant>> {
+        let start_time = Instant::now();
+        let mut expire_time = None;
         let mut params = meta.map_or(json!({}), |meta| json!({"_meta": meta}));
         for _ in 0..MAX_PAGES {
             let page = server.request("tools/list", params.clone()).await?;
             self.add_page(&page);
+            let ttl = page["ttlMs"].as_f64().map(|millis| Duration::from_millis(millis as u64));
+            expire_time = expire_time.into_iter().chain(ttl.and_then(|ttl| start_time.checked_add(ttl))).min();
             if page["nextCursor"].as_str().is_none_or(str::is_empty) {
-                return Ok(());
+                return Ok(expire_time);
             }
             params["cursor"] = page["nextCursor"].clone();
         }
@@ -76,18 +83,24 @@ impl Catalog {
 
     /// Returns `None` for a tool that the server does not list. The policy alone then decides its level.
     pub async fn tool(&self, server: &Upstream, call: &ToolCall) -> Option<Arc<Tool>> {
-        let _turn = self.fetching.lock().await;
+        let call_time = Instant::now();
+        let mut expire_time = self.expire_time.lock().await;
+        let is_stale = expire_time.is_some_and(|time| time < call_time);
         let known = || self.tools.lock().get(&call.name).cloned();
-        if !self.is_current.swap(true, Ordering::Relaxed) || known().is_none() {
+        if !self.is_current.swap(true, Ordering::Relaxed) || is_stale || known().is_none() {
             // The listing carries the client's revision and capabilities, but not its progress token.
             let meta = call.meta.as_object().filter(|_| call.is_stateless());
             let meta = meta.map(|meta| {
                 meta.clone().into_iter().filter(|(key, _)| key.starts_with("io.modelcontextprotocol/")).collect()
             });
-            if let Err(error) = self.fetch(server, meta).await {
-                tracing::warn!(%error, "cannot list the server's tools");
-                self.invalidate();
-                return None;
+            match self.fetch(server, meta).await {
+                Ok(time) => *expire_time = time,
+                Err(error) => {
+                    tracing::warn!(%error, "cannot list the server's tools");
+                    self.invalidate();
+                    // An old hint is not trusted, unless to forget it would turn the tool back into a read.
+                    return known().filter(|tool| tool.overrides_read);
+                }
             }
         }
         known()

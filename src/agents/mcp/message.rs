@@ -9,6 +9,8 @@ use serde_json::{Value, json, value::RawValue};
 /// The key of `_meta` under which a request of a stateless revision of MCP names that revision.
 pub const VERSION_KEY: &str = "io.modelcontextprotocol/protocolVersion";
 
+const OWN_ERROR_PREFIX: &str = "Sayso: ";
+
 const PARSE_ERROR: i32 = -32700;
 pub const INVALID_REQUEST: i32 = -32600;
 const INVALID_PARAMS: i32 = -32602;
@@ -19,9 +21,18 @@ pub enum Message {
     Call(ToolCall),
     /// A cancellation of the request with this id.
     Cancellation(Value),
-    /// A `tools/list` with this id.
-    Listing(Value),
+    /// A request with this id, whose answer the proxy reads too.
+    Query(Value, Query),
     Other,
+}
+
+#[derive(Debug)]
+pub enum Query {
+    Tools,
+    /// Its answer describes one task, or lists several.
+    TaskStatus,
+    /// Its answer is the result of the task with this id.
+    TaskResult(String),
 }
 
 #[derive(Debug)]
@@ -31,6 +42,8 @@ pub struct ToolCall {
     /// The arguments' JSON, exactly as the client wrote it.
     pub arguments: String,
     pub meta: Value,
+    /// The client expects a task in place of a result, as the 2025 revision lets it.
+    pub wants_task: bool,
 }
 
 /// A JSON-RPC error that the proxy itself sends.
@@ -44,7 +57,12 @@ pub struct ErrorResponse {
 
 impl ErrorResponse {
     pub fn line(&self) -> String {
-        json!({"jsonrpc": "2.0", "id": self.id, "error": {"code": self.code, "message": format!("Sayso: {}", self.why)}}).to_string()
+        json!({"jsonrpc": "2.0", "id": self.id, "error": {"code": self.code, "message": format!("{OWN_ERROR_PREFIX}{}", self.why)}}).to_string()
+    }
+
+    /// Whether a message's `error` came from the proxy, rather than the server.
+    pub fn is_own(error: &Value) -> bool {
+        error["message"].as_str().is_some_and(|message| message.starts_with(OWN_ERROR_PREFIX))
     }
 }
 
@@ -54,7 +72,11 @@ impl ToolCall {
     }
 
     /// Returns a tool result that is marked as an error. Unlike a JSON-RPC error, the model gets to read it.
-    pub fn tool_error(&self, text: &str) -> String {
+    /// A client that expects a task would discard such a result as malformed, so it gets the JSON-RPC error.
+    pub fn refusal(&self, text: &str) -> String {
+        if self.wants_task && !self.is_stateless() {
+            return ErrorResponse { id: self.id.clone(), code: INTERNAL_ERROR, why: text.into() }.line();
+        }
         let mut result = json!({"content": [{"type": "text", "text": text}], "isError": true});
         if self.is_stateless() {
             result["resultType"] = "complete".into();
@@ -169,7 +191,11 @@ fn classify(line: &str) -> Result<Message, ErrorResponse> {
             Err(refuse(INVALID_REQUEST, "a tools/call needs an id, which is a string or a number"))
         }
         "tools/call" => tool_call(id.clone(), params()).map(Message::Call).map_err(|why| refuse(INVALID_PARAMS, &why)),
-        "tools/list" => Ok(Message::Listing(id)),
+        "tools/list" => Ok(Message::Query(id, Query::Tools)),
+        "tasks/get" | "tasks/cancel" | "tasks/list" => Ok(Message::Query(id, Query::TaskStatus)),
+        "tasks/result" if let Some(task_id) = params().and_then(|params| params.get("taskId")) => {
+            Ok(Message::Query(id, Query::TaskResult(task_id)))
+        }
         "notifications/cancelled" => {
             Ok(params().and_then(|params| params.get("requestId")).map_or(Message::Other, Message::Cancellation))
         }
@@ -190,6 +216,7 @@ fn tool_call(id: Value, params: Option<Members<'_>>) -> Result<ToolCall, String>
         name: params.get("name").ok_or("`name` must be a string")?,
         arguments: arguments.map_or("{}", RawValue::get).to_owned(),
         meta: value(params.raw("_meta")),
+        wants_task: value(params.raw("task")).is_object(),
     })
 }
 
@@ -201,6 +228,8 @@ pub struct Envelope<'a> {
     #[serde(default)]
     pub id: Value,
     pub method: Option<String>,
+    #[serde(borrow)]
+    pub params: Option<&'a RawValue>,
     #[serde(borrow)]
     pub result: Option<&'a RawValue>,
     #[serde(borrow)]

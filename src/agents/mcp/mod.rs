@@ -3,10 +3,12 @@
 mod calls;
 mod catalog;
 mod child;
+mod labels;
 mod lines;
 mod message;
 mod proxy;
 mod remote;
+mod results;
 mod transport;
 mod upstream;
 
@@ -47,7 +49,7 @@ pub async fn manifest(target: Target, prefix: &str) -> Result<Value> {
             ),
         };
         let catalog = Catalog::default();
-        catalog.fetch(&server, meta).await.map(|()| catalog.manifest(prefix))
+        catalog.fetch(&server, meta).await.map(|_| catalog.manifest(prefix))
     };
     let read_responses = async {
         while let Some(line) = from_server.recv().await {

@@ -1,10 +1,6 @@
 //! Relays messages between the client and the server. Whatever is not a tool call passes unchanged.
 
-use std::{
-    collections::{HashMap, HashSet},
-    sync::Arc,
-    time::Duration,
-};
+use std::{collections::HashMap, path::PathBuf, sync::Arc, time::Duration};
 
 use anyhow::Result;
 use parking_lot::Mutex;
@@ -16,8 +12,10 @@ use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use super::{
     catalog::Catalog,
+    labels::ServerLabels,
     lines::{self, Line, Lines},
-    message::{self, Envelope, ErrorResponse, INVALID_REQUEST, Message},
+    message::{self, Envelope, ErrorResponse, INVALID_REQUEST, Message, Query},
+    results::ServerTask,
     upstream::{Target, Upstream},
 };
 use crate::{client::Client, system::signals};
@@ -27,6 +25,8 @@ const GRACE_PERIOD: Duration = Duration::from_secs(5);
 
 pub struct Settings {
     pub subject: String,
+    /// If this is set, its token is presented in place of the subject.
+    pub requester_token_file: Option<PathBuf>,
     pub conversation: String,
     /// This is put before each tool's name in checks.
     pub prefix: String,
@@ -45,11 +45,16 @@ pub(super) struct Proxy {
     pub settings: Settings,
     pub sidecar: Client,
     pub server: Upstream,
+    /// The server is a child process, so its paths are this machine's.
+    pub is_local: bool,
+    pub labels: ServerLabels,
     pub catalog: Catalog,
     /// The tool calls in flight, by their ids as JSON.
     pub calls: Mutex<HashMap<String, CallState>>,
-    /// The ids of the client's own `tools/list` requests, whose answers also update the catalog.
-    listings: Mutex<HashSet<String>>,
+    /// The client's other requests whose answers the proxy reads, by their ids as JSON.
+    queries: Mutex<HashMap<String, Query>>,
+    /// The calls that the server has made into tasks, by the tasks' ids.
+    pub server_tasks: Mutex<HashMap<String, ServerTask>>,
     to_client: mpsc::WeakSender<String>,
     pub tasks: TaskTracker,
     /// This is cancelled when the client leaves, so that no call keeps waiting for a person.
@@ -59,15 +64,20 @@ pub(super) struct Proxy {
 /// Runs until the client's input, or the server, ends.
 pub async fn run(settings: Settings, sidecar: Client, target: Target) -> Result<()> {
     let shutdown = signals::shutdown()?;
+    let labels = ServerLabels::new(&target, settings.labels.clone())?;
+    let is_local = matches!(target, Target::Command(_));
     let (server, from_server, mut transport) = Upstream::start(target)?;
     let (to_client, for_client) = mpsc::channel(4);
     let proxy = Arc::new(Proxy {
         settings,
         sidecar,
         server,
+        is_local,
+        labels,
         catalog: Catalog::default(),
         calls: Mutex::default(),
-        listings: Mutex::default(),
+        queries: Mutex::default(),
+        server_tasks: Mutex::default(),
         to_client: to_client.downgrade(),
         tasks: TaskTracker::new(),
         ending: CancellationToken::new(),
@@ -129,8 +139,9 @@ impl Proxy {
         match message::inspect(&line)? {
             Message::Call(call) => return self.start_call(call, line),
             Message::Cancellation(id) if self.cancel(&id) => return Ok(()),
-            Message::Listing(id) => drop(self.listings.lock().insert(id.to_string())),
-            Message::Cancellation(_) | Message::Other => {}
+            Message::Cancellation(id) => drop(self.queries.lock().remove(&id.to_string())),
+            Message::Query(id, query) if !id.is_null() => drop(self.queries.lock().insert(id.to_string(), query)),
+            Message::Query(..) | Message::Other => {}
         }
         self.server.send(line, Vec::new()).await;
         Ok(())
@@ -147,14 +158,28 @@ impl Proxy {
             };
             match message.method.as_deref() {
                 None if self.server.take_own_response(&message) => continue,
-                None if self.listings.lock().remove(&message.id.to_string()) => {
-                    self.catalog.add_page(&message::value(message.result))
+                None => self.read_answer(&message),
+                Some("notifications/tasks" | "notifications/tasks/status") => {
+                    self.note_task_status(&message::value(message.params))
                 }
-                None => self.finish(&message),
                 Some("notifications/tools/list_changed") => self.catalog.invalidate(),
                 Some(_) => {}
             }
             self.send_to_client(line).await;
+        }
+    }
+
+    fn read_answer(self: &Arc<Self>, answer: &Envelope<'_>) {
+        let query = self.queries.lock().remove(&answer.id.to_string());
+        match query {
+            Some(Query::Tools) => self.catalog.add_page(&message::value(answer.result)),
+            Some(Query::TaskStatus) => {
+                let result = message::value(answer.result);
+                let listed = result["tasks"].as_array().into_iter().flatten();
+                listed.chain([&result]).for_each(|task| self.note_task_status(task));
+            }
+            Some(Query::TaskResult(task_id)) => self.note_task_result(&task_id, answer),
+            None => self.finish(answer),
         }
     }
 }

@@ -1,6 +1,6 @@
 //! The server, whether it is a child process or at a URL, and the proxy's own requests to it.
 
-use std::{collections::HashMap, ffi::OsString, time::Duration};
+use std::{collections::HashMap, ffi::OsString, path::PathBuf, time::Duration};
 
 use anyhow::{Context, Result, bail};
 use http::HeaderMap;
@@ -29,7 +29,7 @@ const OWN_ID_PREFIX: &str = "sayso";
 
 pub enum Target {
     Command(Vec<OsString>),
-    Url(String, HeaderMap),
+    Url { url: String, headers: HeaderMap, header_file: Option<PathBuf> },
 }
 
 pub struct Upstream {
@@ -59,7 +59,7 @@ impl Upstream {
         let channels = Channels { outbound, inbound, closing: closing.clone() };
         let task = match target {
             Target::Command(words) => tokio::spawn(child::start(&words, channels)?),
-            Target::Url(url, headers) => tokio::spawn(remote::start(url, headers, channels)?),
+            Target::Url { url, headers, .. } => tokio::spawn(remote::start(url, headers, channels)?),
         };
         Ok((Self { outbound: sender, pending: Mutex::default() }, receiver, TransportHandle { closing, task }))
     }

@@ -186,7 +186,7 @@ impl<S: Service> ChatFrontend<S> {
                 }));
             }
         };
-        let items = vec![Decision { approval_id: approval.id, choice: choice.into(), message: String::new() }];
+        let items = vec![Decision { approval_id: approval.id, choice: choice.into(), ..Decision::default() }];
         self.record(subject, Answer::Decisions(Decisions { items }), false).await
     }
 

@@ -10,7 +10,7 @@ fn add_approval(builder: &mut ReportBuilder, tool: &str, others: u32, events: &[
         tool: tool.into(),
         requester: "alice".into(),
         level: Level::Confirm.into(),
-        quorum: Some(proto::Quorum { requester: true, others, role: 0 }),
+        quorum: Some(proto::Quorum { requester: true, others, ..Default::default() }),
         succeeded: Some(false),
         ..Default::default()
     };
@@ -88,4 +88,67 @@ fn the_bound_is_wilsons() {
         [(0, 0), (0, 10), (90, 100), (100, 100)].map(|(k, n)| (wilson(k, n) * 1000.0).round().abs()),
         [0.0, 0.0, 840.0, 974.0]
     );
+}
+
+/// A call of `t` that could stand, raised at `second`, with the event that ends it ten seconds later.
+fn add_question(builder: &mut ReportBuilder, second: i64, end: EventKind, edit: impl FnOnce(&mut AuditEvent)) {
+    let mut base = AuditEvent {
+        approval_id: new_id("ap"),
+        tool: "t".into(),
+        requester: "alice".into(),
+        args_json: format!(r#"{{"at":{second},"zone":"web"}}"#),
+        args_hash: "hash".into(),
+        may_stand: true,
+        reason: Reason::Approved.into(),
+        ..Default::default()
+    };
+    edit(&mut base);
+    let vote = (end == EventKind::ApprovalUsed).then_some((EventKind::ApprovalGiven, 10));
+    for (kind, after) in [(EventKind::ApprovalRequested, 0)].into_iter().chain(vote).chain([(end, 10)]) {
+        builder.add(AuditEvent { kind: kind.into(), time: Some(proto::timestamp(at(second + after))), ..base.clone() });
+    }
+}
+
+/// The questions saved, of approved calls that are `gap` seconds apart.
+fn saved(count: i64, gap: i64, edit: impl Fn(&mut AuditEvent)) -> Option<u64> {
+    let mut builder = ReportBuilder::default();
+    (0..count).for_each(|n| add_question(&mut builder, n * gap, EventKind::ApprovalUsed, &edit));
+    finish(builder).remember.pop().map(|candidate| candidate.saved)
+}
+
+#[test]
+fn a_simulated_approval_stands_for_an_hour_and_fifty_calls() {
+    assert_eq!(saved(5, 20, |_| ()), None);
+    assert_eq!(saved(6, 20, |_| ()), Some(5));
+    assert_eq!(saved(52, 20, |_| ()), Some(50));
+    assert_eq!(saved(12, 3609, |_| ()), Some(6));
+    assert_eq!(saved(12, 3610, |_| ()), None);
+}
+
+#[test]
+fn no_rule_is_suggested_that_would_not_load_or_apply() {
+    let with_args = |args: &str| saved(9, 20, |event| event.args_json = args.into());
+    assert_eq!(with_args(r#"{"a":"b"}"#), Some(8));
+    let long = format!(r#"{{"a":"{}"}}"#, "x".repeat(1024));
+    for args in [r#"{"a']":"b"}"#, r#"{"in":"b"}"#, r#"{"1":"b"}"#, r#"{"a":1}"#, r#"{"a":"b\nc"}"#, &long] {
+        assert_eq!(with_args(args), None, "{args}");
+    }
+    assert_eq!(saved(9, 20, |event| event.may_stand = false), None);
+    assert_eq!(saved(9, 20, |event| event.remember_rule = "r".into()), None);
+    assert_eq!(saved(9, 20, |event| event.args_hash.clear()), None);
+    assert_eq!(saved(9, 20, |event| event.effects = vec!["run make".into(), "and 3 more".into()]), None);
+}
+
+#[test]
+fn calls_that_people_did_not_want_count_against_a_rule() {
+    let found = |approved: i64, end| {
+        let mut builder = ReportBuilder::default();
+        (0..approved).for_each(|n| add_question(&mut builder, n * 20, EventKind::ApprovalUsed, |_| ()));
+        add_question(&mut builder, approved * 20, end, |_| ());
+        finish(builder).remember.pop().map(|candidate| (candidate.saved, candidate.unwanted))
+    };
+    assert_eq!(found(19, EventKind::ApprovalExpired), Some((19, 0)));
+    assert_eq!(found(19, EventKind::ApprovalRejected), None);
+    assert_eq!(found(19, EventKind::ApprovalChanged), None);
+    assert_eq!(found(20, EventKind::ApprovalRejected), Some((20, 1)));
 }

@@ -1,50 +1,47 @@
 //! An approval as a whole card, or as a row of a table.
 
-use std::time::Duration;
-
 use anstyle::{AnsiColor, Style};
 use chrono::{DateTime, Utc};
 
-use super::{BAD, FAINT, Fields, GOOD, STRONG, WAITING, escape, paint, table, time, words::word};
+use super::{BAD, FAINT, Fields, GOOD, STRONG, WAITING, duration, escape, paint, time, time_until, words::word};
 use crate::{
     approvers::{
-        card::{Card, LOOKALIKE_WARNING, Status, Vote, quote},
+        card::{Card, LOOKALIKE_WARNING, Status, Vote, quote, readable_arguments},
         diff::{Kind, Line},
         effects,
     },
+    cli::change::{Change, Edit},
     proto::{self, Approval, ApprovalState, Level},
 };
 
-const COLUMNS: [&str; 7] = ["ID", "CODE", "STATE", "LEFT", "TOOL", "REQUESTER", "CONVERSATION"];
-
-/// Lays out a table. It has a column for effects, or for labels, only if some approval has them.
-pub fn list(approvals: &[Approval], now: DateTime<Utc>) -> String {
-    let has_effects = approvals.iter().any(|approval| !approval.effects.is_empty());
-    let has_labels = approvals.iter().any(|approval| !approval.labels.is_empty());
-    let [id, code, state, left, tool, requester, conversation] = COLUMNS;
-    let effects = if has_effects { "EFFECTS" } else { "" };
-    let labels = if has_labels { "LABELS" } else { "" };
-    let cells = |approval| {
-        let [id, code, state, left, tool, requester, conversation] = row(approval, now);
-        let [effects, labels] = effects_and_labels(approval);
-        [id, code, state, left, tool, requester, conversation, effects, labels]
-    };
-    table([id, code, state, left, tool, requester, conversation, effects, labels], approvals.iter().map(cells))
-}
+pub const LABEL_WIDTH: usize = 15;
 
 /// The cells that follow a [`row`]. Each is empty if the call has none.
 pub fn effects_and_labels(approval: &Approval) -> [String; 2] {
+    // An effect may respell a secret, as when it resolves a path, and masking then misses it.
+    let shows_effects = !approval.effects.is_empty() && !approval.holds_secret;
     [
-        if approval.effects.is_empty() { String::new() } else { escape::quoted(&effects::brief(&approval.effects)) },
+        if shows_effects { escape::quoted(&effects::brief(&approval.effects)) } else { String::new() },
         effects::brief_labels(&approval.labels).join(" "),
     ]
+}
+
+/// Whom a pending approval waits for, in words that are not yet escaped.
+pub fn awaited(approval: &Approval) -> Option<String> {
+    let is_waiting = Status::of(approval) == Status::Waiting && !approval.waiting_for.is_empty();
+    is_waiting.then(|| approval.waiting_for.join(", and "))
+}
+
+/// Like [`awaited`], unless it is only the requester, whom a row already names.
+pub fn others_awaited(approval: &Approval) -> Option<String> {
+    awaited(approval).filter(|people| *people != approval.requester)
 }
 
 pub fn row(approval: &Approval, now: DateTime<Utc>) -> [String; 7] {
     [
         escape::word(&approval.id),
         escape::word(&approval.code),
-        word::<ApprovalState>(approval.state),
+        state_word(approval),
         time_left(approval, now).unwrap_or_else(|| "-".into()),
         escape::word(&approval.tool),
         escape::word(&approval.requester),
@@ -58,13 +55,18 @@ pub fn state(approval: &Approval) -> String {
         ApprovalState::Approved | ApprovalState::Used => GOOD,
         _ => BAD,
     };
-    paint(style, word::<ApprovalState>(approval.state))
+    paint(style, state_word(approval))
+}
+
+/// The API files a changed call under rejected, which is not what its approver said.
+fn state_word(approval: &Approval) -> String {
+    if approval.changed_to_id.is_empty() { word::<ApprovalState>(approval.state) } else { "changed".into() }
 }
 
 /// Everything that a person needs in order to decide.
 pub fn card(approval: &Approval, now: DateTime<Utc>) -> String {
     let card = Card::of(approval);
-    let mut fields = Fields::new(15);
+    let mut fields = Fields::new(LABEL_WIDTH);
     let outline = &card.outline;
     let level_style = if approval.level() == Level::Destructive { BAD } else { WAITING };
     fields
@@ -82,7 +84,12 @@ pub fn card(approval: &Approval, now: DateTime<Utc>) -> String {
     }
     fields.exact("arguments", &card.arguments).exact("preview", &diff(&card.diff)).prose("needs", &card.needs);
     for vote in &outline.votes {
-        fields.prose("vote", &describe(vote));
+        fields.prose("vote", &describe(vote, outline.changed_to.is_some()));
+    }
+    fields.prose("waiting for", &outline.waiting_for.join(", and "));
+    if let Some(start) = outline.step_in_time {
+        let wait = duration(time_until(start, now));
+        fields.prose("stand-ins", &format!("may answer in {wait}, from {}", time(Some(proto::timestamp(start)))));
     }
     if let Some(left) = time_left(approval, now) {
         let purpose = if outline.status == Status::Waiting { "answer" } else { "run" };
@@ -94,11 +101,13 @@ pub fn card(approval: &Approval, now: DateTime<Utc>) -> String {
             &format!("{}{}", if result.succeeded { "succeeded" } else { "failed" }, quoted_suffix(&card.summary)),
         );
     }
-    if let Some(earlier) = &outline.already_ran {
-        fields.prose("warning", &paint(BAD, format!("this already ran, as {earlier}")));
+    fields.exact("changed from", outline.changed_from.as_deref().unwrap_or_default());
+    fields.exact("changed to", outline.changed_to.as_deref().unwrap_or_default());
+    if outline.stands {
+        fields.prose("note", "it was allowed to stand; `sayso standing list` says whether it still does");
     }
-    if card.has_lookalike {
-        fields.prose("warning", &paint(BAD, LOOKALIKE_WARNING));
+    for warning in warnings(&card) {
+        fields.prose("warning", &paint(BAD, warning));
     }
     if outline.proposal {
         fields.prose("note", "a proposal: approving records an opinion, and the call never runs");
@@ -107,6 +116,31 @@ pub fn card(approval: &Approval, now: DateTime<Utc>) -> String {
         fields.prose("note", "abridged: the arguments and preview are left out or redacted");
     }
     format!("{}  {}  {}\n{}", paint(STRONG, &outline.code), state(approval), outline.id, fields.render())
+}
+
+pub fn warnings(card: &Card) -> Vec<String> {
+    let rejected = card.outline.earlier_rejection.as_ref().map(|Vote { subject, message, time: when, .. }| {
+        let saying = if message.is_empty() { String::new() } else { format!(", saying {}", quote(message)) };
+        let when = time(Some(proto::timestamp(*when)));
+        format!("this same call was rejected by {subject} at {when}{saying}")
+    });
+    let ran = card.outline.already_ran.as_ref().map(|earlier| format!("this already ran, as {earlier}"));
+    let lookalike = card.has_lookalike.then(|| LOOKALIKE_WARNING.to_owned());
+    [rejected, ran, lookalike].into_iter().flatten().collect()
+}
+
+/// What a person is about to approve in a held call's place.
+pub fn change(change: &Change) -> String {
+    let mut fields = Fields::new(LABEL_WIDTH);
+    let value =
+        |json: &Option<String>| json.as_deref().map_or("(not set)".into(), |json| escape::text(json).into_owned());
+    for Edit { name, old, new } in &change.edits {
+        fields.exact("argument", &paint(STRONG, escape::word(name)));
+        fields.exact("  old", &paint(AnsiColor::Red.on_default(), value(old)));
+        fields.exact("  new", &paint(AnsiColor::Green.on_default(), value(new)));
+    }
+    fields.exact("new arguments", &readable_arguments(&change.args_json));
+    format!("{}\n{}", paint(STRONG, "Your change, which the policy will judge as a new call:"), fields.render())
 }
 
 pub fn diff(lines: &[Line]) -> String {
@@ -121,22 +155,27 @@ pub fn diff(lines: &[Line]) -> String {
 
 fn time_left(approval: &Approval, now: DateTime<Utc>) -> Option<String> {
     let end = approval.expire_time.and_then(proto::time).filter(|_| Status::of(approval).is_open())?;
-    let seconds = (end - now).num_seconds().try_into().unwrap_or(0);
-    Some(humantime::format_duration(Duration::from_secs(seconds)).to_string().replace(' ', ""))
+    Some(duration(time_until(end, now)))
 }
 
 fn quoted_suffix(message: &str) -> String {
     if message.is_empty() { String::new() } else { format!(": {}", quote(message)) }
 }
 
-fn describe(vote: &Vote) -> String {
-    let choice = if vote.approves { "approve" } else { "reject" };
+fn describe(vote: &Vote, was_changed: bool) -> String {
+    let choice = match (vote.approves, was_changed) {
+        (true, _) => "approve",
+        (false, true) => "change",
+        (false, false) => "reject",
+    };
     let when = time(Some(proto::timestamp(vote.time)));
     format!("{choice} by {} at {when}{}", vote.subject, quoted_suffix(&vote.message))
 }
 
 #[cfg(test)]
 mod tests {
+    use std::time::Duration;
+
     use super::*;
     use crate::proto::{Choice, Quorum, Role, Vote};
 
@@ -151,7 +190,7 @@ mod tests {
         };
         let approval = Approval {
             state: ApprovalState::Pending.into(),
-            quorum: Some(Quorum { requester: true, others: 2, role: Role::Admin.into() }),
+            quorum: Some(Quorum { requester: true, others: 2, role: Role::Admin.into(), ..Quorum::default() }),
             votes: vec![vote],
             expire_time: Some(proto::timestamp(now + Duration::from_secs(90))),
             ..Default::default()

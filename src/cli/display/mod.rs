@@ -1,12 +1,14 @@
 //! How the commands show things. Text from elsewhere passes through [`escape`] on its way here.
 
 pub mod approval;
+pub mod list;
 pub mod output;
+pub mod standing;
 
 use std::{fmt::Display, io::IsTerminal, time::Duration};
 
 use anstyle::{AnsiColor, Style};
-use chrono::SecondsFormat;
+use chrono::{DateTime, SecondsFormat, Utc};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use textwrap::{
     Options, WordSplitter,
@@ -33,6 +35,16 @@ pub fn paint(style: Style, text: impl Display) -> String {
 pub fn time(timestamp: Option<prost_types::Timestamp>) -> String {
     let time = timestamp.and_then(proto::time);
     time.map_or_else(|| "-".into(), |time| time.to_rfc3339_opts(SecondsFormat::Secs, true))
+}
+
+/// Formats a duration as one word, which a flag reads back: `1h30m`.
+pub fn duration(duration: Duration) -> String {
+    humantime::format_duration(duration).to_string().replace(' ', "")
+}
+
+/// Returns whole seconds, and zero once the time has passed.
+pub fn time_until(time: DateTime<Utc>, now: DateTime<Utc>) -> Duration {
+    Duration::from_secs((time - now).num_seconds().try_into().unwrap_or(0))
 }
 
 /// Lays out a table whose cells are already escaped.
@@ -97,6 +109,19 @@ impl Fields {
             text => text.break_apart(width).map(|piece| piece.word).collect(),
         };
         self.push(label, value.lines().flat_map(pieces))
+    }
+
+    /// Adds a list whose items each begin with a dash. The rest of a long one is indented, and so cannot pass for another.
+    pub fn items(&mut self, label: &str, items: &[String]) -> &mut Self {
+        let mut lines = Vec::new();
+        for item in items {
+            let item = Word::from(item);
+            let marks = std::iter::once("- ").chain(std::iter::repeat("  "));
+            lines.extend(
+                marks.zip(item.break_apart(self.value_width - 2)).map(|(mark, piece)| mark.to_owned() + piece.word),
+            );
+        }
+        self.push(label, lines)
     }
 
     fn push(&mut self, mut label: &str, lines: impl IntoIterator<Item = impl Display>) -> &mut Self {

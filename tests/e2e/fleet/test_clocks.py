@@ -8,7 +8,7 @@ import pytest
 
 from fleet.moves import checked, flush
 from support.faketime import FakeClock
-from support.pod import Pod, policy
+from support.pod import REMEMBER, Pod, policy
 from support.postgres import Cluster
 from support.process import eventually
 from support.rpc import pb
@@ -88,6 +88,25 @@ def test_a_step_back_revives_nothing_and_lengthens_no_approval(clock, start, sto
         left = pod.get(pending).expire_time.ToDatetime(UTC) - datetime.now(UTC)
         assert 400 < left.total_seconds() + HOUR < 600
     assert fleet[0].vote(pending).outcome == pb.OUTCOME_RECORDED
+
+
+@pytest.mark.parametrize("stopped", [False, True], ids=["running", "stopped"])
+def test_a_step_back_gives_a_standing_approval_no_more_time(clock, start, stopped):
+    fleet = start(policy(REMEMBER))
+    long = fleet[0].standing(args={"namespace": "web"}, seconds=600)
+    fleet[0].standing(args={"namespace": "billing"}, seconds=1)
+    if stopped:
+        for pod in fleet:
+            pod.drain()
+    clock.set(-HOUR)
+    if stopped:
+        for pod in fleet:
+            pod.start()
+    jump(clock, -HOUR, fleet)
+    for pod in fleet:
+        assert pod.check(args={"namespace": "billing", "n": 1}).verdict != pb.VERDICT_ALLOW
+        assert pod.check(args={"namespace": "web", "n": 1}).standing_approval_ids == [long]
+        assert list(pod.standing_uses()) == [long]
 
 
 def test_what_expired_in_a_step_forward_stays_expired(clock, start):

@@ -2,37 +2,113 @@
 
 import gzip
 import json
+import shutil
 import tarfile
 
 import pytest
 
-from formats.story import FIXTURES, POLICY, assert_remembered
+from formats.story import ARGS, FIXTURES, POLICY, assert_remembered, tell
 from support.pod import Pod
 from support.postgres import Cluster
+from support.rpc import pb
+from support.sidecar import ALICE, BOB
 
-pytestmark = pytest.mark.parametrize("fixture", sorted(FIXTURES.iterdir()), ids=lambda path: path.name)
+EVERY_FIXTURE = sorted(path.name for path in FIXTURES.iterdir())
 
 
-def assert_opens(pod, facts, where):
-    assert_remembered(pod.start(), facts)
+@pytest.fixture(scope="module")
+def postgres():
+    with Cluster() as cluster:
+        yield cluster.create()
+
+
+@pytest.fixture(params=["state", "database"])
+def kind(request):
+    return request.param
+
+
+@pytest.fixture
+def database(kind, postgres):
+    return postgres.new_database() if kind == "database" else None
+
+
+@pytest.fixture
+def pod(database, tmp_path):
+    with Pod(tmp_path, database.url() if database else "", policy_text=POLICY) as made:
+        yield made
+
+
+@pytest.fixture
+def restore(kind, pod, database):
+    """Starts the pod on a fixture, and returns its facts."""
+
+    def restored(name):
+        fixture = FIXTURES / name
+        if database:
+            dump = database.server.write(
+                "dump.sql", gzip.decompress((fixture / "database.sql.gz").read_bytes()).decode()
+            )
+            database.server.client_tool("psql", "--no-psqlrc", "--set=ON_ERROR_STOP=1", f"--file={dump}", database.name)
+        else:
+            with tarfile.open(fixture / "state.tar.xz") as archive:
+                archive.extraction_filter = lambda member, _: member
+                archive.extractall(pod.folder / "state")
+        pod.start()
+        return json.loads((fixture / "facts.json").read_text())[kind]
+
+    return restored
+
+
+def assert_verifies(pod, facts):
     pod.drain()
     (old_keys := pod.folder / "old.json").write_text(json.dumps(facts["keys"]))
     keys = [f"--public-key={path}" for path in [old_keys, pod.public_key_file()]]
+    where = f"--store={pod.url}" if pod.url else f"--state-dir={pod.folder}/state"
     assert json.loads(pod.command("audit", "verify", where, *keys).stdout)["ok"]
 
 
-def test_a_state_folder(fixture, tmp_path):
-    with tarfile.open(fixture / "state.tar.xz") as archive:
-        archive.extraction_filter = lambda member, _: member
-        archive.extractall(tmp_path / "state")
-    with Pod(tmp_path, "", policy_text=POLICY) as pod:
-        assert_opens(pod, json.loads((fixture / "facts.json").read_text())["state"], f"--state-dir={tmp_path}/state")
+def segment_formats(pod):
+    segments = sorted((pod.folder / "state/audit").glob("*.jsonl"))
+    return [json.loads(path.read_text().partition("\n")[0])["format"] for path in segments]
 
 
-def test_a_database(fixture, tmp_path):
-    with Cluster() as cluster:
-        database = cluster.create().new_database()
-        dump = cluster.write("dump.sql", gzip.decompress((fixture / "database.sql.gz").read_bytes()).decode())
-        cluster.client_tool("psql", "--no-psqlrc", "--set=ON_ERROR_STOP=1", f"--file={dump}", database.name)
-        with Pod(tmp_path, database.url(), policy_text=POLICY) as pod:
-            assert_opens(pod, json.loads((fixture / "facts.json").read_text())["database"], f"--store={database.url()}")
+@pytest.mark.parametrize("name", EVERY_FIXTURE)
+def test_a_fixture(pod, restore, name):
+    facts = restore(name)
+    assert_remembered(pod, facts)
+    assert_verifies(pod, facts)
+
+
+def test_what_the_next_fixture_would_hold(pod):
+    facts = tell(pod.start())
+    assert_remembered(pod.start(), facts)
+    assert_verifies(pod, facts)
+
+
+def test_a_format_1_journal_goes_on_in_one_new_segment_and_can_rebuild_the_store(pod, restore):
+    facts = restore("1")
+    standing = pod.standing("edit", {"file": "new"})
+    pod.drain()
+    shutil.rmtree(pod.folder / "state/store")
+    pod.start()
+    # The database's fixture has no journal of a pod.
+    assert segment_formats(pod) == ([2] if pod.url else [1, 2])
+    assert pod.freezes() == {facts["freeze"]}
+    assert pod.check("restart").reason == pb.REASON_RATE_LIMITED
+    # A lone sidecar cannot tell a lost store from a restore, so what stood ends.
+    assert pod.check("edit", {"file": "new", "n": 1}).standing_approval_ids == ([standing] if pod.url else [])
+    assert_verifies(pod, facts)
+
+
+def test_a_call_that_format_1_left_pending_can_be_changed(pod, restore):
+    facts = restore("1")
+    recorded = pod.change(facts["half_approved"], {"name": "tea"}, ALICE)
+    assert recorded.outcome == pb.OUTCOME_RECORDED, recorded
+    changed = recorded.approvals[0]
+    # The vote that the old call had does not carry over.
+    assert (changed.state, [vote.subject for vote in changed.votes]) == (pb.APPROVAL_STATE_PENDING, [ALICE])
+    pod.vote(changed.id, BOB)
+    assert pod.check("drop", ARGS, preview={"before": "a", "after": "b"}).reason == pb.REASON_APPROVAL_CHANGED
+    allowed = pod.check("drop", ARGS | {"name": "tea"}, preview={"before": "a", "after": "c"})
+    assert (allowed.verdict, allowed.approval.id) == (pb.VERDICT_ALLOW, changed.id)
+    assert_verifies(pod, facts)

@@ -4,10 +4,9 @@ from contextlib import ExitStack
 
 import pytest
 
-pytest.register_assert_rewrite("mcp_proxy.gate", "mcp_proxy.hook", "mcp_proxy.wire")
+pytest.register_assert_rewrite("mcp_proxy.gate", "mcp_proxy.wire")
 
 from mcp_proxy.gate import POLICY, Gate  # noqa: E402
-from mcp_proxy.hook import EXAMPLE_POLICY, YOU, Hook  # noqa: E402
 from mcp_proxy.wire import RECORDER, Wire  # noqa: E402
 from support.sidecar import ALICE, running_sidecar  # noqa: E402
 
@@ -40,14 +39,3 @@ def start_proxy(gate, tmp_path_factory):
 def proxy(start_proxy):
     """Its held calls do not wait."""
     return start_proxy("--wait=0s")
-
-
-@pytest.fixture(scope="package")
-def example_sidecar(tmp_path_factory):
-    with running_sidecar(tmp_path_factory.mktemp("sidecar"), EXAMPLE_POLICY, [YOU]) as running:
-        yield running
-
-
-@pytest.fixture
-def hook(example_sidecar, tmp_path):
-    return Hook(Gate(example_sidecar, YOU), tmp_path.resolve())

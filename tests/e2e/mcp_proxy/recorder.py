@@ -16,6 +16,9 @@ HINTS = {
     "erase": {},
     "last_look": {"readOnlyHint": True, "destructiveHint": True},
 }
+# What every page of tools has, unless it says otherwise, and the results of other methods.
+PAGE = {}
+RESULTS = {}
 
 
 def say(**message):
@@ -24,16 +27,24 @@ def say(**message):
 
 def result_of(method, params):
     match method:
+        case _ if method in RESULTS:
+            return RESULTS[method]
         case "tools/list":
             page = int(params.get("cursor", 0))
             name = list(HINTS)[page]
             more = {"nextCursor": str(page + 1)} if page + 1 < len(HINTS) else {}
-            return {"tools": [{"name": name, "inputSchema": SCHEMA, "annotations": HINTS[name]}], **more}
+            return PAGE | {"tools": [{"name": name, "inputSchema": SCHEMA, "annotations": HINTS[name]}], **more}
         case "tools/call":
             return params.get("arguments", {}).get("result", {"content": [{"type": "text", "text": "ran"}]})
         case "test/hint":
             HINTS.update(params)
             say(method="notifications/tools/list_changed")
+        case "test/hint_quietly":
+            HINTS.update(params)
+        case "test/page":
+            PAGE.update(params)
+        case "test/results":
+            RESULTS.update(params)
         case "test/print":
             print(params["line"], flush=True)
         case "test/process":

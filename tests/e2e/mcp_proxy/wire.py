@@ -74,7 +74,7 @@ class Wire:
         return message
 
     def answer(self, request_id):
-        return self.take(lambda message: "method" not in message and message["id"] == request_id)
+        return self.take(lambda message: "method" not in message and message.get("id") == request_id)
 
     def ask(self, method, **params):
         self.send(method, id=(request_id := next(self.ids)), params=params)

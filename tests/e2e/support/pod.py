@@ -10,22 +10,28 @@ from support.rpc import Client, status_of
 from support.sidecar import ALICE, BOB, CAROL, SAYSO, prepare
 
 CREDENTIALS = ["agent", "approver", "executor", "admin"]
+REMEMBER = {
+    "name": "similar",
+    "tools": ["scale"],
+    "effect": "remember",
+    "remember": {"scope": '["scale in " + args.namespace]', "for": "1h"},
+}
 
 
 def policy(*rules, approvals=None, **sections):
-    """`get` is a read, `scale` needs its requester, `drop` one more person, and `restart` nobody."""
-    standing = [
+    """`get` is a read, `scale` and `edit` need their requester, `drop` one more person, and `restart` nobody."""
+    usual = [
         {"name": "two", "tools": ["drop"], "effect": "require_approval", "quorum": {"others": 1}},
         {"name": "alone", "tools": ["restart"], "effect": "unattended"},
     ]
-    levels = {"get": "read", "scale": "confirm", "restart": "confirm", "drop": "destructive"}
+    levels = {"get": "read", "scale": "confirm", "edit": "confirm", "restart": "confirm", "drop": "destructive"}
     terms = {"pending_for": "1h", "valid_for": "1h", "grant_for": "1h", "max_pending": 5000}
     document = {
         "version": 1,
         "roles": {"admin": [ALICE, BOB, CAROL]},
         "tools": {tool: {"level": level} for tool, level in levels.items()},
         "approvals": terms | (approvals or {}),
-        "rules": [*standing, *rules],
+        "rules": [*usual, *rules],
     }
     return json.dumps(document | sections)
 
@@ -143,9 +149,10 @@ class Pod:
 
 
 def verify(url, pods, *flags):
-    """The report of `audit verify` on a database, trusting those pods' keys."""
+    """The report of `audit verify` on a database, or else on a lone pod's journal, trusting those pods' keys."""
     keys = [f"--public-key={pod.public_key_file()}" for pod in pods]
-    done = run([SAYSO, "--json", "audit", "verify", f"--store={url}", *keys, *flags], environment("/"), check=False)
+    where = f"--store={url}" if url else f"--state-dir={pods[0].folder}/state"
+    done = run([SAYSO, "--json", "audit", "verify", where, *keys, *flags], environment("/"), check=False)
     assert done.stdout, done.stderr
     report = json.loads(done.stdout)
     assert report["ok"] == (done.returncode == 0)

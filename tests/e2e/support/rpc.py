@@ -70,6 +70,29 @@ class Client:
         items = [{"approval_id": approval_id, "choice": choice, "message": message}]
         return self.call("RecordApproval", "approver", subject=subject, decisions={"items": items})
 
+    def let_stand(self, approval_id, subject=ALICE, seconds=3600, calls=0):
+        terms = {"stand_for": {"seconds": seconds}, "stand_calls": calls}
+        items = [{"approval_id": approval_id, "choice": pb.CHOICE_APPROVE} | terms]
+        return self.call("RecordApproval", "approver", subject=subject, decisions={"items": items})
+
+    def change(self, approval_id, patch, subject=ALICE):
+        change = {"approval_id": approval_id, "patch_json": json.dumps(patch)}
+        return self.call("RecordApproval", "approver", subject=subject, change=change)
+
+    def stop(self, conversation="thread", subject=ALICE):
+        return self.call("RecordApproval", "approver", subject=subject, reject_all={"conversation": conversation})
+
+    def revoke(self, approval_id, subject=ALICE):
+        """Returns the ids of those that it ended."""
+        return list(
+            self.call("RevokeStandingApprovals", "approver", subject=subject, approval_ids=[approval_id]).approval_ids
+        )
+
+    def standing_uses(self):
+        """How often each standing approval in force has been used, by id."""
+        page = self.call("ListStandingApprovals", "approver", page_size=1000)
+        return {standing.approval_id: standing.uses for standing in page.standing_approvals}
+
     def ask(self, tool="scale", args=None, **fields):
         """Raises an approval, and returns its id."""
         held = self.check(tool, args, **fields)
@@ -79,6 +102,13 @@ class Client:
     def approved(self, tool="scale", args=None, **fields):
         approval_id = self.ask(tool, args, **fields)
         assert self.vote(approval_id).outcome == pb.OUTCOME_RECORDED
+        return approval_id
+
+    def standing(self, tool="scale", args=None, **terms):
+        """Raises an approval and lets it stand, and returns its id."""
+        approval_id = self.ask(tool, args)
+        recorded = self.let_stand(approval_id, **terms)
+        assert recorded.outcome == pb.OUTCOME_RECORDED, recorded
         return approval_id
 
     def grant(self, tool="scale", args=None):

@@ -36,6 +36,14 @@ impl CheckToolResponse {
         self.is(Verdict::Allow, Reason::Unattended)
     }
 
+    /// Allowed because these approvals stand.
+    #[track_caller]
+    pub fn covered_by(self, ids: &[&str]) -> Self {
+        let response = self.is(Verdict::Allow, Reason::StandingApproval);
+        assert_eq!(response.standing_approval_ids, ids);
+        response
+    }
+
     #[track_caller]
     pub fn held(self) -> Approval {
         self.is(Verdict::ApprovalRequired, Reason::AwaitingApproval).approval.unwrap()

@@ -89,6 +89,23 @@ impl Client {
         Ok(self.call::<_, CancelApprovalResponse>("ApprovalService/CancelApproval", request)?.approval.unwrap())
     }
 
+    pub fn standing(&self, request: ListStandingApprovalsRequest) -> Result<ListStandingApprovalsResponse, Status> {
+        self.call("ApprovalService/ListStandingApprovals", request)
+    }
+
+    pub fn revoke(&self, request: RevokeStandingApprovalsRequest) -> Result<Vec<String>, Status> {
+        Ok(self
+            .call::<_, RevokeStandingApprovalsResponse>("ApprovalService/RevokeStandingApprovals", request)?
+            .approval_ids)
+    }
+
+    pub fn claim(&self) -> Result<ClaimAnswersResponse, Status> {
+        self.call(
+            "ApprovalService/ClaimAnswers",
+            ClaimAnswersRequest { lease: HOUR.try_into().ok(), ..Default::default() },
+        )
+    }
+
     pub fn audit(&self, request: StreamAuditRequest) -> Result<Stream<StreamAuditResponse>, Status> {
         self.open("AdminService/StreamAudit", request)
     }
@@ -205,6 +222,20 @@ impl Sidecar {
     #[track_caller]
     pub fn state(&self, id: &str) -> ApprovalState {
         self.approval(id).state()
+    }
+
+    /// The standing approvals in force, each with its uses.
+    #[track_caller]
+    pub fn standing(&self) -> Vec<(String, u32)> {
+        let page = self.client("approver").standing(ListStandingApprovalsRequest::default()).unwrap();
+        page.standing_approvals.into_iter().map(|one| (one.approval_id, one.uses)).collect()
+    }
+
+    #[track_caller]
+    pub fn revoke(&self, id: &str) -> Vec<String> {
+        self.client("approver")
+            .revoke(RevokeStandingApprovalsRequest { approval_ids: strings(&[id]), ..Default::default() })
+            .unwrap()
     }
 
     /// The ids of the open approvals, oldest first.

@@ -7,6 +7,7 @@ use super::*;
 
 /// The conversation, unless a test says otherwise.
 pub const THREAD: &str = "thread-1";
+pub const HOUR: Duration = Duration::from_secs(3600);
 
 /// A call by Alice with no arguments.
 pub fn call(tool: &str) -> CheckToolRequest {
@@ -95,12 +96,32 @@ pub fn decide(subject: &str, items: &[(&str, Choice)], message: &str) -> RecordA
         approval_id: id.into(),
         choice: choice.into(),
         message: message.into(),
+        ..Default::default()
     });
     answer(subject, Answer::Decisions(Decisions { items: items.collect() }))
 }
 
 pub fn approve(subject: &str, id: &str) -> RecordApprovalRequest {
     decide(subject, &[(id, Choice::Approve)], "")
+}
+
+/// Approves it, and lets it stand. No `calls` means as many as are offered.
+pub fn stand(subject: &str, id: &str, duration: Duration, calls: u32) -> RecordApprovalRequest {
+    let decision = Decision {
+        approval_id: id.into(),
+        choice: Choice::Approve.into(),
+        stand_for: duration.try_into().ok(),
+        stand_calls: calls,
+        ..Default::default()
+    };
+    answer(subject, Answer::Decisions(Decisions { items: vec![decision] }))
+}
+
+pub fn change(subject: &str, id: &str, patch: impl ToString) -> RecordApprovalRequest {
+    answer(
+        subject,
+        Answer::Change(Change { approval_id: id.into(), patch_json: patch.to_string(), message: String::new() }),
+    )
 }
 
 pub fn reject(subject: &str, id: &str, message: &str) -> RecordApprovalRequest {

@@ -22,6 +22,8 @@ pub struct Entry {
     pub any_flags: bool,
     /// Its flags are words after one dash, as find's are, and do not cluster.
     pub single_dash: bool,
+    /// A flag that takes no value may be written `--flag=true`, in its subcommands too.
+    pub flags_take_true: bool,
     /// Its flags end at the first operand, as printf's do.
     pub flags_first: bool,
     /// Its subcommands take its flags and cases too.
@@ -34,8 +36,12 @@ pub struct Entry {
     pub script: Option<String>,
     /// One that it must not match.
     pub script_unless: Option<String>,
-    /// The role of its standard input, where no word has given it something to run: shell, sql or code.
+    /// The role of its standard input, where no word has given it something to run: shell, remote_shell, sql or code.
     pub stdin: Option<String>,
+    /// With one of these flags, it does not run its input.
+    pub stdin_unless: String,
+    /// Flags with which it only prints its help, even after operands. Subcommands do not inherit them.
+    pub help: String,
     /// The shell that it runs may be a plain POSIX one, which reads some of bash's syntax as other commands.
     pub posix_shell: bool,
     /// Of words in the role `sql`.
@@ -64,14 +70,20 @@ pub struct Case {
     pub operand: Option<String>,
     /// Some operand does not match this one.
     pub operand_unless: Option<String>,
+    /// An operand with wildcards is matched as it is written, since no file's name can matter.
+    pub as_written: bool,
     /// There is no operand.
     pub no_operands: bool,
+    /// One of these flags is given too.
+    pub with: String,
     /// None of these flags is given.
     pub unless: String,
     /// What the command then is, at least.
     pub is: Option<Kind>,
     /// A phrase for people, in place of the entry's.
     pub effect: Option<String>,
+    /// Unlisted flags are then harmless too.
+    pub any_flags: bool,
     /// The operands' roles, in place of the entry's.
     pub operands: Option<String>,
     /// With no path among its operands, it then reads the working folder.

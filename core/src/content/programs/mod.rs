@@ -84,8 +84,21 @@ impl Programs {
         let labels: Labels = labels.into_iter().map(|(name, path)| (name.to_owned(), path.to_owned())).collect();
         let mut content = Content::default();
         Judge::new(&mut content, &Folders::new(&labels), self).script(line);
+        content.tie_to(&[line]);
         content
     }
+}
+
+/// The command lines in all the built-in entries' examples.
+#[cfg(test)]
+pub(super) fn examples() -> Vec<String> {
+    let mut entries: Vec<_> = FILES.iter().flat_map(|(_, text)| parse(text).unwrap().into_values()).collect();
+    let mut lines = Vec::new();
+    while let Some(entry) = entries.pop() {
+        lines.extend(entry.examples.into_values().flatten());
+        entries.extend(entry.commands.into_values());
+    }
+    lines
 }
 
 #[cfg(test)]

@@ -21,8 +21,12 @@ fixed_words! {
         Pattern = "pattern",
         PatternFile = "pattern_file",
         Read = "read",
+        Search = "search",
+        SearchAll = "search_all",
         Write = "write",
+        WriteOrScript = "write_or_script",
         Delete = "delete",
+        DeleteFound = "delete_found",
         Folder = "folder",
         Cd = "cd",
         Address = "address",
@@ -40,6 +44,7 @@ fixed_words! {
         CommandWithInput = "command_with_input",
         Placeholder = "placeholder",
         Exec = "exec",
+        Condition = "condition",
         Variable = "variable",
         Assignment = "assignment",
     }
@@ -48,7 +53,7 @@ fixed_words! {
 impl Role {
     /// Whether a word in this role can be anything, and the program still changes nothing.
     pub fn is_inert(self) -> bool {
-        matches!(self, Self::Text | Self::Pattern | Self::PatternFile | Self::Read)
+        matches!(self, Self::Text | Self::Pattern | Self::PatternFile | Self::Read | Self::Search | Self::SearchAll)
     }
 
     /// Whether the program takes no more flags of its own once it has an operand in this role.
@@ -119,10 +124,13 @@ pub struct Case {
     /// Each with whether it must match.
     pub value: Option<(Pattern, bool)>,
     pub operand: Option<(Pattern, bool)>,
+    pub as_written: bool,
     pub no_operands: bool,
+    pub with: Vec<String>,
     pub unless: Vec<String>,
     pub kind: Kind,
     pub effect: Option<String>,
+    pub any_flags: bool,
     pub operands: Option<Operands>,
     pub reads_cwd: bool,
 }
@@ -135,12 +143,15 @@ pub struct Program {
     pub inherited: Vec<Arc<HashMap<String, Flag>>>,
     pub any_flags: bool,
     pub single_dash: bool,
+    pub flags_take_true: bool,
     pub flags_first: bool,
     pub operands: Operands,
     pub reads_cwd: bool,
     pub script: Option<Pattern>,
     pub script_unless: Option<Pattern>,
     pub stdin: Option<Role>,
+    pub stdin_unless: Vec<String>,
+    pub help: Vec<String>,
     pub posix_shell: bool,
     pub dialect: Option<Dialect>,
     pub cases: Vec<Case>,
@@ -155,6 +166,7 @@ pub struct Inheritance {
     flags: Vec<Arc<HashMap<String, Flag>>>,
     cases: Vec<Case>,
     single_dash: bool,
+    flags_take_true: bool,
     is_passed_on: bool,
 }
 
@@ -162,14 +174,18 @@ impl Program {
     pub fn new(entry: &Entry, from_above: &Inheritance) -> Result<Self, String> {
         let mut flags = entry.flags.split_whitespace().map(flag).collect::<Result<HashMap<_, _>, _>>()?;
         let mut cases = entry.cases.iter().map(Case::new).collect::<Result<Vec<_>, _>>()?;
-        for name in cases.iter().flat_map(|case| case.flags.iter().chain(&case.unless)) {
+        let stdin_unless = names(&entry.stdin_unless);
+        for name in
+            cases.iter().flat_map(|case| case.flags.iter().chain(&case.with).chain(&case.unless)).chain(&stdin_unless)
+        {
             if !from_above.flags.iter().any(|flags| flags.contains_key(name)) {
                 flags.entry(name.clone()).or_default();
             }
         }
         cases.extend(from_above.cases.iter().cloned());
         let single_dash = entry.single_dash || from_above.single_dash;
-        let mut to_below = Inheritance { single_dash, ..Inheritance::default() };
+        let flags_take_true = entry.flags_take_true || from_above.flags_take_true;
+        let mut to_below = Inheritance { single_dash, flags_take_true, ..Inheritance::default() };
         if entry.inherit || from_above.is_passed_on {
             to_below.flags = [vec![Arc::new(flags.clone())], from_above.flags.clone()].concat();
             to_below.cases = cases.clone();
@@ -182,12 +198,15 @@ impl Program {
             inherited: from_above.flags.clone(),
             any_flags: entry.any_flags,
             single_dash,
+            flags_take_true,
             flags_first: entry.flags_first,
             operands: Operands::parse(&entry.operands)?,
             reads_cwd: entry.reads_cwd,
             script: Pattern::new(&entry.script)?,
             script_unless: Pattern::new(&entry.script_unless)?,
             stdin: entry.stdin.as_deref().map(Role::parse).transpose()?,
+            stdin_unless,
+            help: names(&entry.help),
             posix_shell: entry.posix_shell,
             dialect: entry.dialect,
             cases,
@@ -212,6 +231,12 @@ impl Program {
         self.flags.get(name).or_else(|| self.inherited.iter().find_map(|flags| flags.get(name)))
     }
 
+    /// A long flag that reads a file, and that `name` abbreviates.
+    pub fn reading_flag(&self, name: &str) -> Option<&Flag> {
+        let mut reading = self.flags.iter().filter(|(_, flag)| flag.roles == [Role::Read]);
+        reading.find(|(whole, _)| name.len() > 2 && whole.starts_with(name)).map(|(_, flag)| flag)
+    }
+
     pub fn has_commands(&self) -> bool {
         !self.commands.is_empty() || !self.families.is_empty()
     }
@@ -229,12 +254,17 @@ impl Program {
 
     /// Whether it is the same whatever words it is given, as `wc` is.
     pub fn is_inert(&self) -> bool {
+        let are_inert = |operands: &Operands| operands.repeated.is_some() && operands.all().all(Role::is_inert);
         self.any_flags
             && !self.has_commands()
-            && self.cases.iter().all(|case| case.kind <= self.kind && case.operands.is_none())
-            && self.operands.repeated.is_some()
-            && self.operands.all().chain(self.flags.values().flat_map(|flag| flag.roles.clone())).all(Role::is_inert)
+            && self.cases.iter().all(|case| case.kind <= self.kind && case.operands.iter().all(are_inert))
+            && are_inert(&self.operands)
+            && self.flags.values().flat_map(|flag| flag.roles.clone()).all(Role::is_inert)
     }
+}
+
+fn names(written: &str) -> Vec<String> {
+    written.split_whitespace().map(str::to_owned).collect()
 }
 
 fn effect(template: &Option<String>) -> Result<Option<String>, String> {
@@ -280,18 +310,20 @@ impl Case {
             (Some(_), Some(_)) => Err("a case takes a pattern or its `_unless`, not both".to_owned()),
             (must, must_not) => Ok(must.map(|pattern| (pattern, true)).or(must_not.map(|pattern| (pattern, false)))),
         };
-        let names = |written: &str| written.split_whitespace().map(str::to_owned).collect::<Vec<_>>();
-        if case.flags.contains('=') || case.unless.contains('=') {
+        if [&case.flags, &case.with, &case.unless].iter().any(|names| names.contains('=')) {
             return Err("a case names flags without `=`; say under the entry's `flags` that one takes a value".into());
         }
         Ok(Self {
             flags: names(&case.flags),
             value: either(&case.value, &case.value_unless)?,
             operand: either(&case.operand, &case.operand_unless)?,
+            as_written: case.as_written,
             no_operands: case.no_operands,
+            with: names(&case.with),
             unless: names(&case.unless),
             kind: case.is.unwrap_or(Kind::Read),
             effect: effect(&case.effect)?,
+            any_flags: case.any_flags,
             operands: case.operands.as_deref().map(Operands::parse).transpose()?,
             reads_cwd: case.reads_cwd,
         })

@@ -1,7 +1,10 @@
 //! Sorts a known program's words into subcommands, flags and operands, as `getopt` would.
 
 use super::words::Word;
-use crate::content::programs::{Case, Flag, Operands, Pattern, Program, Role};
+use crate::content::{
+    phrases::quoted,
+    programs::{Case, Flag, Operands, Pattern, Program, Role},
+};
 
 /// Each of the operands before a command takes a look at those before it, so their number is bounded.
 const MOST_BEFORE_A_COMMAND: usize = 64;
@@ -11,18 +14,31 @@ pub struct Invocation<'a> {
     pub name: String,
     /// The innermost subcommand.
     pub program: &'a Program,
+    /// All that follow the program's name.
+    pub words: &'a [Word],
     pub flags: Vec<GivenFlag<'a>>,
     pub operands: Vec<&'a Word>,
     /// The cases of the commands above `program` that apply.
     outer_cases: Vec<&'a Case>,
-    /// The first thing about it that its entry does not cover. It completes "run NAME".
-    pub surprise: Option<String>,
+    /// The first thing about it that its entry does not cover.
+    surprise: Option<String>,
+    /// The same for a flag that is not listed, which a case may yet cover.
+    unlisted: Option<String>,
 }
 
 pub struct GivenFlag<'a> {
     pub name: String,
     pub roles: &'a [Role],
     pub values: Vec<Word>,
+    pub is_listed: bool,
+    /// It belongs to a command above, and means something else to this one, as the `-C` in `git -C src branch` does.
+    is_outer: bool,
+}
+
+impl GivenFlag<'_> {
+    fn without_a_value(name: &str) -> Self {
+        Self { name: name.into(), roles: &[], values: Vec::new(), is_listed: true, is_outer: false }
+    }
 }
 
 impl<'a> Invocation<'a> {
@@ -30,12 +46,14 @@ impl<'a> Invocation<'a> {
         let mut invocation = Self {
             name: name.to_owned(),
             program,
+            words,
             flags: Vec::new(),
             operands: Vec::new(),
             outer_cases: Vec::new(),
             surprise: None,
+            unlisted: None,
         };
-        let mut takes_flags = true;
+        let mut takes_flags = program.operands.repeated != Some(Role::Condition);
         while let [word, rest @ ..] = words {
             words = rest;
             let start = &word.text[..word.fixed];
@@ -57,7 +75,7 @@ impl<'a> Invocation<'a> {
 
     /// Returns whether flags may still follow. `find -- . -delete` deletes, and `git stash -- list` lists nothing.
     fn take_double_dash(&mut self) -> bool {
-        self.flags.push(GivenFlag { name: "--".into(), roles: &[], values: Vec::new() });
+        self.flags.push(GivenFlag::without_a_value("--"));
         if self.program.single_dash || self.program.has_commands() {
             self.note_surprise(|| "with --".into());
         }
@@ -83,6 +101,12 @@ impl<'a> Invocation<'a> {
         !self.operands.iter().all(|word| is_an_assignment(word))
     }
 
+    /// Something about it that its entry does not cover. It completes "run NAME".
+    pub fn surprise(&self) -> Option<&str> {
+        let unlisted = self.unlisted.as_deref().filter(|_| !self.cases().any(|case| case.any_flags));
+        unlisted.or(self.surprise.as_deref())
+    }
+
     pub fn note_surprise(&mut self, surprise: impl FnOnce() -> String) {
         self.surprise.get_or_insert_with(surprise);
     }
@@ -103,21 +127,26 @@ impl<'a> Invocation<'a> {
     fn enter_subcommand(&mut self, word: &Word) -> bool {
         // After a flag that is not known, an operand may have been its value, so the search goes on. The command is
         // unknown by then, and can only be found to be worse.
-        if !self.program.has_commands() || (!self.operands.is_empty() && self.surprise.is_none()) {
+        if !self.program.has_commands()
+            || (!self.operands.is_empty() && self.surprise.is_none() && self.unlisted.is_none())
+        {
             return false;
         }
         let Some(command) = word.exact().and_then(|name| self.program.command(name)) else {
             if word.exact().is_none() {
                 self.note_variable_word();
             } else if self.program.operands.all().next().is_none() {
-                self.note_surprise(|| word.text.clone());
+                self.note_surprise(|| quoted(&word.text).into());
             }
             return false;
         };
         let by_flags = |case: &&Case| !case.flags.is_empty() && case.operand.is_none() && !case.no_operands;
         let applying: Vec<_> = self.program.cases.iter().filter(by_flags).filter(|case| self.applies(case)).collect();
         self.outer_cases.extend(applying);
-        self.name = format!("{} {}", self.name, word.text);
+        if command.inherited.is_empty() {
+            self.flags.iter_mut().for_each(|flag| flag.is_outer = flag.is_listed);
+        }
+        self.name = format!("{} {}", self.name, quoted(&word.text));
         self.program = command;
         self.operands.clear();
         true
@@ -128,7 +157,7 @@ impl<'a> Invocation<'a> {
         let program = self.program;
         let number = start.strip_prefix('-').filter(|digits| digits.bytes().all(|byte| byte.is_ascii_digit()));
         if number.is_some() && word.exact().is_some() && program.flag("-NUM").is_some() {
-            return self.flags.push(GivenFlag { name: "-NUM".into(), roles: &[], values: Vec::new() });
+            return self.flags.push(GivenFlag::without_a_value("-NUM"));
         }
         let is_listed_whole = word.exact().is_some_and(|text| program.flag(text).is_some());
         if start.starts_with("--") || program.single_dash || is_listed_whole {
@@ -142,7 +171,9 @@ impl<'a> Invocation<'a> {
                 .strip_prefix('-')
                 .filter(|name| program.single_dash && program.flag(name).is_some())
                 .unwrap_or(name);
-            return self.add_flag(name, program.flag(name), value, rest);
+            // An abbreviation is no surprise where any flag may be given, so the file that it names must count.
+            let abbreviated = || program.reading_flag(name).filter(|_| program.is_inert() && value.is_some());
+            return self.add_flag(name, program.flag(name).or_else(abbreviated), value, rest);
         }
         for (at, letter) in start.char_indices().skip(1) {
             let name = format!("-{letter}");
@@ -164,9 +195,13 @@ impl<'a> Invocation<'a> {
 
     fn add_flag(&mut self, name: &str, flag: Option<&'a Flag>, attached: Option<Word>, rest: &mut &'a [Word]) {
         // `--list=false` turns a flag off, which must not count as giving it.
-        let is_covered = flag.is_some_and(|flag| attached.is_none() || !flag.roles.is_empty());
-        if !is_covered && (!self.program.any_flags || flag.is_some()) {
-            self.note_surprise(|| format!("with {name}"));
+        let is_on = attached.as_ref().is_none_or(|value| self.program.flags_take_true && value.exact() == Some("true"));
+        match flag {
+            Some(flag) if flag.roles.is_empty() && !is_on => self.note_surprise(|| format!("with {name}")),
+            None if !self.program.any_flags => {
+                self.unlisted.get_or_insert_with(|| format!("with {}", quoted(name)));
+            }
+            _ => {}
         }
         let roles = flag.map_or(&[][..], |flag| &flag.roles);
         let mut values = Vec::from_iter(attached);
@@ -189,7 +224,26 @@ impl<'a> Invocation<'a> {
             self.note_surprise(|| format!("with a flag as the value of {name}"));
         }
         values.extend_from_slice(taken);
-        self.flags.push(GivenFlag { name: name.to_owned(), roles, values });
+        self.flags.push(GivenFlag { name: name.to_owned(), roles, values, is_listed: flag.is_some(), is_outer: false });
+    }
+
+    /// A flag that is the only one and the last word is no other's value, and no other can turn it off.
+    pub fn only_asks_for_help(&self) -> bool {
+        let [flag] = &self.flags[..] else { return false };
+        self.program.help.contains(&flag.name)
+            && self.words.last().is_some_and(|last| last.text == flag.name)
+            && self.words.iter().all(|word| word.exact().is_some())
+            && self.surprise.is_none()
+            && (self.operands.is_empty() || !self.program.passes_words_on())
+    }
+
+    /// Whether the innermost subcommand is given one of these flags.
+    pub fn has_any_of(&self, names: &[String]) -> bool {
+        self.own_flags().any(|given| names.contains(&given.name))
+    }
+
+    fn own_flags(&self) -> impl Iterator<Item = &GivenFlag<'a>> {
+        self.flags.iter().filter(|flag| !flag.is_outer)
     }
 
     /// The cases that apply, the outer commands' included.
@@ -207,7 +261,7 @@ impl<'a> Invocation<'a> {
             };
             case.flags.iter().any(|name| *name == given.name || abbreviates(name))
         };
-        let mut named = self.flags.iter().filter(is_named);
+        let mut named = self.own_flags().filter(is_named);
         let has_flag = match &case.value {
             Some(test) => named.flat_map(|flag| &flag.values).any(|value| passes(test, value)),
             None => case.flags.is_empty() || named.next().is_some(),
@@ -215,16 +269,21 @@ impl<'a> Invocation<'a> {
         has_flag
             && case.operand.as_ref().is_none_or(|test| self.operands.iter().any(|operand| passes(test, operand)))
             && !(case.no_operands && self.has_operands())
-            && !self.flags.iter().any(|given| case.unless.contains(&given.name))
+            && (case.with.is_empty() || self.has_any_of(&case.with))
+            && !self.has_any_of(&case.unless)
     }
 
     /// Whether a case might apply, depending on a word that is not known.
     pub fn is_undecided(&self) -> bool {
         self.program.cases.iter().any(|case| {
             let values =
-                self.flags.iter().filter(|given| case.flags.contains(&given.name)).flat_map(|flag| &flag.values);
-            let has_its_flag = case.flags.is_empty() || self.flags.iter().any(|given| case.flags.contains(&given.name));
-            (case.operand.is_some() && has_its_flag && self.operands.iter().any(|operand| operand.exact().is_none()))
+                self.own_flags().filter(|given| case.flags.contains(&given.name)).flat_map(|flag| &flag.values);
+            let has_its_flag = case.flags.is_empty() || self.has_any_of(&case.flags);
+            // Braces spell a word whether or not there is such a file.
+            let is_open = |operand: &&Word| {
+                operand.is_variable || (operand.is_pattern && (!case.as_written || operand.text.contains('{')))
+            };
+            (case.operand.is_some() && has_its_flag && self.operands.iter().any(is_open))
                 || (case.value.is_some() && values.into_iter().any(|value| value.exact().is_none()))
         })
     }

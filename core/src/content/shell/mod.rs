@@ -1,11 +1,14 @@
 //! What a bash command line does. `parse` makes a tree of it, `walk` finds every command in the tree, `words` works
-//! out their arguments, and `run` judges each by what `programs` knows.
+//! out their arguments, and `run` judges each by what `programs` knows. `effects` puts that into phrases.
 
+mod effects;
+mod find;
 mod invocation;
 mod parse;
 mod run;
 #[cfg(test)]
 mod tests;
+mod variables;
 mod walk;
 mod words;
 
@@ -33,6 +36,10 @@ pub struct Judge<'a> {
     has_downloaded: bool,
     /// Some script in the call may be run by a plain POSIX shell.
     may_be_posix: bool,
+    /// Some `cd` has led to a folder that is not known.
+    is_lost: bool,
+    /// The variables of the `for` loops around this command.
+    loop_variables: Vec<String>,
 }
 
 /// Where a command may be running, since a `cd` before it may have failed. `None` is a folder that is not known.
@@ -79,6 +86,20 @@ impl<'a> Judge<'a> {
             cwd,
             has_downloaded: false,
             may_be_posix: false,
+            is_lost: false,
+            loop_variables: Vec::new(),
+        }
+    }
+
+    /// Scripts that run in turn, in one shell or each in its own.
+    pub fn scripts(&mut self, texts: &[&str]) {
+        if texts.is_empty() || texts.iter().map(|text| text.len()).sum::<usize>() > LONGEST {
+            return self.content.note_opaque("there is no command, or it is over 128 KiB long");
+        }
+        for text in texts {
+            let before = self.cwd.clone();
+            self.script(text);
+            self.cwd.join(&before);
         }
     }
 
@@ -131,9 +152,17 @@ impl<'a> Judge<'a> {
         self.cwd = cwd;
     }
 
+    /// Whether a path is in the project, wherever the command may be running.
+    fn is_in_project(&self, path: &str) -> bool {
+        self.cwd.0.iter().all(|cwd| self.folders.is_local(&self.folders.resolve(cwd.as_deref(), path)))
+    }
+
     fn path(&mut self, access: Access, word: &Word) {
         for cwd in &self.cwd.0 {
             self.folders.note(self.content, access, cwd.as_deref(), word.as_path());
+        }
+        if !access.only_reads() && !word.text.starts_with(['/', '~']) {
+            self.note_if_lost();
         }
     }
 }

@@ -1,6 +1,14 @@
 //! Judges one simple command by its program's entry, and follows it into whatever it runs.
 
-use super::{Input, Judge, WorkingFolders, invocation::Invocation, words::Word};
+use std::{collections::HashSet, sync::LazyLock};
+
+use regex::Regex;
+
+use super::{
+    Input, Judge, WorkingFolders, find,
+    invocation::Invocation,
+    words::{Word, regex},
+};
 use crate::content::{
     Command, Kind,
     paths::Access,
@@ -12,6 +20,11 @@ use crate::content::{
 const SYSTEM_FOLDERS: [&str; 5] = ["/bin", "/sbin", "/usr/bin", "/usr/sbin", "/usr/local/bin"];
 /// What these run may be a `cd` that moves the shell itself.
 const RUN_IN_THE_SHELL: [&str; 5] = ["command", "builtin", "eval", "source", "."];
+/// BSD's sed takes the word after `-i` for a suffix, and so a file's name for its script. A name that matches this
+/// could then reach a file outside the working folder.
+static REACHES_OUT: LazyLock<Regex> = LazyLock::new(|| {
+    regex(r"(?s)(^|[^a-zA-Z])[rw]\s|(^|^[^a-rt-vx-z].*|[;\n].*)w(\s*(/|(?i:\.git))|.*(\.\.|(?i:/\.git)))")
+});
 
 impl Judge<'_> {
     pub(super) fn run(&mut self, words: &[Word], input: Input<'_>) {
@@ -31,24 +44,33 @@ impl Judge<'_> {
         let programs = self.programs;
         let known = programs.get(&first.text).map(|own| (own, true));
         let known = known.or_else(|| programs.get(name).map(|program| (program, is_the_usual_one)));
-        if !known.is_some_and(|(_, is_certain)| is_certain) {
-            self.content.note(Kind::Unknown, format!("run {}", first.text));
-        }
-        // `./rm` is not known to be `rm`, but it may well be as harmful.
-        if let Some((program, _)) = known {
-            let mut invocation = Invocation::new(name, program, args);
-            let before = self.cwd.clone();
-            let moves = invocation.program.operands.all().any(|role| role == Role::Cd);
-            self.invoke(&mut invocation, input);
-            if RUN_IN_THE_SHELL.contains(&name) {
-                self.cwd.join(&before);
-            } else if !moves {
-                self.cwd = before;
+        let Some((program, is_certain)) = known else {
+            if matches!(input, Input::Text(_)) {
+                self.content.note_vagueness();
             }
+            return self.note_unknown_program(if is_the_usual_one { name } else { &first.text }, args);
+        };
+        let mut invocation = Invocation::new(name, program, args);
+        let before = self.cwd.clone();
+        let has_a_phrase = self.invoke(&mut invocation, input);
+        let mut after = std::mem::replace(&mut self.cwd, before);
+        // `./rm` is not known to be `rm`, but it may well be as harmful.
+        if !is_certain {
+            self.note_unknown_program(&first.text, if has_a_phrase { &[] } else { args });
+        }
+        if RUN_IN_THE_SHELL.contains(&name) {
+            after.join(&self.cwd);
+            self.cwd = after;
+        } else if invocation.program.operands.all().any(|role| role == Role::Cd) {
+            self.cwd = after;
         }
     }
 
-    fn invoke(&mut self, invocation: &mut Invocation<'_>, input: Input<'_>) {
+    /// Returns whether the command has a phrase of its own.
+    fn invoke(&mut self, invocation: &mut Invocation<'_>, input: Input<'_>) -> bool {
+        if invocation.only_asks_for_help() {
+            return false;
+        }
         let program = invocation.program;
         self.may_be_posix |= program.posix_shell;
         let roles: Vec<_> = invocation.roles().collect();
@@ -64,7 +86,7 @@ impl Judge<'_> {
         while let Some((word, (role, repeats))) = operands.next() {
             let Some(role) = *role else { continue };
             let takes_the_rest = matches!(role, Role::Command | Role::RemoteCommand | Role::CommandWithInput)
-                || (*repeats && matches!(role, Role::Shell | Role::RemoteShell));
+                || (*repeats && matches!(role, Role::Shell | Role::RemoteShell | Role::Condition));
             let rest = operands.by_ref().take(if takes_the_rest { usize::MAX } else { 0 }).map(|(word, _)| word);
             given.push((role, [word].into_iter().chain(rest).collect::<Vec<_>>()));
         }
@@ -72,24 +94,51 @@ impl Judge<'_> {
         given.sort_by_key(|(role, _)| *role != Role::Folder);
         let placeholder = invocation.flags.iter().find(|flag| flag.roles == [Role::Placeholder]);
         let placeholder = placeholder.map(|flag| flag.values.first().map_or("{}", |value| &value.text));
-        let mut surprise = invocation.surprise.clone();
+        let earlier = program.dialect.map(|_| std::mem::take(&mut self.content.effects));
+        let mut is_safe = true;
         for (role, words) in &given {
-            if !self.take(*role, words, program, placeholder, input) {
-                surprise.get_or_insert_with(|| "with words that Sayso cannot vouch for".into());
-            }
+            is_safe &= self.take(*role, words, invocation, placeholder, input);
         }
         let has = |wanted: fn(Role) -> bool| given.iter().any(|(role, _)| wanted(*role));
-        if let Some(role) = program.stdin.filter(|_| !has(is_something_to_run)) {
+        let runs_its_input = !has(is_something_to_run) && !invocation.has_any_of(&program.stdin_unless);
+        if let Some(role) = program.stdin.filter(|_| runs_its_input) {
             self.run_input(role, program, input);
+        }
+        if let Some(earlier) = earlier {
+            let changes = self.content.effects.values().any(|kind| *kind > Kind::Read);
+            let database = if changes { self.database(invocation) } else { String::new() };
+            self.content.qualify_since(earlier, &database);
         }
         if program.operands.all().any(|role| role == Role::Cd) && !has(|role| role == Role::Cd) {
             self.enter(&Word::literal("~"));
         }
-        let has_a_path = roles.iter().any(|(role, _)| *role == Some(Role::Read));
+        let has_a_path =
+            roles.iter().any(|(role, _)| matches!(role, Some(Role::Read | Role::Search | Role::SearchAll)));
         if !has_a_path && (program.reads_cwd || invocation.cases().any(|case| case.reads_cwd)) {
-            self.path(Access::Read, &Word::literal("."));
+            let access = match invocation.operand_roles().repeated {
+                Some(Role::Search) => Access::Search,
+                Some(Role::SearchAll) => Access::SearchAll,
+                _ => Access::Read,
+            };
+            self.path(access, &Word::literal("."));
         }
-        self.note_effects(invocation, surprise);
+        let runs_code = has(|role| matches!(role, Role::Code | Role::CodeFile));
+        // Only code, and a program that takes any words at all, are taken to work on local paths. A client's may be remote.
+        let takes_any =
+            (program.any_flags && program.kind == Kind::Unknown) || invocation.cases().any(|case| case.any_flags);
+        if runs_code || takes_any {
+            let with_a_role = given.iter().filter(|(role, _)| *role != Role::Text).flat_map(|(_, words)| words);
+            let with_a_role: HashSet<_> = with_a_role.map(|word| word.text.as_str()).collect();
+            let are_shown = program.effect.as_deref().is_some_and(|effect| effect.contains("{operands}"));
+            self.note_given_paths(
+                invocation.words.iter().filter(|word| !with_a_role.contains(word.text.as_str())),
+                are_shown,
+            );
+        }
+        if !is_safe {
+            invocation.note_surprise(|| "with words that Sayso cannot vouch for".into());
+        }
+        self.note_effects(invocation, runs_code)
     }
 
     /// Notes operands that have no role, or whose number decides which role they have.
@@ -108,86 +157,62 @@ impl Judge<'_> {
         }
     }
 
-    fn note_effects(&mut self, invocation: &Invocation<'_>, surprise: Option<String>) {
-        let program = invocation.program;
-        let own = (program.kind, program.effect.as_deref());
-        let cases = invocation.cases().map(|case| (case.kind, case.effect.as_deref().or(own.1)));
-        let mut found: Vec<_> = [own].into_iter().chain(cases).collect();
-        let highest = found.iter().map(|(kind, _)| *kind).max().unwrap_or(Kind::Read);
-        // What is merely unknown about a command must not hide what is known of it.
-        found.retain(|(kind, _)| {
-            *kind > Kind::Read && (highest == Kind::Unknown || [highest, Kind::Credential].contains(kind))
-        });
-        for (kind, template) in found {
-            self.content.note(kind, phrase(template.unwrap_or("run {command}"), invocation));
-        }
-        // An interpreter is opaque where it is given nothing to run.
-        if highest == Kind::Opaque && program.operands.all().any(|role| role == Role::CodeFile) {
-            self.run_unknown_code("it runs whatever its input holds");
-        }
-        // A command that is unknown in any case keeps its plain phrase, whatever it is given.
-        if let Some(surprise) = surprise.filter(|_| highest < Kind::Unknown || program.has_commands()) {
-            self.content.note(Kind::Unknown, format!("run {} {surprise}", invocation.name));
-        }
-    }
-
     /// Acts on words in one role. False where they are not known to be safe in it.
     fn take(
         &mut self,
         role: Role,
         words: &[&Word],
-        program: &Program,
+        invocation: &Invocation<'_>,
         placeholder: Option<&str>,
         input: Input<'_>,
     ) -> bool {
         let Some(&word) = words.first() else { return false };
+        let program = invocation.program;
         let owned = || words.iter().map(|word| (*word).clone()).collect::<Vec<_>>();
         match role {
             Role::Text | Role::Pattern => {}
             Role::Placeholder => return word.exact().is_some_and(|text| !text.is_empty()),
-            Role::Read | Role::PatternFile | Role::Location if word.text == "-" => {}
+            Role::Read | Role::Search | Role::SearchAll | Role::PatternFile | Role::Location if word.text == "-" => {}
             Role::Read | Role::PatternFile => self.path(Access::Read, word),
+            Role::Search => self.path(Access::Search, word),
+            Role::SearchAll => self.path(Access::SearchAll, word),
             Role::Write => self.path(Access::Write, word),
+            Role::WriteOrScript => {
+                self.path(Access::Write, word);
+                return !REACHES_OUT.is_match(&word.text) || is_a_safe_script(word, program);
+            }
             Role::Delete => self.path(Access::Delete, word),
+            Role::DeleteFound => self.delete_found(word, invocation),
             Role::Folder | Role::Cd => self.enter(word),
             Role::Address => self.connect(word, Kind::Confirm),
             Role::Server => self.connect(word, Kind::Unknown),
-            Role::Location => match word.text.split_once(':').filter(|(host, _)| !host.contains('/')) {
-                Some(_) => self.connect(word, Kind::Unknown),
-                None => self.path(Access::Read, word),
-            },
-            Role::Script => {
-                let matches = |pattern: &Option<Pattern>, absent| match (pattern, word.exact()) {
-                    (None, Some(_)) => Some(absent),
-                    (Some(pattern), Some(text)) => pattern.matches(text),
-                    (_, None) => None,
-                };
-                return matches(&program.script, true) == Some(true)
-                    && matches(&program.script_unless, false) == Some(false);
+            Role::Location if may_name_a_host(word) => self.connect(word, Kind::Unknown),
+            Role::Location => {
+                self.path(Access::Read, word);
+                // A wildcard could match a file whose name holds a colon.
+                return !word.is_pattern || word.text[..word.fixed].contains('/');
             }
+            Role::Script => return is_a_safe_script(word, program),
+            Role::Condition => return is_a_safe_condition(words),
             Role::CodeFile | Role::ShellFile if matches!(word.text.as_str(), "-" | "/dev/stdin") => {
                 let input = if word.exact().is_some() { input } else { Input::Unknown };
                 self.run_input(if role == Role::CodeFile { Role::Code } else { Role::Shell }, program, input);
-                return false;
+                return role == Role::CodeFile;
             }
             Role::CodeFile | Role::ShellFile | Role::Code if word.is_variable && word.fixed == 0 => {
                 self.run_unknown_code("the code that it runs is filled in at run time");
             }
-            Role::CodeFile => {
+            Role::CodeFile | Role::ShellFile => {
                 self.path(Access::Read, word);
-                return false;
+                return role == Role::CodeFile && word.exact().is_some_and(|path| self.is_in_project(path));
             }
-            Role::ShellFile => {
-                self.path(Access::Read, word);
-                self.content.note(Kind::Unknown, format!("run {}", word.text));
-            }
-            Role::Code => return false,
+            Role::Code => {}
             Role::Sql => match (word.exact(), program.dialect) {
                 (Some(text), Some(dialect)) => self.run_sql(text, dialect),
                 _ => self.content.note_opaque("its SQL is filled in at run time"),
             },
             Role::Shell => self.run_shell(words),
-            Role::RemoteShell => self.remotely(|judge| judge.run_shell(words)),
+            Role::RemoteShell => self.remotely(|judge| judge.run_remote_shell(words, input)),
             Role::Command => self.nested(|judge| judge.run(&owned(), input)),
             Role::RemoteCommand => self.remotely(|judge| judge.nested(|judge| judge.run(&owned(), input))),
             Role::CommandWithInput => {
@@ -205,13 +230,26 @@ impl Judge<'_> {
                 self.nested(|judge| judge.run(&command, Input::Unknown));
                 return matches!(end.exact(), Some(";" | "+"));
             }
-            Role::Variable => self.set_shell_variable(&word.text),
+            Role::Variable => self.set_shell_variable(&word.text, None),
             Role::Assignment => match word.text[..word.fixed].split_once('=') {
                 Some((name, _)) => self.set_environment_variable(name, &word.from(name.len() + 1)),
                 None => return false,
             },
         }
         true
+    }
+
+    /// Searching the whole project for one kind of file deletes only a part of it.
+    fn delete_found(&mut self, folder: &Word, invocation: &Invocation<'_>) {
+        let is_the_project = |cwd: &Option<String>| {
+            folder
+                .exact()
+                .is_some_and(|text| self.folders.is_the_top(Some(&self.folders.resolve(cwd.as_deref(), text))))
+        };
+        match find::deleted_name(invocation).filter(|_| self.cwd.0.iter().all(is_the_project)) {
+            Some(name) => self.path(Access::Delete, &Word { text: format!("{}/{}", folder.text, name.text), ..name }),
+            None => self.path(Access::Delete, folder),
+        }
     }
 
     fn enter(&mut self, word: &Word) {
@@ -222,6 +260,7 @@ impl Judge<'_> {
         };
         let mut entered = WorkingFolders(Vec::new());
         entered.join(&WorkingFolders(self.cwd.0.iter().map(enter).collect()));
+        self.is_lost |= entered.0.contains(&None);
         self.cwd = entered;
     }
 
@@ -239,11 +278,25 @@ impl Judge<'_> {
     /// Paths on another machine, or in a container, start in a folder that is not known, and are in no project.
     fn remotely(&mut self, judge: impl FnOnce(&mut Judge<'_>)) {
         let folders = Default::default();
+        let earlier = std::mem::take(&mut self.content.effects);
         let mut remote = Judge::new(self.content, &folders, self.programs);
         remote.depth = self.depth;
         std::mem::swap(&mut remote.budget, &mut self.budget);
         judge(&mut remote);
         std::mem::swap(&mut remote.budget, &mut self.budget);
+        self.content.qualify_since(earlier, ", remotely");
+    }
+
+    /// One plain command is given the input, as in `ssh host bash <<EOF`.
+    fn run_remote_shell(&mut self, words: &[&Word], input: Input<'_>) {
+        let is_plain = |text: &str| text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b" _./-".contains(&byte));
+        if matches!(input, Input::Text(_)) && words.iter().all(|word| word.exact().is_some_and(is_plain)) {
+            let command: Vec<_> =
+                words.iter().flat_map(|word| word.text.split_whitespace()).map(Word::literal).collect();
+            self.nested(|judge| judge.run(&command, input));
+        } else {
+            self.run_shell(words);
+        }
     }
 
     /// Runs words as one script, joined by spaces, as `eval` and `ssh` do.
@@ -268,10 +321,12 @@ impl Judge<'_> {
     /// The program runs its standard input, in this role.
     fn run_input(&mut self, role: Role, program: &Program, input: Input<'_>) {
         match (role, input, program.dialect) {
+            (Role::RemoteShell, ..) => self.remotely(|judge| judge.run_input(Role::Shell, program, input)),
             (Role::Shell, Input::Text(text), _) => {
                 // A command that reads its input takes a part of the next lines, and the shell runs what is left.
                 if text.trim_end().contains('\n') {
                     self.content.note(Kind::Unknown, "run a script from its input".into());
+                    self.content.note_vagueness();
                 }
                 self.script(text);
             }
@@ -281,7 +336,7 @@ impl Judge<'_> {
         }
     }
 
-    fn run_unknown_code(&mut self, why: &str) {
+    pub(super) fn run_unknown_code(&mut self, why: &str) {
         self.content.note_opaque(why);
         if self.has_downloaded {
             self.content.note(Kind::Destructive, "run downloaded code".into());
@@ -290,7 +345,31 @@ impl Judge<'_> {
 }
 
 fn is_something_to_run(role: Role) -> bool {
-    matches!(role, Role::Code | Role::CodeFile | Role::Shell | Role::ShellFile | Role::Sql | Role::Script)
+    matches!(
+        role,
+        Role::Code | Role::CodeFile | Role::Shell | Role::ShellFile | Role::RemoteShell | Role::Sql | Role::Script
+    )
+}
+
+/// A colon before any slash ends a host's name, and run time can put one there unless a slash comes first.
+fn may_name_a_host(word: &Word) -> bool {
+    let first_part = word.text.split('/').next().unwrap_or_default();
+    let is_open = first_part.len() >= word.fixed && first_part != "~" && (word.is_variable || word.text.contains('{'));
+    first_part.contains(':') || (is_open && word.exact().is_none())
+}
+
+fn is_a_safe_script(word: &Word, program: &Program) -> bool {
+    let Some(text) = word.exact() else { return false };
+    let matches =
+        |pattern: &Option<Pattern>, absent| pattern.as_ref().map_or(Some(absent), |pattern| pattern.matches(text));
+    matches(&program.script, true) == Some(true) && matches(&program.script_unless, false) == Some(false)
+}
+
+/// The only harm that `test` can do is to run the subscript in a name that follows `-v` or `-R`.
+fn is_a_safe_condition(words: &[&Word]) -> bool {
+    let may_run = |pair: &[&Word]| pair[0].exact().is_none() && pair[1].exact().is_none_or(|name| name.contains('['));
+    !words.iter().any(|word| word.may_be_many() || matches!(word.exact(), Some("-v" | "-R")))
+        && !words.windows(2).any(may_run)
 }
 
 /// The words, where those that hold `placeholder` are filled in at run time with text that begins like `start`.
@@ -305,22 +384,4 @@ fn filled_in(words: &[Word], placeholder: &str, start: &str) -> Vec<Word> {
         None => word.clone(),
     };
     words.iter().map(fill).collect()
-}
-
-/// Fills in `{command}`, `{operands}`, and `{-n}` for the value of the flag `-n`. A part in square brackets is left out
-/// where a flag in it is not given.
-fn phrase(template: &str, invocation: &Invocation<'_>) -> String {
-    let value = |name: &str| match name {
-        "command" => Some(invocation.name.clone()),
-        "operands" => Some(invocation.operands.iter().map(|word| word.text.as_str()).collect::<Vec<_>>().join(" ")),
-        flags => {
-            let given = invocation.flags.iter().rfind(|given| flags.split(' ').any(|name| name == given.name))?;
-            Some(given.values.first()?.text.clone())
-        }
-    };
-    let fill = |part: &str| -> Option<String> {
-        let pieces = part.split(['{', '}']).enumerate();
-        pieces.map(|(index, piece)| if index % 2 == 0 { Some(piece.to_owned()) } else { value(piece) }).collect()
-    };
-    template.split(['[', ']']).filter_map(fill).collect::<String>().trim_end().to_owned()
 }

@@ -6,23 +6,7 @@ use brush_parser::ast::{
 };
 
 use super::{Input, Judge, WorkingFolders, words::Word};
-use crate::content::{Kind, paths::Access, urls};
-
-/// Variables that change only how output looks.
-const COSMETIC: [&str; 12] = [
-    "LANG",
-    "LANGUAGE",
-    "LC_ALL",
-    "LC_COLLATE",
-    "LC_CTYPE",
-    "LC_NUMERIC",
-    "LC_TIME",
-    "TZ",
-    "NO_COLOR",
-    "FORCE_COLOR",
-    "COLUMNS",
-    "LINES",
-];
+use crate::content::{Kind, paths::Access, phrases::quoted, urls};
 
 /// What a redirection gives a command as its standard input.
 enum Redirected {
@@ -107,9 +91,17 @@ impl Judge<'_> {
                 }
             }
             CompoundCommand::ForClause(clause) => {
-                self.set_shell_variable(&clause.variable_name);
-                clause.values.iter().flatten().for_each(|value| drop(self.word(&value.value)));
+                self.set_shell_variable(&clause.variable_name, None);
+                for value in clause.values.iter().flatten() {
+                    // What the loop does with its variable cannot be followed, so the files that it goes through count as read.
+                    let word = self.word(&value.value);
+                    if word.text.starts_with(['.', '~']) || word.text.contains(['/', '*', '?']) {
+                        self.path(Access::Read, &word);
+                    }
+                }
+                self.loop_variables.push(clause.variable_name.clone());
                 self.repeated(&[&clause.body.list]);
+                self.loop_variables.pop();
             }
             CompoundCommand::WhileClause(clause) | CompoundCommand::UntilClause(clause) => {
                 self.repeated(&[&clause.0, &clause.1.list]);
@@ -138,6 +130,7 @@ impl Judge<'_> {
         lists.iter().for_each(|list| self.list(list));
         if self.cwd != before && !self.cwd.0.contains(&None) {
             self.cwd.join(&WorkingFolders::unknown());
+            self.is_lost = true;
             self.content.commands.truncate(commands_before);
             lists.iter().for_each(|list| self.list(list));
         }
@@ -202,6 +195,10 @@ impl Judge<'_> {
                 self.commands_within(&source.value);
                 self.content.note_opaque("it sets an array");
             }
+            // Bash does not split the value that it exports.
+            Item::AssignmentWord(_, source) if words.first().and_then(Word::exact) == Some("export") => {
+                words.push(Word { splits: false, ..self.word(&source.value) });
+            }
             Item::Word(source) | Item::AssignmentWord(_, source) => words.push(self.word(&source.value)),
             Item::IoRedirect(redirect) => {
                 if let Some(redirected) = self.redirect(redirect) {
@@ -226,28 +223,7 @@ impl Judge<'_> {
         let value = self.word(&value.value);
         match command.word_or_name {
             Some(_) => self.set_environment_variable(name, &value),
-            None => self.set_shell_variable(name),
-        }
-    }
-
-    /// Programs do not see such a variable unless it is exported already, and by custom those are in upper case.
-    pub(super) fn set_shell_variable(&mut self, name: &str) {
-        let is_lower_case = name.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'_'));
-        let is_exported_by_some =
-            name.contains("proxy") || name.starts_with("npm_") || matches!(name, "path" | "cdpath");
-        if !name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_') {
-            self.content.note_opaque("it sets something other than a plain variable");
-        } else if !is_lower_case || is_exported_by_some {
-            self.content.note(Kind::Unknown, format!("set {name}"));
-        }
-    }
-
-    pub(super) fn set_environment_variable(&mut self, name: &str, value: &Word) {
-        // A path in one of these could name a locale or a time zone that the agent wrote.
-        let is_plain = |value: &str| !value.contains("..") && !value.starts_with(['/', ':', '.', '~']);
-        let ends_paging = matches!(name, "PAGER" | "GIT_PAGER") && matches!(value.exact(), Some("cat" | ""));
-        if !(ends_paging || (COSMETIC.contains(&name) && value.exact().is_some_and(is_plain))) {
-            self.content.note(Kind::Unknown, format!("set {name}"));
+            None => self.set_shell_variable(name, Some(&value)),
         }
     }
 
@@ -282,6 +258,7 @@ impl Judge<'_> {
                 // A write to /dev/stdout would then overwrite that file.
                 if matches!(descriptor.unwrap_or(usual), 1 | 2) && (only_reads || copies_an_input) {
                     self.content.note(Kind::Unknown, "point its output at a file that was opened to read".into());
+                    self.content.note_vagueness();
                 }
                 let input = match target {
                     IoFileRedirectTarget::Fd(_) => Redirected::Unknown,
@@ -310,12 +287,14 @@ impl Judge<'_> {
         // Bash itself opens a socket for these paths, even to read.
         if let Some(address) = word.text.strip_prefix("/dev/tcp/").or_else(|| word.text.strip_prefix("/dev/udp/")) {
             urls::note_address(self.content, address, Kind::Unknown);
+            self.content.note(Kind::Unknown, format!("open a raw connection to {}", quoted(address)));
             self.has_downloaded = true;
             return Redirected::Unknown;
         }
         let start = &word.text[..word.fixed];
         if word.exact().is_none() && (start.starts_with("/dev/") || "/dev/".starts_with(start)) {
-            self.content.note(Kind::Unknown, format!("open {}", word.text));
+            self.content.note(Kind::Unknown, format!("open {}", quoted(&word.text)));
+            self.content.note_vagueness();
         }
         self.path(access, &word);
         if word.text.starts_with("/dev/") { Redirected::Unknown } else { Redirected::File }

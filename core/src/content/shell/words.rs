@@ -6,7 +6,7 @@ use brush_parser::word::{Parameter, ParameterExpr, SpecialParameter, WordPiece, 
 use regex::Regex;
 
 use super::{Judge, parse};
-use crate::content::{Kind, paths::Written};
+use crate::content::{Kind, paths::Written, phrases::quoted};
 
 #[derive(Clone, Debug)]
 pub struct Word {
@@ -117,7 +117,7 @@ impl Expansion {
 }
 
 #[expect(clippy::expect_used, reason = "the pattern is a constant, and the tests compile it")]
-fn regex(pattern: &str) -> Regex {
+pub fn regex(pattern: &str) -> Regex {
     Regex::new(pattern).expect("a valid pattern")
 }
 
@@ -125,7 +125,7 @@ fn regex(pattern: &str) -> Regex {
 static PLAIN_EXPANSION: LazyLock<Regex> = LazyLock::new(|| {
     regex(r#"^\$\{#?(\w+|[@*#?$!])(\[[@*]\])?((:?[-+]|[#%/^,])([^$`'"\\{}()<>]|\$\w+)*|:[0-9]+(:-?[0-9]+)?)?\}$"#)
 });
-static SECRET_NAME: LazyLock<Regex> = LazyLock::new(|| {
+pub static SECRET_NAME: LazyLock<Regex> = LazyLock::new(|| {
     regex(concat!(
         r"(?i)secret|token|passw|credential|api_?key|_(key|pass|pwd|pat|dsn|auth)(\b|_)",
         "|(database|db|redis|mongo(db)?|postgres|amqp)_ur[il]"
@@ -230,8 +230,12 @@ impl Judge<'_> {
             self.commands_within(&source[2..]);
             return self.unreadable(word, source, "it has an expansion that can assign, or run code");
         }
-        if SECRET_NAME.is_match(source) {
-            self.content.note(Kind::Credential, format!("use the secret in {source}"));
+        // A loop's variable holds one of the loop's words, whatever it is called.
+        let name_onward = source.trim_start_matches(['$', '{']);
+        let rest = name_onward.trim_start_matches(|c: char| c.is_ascii_alphanumeric() || c == '_');
+        let name = &name_onward[..name_onward.len() - rest.len()];
+        if SECRET_NAME.is_match(if self.loop_variables.iter().any(|own| own == name) { rest } else { source }) {
+            self.content.note(Kind::Credential, format!("use the secret in {}", quoted(source)));
         }
         let is_a_number = matches!(
             expansion,

@@ -8,7 +8,7 @@ use std::{
 use serde::Deserialize;
 
 use super::Dialect;
-use crate::policy::yaml;
+use crate::{content::wildcards::may_match, policy::yaml};
 
 /// Names in lower case, written with spaces between them.
 #[derive(Default, Deserialize)]
@@ -25,6 +25,12 @@ impl Names {
     pub fn has(&self, name: &str) -> bool {
         self.0.contains(name)
     }
+
+    /// Whether a pattern for LIKE may match one of them. Outside ASCII, a collation can equate any letters.
+    pub fn has_any_like(&self, pattern: &str) -> bool {
+        let pattern = pattern.to_ascii_lowercase();
+        !pattern.is_ascii() || self.0.iter().any(|name| may_match(&pattern, &['%', '_', '\\'], name))
+    }
 }
 
 #[derive(Default, Deserialize)]
@@ -34,6 +40,8 @@ pub struct Known {
     functions: Names,
     /// Functions of which it does not, under the reason why they are safe.
     vouched: BTreeMap<String, Names>,
+    /// Names that mean the built-in function only where the bracket touches them, and otherwise a stored one.
+    pub touching: Names,
     /// Functions that are called without brackets, so that in a FROM they look like tables.
     pub bare_functions: Names,
     /// Columns of what the known functions return.
@@ -51,6 +59,8 @@ pub struct Known {
     credentials: Names,
     /// What hands out a credential if it follows SHOW.
     pub secret_shows: Names,
+    /// The server's variables that hold a credential.
+    pub secret_variables: Names,
     /// Queries, by their kind.
     #[allow(dead_code, reason = "only the tests run the examples")]
     pub examples: BTreeMap<String, Vec<String>>,

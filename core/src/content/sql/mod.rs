@@ -39,8 +39,10 @@ pub fn judge(content: &mut Content, text: &str, dialect: Dialect) {
         Ok(tokens) => tokens,
         Err(why) => return content.note_opaque(why),
     };
-    if dialect == Dialect::Postgres {
-        tokens::judge_operators(content, &tokens);
+    match dialect {
+        Dialect::Postgres => tokens::judge_operators(content, &tokens),
+        Dialect::Mysql => tokens::judge_mysql_names(content, &tokens),
+        Dialect::Sqlite => {}
     }
     // The parser gets one statement at a time, because in places it passes over a semicolon or stops before the end.
     let stack = parse::stack_for(tokens.len());

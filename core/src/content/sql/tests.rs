@@ -67,6 +67,18 @@ fn effects_and_causes_hold_no_literal() {
 }
 
 #[test]
+fn syntax_that_is_not_listed_is_unknown() {
+    for query in [
+        "select (a).b() from t",
+        "select a from t order by a using operator(mine.<)",
+        "select * from xmltable('a' passing b columns c int)",
+        "select my_type 'text'",
+    ] {
+        assert!(judged(query, Dialect::Postgres).kind >= Kind::Unknown, "{query}");
+    }
+}
+
+#[test]
 fn text_over_the_limit_is_opaque() {
     let longest = format!("select '{}'", "a".repeat(LONGEST - 9));
     assert_eq!(judged(&longest, Dialect::Sqlite).kind, Kind::Read);

@@ -112,6 +112,30 @@ fn judge_operator(content: &mut Content, run: &str) {
     }
 }
 
+/// The parser's tree shows neither a space before a bracket, nor every spelling of a variable.
+pub fn judge_mysql_names(content: &mut Content, tokens: &[Token]) {
+    let known = Known::of(Dialect::Mysql);
+    let mut follows_a_variable = false;
+    for (at, token) in tokens.iter().enumerate() {
+        let name = match token {
+            Token::Word(word) => &word.value,
+            Token::SingleQuotedString(text) | Token::DoubleQuotedString(text) => text,
+            Token::AtAt => "@@",
+            _ => continue,
+        };
+        follows_a_variable |= name.starts_with("@@");
+        let name = name.trim_start_matches('@').to_ascii_lowercase();
+        if follows_a_variable && known.secret_variables.has(&name) {
+            content.note(Kind::Credential, format!("show {name}"));
+        }
+        let after = &tokens[at + 1..];
+        let gap = after.iter().take_while(|token| matches!(token, Token::Whitespace(_))).count();
+        if gap > 0 && after.get(gap) == Some(&Token::LParen) && known.touching.has(&name) {
+            content.note(Kind::Unknown, format!("call {name}"));
+        }
+    }
+}
+
 pub fn keyword(token: &Token) -> Keyword {
     match token {
         Token::Word(word) => word.keyword,

@@ -1,6 +1,6 @@
 //! The variables of a condition.
 
-use std::sync::OnceLock;
+use std::sync::{LazyLock, OnceLock};
 
 use cel::{
     common::{
@@ -12,17 +12,17 @@ use cel::{
 
 use super::view;
 use crate::{
-    call::{Json, Labels, Level, Role, Subject},
+    call::{Json, Labels, Level, Person, Role},
     content::{Command, Content},
-    policy::Question,
+    policy::{Question, Roles},
     time::Time,
 };
 
 pub const VARIABLES: [&str; 11] =
     ["args", "tool", "level", "agent", "requester", "role", "now", "call", "labels", "groups", "agent_path"];
 
-pub const CALL_FIELDS: [&str; 8] =
-    ["commands", "reads", "writes", "hosts", "tables", "effects", "opaque", "credential"];
+pub const CALL_FIELDS: [&str; 9] =
+    ["commands", "reads", "searches", "writes", "hosts", "tables", "effects", "opaque", "credential"];
 pub const COMMAND_FIELDS: [&str; 2] = ["program", "args"];
 
 /// The variables whose type is the same for every call, so that `Facts::sample` shows it.
@@ -39,7 +39,8 @@ pub struct Facts<'a> {
     now: Time,
     call: Lazy<'a, Content>,
     labels: Lazy<'a, Labels>,
-    groups: Lazy<'a, [Subject]>,
+    groups: Lazy<'a, Roles>,
+    person: Option<&'a Person>,
     agent_path: Lazy<'a, [String]>,
 }
 
@@ -48,6 +49,7 @@ impl<'a> Facts<'a> {
     pub(super) fn sample() -> Self {
         static NOTHING: Content = Content::EMPTY;
         static NO_LABELS: Labels = Labels::new();
+        static NO_ROLES: LazyLock<Roles> = LazyLock::new(Roles::nobody);
         Self {
             args: &Json::Null,
             tool: "",
@@ -58,12 +60,13 @@ impl<'a> Facts<'a> {
             now: Time::UNIX_EPOCH,
             call: Lazy::new(&NOTHING),
             labels: Lazy::new(&NO_LABELS),
-            groups: Lazy::new(&[]),
+            groups: Lazy::new(&NO_ROLES),
+            person: None,
             agent_path: Lazy::new(&[]),
         }
     }
 
-    pub fn new(question: &Question<'a>, content: &'a Content, level: Level, role: Role) -> Self {
+    pub fn new(question: &Question<'a>, content: &'a Content, level: Level, role: Role, roles: &'a Roles) -> Self {
         let requester = question.requester.ok().flatten();
         Self {
             args: question.args,
@@ -75,9 +78,14 @@ impl<'a> Facts<'a> {
             now: question.now,
             call: Lazy::new(content),
             labels: Lazy::new(question.labels),
-            groups: Lazy::new(requester.map_or(&[], |person| &person.groups)),
+            groups: Lazy::new(roles),
+            person: requester,
             agent_path: Lazy::new(question.agent_path),
         }
+    }
+
+    pub fn label(&self, name: &str) -> Option<&str> {
+        self.labels.source.get(name).map(String::as_str)
     }
 
     /// The value of a variable that is a list or a map, other than `args`.
@@ -85,7 +93,10 @@ impl<'a> Facts<'a> {
         Some(match variable {
             "call" => self.call.get(call),
             "labels" => self.labels.get(|labels| object(labels.iter().map(|(key, value)| (&key[..], text(value))))),
-            "groups" => self.groups.get(|groups| Json::Array(groups.iter().map(|it| text(it.as_str())).collect())),
+            "groups" => self.groups.get(|roles| {
+                let groups = self.person.into_iter().flat_map(|person| roles.groups_of(person));
+                Json::Array(groups.map(|group| text(group.as_str())).collect())
+            }),
             "agent_path" => self.agent_path.get(texts),
             _ => return None,
         })
@@ -129,6 +140,7 @@ fn call(content: &Content) -> Json<'static> {
     object([
         ("commands", Json::Array(content.commands.iter().map(command).collect())),
         ("reads", texts(&content.reads)),
+        ("searches", texts(&content.searches)),
         ("writes", texts(&content.writes)),
         ("hosts", texts(&content.hosts)),
         ("tables", texts(&content.tables)),

@@ -29,6 +29,7 @@ fn with_question<T>(
     let declared =
         Declared { level, role: has("admin").then_some(Role::Admin), advisory: has("advisory"), ..Declared::default() };
     let question = Question {
+        resolved: None,
         agent: "ops",
         tool: words[0],
         args: &Json::parse_args("{}").unwrap(),
@@ -54,7 +55,7 @@ fn summary(policy: &Policy, question: &Question<'_>) -> String {
         Decision::Read => return "read".into(),
         Decision::Guard(guard) => guard,
     };
-    let Quorum { requester, others, role } = guard.quorum;
+    let Quorum { requester, others, role, .. } = guard.quorum;
     let handling = match guard.handling {
         Handling::Approval => format!("ask {}+{others} {role}", u8::from(requester)),
         Handling::Proposal(_) => "propose".into(),
@@ -168,7 +169,7 @@ fn a_grant_is_reviewed_under_the_policy_now_in_force() {
         (two, "scale op confirm", Role::Admin, &["op"], "GrantMismatch two"),
         (two, "scale op confirm", Role::Admin, &["boss", "other"], "GrantMismatch two"),
     ] {
-        let approvers: Vec<_> = approvers.iter().map(|name| subject(name)).collect();
+        let approvers: Vec<_> = approvers.iter().map(|name| crate::policy::Backer::named(&subject(name))).collect();
         let outcome = with_question(policy, call, &[], |policy, question| policy.review(question, role));
         let outcome = outcome.and_then(|needed| {
             needed

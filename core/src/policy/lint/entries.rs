@@ -1,16 +1,14 @@
 //! Mistakes in a tool's entry.
 
 use super::{
-    Finding,
+    Finding, Problem,
     names::{holds_a_program, write_verb},
 };
 use crate::{
     call::Level,
-    policy::{Policy, catalog::Tool, rules::Effect},
+    policy::{Policy, catalog::Tool, effect::Effect},
     text::likely_fix,
 };
-
-type Problem = (&'static str, String);
 
 impl Policy {
     pub(super) fn lint_entry(&self, name: &str, tool: &Tool) -> Vec<Finding> {

@@ -5,11 +5,7 @@ use std::collections::BTreeSet;
 use super::always_matches;
 use crate::{
     call::Level,
-    policy::{
-        Policy,
-        catalog::Tool,
-        rules::{Effect, Rule},
-    },
+    policy::{Policy, catalog::Tool, effect::Effect, rules::Rule},
 };
 
 impl Policy {

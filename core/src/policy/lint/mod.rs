@@ -3,6 +3,8 @@
 mod entries;
 mod levels;
 mod names;
+mod people;
+mod remember;
 #[cfg(test)]
 mod tests;
 
@@ -15,17 +17,8 @@ use globset::Glob;
 use serde::Serialize;
 
 pub use self::names::write_verb;
-use super::{
-    Policy,
-    catalog::Tool,
-    condition::Condition,
-    file,
-    rules::{Effect, Rule},
-};
-use crate::{
-    call::{Level, Role},
-    text::likely_fix,
-};
+use super::{Policy, catalog::Tool, condition::Condition, effect::Effect, rules::Rule};
+use crate::{call::Level, text::likely_fix, time::in_words};
 
 #[derive(Serialize)]
 pub struct Finding {
@@ -39,6 +32,8 @@ pub struct Finding {
     pub message: String,
 }
 
+/// The name of a check, and what it found.
+type Problem = (&'static str, String);
 type Tools<'a> = [(&'a String, &'a Tool)];
 
 impl Policy {
@@ -64,11 +59,12 @@ impl Policy {
                 message: format!("the rule `{}` {problem}", rule.name),
             }));
         }
+        findings.extend(self.unused_groups(path));
         findings.sort_by(|a, b| (&a.file, a.line).cmp(&(&b.file, b.line)));
         findings
     }
 
-    fn lint_rule(&self, rule: &Rule, matched: &Tools<'_>) -> Vec<(&'static str, String)> {
+    fn lint_rule(&self, rule: &Rule, matched: &Tools<'_>) -> Vec<Problem> {
         let seen: Vec<_> = matched.iter().map(|(name, tool)| (*name, self.as_seen_by(rule, name, tool))).collect();
         let covered: Vec<_> = seen.iter().flat_map(|(name, tools)| tools.iter().map(|tool| (*name, tool))).collect();
         // A policy that lists no tools and trusts declared levels accepts any name, so no glob can be called wrong.
@@ -87,23 +83,49 @@ impl Policy {
         if covered.is_empty() && !matched.is_empty() && !rule.globs.is_empty() {
             problems.push(("no-such-tool", "matches no tool at its `levels`".into()));
         }
-        match rule.effect {
+        match &rule.effect {
             Effect::Unattended if problems.is_empty() => problems.extend(
                 self.why_never_unattended(rule, &covered)
                     .map(|why| ("unattended-never-applies", format!("can never apply: {why}"))),
             ),
-            Effect::RequireApproval(quorum) => {
-                problems.extend(self.why_quorum_is_unmet(quorum, &covered).map(|why| ("quorum-cannot-be-met", why)))
+            Effect::Remember(remember) if problems.is_empty() => {
+                problems.extend(self.lint_remember(rule, &remember.scope, &covered))
             }
+            Effect::RequireApproval(quorum) => problems.extend(self.lint_quorum(quorum, &covered)),
             _ => {}
         }
         problems.extend(unknown_arguments(rule, &covered).into_iter().map(|why| ("no-such-argument", why)));
         problems.extend(ambiguities(rule));
+        problems.extend(self.late_times(rule));
         problems
     }
 
+    /// What the rule would have happen only once the time to answer is over.
+    fn late_times(&self, rule: &Rule) -> Vec<Problem> {
+        let after = |rule: &Rule| match &rule.effect {
+            Effect::RequireApproval(quorum) if !quorum.after.is_zero() => Some(quorum.after),
+            _ => None,
+        };
+        // Another rule that matches the same call could make the usual time longer.
+        let may_lengthen = |rule: &Rule| rule.times.pending_for.or(after(rule)).is_some();
+        let is_usual = || rule.times.remind_every.is_some() && !self.rules.all().iter().any(may_lengthen);
+        let Some(pending_for) = rule.times.pending_for.or_else(|| is_usual().then_some(self.approvals.pending_for))
+        else {
+            return Vec::new();
+        };
+        let late = |(key, time): (_, Option<_>)| {
+            let time = in_words(time.filter(|time| *time >= pending_for)?);
+            let fix = "shorten it, or give the rule a longer `pending_for`";
+            Some((
+                "too-late",
+                format!("has `{key}: {time}`, but its calls expire after {}; {fix}", in_words(pending_for)),
+            ))
+        };
+        [("after", after(rule)), ("remind_every", rule.times.remind_every)].into_iter().filter_map(late).collect()
+    }
+
     fn why_never_unattended(&self, rule: &Rule, covered: &Tools<'_>) -> Option<String> {
-        if constant(rule.when.as_ref(), true) == Some(false) || constant(rule.unless.as_ref(), false) == Some(true) {
+        if never_matches(rule) {
             return Some("its condition is a constant".into());
         }
         // A `set_level` rule lets even an unlisted tool run alone.
@@ -115,20 +137,7 @@ impl Policy {
         if meets_unlisted && rule.covers(Level::Confirm) && self.rules.all().iter().any(sets_confirm) {
             return None;
         }
-        let always_holds = |other: &&Rule| {
-            matches!(other.effect, Effect::Deny | Effect::Propose | Effect::RequireApproval(_))
-                && other.covers(Level::Confirm)
-                && always_matches(other)
-        };
-        let obstacle = |(name, tool): &(&String, &Tool)| match tool.autonomy > self.autonomy {
-            true => Some(format!("`{name}` needs autonomy {}", tool.autonomy)),
-            false => self
-                .rules
-                .concerning(name)
-                .into_iter()
-                .find(always_holds)
-                .map(|other| format!("the rule `{}` always comes first", other.name)),
-        };
+        let obstacle = |(name, tool): &(&String, &Tool)| self.obstacle(name, tool, holds_every_confirm_call);
         let obstacles: Option<Vec<_>> =
             covered.iter().filter(|(_, tool)| tool.level == Level::Confirm).map(obstacle).collect();
         Some(
@@ -139,34 +148,13 @@ impl Policy {
         )
     }
 
-    /// Says why the quorum cannot be met. A policy with no people and no tools is skipped: it is an executor's, which
-    /// only checks the approvers that a grant names.
-    fn why_quorum_is_unmet(&self, quorum: file::Quorum, covered: &Tools<'_>) -> Option<String> {
-        if self.roles.names_nobody() && self.catalog.tools.is_empty() {
-            return None;
+    /// What keeps every confirm call of this tool from a rule: its autonomy, or another rule that `comes_first`.
+    fn obstacle(&self, name: &str, tool: &Tool, comes_first: fn(&Rule) -> bool) -> Option<String> {
+        if tool.autonomy > self.autonomy {
+            return Some(format!("`{name}` needs autonomy {}", tool.autonomy));
         }
-        // A call at a level that nobody may ask for is denied before it needs a quorum.
-        let is_asked_for = |(name, tool): &&(&String, &Tool)| {
-            self.catalog.listed_level(name) == Some(tool.level)
-                || self.roles.people_with(tool.role) != Some(0)
-                || self.roles.has_service_with(tool.role)
-        };
-        let mut needs: BTreeSet<_> = covered.iter().filter(is_asked_for).map(|(_, tool)| tool.role).collect();
-        needs.extend(needs.is_empty().then_some(Role::Viewer));
-        needs.into_iter().find_map(|to_ask| {
-            let role = quorum.role.unwrap_or(to_ask);
-            let voters = self.roles.people_with(role)?;
-            // At best the requester is none of those voters, and so takes no place among them.
-            let has_outsider = self.roles.people_with(to_ask).is_none_or(|askers| askers > voters)
-                || (quorum.requester == Some(false) && self.roles.has_service_with(to_ask));
-            let others = voters.saturating_sub(usize::from(!has_outsider));
-            (others < quorum.others as usize).then(|| {
-                format!(
-                    "needs {} with the {role} role besides the requester, and `roles` leaves {others}",
-                    quorum.others
-                )
-            })
-        })
+        let first = self.rules.concerning(name).into_iter().find(|other| comes_first(other))?;
+        Some(format!("the rule `{}` always comes first", first.name))
     }
 }
 
@@ -175,14 +163,24 @@ fn constant(condition: Option<&Condition>, absent: bool) -> Option<bool> {
     condition.map_or(Some(absent), Condition::constant)
 }
 
+fn never_matches(rule: &Rule) -> bool {
+    constant(rule.when.as_ref(), true) == Some(false) || constant(rule.unless.as_ref(), false) == Some(true)
+}
+
+fn holds_every_confirm_call(rule: &Rule) -> bool {
+    matches!(rule.effect, Effect::Deny | Effect::Propose | Effect::RequireApproval(_))
+        && rule.covers(Level::Confirm)
+        && always_matches(rule)
+}
+
 fn always_matches(rule: &Rule) -> bool {
     constant(rule.when.as_ref(), true) == Some(true) && constant(rule.unless.as_ref(), false) == Some(false)
 }
 
 /// The parts of the rule's conditions that may not mean what their author expects, each reported once.
-fn ambiguities(rule: &Rule) -> BTreeSet<(&'static str, String)> {
+fn ambiguities(rule: &Rule) -> BTreeSet<Problem> {
     let mut found = BTreeSet::new();
-    for condition in rule.when.iter().chain(&rule.unless) {
+    for condition in rule.expressions() {
         found.extend(condition.division_warnings.iter().map(|why| ("ambiguous-division", why.to_string())));
         found
             .extend(condition.pattern_warnings().map(|why| ("ambiguous-pattern", format!("has a pattern with {why}"))));
@@ -195,7 +193,7 @@ fn unknown_arguments(rule: &Rule, covered: &Tools<'_>) -> Vec<String> {
     let schemas: Option<Vec<_>> = covered.iter().map(|(_, tool)| tool.origin.0.as_ref()?.arguments.as_ref()).collect();
     let Some(schemas) = schemas.filter(|schemas| !schemas.is_empty()) else { return Vec::new() };
     let known: BTreeSet<_> = schemas.into_iter().flatten().map(String::as_str).collect();
-    let named: BTreeSet<_> = rule.when.iter().chain(&rule.unless).flat_map(|condition| &condition.arguments).collect();
+    let named: BTreeSet<_> = rule.expressions().flat_map(|condition| &condition.arguments).collect();
     let fix = |name| likely_fix(name, &Vec::from_iter(known.iter().copied()));
     named
         .into_iter()

@@ -2,7 +2,6 @@
 
 import copy
 import inspect
-import json
 from collections.abc import Mapping
 from typing import Any
 
@@ -10,7 +9,7 @@ from sayso import _wire as pb
 from sayso._arguments import snapshot
 from sayso._context import Permit, agent_path, current_identity, sealed
 from sayso._declaration import Declaration
-from sayso._errors import ApprovalRequired, Denied, SidecarError
+from sayso._errors import ApprovalRequired, CallChanged, Denied, SidecarError
 from sayso._types import approval_from, word
 
 _LEVELS = {"read": pb.LEVEL_READ, "confirm": pb.LEVEL_CONFIRM, "destructive": pb.LEVEL_DESTRUCTIVE}
@@ -66,7 +65,7 @@ class Call:
         identity = self.identity
         request = pb.CheckToolRequest(tool=self.tool, args_json=self.args_json, conversation=identity.conversation)
         if identity.answers:
-            approval_id = approval_id or self._answered()
+            approval_id = approval_id or identity.answer_to(self.tool, self.args_json)
         if approval_id:
             request.approval_id = approval_id
         # Left out, the requester is the approval's own, with the groups that they had then.
@@ -90,12 +89,6 @@ class Call:
         if resume_state:
             request.resume_state = resume_state
         return request
-
-    def _answered(self) -> str:
-        """The newest approval of this call among those being resumed. The sidecar makes the exact comparison."""
-        arguments = json.loads(self.args_json)
-        newest_first = reversed(self.identity.answers)
-        return next((a.id for a in newest_first if a.tool == self.tool and a.arguments == arguments), "")
 
     def _preview(self, function: Any) -> Any:
         values = {**copy.deepcopy(self.arguments), **self._unchecked}
@@ -122,7 +115,9 @@ def expect(verdict: pb.Verdict, response: pb.CheckToolResponse) -> None:
         raise ApprovalRequired(response.message, approval)
     if response.verdict == pb.VERDICT_DENY:
         retry_after = response.retry_after.ToNanoseconds() / 1e9 if response.HasField("retry_after") else None
-        raise Denied(response.message, word(pb.Reason, response.reason), approval, retry_after, tuple(response.effects))
+        is_changed = response.reason == pb.REASON_APPROVAL_CHANGED and response.approval.changed_args_json
+        error = CallChanged if is_changed else Denied
+        raise error(response.message, word(pb.Reason, response.reason), approval, retry_after, tuple(response.effects))
     raise unexpected(response.verdict)
 
 

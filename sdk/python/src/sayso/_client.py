@@ -51,8 +51,9 @@ class BaseClient:
     ) -> Any:
         """Checks each call of a function, and runs it only if the sidecar allows it.
 
-        A held call waits up to `wait` seconds for its answer, then raises ApprovalRequired. `ignore` names parameters
-        that the host fills in and the model cannot: they are neither checked nor shown.
+        A held call waits up to `wait` seconds for its answer, then raises ApprovalRequired. One that a person changed
+        raises CallChanged. `ignore` names parameters that the host fills in and the model cannot: they are neither
+        checked nor shown.
         """
         if function is None:
             return lambda function: guard(self._gate, function, name, wait, ignore)
@@ -99,10 +100,28 @@ class Client(BaseClient):
         return requests.recorded(self._connection.call(request, pb.RecordApprovalResponse, "approver"))
 
     def record_decision(
-        self, subject: str, *approval_ids: str, approve: bool, message: str = "", groups: Iterable[str] = ()
+        self,
+        subject: str,
+        *approval_ids: str,
+        approve: bool,
+        message: str = "",
+        groups: Iterable[str] = (),
+        stand_for: float | None = None,
+        stand_calls: int | None = None,
     ) -> Recorded:
-        """For frontends: approves or rejects these calls, all of them or none."""
-        request = requests.decision(subject, approval_ids, approve, message, groups)
+        """For frontends: approves or rejects these calls, all of them or none.
+
+        `stand_for` lets each one's `offer` stand for that many seconds, and for `stand_calls` later calls or as many as
+        are offered.
+        """
+        request = requests.decision(subject, approval_ids, approve, message, groups, stand_for, stand_calls)
+        return requests.recorded(self._connection.call(request, pb.RecordApprovalResponse, "approver"))
+
+    def record_change(
+        self, subject: str, approval_id: str, patch: Mapping[str, Any], *, message: str = "", groups: Iterable[str] = ()
+    ) -> Recorded:
+        """For frontends: applies a JSON merge patch to a held call's arguments, and approves the changed call."""
+        request = requests.change(subject, approval_id, patch, message, groups)
         return requests.recorded(self._connection.call(request, pb.RecordApprovalResponse, "approver"))
 
     @contextmanager
@@ -168,9 +187,22 @@ class AsyncClient(BaseClient):
         return requests.recorded(await self._connection.acall(request, pb.RecordApprovalResponse, "approver"))
 
     async def record_decision(
-        self, subject: str, *approval_ids: str, approve: bool, message: str = "", groups: Iterable[str] = ()
+        self,
+        subject: str,
+        *approval_ids: str,
+        approve: bool,
+        message: str = "",
+        groups: Iterable[str] = (),
+        stand_for: float | None = None,
+        stand_calls: int | None = None,
     ) -> Recorded:
-        request = requests.decision(subject, approval_ids, approve, message, groups)
+        request = requests.decision(subject, approval_ids, approve, message, groups, stand_for, stand_calls)
+        return requests.recorded(await self._connection.acall(request, pb.RecordApprovalResponse, "approver"))
+
+    async def record_change(
+        self, subject: str, approval_id: str, patch: Mapping[str, Any], *, message: str = "", groups: Iterable[str] = ()
+    ) -> Recorded:
+        request = requests.change(subject, approval_id, patch, message, groups)
         return requests.recorded(await self._connection.acall(request, pb.RecordApprovalResponse, "approver"))
 
     @asynccontextmanager

@@ -21,11 +21,24 @@ class Identity:
     answers: tuple[Approval, ...] = ()
     """While resuming: a call that matches one of these is tied to it, and acts for its requester."""
     labels: Mapping[str, str] = field(default_factory=dict, repr=False)
+    spent: set[str] = field(default_factory=set, compare=False)
+    """The ids of the answers that calls under this identity have spent."""
+
+    def answer_to(self, tool: str, args_json: str) -> str:
+        """The id of this call's newest approval among the answers. The sidecar makes the exact comparison."""
+        arguments = json.loads(args_json)
+        # A standing approval may cover a repeat, but only in a check that names no approval.
+        untied = self.spent if any(answer.stands for answer in self.answers) else set()
+        for answer in reversed(self.answers):
+            for approval_id, its in ((answer.id, answer.arguments), (answer.changed_to_id, answer.changed_arguments)):
+                if answer.tool == tool and its == arguments and approval_id not in untied:
+                    return approval_id
+        return ""
 
     def labels_for(self, approval_id: str) -> Mapping[str, str]:
         """An approval holds only under its own labels, so a call that resumes one sends those."""
         for approval in self.answers:
-            if approval.id == approval_id:
+            if approval_id and approval_id in (approval.id, approval.changed_to_id):
                 return approval.labels
         return self.labels
 

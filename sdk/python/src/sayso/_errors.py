@@ -1,5 +1,7 @@
 """Why a tool did not run. Each error's text may be shown to the model."""
 
+from typing import Any
+
 from sayso._types import Approval
 
 
@@ -27,6 +29,17 @@ class Denied(SaysoError):  # noqa: N818
         self.approval = approval
         self.retry_after = retry_after
         self.effects = effects
+
+
+class CallChanged(Denied):
+    """A person changed the call, so it did not run. Make it again with `arguments`, and nobody is asked twice."""
+
+    approval: Approval
+
+    @property
+    def arguments(self) -> dict[str, Any]:
+        """All of the changed call's arguments, as JSON values."""
+        return self.approval.changed_arguments or {}
 
 
 class ApprovalRequired(SaysoError):  # noqa: N818

@@ -29,25 +29,23 @@ class Gate:
         if wait and response.verdict == pb.VERDICT_APPROVAL_REQUIRED and response.approval.id:
             self.wait(response.approval.id, wait)
             return self.check(call, approval_id=response.approval.id)
-        expect(pb.VERDICT_ALLOW, response)
-        return Permit(call.tool, call.args_json, response.decision_id, response.grant)
+        return _permit(call, response)
 
     async def acheck(self, call: Call, *, approval_id: str = "", resume_state: bytes = b"", wait: float = 0) -> Permit:
         response = await self.connection.acall(await call.arequest(approval_id, resume_state), pb.CheckToolResponse)
         if wait and response.verdict == pb.VERDICT_APPROVAL_REQUIRED and response.approval.id:
             await self.await_answer(response.approval.id, wait)
             return await self.acheck(call, approval_id=response.approval.id)
-        expect(pb.VERDICT_ALLOW, response)
-        return Permit(call.tool, call.args_json, response.decision_id, response.grant)
+        return _permit(call, response)
 
     def resume(self, call: Call, approval_id: str) -> Permit:
-        """Checks a call that may have paused for that approval. If the call has changed since, it asks afresh."""
-        with _unless_changed(approval_id):
+        """Checks a call that may have paused for that approval. If the two no longer match, it asks afresh."""
+        with _unless_mismatched(approval_id):
             return self.check(call, approval_id=approval_id)
         return self.check(call)
 
     async def aresume(self, call: Call, approval_id: str) -> Permit:
-        with _unless_changed(approval_id):
+        with _unless_mismatched(approval_id):
             return await self.acheck(call, approval_id=approval_id)
         return await self.acheck(call)
 
@@ -72,6 +70,13 @@ class Gate:
         request = await call.arequest(approval_id, resume_state)
         request.mode = pb.MODE_PREPARE
         return _pending(await self.connection.acall(request, pb.CheckToolResponse))
+
+    async def aprepare_any(self, call: Call) -> Approval | None:
+        """As `aprepare`, but it also returns the approval that a check would spend."""
+        request = await call.arequest("", b"")
+        request.mode = pb.MODE_PREPARE
+        response = await self.connection.acall(request, pb.CheckToolResponse)
+        return _pending(response) or (approval_from(response.approval) if response.HasField("approval") else None)
 
     @contextmanager
     def running(self, permit: Permit) -> Iterator[None]:
@@ -168,6 +173,13 @@ class Gate:
                     await asyncio.wait_for(changed.wait(), pause)
 
 
+def _permit(call: Call, response: pb.CheckToolResponse) -> Permit:
+    expect(pb.VERDICT_ALLOW, response)
+    if call.identity.answers and response.approval.id:
+        call.identity.spent.add(response.approval.id)
+    return Permit(call.tool, call.args_json, response.decision_id, response.grant)
+
+
 def _pending(response: pb.CheckToolResponse) -> Approval | None:
     try:
         expect(pb.VERDICT_WOULD_ALLOW, response)
@@ -177,7 +189,7 @@ def _pending(response: pb.CheckToolResponse) -> Approval | None:
 
 
 @contextmanager
-def _unless_changed(approval_id: str) -> Iterator[None]:
+def _unless_mismatched(approval_id: str) -> Iterator[None]:
     try:
         yield
     except Denied as denied:

@@ -74,8 +74,8 @@ class Check:
         async def needs_approval(context: RunContextWrapper[Any], request: Any, call_id: str) -> bool:
             # This hook cannot deny. The check that follows it meets the same error, and tells the model.
             with suppress(Exception), inside_agent(self.agent_name):
-                if await self.gate.aprepare(self._call(arguments(request), call_id)):
-                    return True
+                if (pauses := await must_pause(self.gate, self._call(arguments(request), call_id))) is not None:
+                    return pauses
             own = self.own_approval
             return bool(await _awaited(own(context, request, call_id)) if callable(own) else own)
 
@@ -196,6 +196,15 @@ class _CheckedComputer:
 
     def __getattr__(self, name: str) -> Any:
         return getattr(object.__getattribute__(self, "__wrapped__"), name)
+
+
+async def must_pause(gate: Gate, call: Call) -> bool | None:
+    """Whether the call interrupts the run. None leaves that to the tool's own `needs_approval`."""
+    approval = await gate.aprepare_any(call)
+    if approval and approval.state == "pending":
+        return True
+    # The person who changed the call has answered for the tool too, and no later answer would resume the run.
+    return False if approval and approval.changed_from_id else None
 
 
 def check_of(tool: Tool) -> Check | None:

@@ -1,10 +1,12 @@
 """The requests of frontends and executors, and their answers, for the sync and the async client alike."""
 
 import json
-from collections.abc import Iterable
-from datetime import datetime
+from collections.abc import Iterable, Mapping
+from datetime import datetime, timedelta
+from typing import Any
 
 from sayso import _wire as pb
+from sayso._arguments import snapshot
 from sayso._call import unexpected
 from sayso._errors import Denied
 from sayso._types import Recorded, Redeemed, approval_from, word
@@ -23,13 +25,33 @@ def reply(
 
 
 def decision(
-    subject: str, approval_ids: Iterable[str], approve: bool, message: str, groups: Iterable[str]
+    subject: str,
+    approval_ids: Iterable[str],
+    approve: bool,
+    message: str,
+    groups: Iterable[str],
+    stand_for: float | None,
+    stand_calls: int | None,
 ) -> pb.RecordApprovalRequest:
     if not isinstance(approve, bool):
         raise TypeError("`approve` must be True or False")
+    # On the wire zero means as many as are offered, which is the opposite of what a caller would mean by it.
+    if stand_calls is not None and (stand_for is None or stand_calls < 1):
+        raise ValueError("`stand_calls` must be at least 1, and needs `stand_for`")
     choice = pb.CHOICE_APPROVE if approve else pb.CHOICE_REJECT
     items = [pb.Decision(approval_id=each, choice=choice, message=message) for each in _several(approval_ids)]
+    if stand_for is not None:
+        for item in items:
+            item.stand_for.FromTimedelta(timedelta(seconds=stand_for))
+            item.stand_calls = stand_calls or 0
     return pb.RecordApprovalRequest(subject=subject, decisions=pb.Decisions(items=items), groups=_several(groups))
+
+
+def change(
+    subject: str, approval_id: str, patch: Mapping[str, Any], message: str, groups: Iterable[str]
+) -> pb.RecordApprovalRequest:
+    changed = pb.Change(approval_id=approval_id, patch_json=snapshot(patch)[1], message=message)
+    return pb.RecordApprovalRequest(subject=subject, change=changed, groups=_several(groups))
 
 
 def recorded(response: pb.RecordApprovalResponse) -> Recorded:

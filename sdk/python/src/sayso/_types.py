@@ -19,6 +19,29 @@ def word(enum: Any, number: int) -> str:
 
 
 @dataclass(frozen=True, kw_only=True)
+class StandingOffer:
+    """The most that a `remember` rule lets stand."""
+
+    rule: str
+    tools: tuple[str, ...]
+    """The rule's globs. Empty means every tool."""
+    scope: tuple[str, ...] = field(repr=False)
+    """The phrases hold text from the agent, so show each apart, and escape it."""
+    max_duration: float
+    """In seconds."""
+    max_calls: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rejection:
+    """Who rejected a call, when and why."""
+
+    subject: str
+    message: str = field(repr=False)
+    time: datetime
+
+
+@dataclass(frozen=True, kw_only=True)
 class Approval:
     """One exact call, and what people have said about it."""
 
@@ -55,11 +78,29 @@ class Approval:
     """What the call would do, in words that follow "It would". Empty where its content is not read."""
     labels: dict[str, str] = field(default_factory=dict, repr=False, hash=False)
     """With secrets redacted."""
+    offer: StandingOffer | None = None
+    """While it is open: what would stand, if whoever approves it chooses that."""
+    stands: bool = False
+    """It was allowed to stand, though it may have ended since."""
+    waiting_for: tuple[str, ...] = ()
+    """While pending: the votes that it lacks, in words that follow "Waiting for"."""
+    earlier_rejection: Rejection | None = None
+    """The same call was rejected within the last day."""
+    changed_to_id: str = ""
+    """A person changed the call. This approval is then `rejected`, and that one is for the changed call."""
+    changed_args_json: str = field(default="", repr=False)
+    changed_from_id: str = ""
+    """This call came from a person's change to that approval's."""
 
     @property
     def arguments(self) -> dict[str, Any]:
         """A fresh copy of the arguments, as JSON values."""
         return dict(json.loads(self.args_json or "{}"))
+
+    @property
+    def changed_arguments(self) -> dict[str, Any] | None:
+        """A fresh copy of the arguments that a person put in their place, if one did. Only the agent is given them."""
+        return dict(json.loads(self.changed_args_json)) if self.changed_args_json else None
 
 
 def approval_from(wire: pb.Approval) -> Approval:
@@ -89,7 +130,28 @@ def approval_from(wire: pb.Approval) -> Approval:
         resume_state=wire.resume_state,
         effects=tuple(wire.effects),
         labels=dict(wire.labels),
+        offer=_offer_from(wire.offer) if wire.HasField("offer") else None,
+        stands=wire.stands,
+        waiting_for=tuple(wire.waiting_for),
+        earlier_rejection=_rejection_from(wire.earlier_rejection) if wire.HasField("earlier_rejection") else None,
+        changed_to_id=wire.changed_to_id,
+        changed_args_json=wire.changed_args_json,
+        changed_from_id=wire.changed_from_id,
     )
+
+
+def _offer_from(wire: pb.StandingOffer) -> StandingOffer:
+    return StandingOffer(
+        rule=wire.rule,
+        tools=tuple(wire.tools),
+        scope=tuple(wire.scope),
+        max_duration=wire.max_duration.ToTimedelta().total_seconds(),
+        max_calls=wire.max_calls,
+    )
+
+
+def _rejection_from(wire: pb.Vote) -> Rejection:
+    return Rejection(subject=wire.subject, message=wire.message, time=wire.time.ToDatetime(UTC))
 
 
 def shared_labels(approvals: Sequence[Approval]) -> dict[str, str]:
@@ -99,7 +161,7 @@ def shared_labels(approvals: Sequence[Approval]) -> dict[str, str]:
 
 @dataclass(frozen=True)
 class Answers:
-    """A conversation's approved, rejected and expired calls, oldest first."""
+    """A conversation's approved, rejected, changed and expired calls, oldest first."""
 
     conversation: str
     approvals: tuple[Approval, ...]
@@ -112,16 +174,23 @@ class Answers:
     @property
     def prompt(self) -> str:
         """A message that tells the model of each answer."""
-        return "\n\n".join(map(_prompt, self.approvals))
+        answered = {approval.id for approval in self.approvals}
+        return "\n\n".join(_prompt(approval, answered) for approval in self.approvals)
 
 
-def _prompt(approval: Approval) -> str:
+def _prompt(approval: Approval, answered: set[str]) -> str:
     if approval.state == "approved":
         return approval.resume_prompt
     said = f" The person said: {approval.rejection}" if approval.rejection else ""
     outcome = "was rejected" if approval.state == "rejected" else "expired"
+    if approval.changed_to_id:
+        outcome = "was changed"
     arguments = approval.masked_args_json or approval.args_json
-    return f"The call to the tool `{approval.tool}` with {arguments} {outcome}, and did not run.{said}"
+    told = f"The call to the tool `{approval.tool}` with {arguments} {outcome}, and did not run.{said}"
+    # Where the changed call has an answer of its own, that one says whether to make it.
+    if approval.changed_args_json and approval.changed_to_id not in answered:
+        return f"{told}\n{approval.resume_prompt}"
+    return told
 
 
 @dataclass(frozen=True, kw_only=True)

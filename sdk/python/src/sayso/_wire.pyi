@@ -55,6 +55,7 @@ class Reason(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     REASON_APPROVED: _ClassVar[Reason]
     REASON_UNATTENDED: _ClassVar[Reason]
     REASON_AWAITING_APPROVAL: _ClassVar[Reason]
+    REASON_STANDING_APPROVAL: _ClassVar[Reason]
     REASON_FROZEN: _ClassVar[Reason]
     REASON_UNKNOWN_TOOL: _ClassVar[Reason]
     REASON_UNKNOWN_REQUESTER: _ClassVar[Reason]
@@ -73,15 +74,28 @@ class Reason(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     REASON_APPROVAL_EXPIRED: _ClassVar[Reason]
     REASON_APPROVAL_USED: _ClassVar[Reason]
     REASON_APPROVAL_CANCELLED: _ClassVar[Reason]
+    REASON_APPROVAL_CHANGED: _ClassVar[Reason]
     REASON_NOT_REQUESTER: _ClassVar[Reason]
     REASON_SELF_APPROVAL: _ClassVar[Reason]
     REASON_NOTHING_PENDING: _ClassVar[Reason]
     REASON_AMBIGUOUS_REPLY: _ClassVar[Reason]
     REASON_NOT_SHOWN: _ClassVar[Reason]
+    REASON_NOT_NAMED: _ClassVar[Reason]
+    REASON_NOT_OFFERED: _ClassVar[Reason]
     REASON_GRANT_INVALID: _ClassVar[Reason]
     REASON_GRANT_MISMATCH: _ClassVar[Reason]
     REASON_GRANT_EXPIRED: _ClassVar[Reason]
     REASON_GRANT_USED: _ClassVar[Reason]
+    REASON_GRANT_REVOKED: _ClassVar[Reason]
+
+class PathAccess(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = ()
+    PATH_ACCESS_UNSPECIFIED: _ClassVar[PathAccess]
+    PATH_ACCESS_READ: _ClassVar[PathAccess]
+    PATH_ACCESS_SEARCH: _ClassVar[PathAccess]
+    PATH_ACCESS_SEARCH_ALL: _ClassVar[PathAccess]
+    PATH_ACCESS_WRITE: _ClassVar[PathAccess]
+    PATH_ACCESS_DELETE: _ClassVar[PathAccess]
 
 class ApprovalState(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     __slots__ = ()
@@ -131,6 +145,10 @@ class EventKind(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     EVENT_KIND_CONSOLE_LINK_CREATED: _ClassVar[EventKind]
     EVENT_KIND_CONSOLE_SESSION_OPENED: _ClassVar[EventKind]
     EVENT_KIND_CONSOLE_SESSION_CLOSED: _ClassVar[EventKind]
+    EVENT_KIND_STANDING_APPROVAL_CREATED: _ClassVar[EventKind]
+    EVENT_KIND_STANDING_APPROVAL_ENDED: _ClassVar[EventKind]
+    EVENT_KIND_APPROVAL_CHANGED: _ClassVar[EventKind]
+    EVENT_KIND_APPROVAL_REMINDED: _ClassVar[EventKind]
 LEVEL_UNSPECIFIED: Level
 LEVEL_READ: Level
 LEVEL_CONFIRM: Level
@@ -156,6 +174,7 @@ REASON_READ_ONLY: Reason
 REASON_APPROVED: Reason
 REASON_UNATTENDED: Reason
 REASON_AWAITING_APPROVAL: Reason
+REASON_STANDING_APPROVAL: Reason
 REASON_FROZEN: Reason
 REASON_UNKNOWN_TOOL: Reason
 REASON_UNKNOWN_REQUESTER: Reason
@@ -174,15 +193,25 @@ REASON_APPROVAL_REJECTED: Reason
 REASON_APPROVAL_EXPIRED: Reason
 REASON_APPROVAL_USED: Reason
 REASON_APPROVAL_CANCELLED: Reason
+REASON_APPROVAL_CHANGED: Reason
 REASON_NOT_REQUESTER: Reason
 REASON_SELF_APPROVAL: Reason
 REASON_NOTHING_PENDING: Reason
 REASON_AMBIGUOUS_REPLY: Reason
 REASON_NOT_SHOWN: Reason
+REASON_NOT_NAMED: Reason
+REASON_NOT_OFFERED: Reason
 REASON_GRANT_INVALID: Reason
 REASON_GRANT_MISMATCH: Reason
 REASON_GRANT_EXPIRED: Reason
 REASON_GRANT_USED: Reason
+REASON_GRANT_REVOKED: Reason
+PATH_ACCESS_UNSPECIFIED: PathAccess
+PATH_ACCESS_READ: PathAccess
+PATH_ACCESS_SEARCH: PathAccess
+PATH_ACCESS_SEARCH_ALL: PathAccess
+PATH_ACCESS_WRITE: PathAccess
+PATH_ACCESS_DELETE: PathAccess
 APPROVAL_STATE_UNSPECIFIED: ApprovalState
 APPROVAL_STATE_PENDING: ApprovalState
 APPROVAL_STATE_APPROVED: ApprovalState
@@ -220,9 +249,13 @@ EVENT_KIND_CLAIM_FINISHED: EventKind
 EVENT_KIND_CONSOLE_LINK_CREATED: EventKind
 EVENT_KIND_CONSOLE_SESSION_OPENED: EventKind
 EVENT_KIND_CONSOLE_SESSION_CLOSED: EventKind
+EVENT_KIND_STANDING_APPROVAL_CREATED: EventKind
+EVENT_KIND_STANDING_APPROVAL_ENDED: EventKind
+EVENT_KIND_APPROVAL_CHANGED: EventKind
+EVENT_KIND_APPROVAL_REMINDED: EventKind
 
 class CheckToolRequest(_message.Message):
-    __slots__ = ("tool", "args_json", "subject", "token", "conversation", "declared", "approval_id", "mode", "context", "preview", "resume_state", "autonomy_cap", "labels")
+    __slots__ = ("tool", "args_json", "subject", "token", "conversation", "declared", "approval_id", "mode", "context", "preview", "resume_state", "autonomy_cap", "labels", "resolved")
     class LabelsEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -243,6 +276,7 @@ class CheckToolRequest(_message.Message):
     RESUME_STATE_FIELD_NUMBER: _ClassVar[int]
     AUTONOMY_CAP_FIELD_NUMBER: _ClassVar[int]
     LABELS_FIELD_NUMBER: _ClassVar[int]
+    RESOLVED_FIELD_NUMBER: _ClassVar[int]
     tool: str
     args_json: str
     subject: str
@@ -256,7 +290,38 @@ class CheckToolRequest(_message.Message):
     resume_state: bytes
     autonomy_cap: Autonomy
     labels: _containers.ScalarMap[str, str]
-    def __init__(self, tool: _Optional[str] = ..., args_json: _Optional[str] = ..., subject: _Optional[str] = ..., token: _Optional[str] = ..., conversation: _Optional[str] = ..., declared: _Optional[_Union[ToolMetadata, _Mapping]] = ..., approval_id: _Optional[str] = ..., mode: _Optional[_Union[Mode, str]] = ..., context: _Optional[_Union[CallContext, _Mapping]] = ..., preview: _Optional[_Union[Preview, _Mapping]] = ..., resume_state: _Optional[bytes] = ..., autonomy_cap: _Optional[_Union[Autonomy, str]] = ..., labels: _Optional[_Mapping[str, str]] = ...) -> None: ...
+    resolved: ResolvedPaths
+    def __init__(self, tool: _Optional[str] = ..., args_json: _Optional[str] = ..., subject: _Optional[str] = ..., token: _Optional[str] = ..., conversation: _Optional[str] = ..., declared: _Optional[_Union[ToolMetadata, _Mapping]] = ..., approval_id: _Optional[str] = ..., mode: _Optional[_Union[Mode, str]] = ..., context: _Optional[_Union[CallContext, _Mapping]] = ..., preview: _Optional[_Union[Preview, _Mapping]] = ..., resume_state: _Optional[bytes] = ..., autonomy_cap: _Optional[_Union[Autonomy, str]] = ..., labels: _Optional[_Mapping[str, str]] = ..., resolved: _Optional[_Union[ResolvedPaths, _Mapping]] = ...) -> None: ...
+
+class ResolvedPaths(_message.Message):
+    __slots__ = ("paths", "incomplete")
+    PATHS_FIELD_NUMBER: _ClassVar[int]
+    INCOMPLETE_FIELD_NUMBER: _ClassVar[int]
+    paths: _containers.RepeatedCompositeFieldContainer[PathUse]
+    incomplete: bool
+    def __init__(self, paths: _Optional[_Iterable[_Union[PathUse, _Mapping]]] = ..., incomplete: _Optional[bool] = ...) -> None: ...
+
+class PathUse(_message.Message):
+    __slots__ = ("path", "access", "is_pattern")
+    PATH_FIELD_NUMBER: _ClassVar[int]
+    ACCESS_FIELD_NUMBER: _ClassVar[int]
+    IS_PATTERN_FIELD_NUMBER: _ClassVar[int]
+    path: str
+    access: PathAccess
+    is_pattern: bool
+    def __init__(self, path: _Optional[str] = ..., access: _Optional[_Union[PathAccess, str]] = ..., is_pattern: _Optional[bool] = ...) -> None: ...
+
+class ListPathsRequest(_message.Message):
+    __slots__ = ("check",)
+    CHECK_FIELD_NUMBER: _ClassVar[int]
+    check: CheckToolRequest
+    def __init__(self, check: _Optional[_Union[CheckToolRequest, _Mapping]] = ...) -> None: ...
+
+class ListPathsResponse(_message.Message):
+    __slots__ = ("paths",)
+    PATHS_FIELD_NUMBER: _ClassVar[int]
+    paths: _containers.RepeatedCompositeFieldContainer[PathUse]
+    def __init__(self, paths: _Optional[_Iterable[_Union[PathUse, _Mapping]]] = ...) -> None: ...
 
 class ToolMetadata(_message.Message):
     __slots__ = ("level", "reason", "required_role", "advisory", "overrides_read", "original_name", "content")
@@ -317,7 +382,7 @@ class Preview(_message.Message):
     def __init__(self, before: _Optional[str] = ..., after: _Optional[str] = ...) -> None: ...
 
 class CheckToolResponse(_message.Message):
-    __slots__ = ("verdict", "reason", "message", "decision_id", "level", "rule", "approval", "grant", "policy_version", "retry_after", "warning", "effects")
+    __slots__ = ("verdict", "reason", "message", "decision_id", "level", "rule", "approval", "grant", "policy_version", "retry_after", "warning", "effects", "standing_approval_ids")
     VERDICT_FIELD_NUMBER: _ClassVar[int]
     REASON_FIELD_NUMBER: _ClassVar[int]
     MESSAGE_FIELD_NUMBER: _ClassVar[int]
@@ -330,6 +395,7 @@ class CheckToolResponse(_message.Message):
     RETRY_AFTER_FIELD_NUMBER: _ClassVar[int]
     WARNING_FIELD_NUMBER: _ClassVar[int]
     EFFECTS_FIELD_NUMBER: _ClassVar[int]
+    STANDING_APPROVAL_IDS_FIELD_NUMBER: _ClassVar[int]
     verdict: Verdict
     reason: Reason
     message: str
@@ -342,10 +408,11 @@ class CheckToolResponse(_message.Message):
     retry_after: _duration_pb2.Duration
     warning: str
     effects: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, verdict: _Optional[_Union[Verdict, str]] = ..., reason: _Optional[_Union[Reason, str]] = ..., message: _Optional[str] = ..., decision_id: _Optional[str] = ..., level: _Optional[_Union[Level, str]] = ..., rule: _Optional[str] = ..., approval: _Optional[_Union[Approval, _Mapping]] = ..., grant: _Optional[str] = ..., policy_version: _Optional[str] = ..., retry_after: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ..., warning: _Optional[str] = ..., effects: _Optional[_Iterable[str]] = ...) -> None: ...
+    standing_approval_ids: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, verdict: _Optional[_Union[Verdict, str]] = ..., reason: _Optional[_Union[Reason, str]] = ..., message: _Optional[str] = ..., decision_id: _Optional[str] = ..., level: _Optional[_Union[Level, str]] = ..., rule: _Optional[str] = ..., approval: _Optional[_Union[Approval, _Mapping]] = ..., grant: _Optional[str] = ..., policy_version: _Optional[str] = ..., retry_after: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ..., warning: _Optional[str] = ..., effects: _Optional[_Iterable[str]] = ..., standing_approval_ids: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class Approval(_message.Message):
-    __slots__ = ("id", "code", "state", "agent", "requester", "conversation", "tool", "level", "reason", "args_json", "args_hash", "preview", "context", "quorum", "votes", "propose_only", "create_time", "expire_time", "resume_prompt", "resume_state", "requester_verified", "repeats_id", "masked_args_json", "abridged", "reason_declared", "resumed", "result", "holds_secret", "effects", "labels")
+    __slots__ = ("id", "code", "state", "agent", "requester", "conversation", "tool", "level", "reason", "args_json", "args_hash", "preview", "context", "quorum", "votes", "propose_only", "create_time", "expire_time", "resume_prompt", "resume_state", "requester_verified", "repeats_id", "masked_args_json", "abridged", "reason_declared", "resumed", "result", "holds_secret", "effects", "labels", "offer", "stands", "waiting_for", "may_answer", "step_in_time", "may_step_in", "reminders", "earlier_rejection", "changed_to_id", "changed_args_json", "changed_from_id")
     class LabelsEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -383,6 +450,17 @@ class Approval(_message.Message):
     HOLDS_SECRET_FIELD_NUMBER: _ClassVar[int]
     EFFECTS_FIELD_NUMBER: _ClassVar[int]
     LABELS_FIELD_NUMBER: _ClassVar[int]
+    OFFER_FIELD_NUMBER: _ClassVar[int]
+    STANDS_FIELD_NUMBER: _ClassVar[int]
+    WAITING_FOR_FIELD_NUMBER: _ClassVar[int]
+    MAY_ANSWER_FIELD_NUMBER: _ClassVar[int]
+    STEP_IN_TIME_FIELD_NUMBER: _ClassVar[int]
+    MAY_STEP_IN_FIELD_NUMBER: _ClassVar[int]
+    REMINDERS_FIELD_NUMBER: _ClassVar[int]
+    EARLIER_REJECTION_FIELD_NUMBER: _ClassVar[int]
+    CHANGED_TO_ID_FIELD_NUMBER: _ClassVar[int]
+    CHANGED_ARGS_JSON_FIELD_NUMBER: _ClassVar[int]
+    CHANGED_FROM_ID_FIELD_NUMBER: _ClassVar[int]
     id: str
     code: str
     state: ApprovalState
@@ -413,7 +491,62 @@ class Approval(_message.Message):
     holds_secret: bool
     effects: _containers.RepeatedScalarFieldContainer[str]
     labels: _containers.ScalarMap[str, str]
-    def __init__(self, id: _Optional[str] = ..., code: _Optional[str] = ..., state: _Optional[_Union[ApprovalState, str]] = ..., agent: _Optional[str] = ..., requester: _Optional[str] = ..., conversation: _Optional[str] = ..., tool: _Optional[str] = ..., level: _Optional[_Union[Level, str]] = ..., reason: _Optional[str] = ..., args_json: _Optional[str] = ..., args_hash: _Optional[str] = ..., preview: _Optional[_Union[Preview, _Mapping]] = ..., context: _Optional[_Union[CallContext, _Mapping]] = ..., quorum: _Optional[_Union[Quorum, _Mapping]] = ..., votes: _Optional[_Iterable[_Union[Vote, _Mapping]]] = ..., propose_only: _Optional[bool] = ..., create_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., expire_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., resume_prompt: _Optional[str] = ..., resume_state: _Optional[bytes] = ..., requester_verified: _Optional[bool] = ..., repeats_id: _Optional[str] = ..., masked_args_json: _Optional[str] = ..., abridged: _Optional[bool] = ..., reason_declared: _Optional[bool] = ..., resumed: _Optional[bool] = ..., result: _Optional[_Union[CallResult, _Mapping]] = ..., holds_secret: _Optional[bool] = ..., effects: _Optional[_Iterable[str]] = ..., labels: _Optional[_Mapping[str, str]] = ...) -> None: ...
+    offer: StandingOffer
+    stands: bool
+    waiting_for: _containers.RepeatedScalarFieldContainer[str]
+    may_answer: _containers.RepeatedScalarFieldContainer[str]
+    step_in_time: _timestamp_pb2.Timestamp
+    may_step_in: bool
+    reminders: int
+    earlier_rejection: Vote
+    changed_to_id: str
+    changed_args_json: str
+    changed_from_id: str
+    def __init__(self, id: _Optional[str] = ..., code: _Optional[str] = ..., state: _Optional[_Union[ApprovalState, str]] = ..., agent: _Optional[str] = ..., requester: _Optional[str] = ..., conversation: _Optional[str] = ..., tool: _Optional[str] = ..., level: _Optional[_Union[Level, str]] = ..., reason: _Optional[str] = ..., args_json: _Optional[str] = ..., args_hash: _Optional[str] = ..., preview: _Optional[_Union[Preview, _Mapping]] = ..., context: _Optional[_Union[CallContext, _Mapping]] = ..., quorum: _Optional[_Union[Quorum, _Mapping]] = ..., votes: _Optional[_Iterable[_Union[Vote, _Mapping]]] = ..., propose_only: _Optional[bool] = ..., create_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., expire_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., resume_prompt: _Optional[str] = ..., resume_state: _Optional[bytes] = ..., requester_verified: _Optional[bool] = ..., repeats_id: _Optional[str] = ..., masked_args_json: _Optional[str] = ..., abridged: _Optional[bool] = ..., reason_declared: _Optional[bool] = ..., resumed: _Optional[bool] = ..., result: _Optional[_Union[CallResult, _Mapping]] = ..., holds_secret: _Optional[bool] = ..., effects: _Optional[_Iterable[str]] = ..., labels: _Optional[_Mapping[str, str]] = ..., offer: _Optional[_Union[StandingOffer, _Mapping]] = ..., stands: _Optional[bool] = ..., waiting_for: _Optional[_Iterable[str]] = ..., may_answer: _Optional[_Iterable[str]] = ..., step_in_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., may_step_in: _Optional[bool] = ..., reminders: _Optional[int] = ..., earlier_rejection: _Optional[_Union[Vote, _Mapping]] = ..., changed_to_id: _Optional[str] = ..., changed_args_json: _Optional[str] = ..., changed_from_id: _Optional[str] = ...) -> None: ...
+
+class StandingOffer(_message.Message):
+    __slots__ = ("rule", "tools", "scope", "max_duration", "max_calls")
+    RULE_FIELD_NUMBER: _ClassVar[int]
+    TOOLS_FIELD_NUMBER: _ClassVar[int]
+    SCOPE_FIELD_NUMBER: _ClassVar[int]
+    MAX_DURATION_FIELD_NUMBER: _ClassVar[int]
+    MAX_CALLS_FIELD_NUMBER: _ClassVar[int]
+    rule: str
+    tools: _containers.RepeatedScalarFieldContainer[str]
+    scope: _containers.RepeatedScalarFieldContainer[str]
+    max_duration: _duration_pb2.Duration
+    max_calls: int
+    def __init__(self, rule: _Optional[str] = ..., tools: _Optional[_Iterable[str]] = ..., scope: _Optional[_Iterable[str]] = ..., max_duration: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ..., max_calls: _Optional[int] = ...) -> None: ...
+
+class StandingApproval(_message.Message):
+    __slots__ = ("approval_id", "code", "agent", "requester", "conversation", "approver", "rule", "tools", "scope", "calls", "uses", "create_time", "expire_time")
+    APPROVAL_ID_FIELD_NUMBER: _ClassVar[int]
+    CODE_FIELD_NUMBER: _ClassVar[int]
+    AGENT_FIELD_NUMBER: _ClassVar[int]
+    REQUESTER_FIELD_NUMBER: _ClassVar[int]
+    CONVERSATION_FIELD_NUMBER: _ClassVar[int]
+    APPROVER_FIELD_NUMBER: _ClassVar[int]
+    RULE_FIELD_NUMBER: _ClassVar[int]
+    TOOLS_FIELD_NUMBER: _ClassVar[int]
+    SCOPE_FIELD_NUMBER: _ClassVar[int]
+    CALLS_FIELD_NUMBER: _ClassVar[int]
+    USES_FIELD_NUMBER: _ClassVar[int]
+    CREATE_TIME_FIELD_NUMBER: _ClassVar[int]
+    EXPIRE_TIME_FIELD_NUMBER: _ClassVar[int]
+    approval_id: str
+    code: str
+    agent: str
+    requester: str
+    conversation: str
+    approver: str
+    rule: str
+    tools: _containers.RepeatedScalarFieldContainer[str]
+    scope: _containers.RepeatedScalarFieldContainer[str]
+    calls: int
+    uses: int
+    create_time: _timestamp_pb2.Timestamp
+    expire_time: _timestamp_pb2.Timestamp
+    def __init__(self, approval_id: _Optional[str] = ..., code: _Optional[str] = ..., agent: _Optional[str] = ..., requester: _Optional[str] = ..., conversation: _Optional[str] = ..., approver: _Optional[str] = ..., rule: _Optional[str] = ..., tools: _Optional[_Iterable[str]] = ..., scope: _Optional[_Iterable[str]] = ..., calls: _Optional[int] = ..., uses: _Optional[int] = ..., create_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., expire_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ...) -> None: ...
 
 class CallResult(_message.Message):
     __slots__ = ("succeeded", "summary")
@@ -424,14 +557,43 @@ class CallResult(_message.Message):
     def __init__(self, succeeded: _Optional[bool] = ..., summary: _Optional[str] = ...) -> None: ...
 
 class Quorum(_message.Message):
-    __slots__ = ("requester", "others", "role")
+    __slots__ = ("requester", "others", "role", "parts", "instead")
     REQUESTER_FIELD_NUMBER: _ClassVar[int]
     OTHERS_FIELD_NUMBER: _ClassVar[int]
     ROLE_FIELD_NUMBER: _ClassVar[int]
+    PARTS_FIELD_NUMBER: _ClassVar[int]
+    INSTEAD_FIELD_NUMBER: _ClassVar[int]
     requester: bool
     others: int
     role: Role
-    def __init__(self, requester: _Optional[bool] = ..., others: _Optional[int] = ..., role: _Optional[_Union[Role, str]] = ...) -> None: ...
+    parts: _containers.RepeatedCompositeFieldContainer[QuorumPart]
+    instead: StandIns
+    def __init__(self, requester: _Optional[bool] = ..., others: _Optional[int] = ..., role: _Optional[_Union[Role, str]] = ..., parts: _Optional[_Iterable[_Union[QuorumPart, _Mapping]]] = ..., instead: _Optional[_Union[StandIns, _Mapping]] = ...) -> None: ...
+
+class QuorumPart(_message.Message):
+    __slots__ = ("others", "role")
+    OTHERS_FIELD_NUMBER: _ClassVar[int]
+    ROLE_FIELD_NUMBER: _ClassVar[int]
+    FROM_FIELD_NUMBER: _ClassVar[int]
+    others: int
+    role: Role
+    def __init__(self, others: _Optional[int] = ..., role: _Optional[_Union[Role, str]] = ..., **kwargs) -> None: ...
+
+class StandIns(_message.Message):
+    __slots__ = ("lists", "role", "after")
+    LISTS_FIELD_NUMBER: _ClassVar[int]
+    ROLE_FIELD_NUMBER: _ClassVar[int]
+    AFTER_FIELD_NUMBER: _ClassVar[int]
+    lists: _containers.RepeatedCompositeFieldContainer[People]
+    role: Role
+    after: _duration_pb2.Duration
+    def __init__(self, lists: _Optional[_Iterable[_Union[People, _Mapping]]] = ..., role: _Optional[_Union[Role, str]] = ..., after: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ...) -> None: ...
+
+class People(_message.Message):
+    __slots__ = ("names",)
+    NAMES_FIELD_NUMBER: _ClassVar[int]
+    names: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, names: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class Vote(_message.Message):
     __slots__ = ("subject", "choice", "message", "time")
@@ -446,18 +608,20 @@ class Vote(_message.Message):
     def __init__(self, subject: _Optional[str] = ..., choice: _Optional[_Union[Choice, str]] = ..., message: _Optional[str] = ..., time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ...) -> None: ...
 
 class RecordApprovalRequest(_message.Message):
-    __slots__ = ("subject", "decisions", "reply", "reject_all", "groups")
+    __slots__ = ("subject", "decisions", "reply", "reject_all", "change", "groups")
     SUBJECT_FIELD_NUMBER: _ClassVar[int]
     DECISIONS_FIELD_NUMBER: _ClassVar[int]
     REPLY_FIELD_NUMBER: _ClassVar[int]
     REJECT_ALL_FIELD_NUMBER: _ClassVar[int]
+    CHANGE_FIELD_NUMBER: _ClassVar[int]
     GROUPS_FIELD_NUMBER: _ClassVar[int]
     subject: str
     decisions: Decisions
     reply: Reply
     reject_all: RejectAll
+    change: Change
     groups: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, subject: _Optional[str] = ..., decisions: _Optional[_Union[Decisions, _Mapping]] = ..., reply: _Optional[_Union[Reply, _Mapping]] = ..., reject_all: _Optional[_Union[RejectAll, _Mapping]] = ..., groups: _Optional[_Iterable[str]] = ...) -> None: ...
+    def __init__(self, subject: _Optional[str] = ..., decisions: _Optional[_Union[Decisions, _Mapping]] = ..., reply: _Optional[_Union[Reply, _Mapping]] = ..., reject_all: _Optional[_Union[RejectAll, _Mapping]] = ..., change: _Optional[_Union[Change, _Mapping]] = ..., groups: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class Decisions(_message.Message):
     __slots__ = ("items",)
@@ -466,14 +630,28 @@ class Decisions(_message.Message):
     def __init__(self, items: _Optional[_Iterable[_Union[Decision, _Mapping]]] = ...) -> None: ...
 
 class Decision(_message.Message):
-    __slots__ = ("approval_id", "choice", "message")
+    __slots__ = ("approval_id", "choice", "message", "stand_for", "stand_calls")
     APPROVAL_ID_FIELD_NUMBER: _ClassVar[int]
     CHOICE_FIELD_NUMBER: _ClassVar[int]
     MESSAGE_FIELD_NUMBER: _ClassVar[int]
+    STAND_FOR_FIELD_NUMBER: _ClassVar[int]
+    STAND_CALLS_FIELD_NUMBER: _ClassVar[int]
     approval_id: str
     choice: Choice
     message: str
-    def __init__(self, approval_id: _Optional[str] = ..., choice: _Optional[_Union[Choice, str]] = ..., message: _Optional[str] = ...) -> None: ...
+    stand_for: _duration_pb2.Duration
+    stand_calls: int
+    def __init__(self, approval_id: _Optional[str] = ..., choice: _Optional[_Union[Choice, str]] = ..., message: _Optional[str] = ..., stand_for: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ..., stand_calls: _Optional[int] = ...) -> None: ...
+
+class Change(_message.Message):
+    __slots__ = ("approval_id", "patch_json", "message")
+    APPROVAL_ID_FIELD_NUMBER: _ClassVar[int]
+    PATCH_JSON_FIELD_NUMBER: _ClassVar[int]
+    MESSAGE_FIELD_NUMBER: _ClassVar[int]
+    approval_id: str
+    patch_json: str
+    message: str
+    def __init__(self, approval_id: _Optional[str] = ..., patch_json: _Optional[str] = ..., message: _Optional[str] = ...) -> None: ...
 
 class Reply(_message.Message):
     __slots__ = ("conversation", "text", "send_time", "shown")
@@ -629,6 +807,42 @@ class FinishClaimResponse(_message.Message):
     __slots__ = ()
     def __init__(self) -> None: ...
 
+class ListStandingApprovalsRequest(_message.Message):
+    __slots__ = ("filter", "page_size", "page_token")
+    FILTER_FIELD_NUMBER: _ClassVar[int]
+    PAGE_SIZE_FIELD_NUMBER: _ClassVar[int]
+    PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
+    filter: ApprovalFilter
+    page_size: int
+    page_token: str
+    def __init__(self, filter: _Optional[_Union[ApprovalFilter, _Mapping]] = ..., page_size: _Optional[int] = ..., page_token: _Optional[str] = ...) -> None: ...
+
+class ListStandingApprovalsResponse(_message.Message):
+    __slots__ = ("standing_approvals", "next_page_token")
+    STANDING_APPROVALS_FIELD_NUMBER: _ClassVar[int]
+    NEXT_PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
+    standing_approvals: _containers.RepeatedCompositeFieldContainer[StandingApproval]
+    next_page_token: str
+    def __init__(self, standing_approvals: _Optional[_Iterable[_Union[StandingApproval, _Mapping]]] = ..., next_page_token: _Optional[str] = ...) -> None: ...
+
+class RevokeStandingApprovalsRequest(_message.Message):
+    __slots__ = ("subject", "groups", "approval_ids", "all")
+    SUBJECT_FIELD_NUMBER: _ClassVar[int]
+    GROUPS_FIELD_NUMBER: _ClassVar[int]
+    APPROVAL_IDS_FIELD_NUMBER: _ClassVar[int]
+    ALL_FIELD_NUMBER: _ClassVar[int]
+    subject: str
+    groups: _containers.RepeatedScalarFieldContainer[str]
+    approval_ids: _containers.RepeatedScalarFieldContainer[str]
+    all: ApprovalFilter
+    def __init__(self, subject: _Optional[str] = ..., groups: _Optional[_Iterable[str]] = ..., approval_ids: _Optional[_Iterable[str]] = ..., all: _Optional[_Union[ApprovalFilter, _Mapping]] = ...) -> None: ...
+
+class RevokeStandingApprovalsResponse(_message.Message):
+    __slots__ = ("approval_ids",)
+    APPROVAL_IDS_FIELD_NUMBER: _ClassVar[int]
+    approval_ids: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, approval_ids: _Optional[_Iterable[str]] = ...) -> None: ...
+
 class RedeemGrantRequest(_message.Message):
     __slots__ = ("grant", "tool", "args_json")
     GRANT_FIELD_NUMBER: _ClassVar[int]
@@ -670,7 +884,7 @@ class ReportResultResponse(_message.Message):
     def __init__(self) -> None: ...
 
 class AuditEvent(_message.Message):
-    __slots__ = ("chain", "sequence", "time", "kind", "agent", "requester", "actor", "conversation", "tool", "level", "args_json", "args_hash", "verdict", "reason", "rule", "message", "decision_id", "approval_id", "policy_version", "context", "previous_hash", "hash", "preview", "requester_verified", "args_truncated", "succeeded", "freeze", "credential", "signature", "quorum", "inputs", "effects", "labels")
+    __slots__ = ("chain", "sequence", "time", "kind", "agent", "requester", "actor", "conversation", "tool", "level", "args_json", "args_hash", "verdict", "reason", "rule", "message", "decision_id", "approval_id", "policy_version", "context", "previous_hash", "hash", "preview", "requester_verified", "args_truncated", "succeeded", "freeze", "credential", "signature", "quorum", "inputs", "effects", "labels", "standing_approval_ids", "standing_approval", "may_stand", "remember_rule")
     class LabelsEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -711,6 +925,10 @@ class AuditEvent(_message.Message):
     INPUTS_FIELD_NUMBER: _ClassVar[int]
     EFFECTS_FIELD_NUMBER: _ClassVar[int]
     LABELS_FIELD_NUMBER: _ClassVar[int]
+    STANDING_APPROVAL_IDS_FIELD_NUMBER: _ClassVar[int]
+    STANDING_APPROVAL_FIELD_NUMBER: _ClassVar[int]
+    MAY_STAND_FIELD_NUMBER: _ClassVar[int]
+    REMEMBER_RULE_FIELD_NUMBER: _ClassVar[int]
     chain: str
     sequence: int
     time: _timestamp_pb2.Timestamp
@@ -744,10 +962,14 @@ class AuditEvent(_message.Message):
     inputs: CheckInputs
     effects: _containers.RepeatedScalarFieldContainer[str]
     labels: _containers.ScalarMap[str, str]
-    def __init__(self, chain: _Optional[str] = ..., sequence: _Optional[int] = ..., time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., kind: _Optional[_Union[EventKind, str]] = ..., agent: _Optional[str] = ..., requester: _Optional[str] = ..., actor: _Optional[str] = ..., conversation: _Optional[str] = ..., tool: _Optional[str] = ..., level: _Optional[_Union[Level, str]] = ..., args_json: _Optional[str] = ..., args_hash: _Optional[str] = ..., verdict: _Optional[_Union[Verdict, str]] = ..., reason: _Optional[_Union[Reason, str]] = ..., rule: _Optional[str] = ..., message: _Optional[str] = ..., decision_id: _Optional[str] = ..., approval_id: _Optional[str] = ..., policy_version: _Optional[str] = ..., context: _Optional[_Union[CallContext, _Mapping]] = ..., previous_hash: _Optional[str] = ..., hash: _Optional[str] = ..., preview: _Optional[_Union[Preview, _Mapping]] = ..., requester_verified: _Optional[bool] = ..., args_truncated: _Optional[bool] = ..., succeeded: _Optional[bool] = ..., freeze: _Optional[_Union[Freeze, _Mapping]] = ..., credential: _Optional[str] = ..., signature: _Optional[str] = ..., quorum: _Optional[_Union[Quorum, _Mapping]] = ..., inputs: _Optional[_Union[CheckInputs, _Mapping]] = ..., effects: _Optional[_Iterable[str]] = ..., labels: _Optional[_Mapping[str, str]] = ...) -> None: ...
+    standing_approval_ids: _containers.RepeatedScalarFieldContainer[str]
+    standing_approval: StandingApproval
+    may_stand: bool
+    remember_rule: str
+    def __init__(self, chain: _Optional[str] = ..., sequence: _Optional[int] = ..., time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., kind: _Optional[_Union[EventKind, str]] = ..., agent: _Optional[str] = ..., requester: _Optional[str] = ..., actor: _Optional[str] = ..., conversation: _Optional[str] = ..., tool: _Optional[str] = ..., level: _Optional[_Union[Level, str]] = ..., args_json: _Optional[str] = ..., args_hash: _Optional[str] = ..., verdict: _Optional[_Union[Verdict, str]] = ..., reason: _Optional[_Union[Reason, str]] = ..., rule: _Optional[str] = ..., message: _Optional[str] = ..., decision_id: _Optional[str] = ..., approval_id: _Optional[str] = ..., policy_version: _Optional[str] = ..., context: _Optional[_Union[CallContext, _Mapping]] = ..., previous_hash: _Optional[str] = ..., hash: _Optional[str] = ..., preview: _Optional[_Union[Preview, _Mapping]] = ..., requester_verified: _Optional[bool] = ..., args_truncated: _Optional[bool] = ..., succeeded: _Optional[bool] = ..., freeze: _Optional[_Union[Freeze, _Mapping]] = ..., credential: _Optional[str] = ..., signature: _Optional[str] = ..., quorum: _Optional[_Union[Quorum, _Mapping]] = ..., inputs: _Optional[_Union[CheckInputs, _Mapping]] = ..., effects: _Optional[_Iterable[str]] = ..., labels: _Optional[_Mapping[str, str]] = ..., standing_approval_ids: _Optional[_Iterable[str]] = ..., standing_approval: _Optional[_Union[StandingApproval, _Mapping]] = ..., may_stand: _Optional[bool] = ..., remember_rule: _Optional[str] = ...) -> None: ...
 
 class CheckInputs(_message.Message):
-    __slots__ = ("requester_groups", "declared_level", "declared_role", "declared_advisory", "autonomy_cap", "named_approval", "mode", "declared_content")
+    __slots__ = ("requester_groups", "declared_level", "declared_role", "declared_advisory", "autonomy_cap", "named_approval", "mode", "declared_content", "resolved")
     REQUESTER_GROUPS_FIELD_NUMBER: _ClassVar[int]
     DECLARED_LEVEL_FIELD_NUMBER: _ClassVar[int]
     DECLARED_ROLE_FIELD_NUMBER: _ClassVar[int]
@@ -756,6 +978,7 @@ class CheckInputs(_message.Message):
     NAMED_APPROVAL_FIELD_NUMBER: _ClassVar[int]
     MODE_FIELD_NUMBER: _ClassVar[int]
     DECLARED_CONTENT_FIELD_NUMBER: _ClassVar[int]
+    RESOLVED_FIELD_NUMBER: _ClassVar[int]
     requester_groups: _containers.RepeatedScalarFieldContainer[str]
     declared_level: Level
     declared_role: Role
@@ -764,7 +987,8 @@ class CheckInputs(_message.Message):
     named_approval: bool
     mode: Mode
     declared_content: ContentArguments
-    def __init__(self, requester_groups: _Optional[_Iterable[str]] = ..., declared_level: _Optional[_Union[Level, str]] = ..., declared_role: _Optional[_Union[Role, str]] = ..., declared_advisory: _Optional[bool] = ..., autonomy_cap: _Optional[_Union[Autonomy, str]] = ..., named_approval: _Optional[bool] = ..., mode: _Optional[_Union[Mode, str]] = ..., declared_content: _Optional[_Union[ContentArguments, _Mapping]] = ...) -> None: ...
+    resolved: ResolvedPaths
+    def __init__(self, requester_groups: _Optional[_Iterable[str]] = ..., declared_level: _Optional[_Union[Level, str]] = ..., declared_role: _Optional[_Union[Role, str]] = ..., declared_advisory: _Optional[bool] = ..., autonomy_cap: _Optional[_Union[Autonomy, str]] = ..., named_approval: _Optional[bool] = ..., mode: _Optional[_Union[Mode, str]] = ..., declared_content: _Optional[_Union[ContentArguments, _Mapping]] = ..., resolved: _Optional[_Union[ResolvedPaths, _Mapping]] = ...) -> None: ...
 
 class StreamAuditRequest(_message.Message):
     __slots__ = ("after_cursor", "follow", "since", "kinds", "tool", "requester", "conversation", "approval_id", "agent", "last", "decision_id")

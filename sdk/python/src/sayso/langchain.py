@@ -139,14 +139,17 @@ class _Checked:
             if guarded_as(getattr(self._tool, "func", None)):
                 return self._tool.invoke(tool_call, config)
             call = self._call(tool_call, checkpoints)
-            if earlier := checkpoints.paused_for(call.call_id):
+            earlier = checkpoints.paused_for(call.call_id)
+            can_pause = bool(earlier)
+            if earlier:
                 _discard_resume_values()
             elif _may_write(call) and gate.would_hold(call):
                 checkpoints.require_saved()
+                can_pause = True
             try:
                 permit = gate.resume(call, earlier)
             except ApprovalRequired as held:
-                if not (earlier or _may_write(call)):
+                if not can_pause:  # It is a read, or a standing approval has just run out.
                     try:
                         checkpoints.require_saved()
                     except Exception:
@@ -164,14 +167,17 @@ class _Checked:
             if guarded_as(getattr(self._tool, "coroutine", None) or getattr(self._tool, "func", None)):
                 return await self._tool.ainvoke(tool_call, config)
             call = self._call(tool_call, checkpoints)
-            if earlier := await checkpoints.apaused_for(call.call_id):
+            earlier = await checkpoints.apaused_for(call.call_id)
+            can_pause = bool(earlier)
+            if earlier:
                 _discard_resume_values()
             elif _may_write(call) and await gate.awould_hold(call):
                 await checkpoints.arequire_saved()
+                can_pause = True
             try:
                 permit = await gate.aresume(call, earlier)
             except ApprovalRequired as held:
-                if not (earlier or _may_write(call)):
+                if not can_pause:  # It is a read, or a standing approval has just run out.
                     try:
                         await checkpoints.arequire_saved()
                     except Exception:
@@ -223,8 +229,9 @@ def _discard_resume_values() -> None:
 
 
 def _abandoned(approvals: list[Approval], checkpoints: Checkpoints) -> list[Approval]:
-    # An approved call stays, since the new input may be the prompt to repeat it.
-    return [a for a in approvals if a.state == "pending" and checkpoints.left_behind(a.session_id)]
+    # An approved or changed call stays, since the new input may be the prompt to make it.
+    pending = (approval for approval in approvals if approval.state == "pending" and not approval.changed_from_id)
+    return [approval for approval in pending if checkpoints.left_behind(approval.session_id)]
 
 
 @contextmanager

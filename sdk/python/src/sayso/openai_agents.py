@@ -40,7 +40,7 @@ from sayso._adapter import (
     require_accepted,
     running,
 )
-from sayso._openai_tools import Check, check_of, check_type, checks_itself, found_in
+from sayso._openai_tools import Check, check_of, check_type, checks_itself, found_in, must_pause
 
 __all__ = ["apply_answers", "guard"]
 
@@ -52,6 +52,7 @@ require(Handoff, "_agent_ref")
 
 _AnyAgent = TypeVar("_AnyAgent", bound=Agent[Any])
 _EVERY_STATE: list[Any] = pb.ApprovalState.values()[1:]
+_LAPSED = ("used", "expired", "cancelled")
 
 
 def guard(agent: _AnyAgent, client: Client | AsyncClient | None = None, *, unchecked: Iterable[str] = ()) -> _AnyAgent:
@@ -77,7 +78,11 @@ async def _apply_answer(checked: "_Checked | Check", state: RunState[Any, Any], 
         with inside_agent(checked.agent_name):
             calls = checked.calls(state._context, item)
         for call in calls:
-            approval_id = _latest(call, await checked.gate.aapprovals(call.identity.conversation, _EVERY_STATE))
+            approvals = await checked.gate.aapprovals(call.identity.conversation, _EVERY_STATE)
+            if checked.own_approval:
+                # A standing approval may cover this call, and then an earlier call's approval says nothing about it.
+                approvals = [a for a in approvals if a.state not in _LAPSED or a.call_id == call.call_id]
+            approval_id = _latest(call, approvals)
             asked |= bool(approval_id)
             pending |= await _is_pending(checked.gate, call, approval_id)
     except (ArgumentError, Denied) as error:
@@ -206,8 +211,9 @@ class _Checked:
         if not guarded_as(self.tool):
             # This hook cannot deny. The check that follows it meets the same error, and tells the model.
             with suppress(Exception), inside_agent(self.agent_name):
-                if await self.gate.aprepare(self._call(context, json.dumps(arguments), call_id)):
-                    return True
+                call = self._call(context, json.dumps(arguments), call_id)
+                if (pauses := await must_pause(self.gate, call)) is not None:
+                    return pauses
         own = self.own_approval
         needed = own(context, arguments, call_id) if callable(own) else own
         return bool(await needed if inspect.isawaitable(needed) else needed)
@@ -267,8 +273,12 @@ def _one_reading(arguments: str) -> str:
 def _latest(call: Call, approvals: list[Approval]) -> str:
     """A run's state has no room for an approval's id. A closed one may have lost its arguments, but not its call's."""
     arguments = json.loads(call.args_json)
-    of_tool = (approval for approval in reversed(approvals) if approval.tool == call.tool)
-    return next((a.id for a in of_tool if a.arguments == arguments or (a.abridged and a.call_id == call.call_id)), "")
+    for approval in reversed(approvals):
+        # A changed call's approval has the call id of the call that it replaced.
+        is_its_own = approval.abridged and approval.call_id == call.call_id and not approval.changed_from_id
+        if approval.tool == call.tool and (approval.arguments == arguments or is_its_own):
+            return approval.id
+    return ""
 
 
 def _declaration(tool: FunctionTool) -> Declaration | None:

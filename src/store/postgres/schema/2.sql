@@ -1,4 +1,5 @@
--- Gives each payload to its own agent's sidecars alone, lets a freeze go first, and keeps a clock's jump from deleting.
+-- Gives each payload to its own agent's sidecars alone, lets a freeze go first, keeps a clock's jump from deleting, and
+-- knows of standing approvals.
 
 update sayso.head set version = 2;
 
@@ -175,3 +176,17 @@ begin
     end if;
     return done <> was or forgotten + expired + thinned_out > 0;
 end $$;
+
+-- Run this on a restored backup before any sidecar can reach it. What was open or stood then may have been spent or
+-- revoked since, so all of that goes. The history gets a new name, so that replicas reload and old cursors are refused.
+create or replace function sayso.after_restore() returns void language sql as $$
+    update sayso.head set fleet = default, sequence = default, hash = default, lasting = default;
+    update sayso.marks set compacted = default, pruned = default;
+    with gone as (delete from sayso.changes returning *)
+    insert into sayso.changes
+    select 0, row_number() over (order by key), key, is_payload, body, time, forget_time from (
+        select distinct on (key) * from gone
+        where split_part(key, '/', 1) not in ('approval', 'grant', 'pass', 'standing')
+        order by key, sequence desc, ordinal desc
+    ) live;
+$$;

@@ -1,1 +1,1 @@
-"""A seeded run of three sidecars under faults, and a checker of what they answered."""
+"""A seeded run of sidecars under faults, and a checker of what they answered."""

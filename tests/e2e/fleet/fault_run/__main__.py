@@ -1,4 +1,4 @@
-"""Runs three sidecars under seeded faults, checks what they answered, and prints a summary."""
+"""Runs sidecars under seeded faults, checks what they answered, and prints a summary."""
 
 import argparse
 import json
@@ -16,11 +16,14 @@ def main():
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--operations", type=int, default=100_000, help="the least number to answer")
     parser.add_argument("--faults", type=int, default=200)
+    parser.add_argument(
+        "--lone", action="store_true", help="one sidecar with no database, in place of a fleet of three"
+    )
     args = parser.parse_args()
 
     folder = Path(tempfile.mkdtemp(prefix="sayso-fault-run-"))
     print(f"State and logs are in {folder}, which stays if the run fails.", file=sys.stderr)
-    history, report, summary = fault_run(folder, args.seed, args.operations, args.faults)
+    history, report, summary = fault_run(folder, args.seed, args.operations, args.faults, args.lone)
     found = violations(history) + ([] if report["ok"] else [f"audit verify: {report['problem']}"])
     print(json.dumps(summary | {"audit_verified": report["ok"], "violations": len(found)}, indent=2))
     if found:

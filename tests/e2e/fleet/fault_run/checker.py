@@ -1,5 +1,6 @@
 """Judges a history. It talks to no sidecar, and knows nothing of the faults."""
 
+import json
 from collections import Counter, defaultdict
 
 
@@ -42,7 +43,7 @@ def allowed_without_approval(history):
             calls[event.approval_id] = event.call
         elif event.kind == "APPROVAL_GIVEN":
             voters[event.approval_id].add(event.actor)
-        elif event.kind == "APPROVAL_REJECTED":
+        elif event.kind in ("APPROVAL_REJECTED", "APPROVAL_CHANGED"):
             calls.pop(event.approval_id, None)
         elif event.kind == "APPROVAL_USED":
             approved.setdefault(event.approval_id, (calls.get(event.approval_id), set(voters[event.approval_id])))
@@ -57,7 +58,8 @@ def allowed_without_approval(history):
 
 
 def decision_lost(history):
-    rejected = {answer.approval_id for answer in answers(history, "reject", "RECORDED")}
+    closings = answers(history, "reject", "RECORDED") + answers(history, "change", "RECORDED")
+    rejected = {answer.approval_id for answer in closings}
     spent = {answer.approval_id for answer in spendings(history)}
     votes = defaultdict(dict)
     for answer in sorted(answers(history, "approve", "RECORDED"), key=lambda answer: answer.ended):
@@ -66,19 +68,93 @@ def decision_lost(history):
     yield from (f"{approval_id} was both rejected and spent" for approval_id in rejected & spent)
     for answer in answers(history, "check", "APPROVAL_REQUIRED"):
         earlier = {person for person, ended in votes.get(answer.approval_id, {}).items() if ended < answer.began}
-        if history.quorums[answer.call[0]] <= earlier:
+        if earlier and history.quorums[answer.call[0]] <= earlier:
             yield f"{answer} asked again for what had been approved"
     raised = {answer.approval_id for answer in answers(history, "check", "APPROVAL_REQUIRED")}
     for replica in history.replicas:
         for approval_id in raised | rejected | spent | set(votes):
-            standing = replica.get(approval_id)
+            ending = replica.get(approval_id)
             state = "REJECTED" if approval_id in rejected else "USED" if approval_id in spent else None
-            if (
-                not standing
-                or state not in (None, standing.state)
-                or set(votes.get(approval_id, ())) - standing.approvers
-            ):
-                yield f"{approval_id} ended as {standing}"
+            if not ending or state not in (None, ending.state) or set(votes.get(approval_id, ())) - ending.approvers:
+                yield f"{approval_id} ended as {ending}"
+
+
+def uses(history):
+    """Only standing approvals can allow an `edit`, since no agent asks about the same one twice."""
+    return [answer for answer in answers(history, "check", "ALLOW") if answer.call[0] == "edit"]
+
+
+def used_too_often(history):
+    """A use whose answer was lost still counts, so the audit's are added to those that were answered."""
+    decisions = defaultdict(set)
+    for use in uses(history) + [event for event in events(history, "CHECKED") if event.verdict == "ALLOW"]:
+        for approval_id in use.standing_ids:
+            decisions[approval_id].add(use.decision_id)
+    for approval_id, terms in history.terms.items():
+        if len(decisions[approval_id]) > terms.calls:
+            yield f"{approval_id} was used {len(decisions[approval_id])} times under {terms}"
+
+
+def used_outside_its_terms(history):
+    for use in uses(history):
+        named = [history.terms.get(approval_id) for approval_id in use.standing_ids]
+        own = [
+            terms
+            for terms in named
+            if terms and (terms.requester, terms.conversation) == (use.person, use.conversation)
+        ]
+        args = json.loads(use.call[1])
+        if own != named or not {args["from"], args["to"]} <= {file for terms in own for file in terms.files}:
+            yield f"{use} ran under {named}"
+
+
+def used_after_its_end(history):
+    """A stop reaches all that were known to stand when it began. An end voids their grants too."""
+    ends = defaultdict(list)
+    for revocation in answers(history, "revoke", "OK"):
+        ends[revocation.approval_id].append(revocation)
+    stops = defaultdict(list)
+    for stop in answers(history, "stop", "RECORDED") + answers(history, "stop", "REFUSED"):
+        stops[stop.person, stop.conversation].append(stop)
+    for stood in answers(history, "stand", "RECORDED"):
+        ends[stood.approval_id] += [
+            stop for stop in stops[stood.person, stood.conversation] if stood.ended < stop.began
+        ]
+
+    behind = {use.decision_id: use.standing_ids for use in uses(history)}
+    for answer in uses(history) + answers(history, "redeem", "ALLOW"):
+        for approval_id in behind.get(answer.decision_id, ()):
+            if end := next((end for end in ends[approval_id] if end.ended < answer.began), None):
+                yield f"{answer} came after {end}"
+
+
+def used_in_a_freeze(history):
+    used = uses(history)
+    for freeze in answers(history, "freeze", "OK"):
+        for use in used:
+            if use.person == freeze.person and freeze.ended < use.began and use.ended < freeze.held_until:
+                yield f"{use} came during {freeze}"
+
+
+def use_not_attributed(history):
+    named = {(event.decision_id, event.approval_id, event.standing_ids) for event in events(history, "CHECKED")}
+    created = {event.approval_id for event in events(history, "STANDING_APPROVAL_CREATED")}
+    for use in uses(history):
+        ids = use.standing_ids
+        if not ids or (use.decision_id, ids[0], ids) not in named or not created.issuperset(ids):
+            yield f"{use} cannot be traced to its approvals"
+
+
+def change_ignored(history):
+    """Nobody approves either call again, so the old one must never run, and the new one at most once."""
+    runs = defaultdict(set)
+    for run in spendings(history) + [event for event in events(history, "CHECKED") if event.verdict == "ALLOW"]:
+        runs[run.call].add(run.decision_id)
+    for change in answers(history, "change", "RECORDED"):
+        if runs[change.call]:
+            yield f"{change.call} ran, though it was changed"
+        if len(runs[change.changed_call]) > 1:
+            yield f"{change.changed_call} ran {len(runs[change.changed_call])} times"
 
 
 def expected_event(answer):
@@ -91,8 +167,18 @@ def expected_event(answer):
             return (kind, answer.decision_id, answer.result, answer.reason), True
         case "report", _:
             return ("RESULT_REPORTED", answer.decision_id), True
+        case "stop", "REFUSED":
+            return ("DECISION_REFUSED", "", answer.person), True
         case _, "REFUSED":
             return ("DECISION_REFUSED", answer.approval_id, answer.person), True
+        case "stand", _:
+            return ("STANDING_APPROVAL_CREATED", answer.approval_id, answer.person), True
+        case "revoke" | "stop", _:
+            return ("STANDING_APPROVAL_ENDED", answer.approval_id), False
+        case "change", _:
+            return ("APPROVAL_CHANGED", answer.approval_id, answer.person), True
+        case "freeze", _:
+            return ("FREEZE_CREATED", ""), True
         case "approve", _:
             return ("APPROVAL_GIVEN", answer.approval_id, answer.person), False
         case _:
@@ -131,6 +217,12 @@ RULES = [
     grant_spent_twice,
     allowed_without_approval,
     decision_lost,
+    used_too_often,
+    used_outside_its_terms,
+    used_after_its_end,
+    used_in_a_freeze,
+    use_not_attributed,
+    change_ignored,
     answer_not_audited,
     audit_broken,
     replicas_differ,

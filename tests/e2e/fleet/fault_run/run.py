@@ -6,11 +6,21 @@ from collections import Counter
 from typing import NamedTuple
 
 from fleet.fault_run.history import History
-from fleet.fault_run.workload import QUORUMS, Workload, plain_event, standings
-from fleet.fault_run.world import FAULTS, running_world
+from fleet.fault_run.workload import QUORUMS, Workload, endings, plain_event
+from fleet.fault_run.world import FAULTS, LONE_FAULTS, running_world
 from support.pod import verify
 from support.process import eventually
 from support.rpc import pb
+
+NEEDED = {
+    "check ALLOW STANDING_APPROVAL",
+    "check DENY APPROVAL_CHANGED",
+    "check DENY FROZEN",
+    "redeem DENY GRANT_REVOKED",
+    "reject RECORDED UNSPECIFIED",
+    "revoke OK UNSPECIFIED",
+    "stop RECORDED UNSPECIFIED",
+}
 
 
 class Outcome(NamedTuple):
@@ -20,10 +30,10 @@ class Outcome(NamedTuple):
     summary: dict
 
 
-def schedule(rng, count):
+def schedule(rng, kinds, count):
     """Every kind comes once before any comes again."""
-    rounds = range(-(-count // len(FAULTS)))
-    return [fault for _ in rounds for fault in rng.sample(FAULTS, len(FAULTS))][:count]
+    rounds = range(-(-count // len(kinds)))
+    return [fault for _ in rounds for fault in rng.sample(kinds, len(kinds))][:count]
 
 
 def serve_until(workload, count):
@@ -32,7 +42,7 @@ def serve_until(workload, count):
         eventually("the fleet to serve again", lambda served=served: workload.served() > served)
 
 
-def gather(world, answers):
+def gather(world, workload):
     for pod in world.pods:
         pod.ready()
     # Nothing may expire while the replicas are compared.
@@ -42,16 +52,18 @@ def gather(world, answers):
         # A guarded check brings the replica up to date, and opening a stream ships the journal.
         eventually("a last check", lambda pod=pod: pod.check("restart").verdict == pb.VERDICT_ALLOW)
         pod.audit(since={"seconds": int(time.time()) + 3600})
-        eventually("the journal to be shipped", lambda pod=pod: pod.metric("shipping_backlog_events") == 0)
-    replicas = [standings(pod) for pod in world.pods]
-    return History(answers, [plain_event(item.event) for item in world.pods[0].stream()], replicas, QUORUMS)
+        if world.url:
+            eventually("the journal to be shipped", lambda pod=pod: pod.metric("shipping_backlog_events") == 0)
+    replicas = [endings(pod) for pod in world.pods]
+    events = [plain_event(item.event) for item in world.pods[0].stream()]
+    return History(workload.answers, events, replicas, QUORUMS, workload.edits.terms)
 
 
-def fault_run(folder, seed, operations, faults):
+def fault_run(folder, seed, operations, faults, is_lone=False):
     """The seed fixes the faults and each client's choices, but not how their threads interleave."""
     rng, began = random.Random(seed), time.monotonic()
-    plan = schedule(rng, faults)
-    with running_world(folder) as world:
+    plan = schedule(rng, LONE_FAULTS if is_lone else FAULTS, faults)
+    with running_world(folder, is_lone) as world:
         with Workload(world.pods, seed) as workload:
             for done, fault in enumerate([*plan, None], start=1):
                 serve_until(workload, operations * done // (faults + 1))
@@ -60,7 +72,9 @@ def fault_run(folder, seed, operations, faults):
                 eventually("a grant to be spent", lambda spent=spent: workload.redeemed() > spent)
                 if fault:
                     getattr(world, fault)(rng)
-        history = gather(world, workload.answers)
+            # A short run on a slow machine must still put every rule to the test.
+            eventually("every kind of answer", lambda: workload.answer_counts().keys() >= NEEDED)
+        history = gather(world, workload)
         report = verify(world.url, world.pods)
     summary = {
         "seed": seed,
@@ -68,7 +82,7 @@ def fault_run(folder, seed, operations, faults):
         "operations": workload.served(),
         "refused_in_outages": len(workload.refusals),
         "errors": workload.error_counts(),
-        "answers": dict(sorted(Counter(f"{a.operation} {a.result} {a.reason}" for a in history.answers).items())),
+        "answers": workload.answer_counts(),
         "faults": dict(sorted(Counter(plan).items())),
         "events": len(history.events),
     }

@@ -7,7 +7,9 @@ import threading
 import time
 from collections import Counter
 
-from fleet.fault_run.history import Answer, Event, Standing
+from fleet.fault_run.changes import Changes
+from fleet.fault_run.history import Answer, Ending, Event
+from fleet.fault_run.standing import Edits
 from support.rpc import PROTO, grpc, pb
 from support.sidecar import ALICE, BOB
 
@@ -38,16 +40,17 @@ def plain_event(event):
         event.approval_id,
         event.decision_id,
         event.actor,
+        tuple(event.standing_approval_ids),
     )
 
 
-def standings(pod):
-    def standing(approval):
+def endings(pod):
+    def ending(approval):
         approvers = frozenset(vote.subject for vote in approval.votes if vote.choice == pb.CHOICE_APPROVE)
-        return Standing(NAMES["ApprovalState"][approval.state], approvers)
+        return Ending(NAMES["ApprovalState"][approval.state], approvers)
 
     states = [state for state in NAMES["ApprovalState"] if state]
-    return {approval.id: standing(approval) for approval in pod.approvals(states)}
+    return {approval.id: ending(approval) for approval in pod.approvals(states)}
 
 
 class Workload:
@@ -55,11 +58,16 @@ class Workload:
         self.answers, self.errors, self.refusals, self.redemptions = [], [], [], []
         self.to_vote, self.to_spend, self.to_redeem = queue.Queue(), queue.Queue(), queue.Queue()
         self.stopping, self.failure = threading.Event(), None
-        roles = [self.agent, self.agent, self.approver, self.approver, self.executor]
+        self.edits = Edits(self, pods)
+        changes = Changes(self)
+        usual = [self.agent, self.agent, self.approver, self.approver, self.executor, self.edits.agent, changes.agent]
+        roles = [[*usual, self.edits.person], [*usual, changes.person], usual]
         self.threads = [
-            threading.Thread(target=self.repeat, args=[role, pod, random.Random(f"{seed}/{home}/{index}")])
-            for home, pod in enumerate(pods)
-            for index, role in enumerate(roles)
+            threading.Thread(
+                target=self.repeat, args=[role, pods[home % len(pods)], random.Random(f"{seed}/{home}/{index}")]
+            )
+            for home, its_roles in enumerate(roles)
+            for index, role in enumerate(its_roles)
         ]
 
     def __enter__(self):
@@ -83,6 +91,10 @@ class Workload:
     def redeemed(self):
         self.served()
         return len(self.redemptions)
+
+    def answer_counts(self):
+        self.served()
+        return dict(sorted(Counter(f"{a.operation} {a.result} {a.reason}" for a in list(self.answers)).items()))
 
     def error_counts(self):
         return dict(Counter(self.errors))
@@ -112,6 +124,36 @@ class Workload:
     def note(self, operation, began, result, reason=0, **fields):
         self.answers.append(Answer(operation, began, time.monotonic(), result, NAMES["Reason"][reason], **fields))
 
+    def note_outcome(self, operation, began, answer, **fields):
+        """Returns whether the person's answer was recorded."""
+        self.note(operation, began, NAMES["Outcome"][answer.outcome], answer.reason, **fields)
+        return answer.outcome == pb.OUTCOME_RECORDED
+
+    def check(self, client, call, approval_id="", person=ALICE, conversation="thread"):
+        began = time.monotonic()
+        answer = client.check(
+            call[0], args_json=call[1], approval_id=approval_id, subject=person, conversation=conversation
+        )
+        asked = {"call": call, "person": person, "conversation": conversation}
+        ids = {
+            "approval_id": answer.approval.id,
+            "decision_id": answer.decision_id,
+            "standing_ids": tuple(answer.standing_approval_ids),
+        }
+        self.note("check", began, NAMES["Verdict"][answer.verdict], answer.reason, **asked, **ids)
+        if answer.reason == pb.REASON_STORE_UNAVAILABLE:
+            self.refusals.append(answer.decision_id)
+            self.stopping.wait(0.05)
+        return answer
+
+    def redeem(self, client, call, grant):
+        began = time.monotonic()
+        answer = client.redeem(grant, call[0], json.loads(call[1]))
+        self.note(
+            "redeem", began, NAMES["Verdict"][answer.verdict], answer.reason, call=call, decision_id=answer.decision_id
+        )
+        return answer
+
     def agent(self, client, rng):
         try:
             call, approval_id = self.to_spend.get_nowait()
@@ -121,41 +163,31 @@ class Workload:
                 return
             tool = "get" if is_backed_up else rng.choices(["scale", "drop", "restart", "get"], [5, 3, 1, 2])[0]
             call, approval_id = (tool, f'{{"n":{rng.randrange(DISTINCT_CALLS)}}}'), ""
-        began = time.monotonic()
-        answer = client.check(call[0], args_json=call[1], approval_id=approval_id if rng.random() < 0.8 else "")
-        ids = {"call": call, "approval_id": answer.approval.id, "decision_id": answer.decision_id}
-        self.note("check", began, NAMES["Verdict"][answer.verdict], answer.reason, **ids)
+        answer = self.check(client, call, approval_id if rng.random() < 0.8 else "")
         if answer.verdict == pb.VERDICT_APPROVAL_REQUIRED:
             for person in sorted(QUORUMS[call[0]]):
                 self.to_vote.put((call, answer.approval.id, person))
         elif answer.grant:
             for _ in range(2):
                 self.to_redeem.put((call, answer.grant))
-        elif answer.reason == pb.REASON_STORE_UNAVAILABLE:
-            self.refusals.append(answer.decision_id)
-            self.stopping.wait(0.05)
 
     def approver(self, client, rng):
         call, approval_id, person = self.to_vote.get(timeout=0.05)
         operation, choice = ("reject", pb.CHOICE_REJECT) if rng.random() < 0.1 else ("approve", pb.CHOICE_APPROVE)
         began = time.monotonic()
         answer = client.vote(approval_id, person, choice)
-        self.note(
-            operation, began, NAMES["Outcome"][answer.outcome], answer.reason, approval_id=approval_id, person=person
-        )
-        if answer.outcome == pb.OUTCOME_RECORDED and answer.approvals[0].state != pb.APPROVAL_STATE_PENDING:
+        is_recorded = self.note_outcome(operation, began, answer, approval_id=approval_id, person=person)
+        if is_recorded and answer.approvals[0].state != pb.APPROVAL_STATE_PENDING:
             for _ in range(2):
                 self.to_spend.put((call, approval_id))
 
     def executor(self, client, rng):
         call, grant = self.to_redeem.get(timeout=0.05)
-        began = time.monotonic()
-        answer = client.redeem(grant, call[0], json.loads(call[1]))
-        verdict = NAMES["Verdict"][answer.verdict]
-        self.note("redeem", began, verdict, answer.reason, call=call, decision_id=answer.decision_id)
+        answer = self.redeem(client, call, grant)
         if answer.verdict != pb.VERDICT_ALLOW:
             return
         self.redemptions.append(answer.decision_id)
         if rng.random() < 0.3:
+            began = time.monotonic()
             client.call("ReportResult", "executor", decision_id=answer.decision_id, succeeded=True)
             self.note("report", began, "OK", decision_id=answer.decision_id)

@@ -1,34 +1,37 @@
-"""Three sidecars, a primary and its synchronous standby, and the faults that befall them."""
+"""A lone sidecar, or three with a primary and its synchronous standby, and the faults that befall them."""
 
 import shutil
 import signal
 import time
 from contextlib import ExitStack, contextmanager
 
+from fleet.fault_run.standing import RULE
 from support.pod import Pod, policy
 from support.postgres import Cluster
 from support.process import PATIENCE_SECONDS, eventually
 from support.proxy import Proxy
 
-FAULTS = ["kill", "pause", "wipe", "cut_before", "cut_after", "silence", "crash", "failover"]
+LONE_FAULTS = ["kill", "pause", "wipe"]
+FAULTS = [*LONE_FAULTS, "cut_before", "cut_after", "silence", "crash", "failover"]
+POLICY = policy(RULE, approvals={"pending_for": "20s", "rejected_for": "1s"})
 
 
 class World:
     """Each fault returns once it has been repaired. The sidecars recover in their own time."""
 
-    def __init__(self, stack, folder):
+    def __init__(self, stack, folder, is_lone):
+        self.url = "" if is_lone else self.start_database(stack)
+        self.pods = []
+        for name in "a" if is_lone else "abc":
+            (folder / name).mkdir()
+            self.pods.append(stack.enter_context(Pod(folder / name, self.url, policy_text=POLICY)).start())
+
+    def start_database(self, stack):
         self.primary, self.standby = stack.enter_context(Cluster()), stack.enter_context(Cluster())
         self.primary.create(synchronous_standby_names="*", wal_keep_size="256MB", wal_retrieve_retry_interval="50ms")
         self.rebuild_standby()
         self.proxies = [stack.enter_context(Proxy(server)) for server in [self.primary, self.standby]]
-        self.url = self.primary.new_database().url(*self.proxies)
-        self.pods = []
-        for name in "abc":
-            (folder / name).mkdir()
-            pod = Pod(
-                folder / name, self.url, policy_text=policy(approvals={"pending_for": "20s", "rejected_for": "1s"})
-            )
-            self.pods.append(stack.enter_context(pod).start())
+        return self.primary.new_database().url(*self.proxies)
 
     def rebuild_standby(self):
         self.standby.follow(self.primary)
@@ -85,6 +88,6 @@ class World:
 
 
 @contextmanager
-def running_world(folder):
+def running_world(folder, is_lone):
     with ExitStack() as stack:
-        yield World(stack, folder)
+        yield World(stack, folder, is_lone)

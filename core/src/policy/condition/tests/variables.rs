@@ -19,6 +19,7 @@ impl Check {
         let groups = self.groups.iter().map(|group| subject(group)).collect();
         let person = Person { groups, ..Person::named(subject("a")) };
         let question = Question {
+            resolved: None,
             agent: "ops",
             tool: "t",
             args: &Json::Null,
@@ -31,7 +32,13 @@ impl Check {
             freezes: &[],
             now: at(0),
         };
-        Condition::compile(condition)?.holds(&Facts::new(&question, &self.content, Level::Read, Role::Viewer))
+        Condition::compile(condition)?.holds(&Facts::new(
+            &question,
+            &self.content,
+            Level::Read,
+            Role::Viewer,
+            &crate::policy::Roles::nobody(),
+        ))
     }
 }
 
