@@ -3,19 +3,19 @@
 use sayso_core::time::Time;
 use serde::Serialize;
 
-use super::{diff, effects};
+use super::{arguments, diff, effects};
 use crate::{
     client::escape,
     proto::{self, Approval, ApprovalState, Choice, Level, words::word},
 };
 
-/// Arguments of these lengths are indented. Shorter ones read well on one line, and longer ones would grow too much.
-const INDENTED_LENGTHS: std::ops::Range<usize> = 61..64 * 1024;
 /// The characters of the arguments that a row of a list shows.
 const GLIMPSE_CHARS: usize = 160;
 
 pub const LOOKALIKE_WARNING: &str =
     r"A name here has letters that only look like the usual ones. Each is spelt out as \u and its code.";
+
+const NOT_WHOLE: &str = "Part of this call cannot be shown just now, so it cannot be approved here.";
 
 /// The part of a card that a row of a list shows.
 #[derive(Serialize)]
@@ -36,7 +36,7 @@ pub struct Outline {
     pub glimpse: String,
     pub votes: Vec<Vote>,
     pub create_time: Time,
-    /// The last moment to answer or to run, while the approval is open.
+    /// The last moment to answer or, for an approved call that nothing stops, to run.
     pub deadline: Option<Time>,
     /// The earlier approval under which this same call already ran.
     pub already_ran: Option<String>,
@@ -52,6 +52,29 @@ pub struct Outline {
     pub changed_from: Option<String>,
     /// It was allowed to stand, though that may have ended since.
     pub stands: bool,
+    /// It stops the call, whatever people answer.
+    pub freeze: Option<Freeze>,
+    /// While it is open, and where a person's own credential asked.
+    pub permissions: Option<Permissions>,
+    /// How many reminders have fallen due.
+    pub reminders: u32,
+}
+
+#[derive(Serialize)]
+pub struct Freeze {
+    pub note: String,
+    pub end: Option<Time>,
+}
+
+/// What the reader can do about an approval.
+#[derive(Serialize)]
+pub struct Permissions {
+    pub approve: bool,
+    /// A sentence, where they cannot approve.
+    pub why_not: String,
+    pub stand: bool,
+    pub change: bool,
+    pub reject: bool,
 }
 
 /// Everything that a person needs in order to decide.
@@ -70,7 +93,7 @@ pub struct Card {
     pub requester_verified: bool,
     pub agent: String,
     pub agent_path: Vec<String>,
-    /// The model's own words.
+    /// The model's own words. These, the arguments, the summary and a vote's message may have several lines.
     pub justification: String,
     pub arguments: String,
     pub diff: Vec<diff::Line>,
@@ -110,7 +133,8 @@ pub struct Scope {
 pub enum Status {
     Waiting,
     Approved,
-    Running,
+    /// The agent was allowed to run it, and has reported no result. Some never do.
+    Used,
     Succeeded,
     Failed,
     Rejected,
@@ -131,7 +155,7 @@ impl Status {
         match (approval.state(), &approval.result) {
             (ApprovalState::Pending, _) => Self::Waiting,
             (ApprovalState::Approved, _) => Self::Approved,
-            (ApprovalState::Used, None) => Self::Running,
+            (ApprovalState::Used, None) => Self::Used,
             (ApprovalState::Used, Some(result)) if result.succeeded => Self::Succeeded,
             (ApprovalState::Used, Some(_)) => Self::Failed,
             (ApprovalState::Rejected, _) => Self::Rejected,
@@ -171,11 +195,6 @@ pub fn masked_arguments(approval: &Approval) -> &str {
     if approval.masked_args_json.is_empty() { &approval.args_json } else { &approval.masked_args_json }
 }
 
-/// Returns the arguments as a card shows them.
-pub fn readable_arguments(args_json: &str) -> String {
-    indented(&escape::text(args_json))
-}
-
 fn text(value: &str) -> String {
     escape::text(value).into_owned()
 }
@@ -189,12 +208,13 @@ impl Outline {
         let vote = |vote: &proto::Vote| Vote {
             subject: escape::word(&vote.subject),
             approves: vote.choice() == Choice::Approve,
-            message: text(&vote.message),
+            message: escape::lines(&vote.message),
             time: time(vote.time),
         };
         let status = Status::of(approval);
         let votes: Vec<_> = approval.votes.iter().map(vote).collect();
         let is_waiting = status == Status::Waiting;
+        let may_run = status == Status::Approved && !approval.propose_only && approval.freeze.is_none();
         let id = |id: &str| Some(text(id)).filter(|id| !id.is_empty());
         Self {
             id: text(&approval.id),
@@ -210,7 +230,7 @@ impl Outline {
             glimpse: text(&escape::truncate(masked_arguments(approval), GLIMPSE_CHARS)),
             votes,
             create_time: time(approval.create_time),
-            deadline: status.is_open().then(|| time(approval.expire_time)),
+            deadline: (is_waiting || may_run).then(|| time(approval.expire_time)),
             already_ran: id(&approval.repeats_id),
             proposal: approval.propose_only,
             waiting_for: approval.waiting_for.iter().filter(|_| is_waiting).map(|people| text(people)).collect(),
@@ -219,6 +239,18 @@ impl Outline {
             changed_to: id(&approval.changed_to_id),
             changed_from: id(&approval.changed_from_id),
             stands: approval.stands,
+            freeze: approval
+                .freeze
+                .as_ref()
+                .map(|freeze| Freeze { note: text(&freeze.note), end: freeze.expire_time.and_then(proto::time) }),
+            permissions: approval.permissions.as_ref().map(|may| Permissions {
+                approve: may.approve && !approval.abridged,
+                why_not: if may.approve && approval.abridged { NOT_WHOLE.into() } else { text(&may.why_not) },
+                stand: may.stand && !approval.abridged,
+                change: may.approve && approval.changeable,
+                reject: may.reject,
+            }),
+            reminders: approval.reminders,
         }
     }
 }
@@ -237,8 +269,9 @@ fn headline(approval: &Approval, status: Status, votes: &[Vote]) -> String {
         Status::Approved | Status::Expired if approval.propose_only && is_met => {
             format!("Approved by {yes}, as a proposal that does not run")
         }
+        Status::Approved if approval.freeze.is_some() => format!("Approved by {yes}, but a freeze stops it"),
         Status::Approved => format!("Approved by {yes}; not run yet"),
-        Status::Running => format!("Running, with no result reported yet; approved by {yes}"),
+        Status::Used => format!("Allowed to run, with no result reported; approved by {yes}"),
         Status::Succeeded => format!("Succeeded; approved by {yes}"),
         Status::Failed => format!("Failed; approved by {yes}"),
         Status::Rejected if !approval.changed_to_id.is_empty() => {
@@ -270,14 +303,18 @@ impl Card {
             requester_verified: approval.requester_verified,
             agent: escape::word(&approval.agent),
             agent_path: context.agent_path.iter().map(|name| escape::word(name)).collect(),
-            justification: text(&context.justification),
-            arguments: readable_arguments(&approval.args_json),
+            justification: escape::lines(&context.justification),
+            arguments: arguments::readable(&approval.args_json),
             diff: approval.preview.as_ref().map(diff::lines).unwrap_or_default(),
             needs: approval.quorum.as_ref().map(|quorum| text(&quorum.to_core().to_string())).unwrap_or_default(),
             holds_secret: approval.holds_secret,
             has_lookalike: texts.any(|text| escape::has_lookalike(text)),
             abridged: approval.abridged,
-            summary: approval.result.as_ref().map(|result| text(&result.summary)).unwrap_or_default(),
+            summary: approval
+                .result
+                .as_ref()
+                .map(|result| escape::lines(result.summary.trim_end()))
+                .unwrap_or_default(),
             offer: Offer::of(approval),
         }
     }
@@ -296,41 +333,19 @@ impl Card {
     }
 }
 
-/// Puts text that is already escaped in double quotes, which nothing inside can close.
+/// Puts text that is already escaped in double quotes, which nothing inside can close. Text of several lines
+/// starts on a new one, and is [`barred`].
 pub fn quote(escaped: &str) -> String {
+    if escaped.contains('\n') {
+        return format!("\n{}", barred(escaped, ""));
+    }
     format!("\"{}\"", escaped.replace("\\\"", "\\\\\"").replace('"', "\\\""))
 }
 
-/// Adds white space to compact JSON and changes nothing else. A parser would round numbers or reorder keys.
-fn indented(json: &str) -> String {
-    if !INDENTED_LENGTHS.contains(&json.len()) {
-        return json.to_owned();
-    }
-    let mut text = String::new();
-    let mut depth = 0_usize;
-    let mut in_string = false;
-    let mut escaped = false;
-    let mut previous = ' ';
-    for c in json.chars() {
-        if in_string {
-            in_string = escaped || c != '"';
-            escaped = !escaped && c == '\\';
-        } else {
-            let opened = matches!(previous, '{' | '[');
-            let closes = matches!(c, '}' | ']');
-            depth = (depth + usize::from(opened)).saturating_sub(usize::from(closes));
-            if opened != closes || previous == ',' {
-                text.push('\n');
-                text.push_str(&"  ".repeat(depth));
-            } else if previous == ':' {
-                text.push(' ');
-            }
-            in_string = c == '"';
-        }
-        text.push(c);
-        previous = c;
-    }
-    text
+/// Puts a bar before each line of text that is already escaped, so that none can pass for anything else.
+pub fn barred(escaped: &str, indent: &str) -> String {
+    let bar = |line: &str| format!("{indent}│{}{line}", if line.is_empty() { "" } else { " " });
+    escaped.split('\n').map(bar).collect::<Vec<_>>().join("\n")
 }
 
 #[cfg(test)]
@@ -353,21 +368,5 @@ mod tests {
         assert_eq!(Outline::of(&approved).headline, "Expired without running; approved by bob, carol");
         let short = Approval { waiting_for: vec!["1 of group:dba".into()], ..approved };
         assert_eq!(Outline::of(&short).headline, "Expired without approval; it did not run");
-    }
-
-    #[test]
-    fn indenting_keeps_numbers_order_and_strings() {
-        let json = r#"{"z":123456789012345678901234567890,"a":[1e+30,{},[]],"s":"a\\","t":"\",{:[ "}"#;
-        let expected = r#"{
-  "z": 123456789012345678901234567890,
-  "a": [
-    1e+30,
-    {},
-    []
-  ],
-  "s": "a\\",
-  "t": "\",{:[ "
-}"#;
-        assert_eq!(indented(json), expected);
     }
 }

@@ -59,7 +59,7 @@ pub fn lines(Preview { before, after }: &Preview) -> Vec<Line> {
                 ChangeTag::Equal => Kind::Same,
             };
             let text = change.value().strip_suffix('\n').unwrap_or(change.value());
-            lines.push(Line { kind, text: escape::text(text).into_owned() });
+            lines.push(Line { kind, text: escape::line(text) });
             if endings_differ && change.missing_newline() {
                 lines.push(note(r"\ no newline at the end".into()));
             }
@@ -87,8 +87,13 @@ mod tests {
     }
 
     #[test]
+    fn a_tab_differs_from_a_backslash_and_a_t() {
+        assert_eq!(diff("a\tb", r"a\tb"), "- a⇥b\n+ a\\tb");
+    }
+
+    #[test]
     fn shows_a_change_of_line_ending() {
-        assert_eq!(diff("a\n", "a\r\n"), "- a\n+ a\\r");
+        assert_eq!(diff("a\n", "a\r\n"), "- a\n+ a␍");
         assert_eq!(diff("a\n", "a"), "- a\n+ a\n\\ no newline at the end");
     }
 

@@ -14,6 +14,10 @@ static HIDDEN: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"[\p{Other}\p{Separator}\p{Default_Ignorable_Code_Point}\u{2800}--\x20]").expect("a valid pattern")
 });
 
+#[expect(clippy::expect_used, reason = "the pattern is a constant, and the tests compile it")]
+static AMBIGUOUS: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"[\t\r\n⇥␍]|\\u[[:xdigit:]]{4}").expect("a valid pattern"));
+
 /// Escapes hidden and lookalike characters as JSON would, so compact JSON stays JSON with the same meaning.
 pub fn text(text: &str) -> Cow<'_, str> {
     let visible = escape_hidden(text);
@@ -25,6 +29,25 @@ pub fn text(text: &str) -> Cow<'_, str> {
         done = end;
     }
     if done == 0 { visible } else { (marked + &visible[done..]).into() }
+}
+
+/// Escapes one line of plain text, such as a script's, in which a backslash is itself. A tab is `⇥` and a carriage
+/// return `␍`. Text that would pass for one of these or for a `\u` escape is spelt out, so no two lines look alike.
+pub fn line(line: &str) -> String {
+    let marked = AMBIGUOUS.replace_all(line, |found: &Captures| match &found[0] {
+        "\t" => "⇥".to_owned(),
+        "\r" => "␍".to_owned(),
+        other => {
+            let (first, rest) = other.split_at(other.ceil_char_boundary(1));
+            unicode_escapes(first) + rest
+        }
+    });
+    text(&marked).into_owned()
+}
+
+/// Escapes each [`line`], and keeps the breaks between them. Show the result set apart, so no line passes for Sayso's.
+pub fn lines(text: &str) -> String {
+    text.split('\n').map(line).collect::<Vec<_>>().join("\n")
 }
 
 /// Whether [`text`] would spell out a letter that passes for another.
@@ -92,6 +115,12 @@ mod tests {
     }
 
     #[test]
+    fn a_line_keeps_its_backslashes_and_marks_what_is_not_seen() {
+        assert_eq!(lines("printf 'a\\tb\\n' \\\n\tx\r\n"), "printf 'a\\tb\\n' \\\n⇥x␍\n");
+        assert_eq!(line("⇥ \u{202e} \\u202e \n"), r"\u21e5 \u202e \u005cu202e \u000a");
+    }
+
+    #[test]
     fn a_word_cannot_pass_for_two() {
         assert_eq!(word("alice@example.com"), "alice@example.com");
         assert_eq!(word("x verdict=allow"), r#""x verdict=allow""#);
@@ -108,6 +137,13 @@ mod tests {
     }
 
     proptest! {
+        #[test]
+        fn a_line_can_be_read_back(original in r"(\\|u|0009|t|\t|\r|\n|⇥|␍|\u{202e}|а|a){0,12}") {
+            let shown = line(&original).replace('⇥', "\t").replace('␍', "\r");
+            let code = |found: &Captures| char::from_u32(u32::from_str_radix(&found[1], 16).unwrap()).unwrap().to_string();
+            prop_assert_eq!(Regex::new(r"\\u([0-9a-f]{4})").unwrap().replace_all(&shown, code), original);
+        }
+
         #[test]
         fn escaped_json_keeps_its_meaning(characters: Vec<char>) {
             let value = String::from_iter(characters);

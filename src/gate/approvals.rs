@@ -1,27 +1,17 @@
 //! Looking at approvals, and withdrawing them.
 
-use std::{
-    collections::{HashMap, VecDeque},
-    sync::Arc,
-    time::Duration,
-};
-
 use prost::Message;
 use sayso_core::{
     approval::{Approval, ApprovalState, Standing},
     call::{Subject, limits},
     policy::Scope,
 };
-use tokio::sync::broadcast;
 
 use super::{Error, Gate, Viewer, events};
 use crate::{
     proto::{self as pb, EventKind},
     store::{Payload, StoreError, View},
 };
-
-/// How many approvals one step of a watch reads.
-const STEP: usize = 512;
 
 /// An approval with its arguments.
 pub struct FullApproval {
@@ -99,7 +89,10 @@ impl FullApproval {
         // A quorum's names are given again in what it waits for, and the requester's both there and in who may answer.
         let people = 2 * (pb::Quorum::from(&key.quorum).encoded_len() + key.requester.as_str().len());
         let people = people + if asks_others { 2 * Self::MAY_ANSWER_BYTES } else { 0 };
-        self.payload.wire_size(key) + votes.chain(offer).sum::<usize>() + people + 2 * self.changed_args_json.len()
+        // A freeze's note, and why its reader cannot approve it.
+        let notes = if self.approval.is_open() { 2 * (limits::NAME.0 + 64) } else { 0 };
+        let changed = 2 * self.changed_args_json.len();
+        self.payload.wire_size(key) + votes.chain(offer).sum::<usize>() + people + notes + changed
     }
 }
 
@@ -120,7 +113,7 @@ pub struct ApprovalFilter {
 }
 
 impl ApprovalFilter {
-    fn matches(&self, approval: &Approval) -> bool {
+    pub(super) fn matches(&self, approval: &Approval) -> bool {
         let key = &approval.key;
         self.matches_parts(&approval.id, &key.agent, &key.requester, &key.conversation)
     }
@@ -141,8 +134,11 @@ impl Gate {
     /// Asks the authority while it can, and otherwise the replica.
     pub async fn get(&self, viewer: Viewer, id: String) -> Result<FullApproval, Error> {
         let find = move |view: &View, load: fn(&View, Approval) -> Result<FullApproval, StoreError>| {
-            let found = view.approval(&id)?.filter(|approval| viewer.sees(approval, view.agent_roles()));
-            found.map(|approval| load(view, approval)).transpose()
+            let shown = |approval| match viewer.sees(&approval, view.agent_roles()) {
+                true => load(view, approval).map(Ok),
+                false => Ok(Err(viewer.why_hidden(&approval, view.agent_roles()))),
+            };
+            view.approval(&id)?.map(shown).transpose()
         };
         let find_again = find.clone();
         let found = match self.store.transact(move |txn| find(txn, FullApproval::load)).await {
@@ -151,7 +147,7 @@ impl Gate {
                 Some(self.store.read(move |view| find_again(view, FullApproval::load_or_abridge)).await?.ok_or(error)?)
             }
         };
-        found.ok_or(Error::NotFound("approval"))
+        found.unwrap_or(Err(Error::NotFound("approval")))
     }
 
     /// A page of the approvals after the place `after`, and the place to go on from, if there are more.
@@ -192,27 +188,6 @@ impl Gate {
         Ok(page.await?)
     }
 
-    pub async fn watch(self: &Arc<Self>, viewer: Viewer, filter: ApprovalFilter) -> Result<Watch, Error> {
-        // Subscribe first, then look, so that no change falls between.
-        let changes = self.store.subscribe();
-        let (backlog, scan_from) = match filter.approval_id.as_str() {
-            "" => (VecDeque::new(), Some(String::new())),
-            id => {
-                // The authority is asked only about one so new that the replica has not heard of it.
-                let own = id.to_owned();
-                let known = self.store.read(move |view| view.approval(&own)).await?;
-                let known = known.filter(|approval| viewer.sees(approval, &self.store.agent_roles()));
-                let approval = if let Some(known) = known {
-                    known
-                } else {
-                    self.get(viewer.clone(), id.to_owned()).await?.approval
-                };
-                (VecDeque::from([approval]), None)
-            }
-        };
-        Ok(Watch { gate: self.clone(), viewer, filter, changes, backlog, scan_from, sent: HashMap::new() })
-    }
-
     pub async fn cancel(&self, id: String) -> Result<FullApproval, Error> {
         let viewer = Viewer::Agent(self.agent.clone());
         let cancelled = self.store.transact(move |txn| {
@@ -226,63 +201,5 @@ impl Gate {
             FullApproval::load(txn, approval).map(Some)
         });
         cancelled.await?.ok_or(Error::NotFound("approval"))
-    }
-}
-
-/// The matching open approvals, then each change to a matching one.
-pub struct Watch {
-    gate: Arc<Gate>,
-    viewer: Viewer,
-    filter: ApprovalFilter,
-    changes: broadcast::Receiver<Arc<Approval>>,
-    backlog: VecDeque<Approval>,
-    scan_from: Option<String>,
-    /// The revisions that the first look sent, which a change from before it must not undo.
-    sent: HashMap<String, u32>,
-}
-
-impl Watch {
-    pub async fn next(&mut self) -> Result<FullApproval, Error> {
-        loop {
-            let approval = if let Some(approval) = self.backlog.pop_front() {
-                if !self.wants(&approval) {
-                    continue;
-                }
-                self.sent.insert(approval.id.clone(), approval.revision);
-                approval
-            } else if let Some(after) = self.scan_from.take() {
-                self.backlog =
-                    self.gate.store.read(move |view| view.approvals(true, &after).take(STEP).collect()).await?;
-                self.scan_from = self.backlog.back().map(View::place);
-                continue;
-            } else {
-                let change = self.changes.recv().await.map_err(|_| Error::Behind)?;
-                if !self.wants(&change) || self.sent.get(&change.id).is_some_and(|sent| change.revision <= *sent) {
-                    continue;
-                }
-                self.sent.remove(&change.id);
-                Arc::unwrap_or_clone(change)
-            };
-            return self.load(approval).await;
-        }
-    }
-
-    /// Each change is sent once, so it waits for another agent's payload rather than send it abridged.
-    async fn load(&self, approval: Approval) -> Result<FullApproval, Error> {
-        loop {
-            let approval = approval.clone();
-            let loaded = self.gate.store.read(move |view| match view.holds_payload_of(&approval) {
-                true => FullApproval::load(view, approval).map(Some),
-                false => Ok(FullApproval::load(view, approval).ok()),
-            });
-            match loaded.await? {
-                Some(shown) => return Ok(shown),
-                None => tokio::time::sleep(Duration::from_millis(200)).await,
-            }
-        }
-    }
-
-    fn wants(&self, approval: &Approval) -> bool {
-        self.filter.matches(approval) && self.viewer.sees(approval, &self.gate.store.agent_roles())
     }
 }

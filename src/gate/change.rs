@@ -48,11 +48,10 @@ impl Gate {
         mut change: Change,
     ) -> Result<Recorded, Error> {
         let held = match self.get(self.viewer(caller), change.approval_id.clone()).await {
-            Err(Error::NotFound(_)) => None,
+            Err(Error::NotFound(_) | Error::Hidden(_)) => None,
             held => Some(held?).filter(|held| held.approval.is_open() && !held.payload.abridged),
         };
-        let is_the_agents = self.roles.could_be_the_agents(&self.store.agent_roles());
-        if held.as_ref().is_some_and(|held| held.approval.key.agent != self.agent || !is_the_agents) {
+        if held.as_ref().is_some_and(|held| !self.judges(&held.approval)) {
             return Err(Error::Precondition(ANOTHER_AGENTS));
         }
         let mut judged = Err((Reason::ApprovalExpired, wording::refused(Reason::ApprovalNotFound, None)));
@@ -73,6 +72,15 @@ impl Gate {
         }
         let request = Request { change, judged, by: self.answerer(caller, person) };
         Ok(self.store.transact(move |txn| request.apply(txn)).await?)
+    }
+
+    /// Whether a change to it could be taken here, if the policy allowed the changed call.
+    pub fn is_changeable(&self, FullApproval { approval, payload, .. }: &FullApproval) -> bool {
+        approval.is_open() && !payload.abridged && !approval.key.proposal && self.judges(approval)
+    }
+
+    fn judges(&self, approval: &Approval) -> bool {
+        approval.key.agent == self.agent && self.roles.could_be_the_agents(&self.store.agent_roles())
     }
 
     async fn changed_call(self: &Arc<Self>, held: &FullApproval, patch_json: &str) -> Result<Call, Error> {

@@ -1,6 +1,6 @@
 //! Freezing and thawing.
 
-use sayso_core::{call::Secrets, policy::Freeze, time::Span};
+use sayso_core::{approval::Approval, call::Secrets, policy::Freeze, time::Span};
 
 use super::{Error, Gate, Viewer, events};
 use crate::{
@@ -60,6 +60,11 @@ impl Gate {
         let mut freezes = Freeze::in_force(&self.store.freezes(), self.store.clock().read().steady).into_owned();
         freezes.retain(|freeze| viewer.sees_freeze(freeze, &self.store.agent_roles()));
         freezes
+    }
+
+    /// The oldest of those in force that stop this approval's call.
+    pub fn freeze_on(&self, approval: &Approval) -> Option<Freeze> {
+        approval.frozen_by(&Freeze::in_force(&self.store.freezes(), self.store.clock().read().steady)).cloned()
     }
 }
 

@@ -14,6 +14,7 @@ mod guarded;
 mod judge;
 mod keys;
 mod masking;
+mod permissions;
 mod raise_budget;
 mod record;
 mod rejections;
@@ -28,6 +29,7 @@ mod stopping;
 mod tests;
 mod upkeep;
 mod viewer;
+mod watch;
 mod wording;
 mod workers;
 
@@ -75,6 +77,9 @@ pub enum Error {
     Forbidden(&'static str),
     #[error("no such {0}")]
     NotFound(&'static str),
+    /// It is there, but is not this person's to see.
+    #[error("{0}")]
+    Hidden(String),
     #[error("{0}")]
     Precondition(&'static str),
     #[error("{0}")]

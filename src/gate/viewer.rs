@@ -8,14 +8,13 @@ use sayso_core::{
     policy::Freeze,
 };
 
-use super::{Gate, roles::RoleLookup};
+use super::{Error, Gate, roles::RoleLookup, wording};
 use crate::{
     audit::{Event, Rights},
     identity::{Caller, Kind},
     store::AgentRoles,
 };
 
-/// To it, any approval that it may not see is unknown.
 #[derive(Clone)]
 pub enum Viewer {
     Agent(String),
@@ -39,6 +38,14 @@ impl Viewer {
             }
             Self::Everyone => true,
         }
+    }
+
+    /// To an agent, an approval that it may not see is unknown. A person has followed a link to it, and is told why
+    /// they get no further, but nothing of the call.
+    pub(super) fn why_hidden(&self, approval: &Approval, published: &AgentRoles) -> Error {
+        let Self::Person { person, roles, .. } = self else { return Error::NotFound("approval") };
+        let voter = roles.voter(person, approval, published);
+        Error::Hidden(wording::hidden(approval.may_approve(&voter).err(), voter.role))
     }
 
     pub(super) fn sees_standing(&self, standing: &Standing, published: &AgentRoles) -> bool {

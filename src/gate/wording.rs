@@ -2,6 +2,7 @@
 
 use sayso_core::{
     approval::{Approval, ApprovalState, Standing, Vote},
+    call::Role,
     policy::{Denial, Offer, Roles},
     reason::Reason,
     time::in_words,
@@ -10,6 +11,15 @@ use sayso_core::{
 use crate::{audit::Event, proto::Verdict};
 
 pub const NOT_YOURS: &str = "That call is not yours to decide on. Nothing was recorded.";
+
+/// Why a person is not shown a call. `role` is theirs, with that call's agent.
+pub fn hidden(reason: Option<Reason>, role: Role) -> String {
+    match reason {
+        _ if role == Role::None => "You have no role with this call's agent, so you cannot see or answer it.".into(),
+        Some(Reason::RoleTooLow) => format!("Your role, {role}, is too low to see or answer this call."),
+        _ => "This call waits for other people's answers, so you cannot see it.".into(),
+    }
+}
 
 /// What goes with the verdict in this event. `has_approval` is false where nobody has been asked.
 pub fn answer(event: &Event, has_approval: bool) -> String {

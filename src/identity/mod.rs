@@ -31,6 +31,15 @@ pub enum Kind {
     Inbox(Arc<Person>),
 }
 
+impl Kind {
+    pub fn person(&self) -> Option<&Person> {
+        match self {
+            Self::Person(person) | Self::Inbox(person) => Some(person),
+            _ => None,
+        }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Caller {
     pub kind: Kind,
@@ -49,10 +58,7 @@ impl Caller {
     }
 
     pub fn person(&self) -> Option<&Person> {
-        match &self.kind {
-            Kind::Person(person) | Kind::Inbox(person) => Some(person),
-            _ => None,
-        }
+        self.kind.person()
     }
 
     /// A JWT or a session, which must not outlive itself through a link.

@@ -30,7 +30,7 @@ impl ApprovalService for Sidecar {
             AnswerOrChange::Change(change) => self.gate.change(&caller, person, change).await?,
         };
         self.metrics.answered(recorded.outcome, recorded.reason.into());
-        Ok(Response::new(to_wire::recorded(&self.gate, recorded)))
+        Ok(Response::new(to_wire::recorded(&self.gate, recorded, &caller.kind)))
     }
 
     async fn get_approval(
@@ -41,7 +41,7 @@ impl ApprovalService for Sidecar {
         let id = from_wire::required("approval_id", request.into_inner().approval_id)?;
         let shown = self.gate.get(self.gate.viewer(&caller), id).await?;
         Ok(Response::new(pb::GetApprovalResponse {
-            approval: Some(to_wire::approval(&self.gate, shown, caller.kind == Kind::Agent)),
+            approval: Some(to_wire::approval(&self.gate, shown, &caller.kind)),
         }))
     }
 
@@ -56,8 +56,7 @@ impl ApprovalService for Sidecar {
         let states = states.into_iter().filter_map(Into::into).collect();
         let (page, next) =
             self.gate.list(self.gate.viewer(&caller), filter, states, (page_token, page_limit(page_size))).await?;
-        let approvals =
-            page.into_iter().map(|shown| to_wire::approval(&self.gate, shown, caller.kind == Kind::Agent)).collect();
+        let approvals = page.into_iter().map(|shown| to_wire::approval(&self.gate, shown, &caller.kind)).collect();
         Ok(Response::new(pb::ListApprovalsResponse { approvals, next_page_token: next.unwrap_or_default() }))
     }
 
@@ -70,11 +69,11 @@ impl ApprovalService for Sidecar {
         let access = Access::of(&request)?;
         let filter = from_wire::approval_filter(request.into_inner().filter)?;
         let mut watch = self.gate.watch(self.gate.viewer(&access.caller), filter).await?;
-        let for_agent = access.caller.kind == Kind::Agent;
+        let reader = access.caller.kind.clone();
         let gate = self.gate.clone();
         Ok(self.stream(access, move |out| async move {
             loop {
-                let approval = Some(to_wire::approval(&gate, watch.next().await?, for_agent));
+                let approval = Some(to_wire::approval(&gate, watch.next().await?, &reader));
                 out.send_all([pb::WatchApprovalsResponse { approval }]).await?;
             }
         }))
@@ -85,7 +84,9 @@ impl ApprovalService for Sidecar {
         request: Request<pb::CancelApprovalRequest>,
     ) -> Result<Response<pb::CancelApprovalResponse>, Status> {
         let shown = self.gate.cancel(from_wire::required("approval_id", request.into_inner().approval_id)?).await?;
-        Ok(Response::new(pb::CancelApprovalResponse { approval: Some(to_wire::approval(&self.gate, shown, true)) }))
+        Ok(Response::new(pb::CancelApprovalResponse {
+            approval: Some(to_wire::approval(&self.gate, shown, &Kind::Agent)),
+        }))
     }
 
     async fn claim_answers(
@@ -96,7 +97,7 @@ impl ApprovalService for Sidecar {
         let response = claimed.map(|(claim, answers)| pb::ClaimAnswersResponse {
             claim_id: claim.id,
             conversation: claim.conversation,
-            approvals: answers.into_iter().map(|shown| to_wire::approval(&self.gate, shown, true)).collect(),
+            approvals: answers.into_iter().map(|shown| to_wire::approval(&self.gate, shown, &Kind::Agent)).collect(),
         });
         Ok(Response::new(response.unwrap_or_default()))
     }

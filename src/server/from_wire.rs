@@ -249,7 +249,8 @@ pub fn report(request: pb::ReportResultRequest) -> Result<Report, Status> {
 /// Returns the freeze, and how long it lasts.
 pub fn freeze(request: pb::CreateFreezeRequest) -> Result<(Freeze, Option<Span>), Status> {
     let pb::CreateFreezeRequest { freeze, ttl } = request;
-    let pb::Freeze { id: _, agent, requester, tool, from_level, note, expire_time } = freeze.unwrap_or_default();
+    let pb::Freeze { id: _, author: _, agent, requester, tool, from_level, note, expire_time } =
+        freeze.unwrap_or_default();
     if note.trim().is_empty() {
         return Err(missing("freeze.note"));
     }

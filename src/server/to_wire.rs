@@ -2,7 +2,7 @@
 
 use sayso_core::{
     approval::{Approval, ApprovalState, Standing, Vote},
-    call::{Autonomy, Level, Role, limits},
+    call::{Autonomy, Level, Person, Role, limits},
     policy::{Freeze, Offer, Phrase, Policy, Scope},
     reason::Reason,
 };
@@ -11,6 +11,7 @@ use tonic::Status;
 use crate::{
     audit::{Event, Inputs, StreamError},
     gate::{Checked, Error, FullApproval, Gate, Recorded, Redeemed, call_changed},
+    identity::Kind,
     proto as pb,
     proto::timestamp,
 };
@@ -21,7 +22,7 @@ impl From<Error> for Status {
         match error {
             Error::Args(_) | Error::OverLimit(_) | Error::BadPageToken => Self::invalid_argument(message),
             Error::Forbidden(_) => Self::permission_denied(message),
-            Error::NotFound(_) => Self::not_found(message),
+            Error::NotFound(_) | Error::Hidden(_) => Self::not_found(message),
             Error::Precondition(_) => Self::failed_precondition(message),
             Error::Unavailable(_) | Error::Busy => Self::unavailable(message),
             Error::BadLink => Self::unauthenticated(message),
@@ -143,8 +144,27 @@ fn people(gate: &Gate, approval: &Approval, for_agent: bool) -> (Vec<String>, Ve
     (approval.waiting_for(&roles), may_answer)
 }
 
+fn first_kib(mut text: String) -> String {
+    text.truncate(text.floor_char_boundary(limits::NAME.0));
+    text
+}
+
+fn permissions(gate: &Gate, person: &Person, approval: &Approval) -> pb::Permissions {
+    let may = gate.permissions(person, approval);
+    let approve = may.approve.is_ok();
+    let why_not = first_kib(may.approve.err().unwrap_or_default());
+    pb::Permissions { approve, why_not, stand: may.stand, reject: may.reject }
+}
+
+fn freeze_on(gate: &Gate, approval: &Approval) -> Option<pb::Freeze> {
+    let Freeze { id, note, expire_time, .. } = gate.freeze_on(approval)?;
+    Some(pb::Freeze { id, note: first_kib(note), expire_time: expire_time.map(timestamp), ..Default::default() })
+}
+
 /// `resume_state` and a changed call's arguments go to the agent alone.
-pub fn approval(gate: &Gate, shown: FullApproval, for_agent: bool) -> pb::Approval {
+pub fn approval(gate: &Gate, shown: FullApproval, reader: &Kind) -> pb::Approval {
+    let for_agent = *reader == Kind::Agent;
+    let changeable = !for_agent && gate.is_changeable(&shown);
     let FullApproval { approval, payload, changed_args_json } = shown;
     let changed_args_json = if for_agent { changed_args_json } else { String::new() };
     let (waiting_for, may_answer) = people(gate, &approval, for_agent);
@@ -159,7 +179,11 @@ pub fn approval(gate: &Gate, shown: FullApproval, for_agent: bool) -> pb::Approv
     } else {
         format!("A person changed the call to the tool `{}`. {}", key.tool, call_changed(&key.tool, &changed_args_json))
     };
+    let person = reader.person().filter(|_| approval.is_open());
     pb::Approval {
+        freeze: if for_agent { None } else { freeze_on(gate, &approval) },
+        permissions: person.map(|person| permissions(gate, person, &approval)),
+        changeable,
         resume_prompt,
         id: approval.id,
         code: approval.code.as_str().to_owned(),
@@ -215,7 +239,7 @@ pub fn checked(gate: &Gate, answer: Checked) -> pb::CheckToolResponse {
         decision_id: event.decision_id,
         level: level(event.level),
         rule: event.rule,
-        approval: attachments.approval.map(|shown| approval(gate, *shown, true)),
+        approval: attachments.approval.map(|shown| approval(gate, *shown, &Kind::Agent)),
         grant: attachments.grant,
         policy_version: event.policy_version,
         retry_after: attachments.retry_after.and_then(pb::duration),
@@ -225,12 +249,12 @@ pub fn checked(gate: &Gate, answer: Checked) -> pb::CheckToolResponse {
     }
 }
 
-pub fn recorded(gate: &Gate, answer: Recorded) -> pb::RecordApprovalResponse {
+pub fn recorded(gate: &Gate, answer: Recorded, reader: &Kind) -> pb::RecordApprovalResponse {
     pb::RecordApprovalResponse {
         outcome: answer.outcome.into(),
         reason: reason(answer.reason),
         message: answer.message,
-        approvals: answer.approvals.into_iter().map(|shown| approval(gate, shown, false)).collect(),
+        approvals: answer.approvals.into_iter().map(|shown| approval(gate, shown, reader)).collect(),
         forward_to_agent: answer.forward_to_agent,
     }
 }
@@ -258,6 +282,7 @@ impl From<Freeze> for pb::Freeze {
             tool: freeze.tool.map(Into::into).unwrap_or_default(),
             from_level: level(Some(freeze.from_level)),
             note: freeze.note,
+            author: freeze.author.map(|author| author.to_string()).unwrap_or_default(),
             expire_time: freeze.expire_time.map(timestamp),
         }
     }

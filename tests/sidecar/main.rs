@@ -35,6 +35,7 @@ mod listing;
 mod model;
 mod paths;
 mod people;
+mod permissions;
 mod policy;
 mod preset;
 mod quorums;

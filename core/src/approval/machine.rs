@@ -12,7 +12,7 @@ use super::{Choice, Code, Key, Notice, Reminders, Vote};
 use crate::{
     call::{Person, Subject, limits},
     digest::new_id,
-    policy::{Approvals, Offer},
+    policy::{Approvals, Freeze, Offer, Target},
     reason::Reason,
     time::{Span, Time},
 };
@@ -137,6 +137,13 @@ impl Approval {
         let groups = self.requester_groups.clone();
         let verified = self.requester_verified;
         Person { subject: self.key.requester.clone(), groups, verified }
+    }
+
+    /// The first of these freezes that stops its call, while it is open. Nothing stops a proposal, which never runs.
+    pub fn frozen_by<'a>(&self, in_force: &'a [Freeze]) -> Option<&'a Freeze> {
+        let Key { agent, requester, tool, level, proposal, .. } = &self.key;
+        let call = Target { agent, requester: Some(requester), tool, level: *level };
+        in_force.iter().find(|freeze| self.is_open() && !proposal && freeze.stops(&call))
     }
 
     /// The time to run that it has once it is approved.

@@ -26,15 +26,20 @@ impl Approval {
         voter.subject == self.key.requester || self.may_approve(voter).is_ok()
     }
 
+    /// Whether this person's approving vote, if it counts at all, would complete its quorum or bring that nearer.
+    /// A second vote can count for more than the first, as once the time for stand-ins has come.
+    pub fn is_helped_by(&self, voter: &Voter, roles: &Roles) -> bool {
+        let lacks = self.missing_with(voter.clone(), roles);
+        (self.state == State::Pending && lacks == 0) || lacks < self.missing(roles).count()
+    }
+
     /// Counts an approving vote. `Ok(false)` where that changes nothing.
     pub fn approve(&mut self, ballot: &Ballot<'_>) -> Result<bool, Reason> {
         let voter = ballot.roles.voter(ballot.person);
         self.may_approve(&voter)?;
         self.must_be_open(ballot.now)?;
-        // A second vote can count for more than the first, as once the time for stand-ins has come.
-        let lacks = self.missing_with(voter, ballot.roles);
-        let completes = self.state == State::Pending && lacks == 0;
-        let helps = completes || lacks < self.missing(ballot.roles).count();
+        let helps = self.is_helped_by(&voter, ballot.roles);
+        let completes = self.state == State::Pending && self.missing_with(voter, ballot.roles) == 0;
         let is_surplus = self.votes.len() >= MOST_VOTES && ballot.person.subject != self.key.requester;
         if !helps && (is_surplus || self.has_voted(&ballot.person.subject, Choice::Approve)) {
             return Ok(false);
@@ -138,7 +143,7 @@ impl Approval {
         self.key.quorum.missing(&self.key.requester, &backers).count()
     }
 
-    fn has_voted(&self, subject: &Subject, choice: Choice) -> bool {
+    pub fn has_voted(&self, subject: &Subject, choice: Choice) -> bool {
         self.votes.iter().any(|vote| vote.subject == *subject && vote.choice == choice)
     }
 

@@ -73,7 +73,7 @@ impl Freeze {
         }
     }
 
-    fn stops(&self, call: &Target<'_>) -> bool {
+    pub fn stops(&self, call: &Target<'_>) -> bool {
         call.level >= self.from_level
             && self.agent.as_ref().is_none_or(|agent| agent == call.agent)
             && self.requester.as_ref().is_none_or(|requester| Some(requester) == call.requester)

@@ -6,7 +6,8 @@ use chrono::{DateTime, Utc};
 use super::{BAD, FAINT, Fields, GOOD, STRONG, WAITING, duration, escape, paint, time, time_until, words::word};
 use crate::{
     approvers::{
-        card::{Card, LOOKALIKE_WARNING, Status, Vote, quote, readable_arguments},
+        arguments,
+        card::{Card, Freeze, LOOKALIKE_WARNING, Status, Vote, quote},
         diff::{Kind, Line},
         effects,
     },
@@ -91,9 +92,9 @@ pub fn card(approval: &Approval, now: DateTime<Utc>) -> String {
         let wait = duration(time_until(start, now));
         fields.prose("stand-ins", &format!("may answer in {wait}, from {}", time(Some(proto::timestamp(start)))));
     }
-    if let Some(left) = time_left(approval, now) {
+    if let Some(deadline) = outline.deadline {
         let purpose = if outline.status == Status::Waiting { "answer" } else { "run" };
-        fields.prose("time left", &format!("{left} to {purpose}"));
+        fields.prose("time left", &format!("{} to {purpose}", duration(time_until(deadline, now))));
     }
     if let Some(result) = &approval.result {
         fields.prose(
@@ -126,7 +127,11 @@ pub fn warnings(card: &Card) -> Vec<String> {
     });
     let ran = card.outline.already_ran.as_ref().map(|earlier| format!("this already ran, as {earlier}"));
     let lookalike = card.has_lookalike.then(|| LOOKALIKE_WARNING.to_owned());
-    [rejected, ran, lookalike].into_iter().flatten().collect()
+    let frozen = card.outline.freeze.as_ref().map(|Freeze { note, end }| {
+        let until = end.map(|end| format!(" until {}", time(Some(proto::timestamp(end))))).unwrap_or_default();
+        format!("a freeze stops this call{until}, whatever is answered: {}", quote(note))
+    });
+    [frozen, rejected, ran, lookalike].into_iter().flatten().collect()
 }
 
 /// What a person is about to approve in a held call's place.
@@ -139,7 +144,7 @@ pub fn change(change: &Change) -> String {
         fields.exact("  old", &paint(AnsiColor::Red.on_default(), value(old)));
         fields.exact("  new", &paint(AnsiColor::Green.on_default(), value(new)));
     }
-    fields.exact("new arguments", &readable_arguments(&change.args_json));
+    fields.exact("new arguments", &arguments::readable(&change.args_json));
     format!("{}\n{}", paint(STRONG, "Your change, which the policy will judge as a new call:"), fields.render())
 }
 
@@ -198,7 +203,7 @@ mod tests {
         // The test's own terminal, if it has one, decides where lines break.
         let card = card(&approval, now).split_whitespace().collect::<Vec<_>>().join(" ");
         assert!(card.contains("needs the requester and 2 other people with at least the admin role"), "{card}");
-        assert!(card.contains(r#"vote approve by bob@example.com at 1970-01-01T00:00:00Z: "fine\nby me""#), "{card}");
+        assert!(card.contains(r#"vote approve by bob@example.com at 1970-01-01T00:00:00Z: │ fine │ by me"#), "{card}");
         assert!(card.contains("time left 1m30s to answer"), "{card}");
     }
 }

@@ -412,7 +412,7 @@ class CheckToolResponse(_message.Message):
     def __init__(self, verdict: _Optional[_Union[Verdict, str]] = ..., reason: _Optional[_Union[Reason, str]] = ..., message: _Optional[str] = ..., decision_id: _Optional[str] = ..., level: _Optional[_Union[Level, str]] = ..., rule: _Optional[str] = ..., approval: _Optional[_Union[Approval, _Mapping]] = ..., grant: _Optional[str] = ..., policy_version: _Optional[str] = ..., retry_after: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ..., warning: _Optional[str] = ..., effects: _Optional[_Iterable[str]] = ..., standing_approval_ids: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class Approval(_message.Message):
-    __slots__ = ("id", "code", "state", "agent", "requester", "conversation", "tool", "level", "reason", "args_json", "args_hash", "preview", "context", "quorum", "votes", "propose_only", "create_time", "expire_time", "resume_prompt", "resume_state", "requester_verified", "repeats_id", "masked_args_json", "abridged", "reason_declared", "resumed", "result", "holds_secret", "effects", "labels", "offer", "stands", "waiting_for", "may_answer", "step_in_time", "may_step_in", "reminders", "earlier_rejection", "changed_to_id", "changed_args_json", "changed_from_id")
+    __slots__ = ("id", "code", "state", "agent", "requester", "conversation", "tool", "level", "reason", "args_json", "args_hash", "preview", "context", "quorum", "votes", "propose_only", "create_time", "expire_time", "resume_prompt", "resume_state", "requester_verified", "repeats_id", "masked_args_json", "abridged", "reason_declared", "resumed", "result", "holds_secret", "effects", "labels", "offer", "stands", "waiting_for", "may_answer", "step_in_time", "may_step_in", "reminders", "earlier_rejection", "changed_to_id", "changed_args_json", "changed_from_id", "freeze", "permissions", "changeable")
     class LabelsEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -461,6 +461,9 @@ class Approval(_message.Message):
     CHANGED_TO_ID_FIELD_NUMBER: _ClassVar[int]
     CHANGED_ARGS_JSON_FIELD_NUMBER: _ClassVar[int]
     CHANGED_FROM_ID_FIELD_NUMBER: _ClassVar[int]
+    FREEZE_FIELD_NUMBER: _ClassVar[int]
+    PERMISSIONS_FIELD_NUMBER: _ClassVar[int]
+    CHANGEABLE_FIELD_NUMBER: _ClassVar[int]
     id: str
     code: str
     state: ApprovalState
@@ -502,7 +505,22 @@ class Approval(_message.Message):
     changed_to_id: str
     changed_args_json: str
     changed_from_id: str
-    def __init__(self, id: _Optional[str] = ..., code: _Optional[str] = ..., state: _Optional[_Union[ApprovalState, str]] = ..., agent: _Optional[str] = ..., requester: _Optional[str] = ..., conversation: _Optional[str] = ..., tool: _Optional[str] = ..., level: _Optional[_Union[Level, str]] = ..., reason: _Optional[str] = ..., args_json: _Optional[str] = ..., args_hash: _Optional[str] = ..., preview: _Optional[_Union[Preview, _Mapping]] = ..., context: _Optional[_Union[CallContext, _Mapping]] = ..., quorum: _Optional[_Union[Quorum, _Mapping]] = ..., votes: _Optional[_Iterable[_Union[Vote, _Mapping]]] = ..., propose_only: _Optional[bool] = ..., create_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., expire_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., resume_prompt: _Optional[str] = ..., resume_state: _Optional[bytes] = ..., requester_verified: _Optional[bool] = ..., repeats_id: _Optional[str] = ..., masked_args_json: _Optional[str] = ..., abridged: _Optional[bool] = ..., reason_declared: _Optional[bool] = ..., resumed: _Optional[bool] = ..., result: _Optional[_Union[CallResult, _Mapping]] = ..., holds_secret: _Optional[bool] = ..., effects: _Optional[_Iterable[str]] = ..., labels: _Optional[_Mapping[str, str]] = ..., offer: _Optional[_Union[StandingOffer, _Mapping]] = ..., stands: _Optional[bool] = ..., waiting_for: _Optional[_Iterable[str]] = ..., may_answer: _Optional[_Iterable[str]] = ..., step_in_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., may_step_in: _Optional[bool] = ..., reminders: _Optional[int] = ..., earlier_rejection: _Optional[_Union[Vote, _Mapping]] = ..., changed_to_id: _Optional[str] = ..., changed_args_json: _Optional[str] = ..., changed_from_id: _Optional[str] = ...) -> None: ...
+    freeze: Freeze
+    permissions: Permissions
+    changeable: bool
+    def __init__(self, id: _Optional[str] = ..., code: _Optional[str] = ..., state: _Optional[_Union[ApprovalState, str]] = ..., agent: _Optional[str] = ..., requester: _Optional[str] = ..., conversation: _Optional[str] = ..., tool: _Optional[str] = ..., level: _Optional[_Union[Level, str]] = ..., reason: _Optional[str] = ..., args_json: _Optional[str] = ..., args_hash: _Optional[str] = ..., preview: _Optional[_Union[Preview, _Mapping]] = ..., context: _Optional[_Union[CallContext, _Mapping]] = ..., quorum: _Optional[_Union[Quorum, _Mapping]] = ..., votes: _Optional[_Iterable[_Union[Vote, _Mapping]]] = ..., propose_only: _Optional[bool] = ..., create_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., expire_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., resume_prompt: _Optional[str] = ..., resume_state: _Optional[bytes] = ..., requester_verified: _Optional[bool] = ..., repeats_id: _Optional[str] = ..., masked_args_json: _Optional[str] = ..., abridged: _Optional[bool] = ..., reason_declared: _Optional[bool] = ..., resumed: _Optional[bool] = ..., result: _Optional[_Union[CallResult, _Mapping]] = ..., holds_secret: _Optional[bool] = ..., effects: _Optional[_Iterable[str]] = ..., labels: _Optional[_Mapping[str, str]] = ..., offer: _Optional[_Union[StandingOffer, _Mapping]] = ..., stands: _Optional[bool] = ..., waiting_for: _Optional[_Iterable[str]] = ..., may_answer: _Optional[_Iterable[str]] = ..., step_in_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., may_step_in: _Optional[bool] = ..., reminders: _Optional[int] = ..., earlier_rejection: _Optional[_Union[Vote, _Mapping]] = ..., changed_to_id: _Optional[str] = ..., changed_args_json: _Optional[str] = ..., changed_from_id: _Optional[str] = ..., freeze: _Optional[_Union[Freeze, _Mapping]] = ..., permissions: _Optional[_Union[Permissions, _Mapping]] = ..., changeable: _Optional[bool] = ...) -> None: ...
+
+class Permissions(_message.Message):
+    __slots__ = ("approve", "why_not", "stand", "reject")
+    APPROVE_FIELD_NUMBER: _ClassVar[int]
+    WHY_NOT_FIELD_NUMBER: _ClassVar[int]
+    STAND_FIELD_NUMBER: _ClassVar[int]
+    REJECT_FIELD_NUMBER: _ClassVar[int]
+    approve: bool
+    why_not: str
+    stand: bool
+    reject: bool
+    def __init__(self, approve: _Optional[bool] = ..., why_not: _Optional[str] = ..., stand: _Optional[bool] = ..., reject: _Optional[bool] = ...) -> None: ...
 
 class StandingOffer(_message.Message):
     __slots__ = ("rule", "tools", "scope", "max_duration", "max_calls")
@@ -1025,7 +1043,7 @@ class StreamAuditResponse(_message.Message):
     def __init__(self, event: _Optional[_Union[AuditEvent, _Mapping]] = ..., cursor: _Optional[str] = ...) -> None: ...
 
 class Freeze(_message.Message):
-    __slots__ = ("id", "agent", "requester", "tool", "from_level", "note", "expire_time")
+    __slots__ = ("id", "agent", "requester", "tool", "from_level", "note", "expire_time", "author")
     ID_FIELD_NUMBER: _ClassVar[int]
     AGENT_FIELD_NUMBER: _ClassVar[int]
     REQUESTER_FIELD_NUMBER: _ClassVar[int]
@@ -1033,6 +1051,7 @@ class Freeze(_message.Message):
     FROM_LEVEL_FIELD_NUMBER: _ClassVar[int]
     NOTE_FIELD_NUMBER: _ClassVar[int]
     EXPIRE_TIME_FIELD_NUMBER: _ClassVar[int]
+    AUTHOR_FIELD_NUMBER: _ClassVar[int]
     id: str
     agent: str
     requester: str
@@ -1040,7 +1059,8 @@ class Freeze(_message.Message):
     from_level: Level
     note: str
     expire_time: _timestamp_pb2.Timestamp
-    def __init__(self, id: _Optional[str] = ..., agent: _Optional[str] = ..., requester: _Optional[str] = ..., tool: _Optional[str] = ..., from_level: _Optional[_Union[Level, str]] = ..., note: _Optional[str] = ..., expire_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ...) -> None: ...
+    author: str
+    def __init__(self, id: _Optional[str] = ..., agent: _Optional[str] = ..., requester: _Optional[str] = ..., tool: _Optional[str] = ..., from_level: _Optional[_Union[Level, str]] = ..., note: _Optional[str] = ..., expire_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., author: _Optional[str] = ...) -> None: ...
 
 class CreateFreezeRequest(_message.Message):
     __slots__ = ("freeze", "ttl")
