@@ -16,7 +16,10 @@ pub use self::remember::RememberCandidate;
 use self::remember::Suggestions;
 use crate::{
     client::escape,
-    proto::{self, AuditEvent, EventKind, GetPolicyResponse, Level, Reason, StreamAuditRequest, Verdict},
+    proto::{
+        self, AuditEvent, EventKind, GetPolicyResponse, Level, Reason, ReplayedCall, StreamAuditRequest,
+        StreamAuditResponse, Verdict,
+    },
 };
 
 /// A tool has earned `unattended` once its approval rate is at least this, with 95% confidence.
@@ -34,6 +37,8 @@ pub struct Report {
     pub earned: Vec<UnattendedCandidate>,
     /// The `remember` rules that would have saved questions.
     pub remember: Vec<RememberCandidate>,
+    /// The held calls that could not be judged again under the policy in force, and so support no rule.
+    pub not_replayed: u64,
     /// The newest of the approving votes that came too fast to have been read.
     #[serde(rename = "hasty")]
     pub too_fast: VecDeque<FastVote>,
@@ -59,6 +64,9 @@ pub struct ToolStats {
     pub p90_seconds: Option<f64>,
     #[serde(skip)]
     answer_times: BTreeMap<i32, u64>,
+    /// Calls that were approved after time to read them, and that an `unattended` rule would let run.
+    #[serde(skip)]
+    considered: u64,
     /// Some of its calls were held as destructive ones.
     #[serde(skip)]
     was_destructive: bool,
@@ -91,6 +99,7 @@ struct OpenApproval {
     requester: Option<Subject>,
     approvers: Vec<Backer>,
     tool: String,
+    may_run_unattended: bool,
     is_met: bool,
     is_too_fast: bool,
 }
@@ -102,10 +111,11 @@ pub struct ReportBuilder {
     open: HashMap<String, OpenApproval>,
     too_fast: VecDeque<FastVote>,
     suggestions: Suggestions,
+    not_replayed: u64,
 }
 
 /// Returns the request for the events that a report needs.
-pub fn request(agent: String, since: Option<Time>) -> StreamAuditRequest {
+pub fn request(agent: String, since: Option<Time>, until: Option<Time>) -> StreamAuditRequest {
     use EventKind::*;
     let kinds = [
         Checked,
@@ -118,8 +128,13 @@ pub fn request(agent: String, since: Option<Time>) -> StreamAuditRequest {
         ApprovalUsed,
         ResultReported,
     ];
+    // These leave out reads and denials, which are most of an audit.
+    let reasons = [Reason::Unspecified, Reason::AwaitingApproval, Reason::Approved, Reason::StandingApproval];
     StreamAuditRequest {
         agent,
+        until: until.map(proto::timestamp),
+        reasons: reasons.map(i32::from).into(),
+        replay: true,
         since: since.map(proto::timestamp),
         kinds: kinds.map(i32::from).into(),
         ..Default::default()
@@ -131,14 +146,15 @@ fn seconds(span: Span) -> f64 {
 }
 
 impl ReportBuilder {
-    pub fn add(&mut self, event: AuditEvent) {
+    pub fn add(&mut self, StreamAuditResponse { event, replayed, .. }: StreamAuditResponse) {
+        let event = event.unwrap_or_default();
         let time = event.time.and_then(proto::time).unwrap_or_default();
         match event.kind() {
             EventKind::Checked if (event.verdict(), event.reason()) == (Verdict::Allow, Reason::StandingApproval) => {
                 self.rows.entry(event.tool).or_default().covered += 1;
             }
             // A person raises one by changing a call, which is counted as that.
-            EventKind::ApprovalRequested if event.actor.is_empty() => self.raise(event, time),
+            EventKind::ApprovalRequested if event.actor.is_empty() => self.raise(event, replayed, time),
             EventKind::ApprovalGiven => self.vote(event, time),
             EventKind::ResultReported if event.succeeded == Some(false) && !event.approval_id.is_empty() => {
                 self.rows.get_mut(&event.tool).into_iter().for_each(|row| row.failed += 1);
@@ -157,8 +173,12 @@ impl ReportBuilder {
         }
     }
 
-    fn raise(&mut self, event: AuditEvent, raised: Time) {
-        self.suggestions.raise(&event, raised);
+    fn raise(&mut self, event: AuditEvent, replayed: Option<ReplayedCall>, raised: Time) {
+        self.not_replayed += u64::from(replayed.is_none());
+        let ReplayedCall { may_run_unattended, may_stand } = replayed.unwrap_or_default();
+        if may_stand {
+            self.suggestions.raise(&event, raised);
+        }
         let row = self.rows.entry(event.tool.clone()).or_default();
         row.held += 1;
         row.was_destructive |= event.level() == Level::Destructive;
@@ -169,6 +189,7 @@ impl ReportBuilder {
             requester: Subject::new(&event.requester),
             approvers: Vec::new(),
             tool: event.tool,
+            may_run_unattended,
             is_met: false,
             is_too_fast: false,
         };
@@ -212,6 +233,7 @@ impl ReportBuilder {
             _ if open.is_met => {
                 row.approved += 1;
                 row.too_fast += u64::from(open.is_too_fast);
+                row.considered += u64::from(open.may_run_unattended && !open.is_too_fast);
             }
             EventKind::ApprovalExpired => row.expired += 1,
             _ => {}
@@ -226,7 +248,7 @@ impl ReportBuilder {
         let confirm: HashSet<_> =
             policy.tools.iter().filter(|tool| tool.level() == Level::Confirm).map(|tool| &tool.name).collect();
         let earned = self.rows.iter().filter(|(tool, row)| confirm.contains(tool) && !row.was_destructive);
-        let earned = earned.filter_map(|(tool, row)| row.earned(tool)).collect();
+        let earned = earned.filter_map(|(tool, row)| row.earned(tool, &policy.text)).collect();
         let whole = |(tool, row): (String, ToolStats)| ToolStats {
             tool: escape::word(&tool),
             median_seconds: row.quantile(0.5),
@@ -236,7 +258,8 @@ impl ReportBuilder {
         Report {
             tools: self.rows.into_iter().map(whole).collect(),
             earned,
-            remember: self.suggestions.finish(),
+            remember: self.suggestions.finish(&policy.text),
+            not_replayed: self.not_replayed,
             too_fast: self.too_fast,
         }
     }
@@ -259,12 +282,11 @@ impl ToolStats {
 
     /// An approval that came too fast is no evidence either way. A rejection, a change, an expiry and a failure each count
     /// against the tool.
-    fn earned(&self, tool: &str) -> Option<UnattendedCandidate> {
-        let considered = self.approved - self.too_fast;
-        let approved = considered.saturating_sub(self.failed);
-        let out_of = considered + self.rejected + self.changed + self.expired;
+    fn earned(&self, tool: &str, policy: &str) -> Option<UnattendedCandidate> {
+        let approved = self.considered.saturating_sub(self.failed);
+        let out_of = self.considered + self.rejected + self.changed + self.expired;
         let lower_bound = wilson(approved, out_of);
-        let rule = rule_for(tool, "runs-alone", "effect: unattended");
+        let rule = rule_for(tool, "runs-alone", "effect: unattended", policy);
         (lower_bound >= EARNED_RATE).then(|| UnattendedCandidate {
             tool: escape::word(tool),
             approved,
@@ -275,9 +297,13 @@ impl ToolStats {
     }
 }
 
-/// A rule for this tool alone, as one line of YAML. `suffix` ends its name.
-fn rule_for(tool: &str, suffix: &str, keys: &str) -> String {
-    let name = escape::quoted(&format!("{tool}-{suffix}"));
+/// A rule for this tool alone, as one line of YAML. `suffix` ends its name, with a number if the `policy` has that name
+/// already, since it would not load with both.
+fn rule_for(tool: &str, suffix: &str, keys: &str, policy: &str) -> String {
+    let plain = format!("{tool}-{suffix}");
+    let numbered = (2..).map(|number| format!("{plain}-{number}"));
+    let name = [plain.clone()].into_iter().chain(numbered).find(|name| !policy.contains(name));
+    let name = escape::quoted(&name.unwrap_or_default());
     let glob = escape::quoted(&globset::escape(tool).replace('\\', "[\\]"));
     format!("- {{name: {name}, tools: [{glob}], {keys}}}")
 }

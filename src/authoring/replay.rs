@@ -2,15 +2,13 @@
 
 use std::{collections::BTreeMap, fmt};
 
-use sayso_core::{
-    call::{Json, MASK, Person, Subject},
-    policy::{Decision, Handling, Policy, Question, Quorum},
-};
+use sayso_core::policy::{Decision, Handling, Policy, Quorum};
 use serde::{Serialize, Serializer};
 
 use crate::{
     client::escape,
-    proto::{self, AuditEvent, Reason},
+    gate::decide_again,
+    proto::{AuditEvent, Reason},
 };
 
 /// What a policy alone decides about a call.
@@ -141,35 +139,7 @@ fn recorded_judgement(event: &AuditEvent) -> Result<Judgement, &'static str> {
 }
 
 fn new_judgement(policy: &Policy, event: &AuditEvent) -> Result<(Judgement, String), &'static str> {
-    if event.args_hash.is_empty() {
-        return Err("its arguments were redacted");
-    }
-    if event.labels.values().any(|value| value.contains(MASK)) {
-        return Err("its labels were redacted");
-    }
-    let args =
-        Json::parse_args(&event.args_json).ok().filter(|_| !event.args_truncated).ok_or("its arguments were cut")?;
-    let inputs = event.inputs.clone().unwrap_or_default();
-    let groups = inputs.requester_groups.iter().filter_map(|group| Subject::new(group)).collect();
-    let person =
-        Subject::new(&event.requester).map(|subject| Person { subject, groups, verified: event.requester_verified });
-    let declared = inputs.declared();
-    let resolved = inputs.resolved.clone().and_then(|resolved| resolved.try_into().ok());
-    let question = Question {
-        agent: &event.agent,
-        tool: &event.tool,
-        args: &args,
-        labels: &event.labels,
-        resolved: resolved.as_ref(),
-        agent_path: event.context.as_ref().map_or(&[], |context| &context.agent_path),
-        declared: &declared,
-        autonomy_cap: inputs.autonomy_cap().to_core(),
-        requester: Ok(person.as_ref()),
-        resumes: inputs.named_approval,
-        freezes: &[],
-        now: event.time.and_then(proto::time).unwrap_or_default(),
-    };
-    Ok(match policy.decide(&question).decision {
+    Ok(match decide_again(policy, event)? {
         Decision::Deny(denial) => (Judgement::Deny, denial.rule),
         Decision::Read => (Judgement::Allow, String::new()),
         Decision::Guard(guard) => match guard.handling {

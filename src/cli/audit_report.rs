@@ -16,7 +16,7 @@ use crate::{
 pub async fn run(range: AuditRange, json: bool) -> Result<Exit> {
     let (client, agent) = range.open().await?;
     let mut builder = ReportBuilder::default();
-    each_event(&client, report::request(agent, range.since), |event| builder.add(event)).await?;
+    each_event(&client, report::request(agent, range.since, range.until), |item| builder.add(item)).await?;
     let report = builder.finish(&client.call(client.admin().get_policy(GetPolicyRequest {})).await?);
     if json { output::print_json(&json!(report)) } else { output::print(&render(&report)) }.map(|()| Exit::Ok)
 }
@@ -78,7 +78,8 @@ fn render(report: &Report) -> String {
     ];
     let mut lines = vec![table(titles, report.tools.iter().map(cells)), String::new()];
     lines.extend(report.earned.is_empty().then(|| {
-        "No tool has earned `unattended`: that takes 52 or more unhurried approvals, and next to no other outcome."
+        "No tool has earned `unattended`: that takes 52 or more unhurried approvals of calls that such a rule would \
+         let run, and next to no other outcome."
             .into()
     }));
     for earned in &report.earned {
@@ -92,6 +93,13 @@ fn render(report: &Report) -> String {
         lines.push(format!("Put this under `rules`, narrowed with `when` if you can:\n  {}", earned.rule));
     }
     lines.extend(report.remember.iter().map(suggestion));
+    if report.not_replayed > 0 {
+        lines.push(format!(
+            "\nHeld calls that support no rule, since they could not be replayed: {}. That takes their whole arguments, \
+             and a sidecar of their own agent.",
+            report.not_replayed
+        ));
+    }
     if !report.too_fast.is_empty() {
         lines.push(format!("\n{}", paint(WAITING, "The latest approvals that came too fast to have been read:")));
         let cells = report.too_fast.iter().map(|vote| {

@@ -55,7 +55,7 @@ pub async fn run(args: Args, json: bool) -> Result<Exit> {
 
 async fn read(client: &Client, request: StreamAuditRequest) -> Result<Vec<AuditEvent>> {
     let mut events = Vec::new();
-    each_event(client, request, |event| events.push(event)).await?;
+    each_event(client, request, |item| events.extend(item.event)).await?;
     // In a fleet, the event of a read may reach the database after that of a later write.
     events.sort_by_key(|event| event.time.and_then(proto::time));
     Ok(events)

@@ -4,6 +4,7 @@ use std::fmt::Write;
 
 use anyhow::{Result, bail};
 use chrono::{DateTime, TimeDelta, Utc};
+use clap::builder::NonEmptyStringValueParser;
 
 use super::{
     Exit, audit_csv,
@@ -12,7 +13,7 @@ use super::{
         self, BAD, FAINT, GOOD, STRONG, WAITING, escape, json, output, paint,
         words::{parser, word},
     },
-    history::parse_since,
+    history::{ensure_filtered, parse_time},
 };
 use crate::{
     approvers::effects,
@@ -22,14 +23,20 @@ use crate::{
 /// How many characters of the arguments fit a readable line. `--json` has them all.
 const ARGS_SHOWN: usize = 200;
 
+const VOTES_HOLD_NO_ARGUMENTS: &str =
+    "A vote does not repeat its call's arguments. To see the call, give its approval to `sayso audit show`.";
+
 #[derive(clap::Args)]
 pub struct Args {
     /// Keep printing events as they happen
     #[arg(short, long)]
     follow: bool,
-    /// Start this long ago (such as 15m), or at an RFC 3339 time [default: 1h]
-    #[arg(long, value_name = "DURATION|TIME", value_parser = |text: &str| parse_since(text, Utc::now()))]
+    /// Start this long ago (such as 15m), or at an RFC 3339 time [default: 1h, or with --until the oldest event kept]
+    #[arg(long, value_name = "DURATION|TIME", value_parser = |text: &str| parse_time(text, Utc::now()))]
     since: Option<DateTime<Utc>>,
+    /// End this long ago, or at an RFC 3339 time
+    #[arg(long, value_name = "DURATION|TIME", conflicts_with = "follow", value_parser = |text: &str| parse_time(text, Utc::now()))]
+    until: Option<DateTime<Utc>>,
     /// Start at the oldest event kept
     #[arg(long, conflicts_with_all = ["since", "after"])]
     all: bool,
@@ -42,6 +49,18 @@ pub struct Args {
     /// Only events of these kinds
     #[arg(long, value_delimiter = ',', value_parser = parser::<EventKind>())]
     kind: Vec<i32>,
+    /// Only what this person or credential did, such as votes and freezes
+    #[arg(long, value_name = "SUBJECT", value_parser = NonEmptyStringValueParser::new())]
+    actor: Option<String>,
+    /// Only events with these verdicts
+    #[arg(long, value_delimiter = ',', value_parser = parser::<Verdict>())]
+    verdict: Vec<i32>,
+    /// Only events with these reasons
+    #[arg(long, value_delimiter = ',', value_parser = parser::<Reason>())]
+    reason: Vec<i32>,
+    /// Only events whose arguments hold this text, in any letter case. What was redacted or cut is not searched
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true, value_parser = NonEmptyStringValueParser::new())]
+    search: Option<String>,
     /// Only events of this tool
     #[arg(long)]
     tool: Option<String>,
@@ -66,13 +85,16 @@ pub struct Args {
 
 pub async fn run(args: Args, json: bool) -> Result<Exit> {
     let client = args.connection.open(Credential::Admin).await?;
-    let last_hour =
-        (!args.all && args.after.is_none() && args.last.is_none()).then(|| Utc::now() - TimeDelta::hours(1));
+    let has_range = args.all || args.after.is_some() || args.last.is_some() || args.until.is_some();
+    let last_hour = (!has_range).then(|| Utc::now() - TimeDelta::hours(1));
+    let is_for_reading = !json && !args.csv;
+    if is_for_reading && args.actor.is_some() {
+        output::note(VOTES_HOLD_NO_ARGUMENTS);
+    }
     let request = StreamAuditRequest {
         after_cursor: args.after.unwrap_or_default(),
         follow: args.follow,
         last: args.last.unwrap_or_default(),
-        decision_id: String::new(),
         since: args.since.or(last_hour).map(proto::timestamp),
         kinds: args.kind,
         tool: args.tool.unwrap_or_default(),
@@ -80,7 +102,14 @@ pub async fn run(args: Args, json: bool) -> Result<Exit> {
         conversation: args.conversation.unwrap_or_default(),
         approval_id: args.approval_id.unwrap_or_default(),
         agent: args.agent.unwrap_or_default(),
+        until: args.until.map(proto::timestamp),
+        actor: args.actor.unwrap_or_default(),
+        verdicts: args.verdict,
+        reasons: args.reason,
+        search: args.search.unwrap_or_default(),
+        ..Default::default()
     };
+    let needs_filter = request.has_newer_filters();
     let mut stream = client.call(client.admin().stream_audit(request)).await?;
     let mut resume = String::new();
     if args.csv {
@@ -93,6 +122,7 @@ pub async fn run(args: Args, json: bool) -> Result<Exit> {
             Ok(None) => return Ok(Exit::Ok),
             Err(status) => bail!("{}{resume}", client.failure(&status)),
         };
+        ensure_filtered(needs_filter, &item)?;
         resume = format!("; resume with --after {}", escape::shell(&item.cursor));
         let line = if json {
             json::line(&item)?

@@ -10,11 +10,17 @@ use super::{
     Exit, Refusal,
     connection::{Client, Connection, Credential},
     display::{
-        self, BAD, Fields, GOOD, escape, json, output, paint,
+        self, BAD, Fields, GOOD, WAITING, escape, json, output, paint,
         words::{parser, word},
     },
 };
-use crate::proto::{self, CreateFreezeRequest, DeleteFreezeRequest, Level, ListFreezesRequest, ListFreezesResponse};
+use crate::proto::{
+    self, CreateFreezeRequest, DeleteFreezeRequest, Level, ListFreezesRequest, ListFreezesResponse,
+    PreviewFreezeRequest, PreviewFreezeResponse,
+};
+
+/// How long a freeze that is already in force waits to hear whether it matches anything.
+const WARNINGS_WITHIN: Duration = Duration::from_secs(3);
 
 #[derive(clap::Args)]
 pub struct Freeze {
@@ -36,6 +42,9 @@ pub struct Freeze {
     /// Thaw by itself after this long, such as 30m [default: never]
     #[arg(long = "for", value_name = "DURATION", value_parser = humantime::parse_duration)]
     ttl: Option<Duration>,
+    /// Say what it would match, and freeze nothing
+    #[arg(long)]
+    dry_run: bool,
     #[command(flatten)]
     connection: Connection,
 }
@@ -63,9 +72,55 @@ pub async fn freeze(args: Freeze, json: bool) -> Result<Exit> {
     };
     let ttl = args.ttl.map(TryInto::try_into).transpose().context("--for is too long")?;
     let client = args.connection.open(Credential::Admin).await?;
-    let response = client.call(client.admin().create_freeze(CreateFreezeRequest { freeze: Some(freeze), ttl })).await?;
-    let text = if json { json::line(&response)? } else { card(&response.freeze.unwrap_or_default()) };
-    output::print(&text).map(|()| Exit::Ok)
+    if args.dry_run {
+        let preview = preview(&client, freeze).await?;
+        output::print(&if json { json::line(&preview)? } else { matches(&preview) })?;
+        warn(&preview);
+        return Ok(Exit::Ok);
+    }
+    // The freeze comes first, so that looking for mistakes can neither delay nor prevent it.
+    let request = CreateFreezeRequest { freeze: Some(freeze.clone()), ttl };
+    let response = client.call(client.admin().create_freeze(request)).await?;
+    output::print(&if json { json::line(&response)? } else { card(&response.freeze.unwrap_or_default()) })?;
+    if [&freeze.agent, &freeze.requester, &freeze.tool].iter().any(|name| !name.is_empty()) {
+        match tokio::time::timeout(WARNINGS_WITHIN, preview(&client, freeze)).await {
+            Ok(Ok(preview)) if preview.warnings.is_empty() => {}
+            Ok(Ok(preview)) => warn(&preview),
+            _ => output::note("The freeze is in force, but the sidecar did not say whether it matches anything."),
+        }
+    }
+    Ok(Exit::Ok)
+}
+
+async fn preview(client: &Client, freeze: proto::Freeze) -> Result<PreviewFreezeResponse> {
+    match client.call(client.admin().preview_freeze(PreviewFreezeRequest { freeze: Some(freeze) })).await {
+        // A sidecar refuses the RPCs that it does not know.
+        Err(failure) if failure.code == Code::PermissionDenied => {
+            Err(failure).context("--dry-run needs an admin, and a sidecar as new as this command")
+        }
+        answer => Ok(answer?),
+    }
+}
+
+fn warn(preview: &PreviewFreezeResponse) {
+    for warning in &preview.warnings {
+        output::note(&format!("{} {}", paint(WAITING, "It may stop nothing."), escape::text(warning)));
+    }
+    preview.unknowns.iter().for_each(|unknown| output::note(&escape::text(unknown)));
+}
+
+fn matches(preview: &PreviewFreezeResponse) -> String {
+    let list = |names: &[String], total: usize| {
+        let more = (total > names.len()).then(|| format!("and {} more", total - names.len()));
+        let words: Vec<_> = names.iter().map(|name| escape::word(name)).chain(more).collect();
+        if words.is_empty() { "(none known)".into() } else { words.join(", ") }
+    };
+    let mut fields = Fields::new(11);
+    fields
+        .prose("agents", &list(&preview.agents, preview.agents.len()))
+        .prose("tools", &list(&preview.tools, preview.tool_count as usize))
+        .prose("calls", &format!("{} of the latest {}", preview.recent_calls_stopped, preview.recent_calls));
+    format!("{}\n{}", paint(WAITING, "would match"), fields.render())
 }
 
 pub async fn thaw(args: Thaw, json: bool) -> Result<Exit> {
@@ -116,6 +171,10 @@ fn card(freeze: &proto::Freeze) -> String {
         .exact("requester", &or_any(&freeze.requester))
         .exact("tool", &or_any(&freeze.tool))
         .prose("level", &format!("{} and above", word::<Level>(freeze.from_level)))
+        .exact(
+            "author",
+            &if freeze.author.is_empty() { "(an admin's token)".into() } else { escape::word(&freeze.author) },
+        )
         .prose("until", &freeze.expire_time.map_or("`sayso thaw`".into(), |time| display::time(Some(time))));
     format!("{}  {}\n{}", paint(BAD, "frozen"), escape::word(&freeze.id), fields.render())
 }

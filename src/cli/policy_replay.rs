@@ -30,11 +30,12 @@ pub async fn run(args: Args, json: bool) -> Result<Exit> {
     let request = StreamAuditRequest {
         agent,
         since: args.range.since.map(proto::timestamp),
+        until: args.range.until.map(proto::timestamp),
         kinds: vec![EventKind::Checked.into()],
         ..Default::default()
     };
     let mut replay = Replay::default();
-    each_event(&client, request, |event| replay.add(&policy, event)).await?;
+    each_event(&client, request, |item| replay.add(&policy, item.event.unwrap_or_default())).await?;
     if !json {
         return output::print(&render(&replay)).map(|()| Exit::Ok);
     }

@@ -8,6 +8,7 @@ mod claims;
 mod clock_steps;
 mod console;
 mod events;
+mod freeze_preview;
 mod freezes;
 mod grants;
 mod guarded;
@@ -20,6 +21,7 @@ mod record;
 mod rejections;
 mod reload;
 mod renaming;
+mod replay;
 mod requester;
 mod roles;
 mod shared_names;
@@ -51,6 +53,7 @@ pub use self::{
     grants::{Redeemed, Report},
     record::{Answer, Decision, Recorded, Stand},
     reload::Reloader,
+    replay::decide_again,
     stopping::Revocation,
     viewer::Viewer,
     wording::call_changed,

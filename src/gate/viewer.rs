@@ -66,12 +66,17 @@ impl Viewer {
             || freeze.agent.as_ref().is_none_or(|agent| roles.is_admin(person, agent, published))
     }
 
+    /// For an admin.
+    pub fn reads_audit_of(&self, agent: &str, published: &AgentRoles) -> bool {
+        let Self::Person { person, roles, .. } = self else { return true };
+        roles.is_admin(person, agent, published)
+    }
+
     /// For an admin. Events that belong to no agent, such as signatures, are for all.
     fn sees_event(&self, event: &Event, published: &AgentRoles) -> bool {
-        let Self::Person { person, roles, .. } = self else { return true };
         match &event.freeze {
             Some(freeze) => self.sees_freeze(freeze, published),
-            None => event.agent.is_empty() || roles.is_admin(person, &event.agent, published),
+            None => event.agent.is_empty() || self.reads_audit_of(&event.agent, published),
         }
     }
 

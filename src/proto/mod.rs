@@ -34,3 +34,15 @@ pub fn duration(span: TimeDelta) -> Option<prost_types::Duration> {
 pub fn span(duration: prost_types::Duration) -> Option<TimeDelta> {
     TimeDelta::from_std(duration.try_into().ok()?).ok()
 }
+
+impl StreamAuditRequest {
+    /// Whether it has a filter that the first release ignores.
+    pub fn has_newer_filters(&self) -> bool {
+        self.until.is_some()
+            || !(self.actor.is_empty()
+                && self.verdicts.is_empty()
+                && self.reasons.is_empty()
+                && self.search.is_empty()
+                && self.approval_ids.is_empty())
+    }
+}

@@ -1,14 +1,45 @@
-use futures_util::TryStreamExt;
-use sayso_core::call::Call;
+use std::time::Duration;
+
+use futures_util::{TryStreamExt, stream::BoxStream};
+use sayso_core::call::{Call, limits};
 use tonic::{Request, Response, Status};
 
 use super::{Sidecar, auth::Access, from_wire, streams::Stream, to_wire};
 use crate::{
-    audit::{self, Event, JournalSource},
+    audit::{self, Event, Filter, JournalSource, Page, Query, StreamError},
+    identity::Caller,
     proto as pb,
     proto::admin_service_server::AdminService,
     store::postgres::DatabaseSource,
 };
+
+/// A freeze's preview does without the latest calls if they take longer to read, since its reader is in a hurry.
+const LATEST_CALLS_WITHIN: Duration = Duration::from_secs(2);
+
+impl Sidecar {
+    /// Answers the query with the events that the caller may read.
+    async fn audit_pages(
+        &self,
+        caller: &Caller,
+        mut query: Query,
+    ) -> Result<BoxStream<'static, Result<Page, StreamError>>, Status> {
+        query.filter.rights = Some(self.gate.audit_rights(caller));
+        Ok(match self.shipper.clone() {
+            Some(shipper) => audit::pages::<DatabaseSource>(shipper, query).await?,
+            None => audit::pages::<JournalSource>(self.gate.journal.clone(), query).await?,
+        })
+    }
+
+    /// The latest checks of one agent, or of all. `None` where the audit is away or slow.
+    async fn latest_calls(&self, caller: &Caller, agent: Option<String>) -> Option<Vec<Event>> {
+        let filter =
+            Filter { kinds: vec![pb::EventKind::Checked], agent: agent.unwrap_or_default(), ..Filter::default() };
+        let query = Query { filter, cursor: String::new(), last: limits::LIST.0, follow: false };
+        let reading = async { self.audit_pages(caller, query).await.ok()?.try_concat().await.ok() };
+        let page = tokio::time::timeout(LATEST_CALLS_WITHIN, reading).await.ok()??;
+        Some(page.into_iter().map(|(event, _)| event).collect())
+    }
+}
 
 #[tonic::async_trait]
 impl AdminService for Sidecar {
@@ -19,17 +50,29 @@ impl AdminService for Sidecar {
         request: Request<pb::StreamAuditRequest>,
     ) -> Result<Response<Self::StreamAuditStream>, Status> {
         let access = Access::of(&request)?;
-        let mut query = from_wire::audit(request.into_inner())?;
-        query.filter.rights = Some(self.gate.audit_rights(&access.caller));
-        let mut pages = match self.shipper.clone() {
-            Some(shipper) => audit::pages::<DatabaseSource>(shipper, query).await?,
-            None => audit::pages::<JournalSource>(self.gate.journal.clone(), query).await?,
-        };
+        let request = request.into_inner();
+        let filtered = request.has_newer_filters();
+        let replayer = request.replay.then(|| self.gate.clone());
+        let mut pages = self.audit_pages(&access.caller, from_wire::audit(request)?).await?;
         Ok(self.stream(access, move |out| async move {
             while let Some(page) = pages.try_next().await? {
-                let response =
-                    |(event, cursor): (Event, _)| pb::StreamAuditResponse { event: Some(event.into()), cursor };
-                out.send_all(page.into_iter().map(response)).await?;
+                let response = |(event, cursor): (Event, _)| pb::StreamAuditResponse {
+                    event: Some(event.into()),
+                    cursor,
+                    filtered,
+                    replayed: None,
+                };
+                let mut responses: Vec<_> = page.into_iter().map(response).collect();
+                if let Some(gate) = replayer.clone() {
+                    let replaying = tokio::task::spawn_blocking(move || {
+                        for response in &mut responses {
+                            response.replayed = response.event.as_ref().and_then(|event| gate.replay(event));
+                        }
+                        responses
+                    });
+                    responses = replaying.await.map_err(|error| Status::internal(error.to_string()))?;
+                }
+                out.send_all(responses).await?;
             }
             Ok(())
         }))
@@ -43,6 +86,20 @@ impl AdminService for Sidecar {
         let (freeze, ttl) = from_wire::freeze(request.into_inner())?;
         let freeze = self.gate.freeze(&caller, freeze, ttl).await?;
         Ok(Response::new(pb::CreateFreezeResponse { freeze: Some(freeze.into()) }))
+    }
+
+    async fn preview_freeze(
+        &self,
+        request: Request<pb::PreviewFreezeRequest>,
+    ) -> Result<Response<pb::PreviewFreezeResponse>, Status> {
+        let caller = Access::of(&request)?.caller;
+        let freeze = from_wire::proposed_freeze(request.into_inner().freeze.unwrap_or_default())?;
+        // Looking for the calls of an agent that has none would read the whole audit.
+        let calls = match &freeze.agent {
+            Some(agent) if !self.gate.agents().contains(agent) => Some(Vec::new()),
+            agent => self.latest_calls(&caller, agent.clone()).await,
+        };
+        Ok(Response::new(self.gate.preview_freeze(&self.gate.viewer(&caller), &freeze, calls.as_deref())))
     }
 
     async fn delete_freeze(
@@ -85,13 +142,22 @@ impl AdminService for Sidecar {
         Ok(Response::new(pb::ExplainCheckResponse { check: Some(check), steps: steps.collect() }))
     }
 
-    async fn get_status(&self, _: Request<pb::GetStatusRequest>) -> Result<Response<pb::GetStatusResponse>, Status> {
+    async fn get_status(
+        &self,
+        request: Request<pb::GetStatusRequest>,
+    ) -> Result<Response<pb::GetStatusResponse>, Status> {
         let gate = &self.gate;
+        let viewer = gate.viewer(&Access::of(&request)?.caller);
         let fault = gate.store.fault();
         Ok(Response::new(pb::GetStatusResponse {
             version: env!("CARGO_PKG_VERSION").into(),
             sidecar: gate.journal.chain().into(),
             agent: gate.agent.clone(),
+            agents: gate
+                .agents()
+                .into_iter()
+                .filter(|agent| viewer.reads_audit_of(agent, &gate.store.agent_roles()))
+                .collect(),
             policy_version: gate.policy.load().version.clone(),
             policy_error: gate.policy_error.load().to_string(),
             store_reachable: fault.is_none() && gate.store.health.has_been_current(),

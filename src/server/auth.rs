@@ -51,6 +51,7 @@ impl Sidecar {
             }
             "AdminService/StreamAudit"
             | "AdminService/CreateFreeze"
+            | "AdminService/PreviewFreeze"
             | "AdminService/DeleteFreeze"
             | "AdminService/ListFreezes"
             | "AdminService/GetStatus"

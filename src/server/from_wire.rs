@@ -249,18 +249,26 @@ pub fn report(request: pb::ReportResultRequest) -> Result<Report, Status> {
 /// Returns the freeze, and how long it lasts.
 pub fn freeze(request: pb::CreateFreezeRequest) -> Result<(Freeze, Option<Span>), Status> {
     let pb::CreateFreezeRequest { freeze, ttl } = request;
-    let pb::Freeze { id: _, author: _, agent, requester, tool, from_level, note, expire_time } =
-        freeze.unwrap_or_default();
-    if note.trim().is_empty() {
+    let freeze = freeze.unwrap_or_default();
+    if freeze.note.trim().is_empty() {
         return Err(missing("freeze.note"));
     }
-    if expire_time.is_some() {
+    if freeze.expire_time.is_some() {
         return Err(Status::invalid_argument("freeze.expire_time is the sidecar's to set; send a ttl"));
     }
+    let in_range = |ttl| {
+        let span = pb::span(ttl).filter(|span| !span.is_zero() && span.num_days() <= 36_525);
+        span.ok_or_else(|| Status::invalid_argument("ttl must be above zero and at most 100 years, or absent"))
+    };
+    Ok((proposed_freeze(freeze)?, ttl.map(in_range).transpose()?))
+}
+
+pub fn proposed_freeze(freeze: pb::Freeze) -> Result<Freeze, Status> {
+    let pb::Freeze { id: _, author: _, expire_time: _, agent, requester, tool, from_level, note } = freeze;
     let given =
         |field, text| name(field, text).map(|text| Some(text.trim().to_owned()).filter(|text| !text.is_empty()));
     let tool = given("freeze.tool", tool)?.map(TryInto::try_into).transpose();
-    let freeze = Freeze {
+    Ok(Freeze {
         id: new_id("fz"),
         agent: given("freeze.agent", agent)?,
         requester: subject("freeze.requester", requester)?,
@@ -270,12 +278,7 @@ pub fn freeze(request: pb::CreateFreezeRequest) -> Result<(Freeze, Option<Span>)
         author: None,
         expire_time: None,
         thawed: false,
-    };
-    let in_range = |ttl| {
-        let span = pb::span(ttl).filter(|span| !span.is_zero() && span.num_days() <= 36_525);
-        span.ok_or_else(|| Status::invalid_argument("ttl must be above zero and at most 100 years, or absent"))
-    };
-    Ok((freeze, ttl.map(in_range).transpose()?))
+    })
 }
 
 pub fn person(named: String, groups: Vec<String>) -> Result<Option<Person>, Status> {
@@ -403,18 +406,49 @@ pub fn audit(request: pb::StreamAuditRequest) -> Result<Query, Status> {
         agent,
         last,
         decision_id,
+        until,
+        actor,
+        verdicts,
+        reasons,
+        search,
+        approval_ids,
+        replay: _,
     } = request;
     check_size(limits::LIST, "last", last as usize)?;
     if last > 0 && !after_cursor.is_empty() {
         return Err(Status::invalid_argument("send `last` or `after_cursor`, not both"));
     }
+    let since = since.map(|since| time("since", since)).transpose()?;
+    let until = until.map(|until| time("until", until)).transpose()?;
+    if until.is_some() && follow {
+        return Err(Status::invalid_argument("send `until` or `follow`, not both"));
+    }
+    if until.is_some() && until <= since {
+        return Err(Status::invalid_argument("the period must end after it starts"));
+    }
+    if !approval_id.is_empty() && !approval_ids.is_empty() {
+        return Err(Status::invalid_argument("send `approval_id` or `approval_ids`, not both"));
+    }
+    let mut approval_ids = names(limits::LIST, "approval_ids", approval_ids)?;
+    approval_ids.extend(Some(name("approval_id", approval_id)?).filter(|id| !id.is_empty()));
+    check_size(limits::LIST, "reasons", reasons.len())?;
+    let reasons = reasons
+        .into_iter()
+        .map(|reason| known("reasons", reason).map(|reason: pb::Reason| reason.to_core().unwrap_or_default()));
+    let search = Some(name("search", search)?).filter(|text| !text.is_empty());
+    let search = search.as_deref().map(Filter::search_for).transpose();
     let filter = Filter {
-        since: since.map(|since| time("since", since)).transpose()?,
+        since,
+        until,
+        verdicts: choices("verdicts", &verdicts)?,
+        reasons: reasons.collect::<Result<_, _>>()?,
+        actor: subject("actor", actor)?.map(|actor| actor.to_string()).unwrap_or_default(),
+        search: search.map_err(|_| Status::invalid_argument("search is too long"))?,
         kinds: choices("kinds", &kinds)?,
         tool: name("tool", tool)?,
         requester: subject("requester", requester)?.map(|requester| requester.to_string()).unwrap_or_default(),
         conversation: name("conversation", conversation)?,
-        approval_id: name("approval_id", approval_id)?,
+        approval_ids,
         agent: name("agent", agent)?,
         decision_id: name("decision_id", decision_id)?,
         rights: None,

@@ -87,6 +87,44 @@ fn filters_narrow_the_stream() {
     matches(&[2], &|request| request.approval_id = third.approval_id.clone());
     matches(&[2, 3], &|request| request.since = third.time);
     matches(&[], &|request| request.push_kinds(EventKind::ApprovalRequested));
+    matches(&[0, 1], &|request| request.until = third.time);
+    matches(&[2, 3], &|request| request.push_verdicts(Verdict::ApprovalRequired));
+    matches(&[0, 1], &|request| request.push_reasons(Reason::ReadOnly));
+    matches(&[2], &|request| request.approval_ids = vec!["ap_unknown".into(), third.approval_id.clone()]);
+
+    for (cause, request) in [
+        ("must end after", StreamAuditRequest { since: third.time, until: third.time, ..Default::default() }),
+        ("not both", StreamAuditRequest { until: third.time, ..following(&[]) }),
+        ("not both", StreamAuditRequest { approval_id: "a".into(), approval_ids: strings(&["b"]), ..after("") }),
+        ("1 KiB", StreamAuditRequest { search: "k".repeat(KIB + 1), ..Default::default() }),
+        ("reasons", StreamAuditRequest { reasons: vec![999], ..Default::default() }),
+    ] {
+        assert_has(&fails(Code::InvalidArgument, sidecar.client("admin").audit(request).map(drop)), cause);
+    }
+}
+
+#[test]
+fn a_search_finds_arguments_as_people_type_them_and_no_secret() {
+    let sidecar = Sidecar::start();
+    let arguments = [
+        json!({"host": "Prod-DB", "password": "hunter2-hunter2"}),
+        json!({"path": r"C:\Temp", "script": "echo \"ÉTÉ\"\nexit"}),
+        json!({"padding": "x".repeat(64 * KIB), "tail": "prod-db"}),
+    ];
+    let answers = arguments.map(|args| sidecar.check(&read().args(args)).decision_id);
+    for (search, expected) in [
+        ("prod-db", Some(0)),
+        (r#""host":"prod"#, Some(0)),
+        (r"c:\temp", Some(1)),
+        (r"C:\\Temp", Some(1)),
+        ("echo \"été\"\nexit", Some(1)),
+        ("prod.db", None),
+        ("hunter2", None),
+        (&"k".repeat(KIB), None),
+    ] {
+        let found = sidecar.audit(StreamAuditRequest { search: search.into(), ..Default::default() });
+        assert_eq!(decision_ids(&found), Vec::from_iter(expected.map(|index| &answers[index])), "{search}");
+    }
 }
 
 #[test]

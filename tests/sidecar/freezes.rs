@@ -113,3 +113,39 @@ fn freezing_and_thawing_from_the_command_line() {
     assert_eq!(sidecar.cli(&["thaw", "--all"]).0, 0);
     sidecar.check(&read()).allowed();
 }
+
+#[test]
+fn a_freeze_that_matches_nothing_is_made_with_a_warning() {
+    let sidecar = Sidecar::start();
+    sidecar.raise(&scale(1));
+    sidecar.check(&read().by("dana@example.com")).allowed();
+    sidecar.raise(&call("unlisted").declaring(Level::Confirm));
+    wait_until("the checks are in the audit", || sidecar.events(&[EventKind::Checked]).len() == 3);
+    let freeze = |flags: &[&str]| {
+        let (code, text) = sidecar.cli(&[&["freeze", "--note", "x"], flags].concat());
+        assert_eq!(code, 0, "{text}");
+        text
+    };
+
+    let preview = freeze(&["--dry-run", "--tool", "*d*"]);
+    assert_has(&preview, "delete_volume, scale_deployment, unlisted\n");
+    assert_has(&preview, "2 of the latest 3");
+    assert!(sidecar.client("admin").freezes().unwrap().is_empty());
+
+    let mistakes = [
+        (["--tool", "scale_deploymnet"], "No known tool matches"),
+        (["--tool", "list_pods"], "all below the level confirm"),
+        (["--agent", "defualt"], "No agent of that name is known. This sidecar's is default"),
+        (["--requester", "alcie@example.com"], "No role names that requester"),
+    ];
+    for (flags, warning) in mistakes {
+        assert_has(&freeze(&flags), warning);
+    }
+    assert_eq!(sidecar.client("admin").freezes().unwrap().len(), mistakes.len());
+    for flags in [["--tool", "unl*"], ["--agent", "default"], ["--requester", BOB], ["--requester", "Dana@example.com"]]
+    {
+        let text = freeze(&flags);
+        assert_has(&text, "(an admin's token)");
+        assert_lacks(&text, "stop nothing");
+    }
+}

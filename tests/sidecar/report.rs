@@ -8,7 +8,6 @@ fn report(sidecar: &Sidecar) -> Value {
     json_of(sidecar.cli(&["audit", "report", "--json"]))
 }
 
-/// Approves, and lets the approval stand for an hour.
 /// Makes each call. Its requester gives the answer beside it if they are asked, and lets stand whatever is offered.
 /// Returns how many questions were asked.
 fn questions(policy: &str, calls: &[(CheckToolRequest, Choice)]) -> (u64, Sidecar) {
@@ -116,4 +115,34 @@ rules:
     sidecar.record(change(ALICE, &sidecar.raise(&scale(9)), json!({"replicas": 3}))).recorded();
     sidecar.check(&scale(3)).is(Verdict::Allow, Reason::Approved);
     assert_eq!(counts("scale_deployment"), [1, 0, 0, 1]);
+}
+
+#[test]
+fn a_rule_is_offered_only_if_it_would_work_under_the_policy_in_force() {
+    let sidecar = Sidecar::start();
+    let asked: Vec<_> = (0..52).map(|n| sidecar.raise(&scale(n))).collect();
+    // A sooner vote would count as too fast to have been read.
+    std::thread::sleep(std::time::Duration::from_millis(2050));
+    let items: Vec<_> = asked.iter().map(|id| (id.as_str(), Choice::Approve)).collect();
+    sidecar.record(decide(ALICE, &items, "")).recorded();
+    for n in 0..6 {
+        sidecar.raise_and_approve(&call("create_silence").args(json!({"zone": "web", "n": n})));
+    }
+    let offered = |rules: &str| {
+        sidecar.reload(&format!("{POLICY}rules:\n{rules}\n"));
+        let report = report(&sidecar);
+        assert_eq!(report["not_replayed"], 0);
+        ["earned", "remember"].map(|kind| report[kind][0]["rule"].as_str().unwrap_or_default().to_owned())
+    };
+    for effect in ["require_approval", "propose", "deny"] {
+        assert_eq!(offered(&format!("- {{name: all, levels: [confirm], effect: {effect}}}")), ["", ""], "{effect}");
+    }
+
+    // A rule of the usual name is there already, and covers none of these calls.
+    let narrow = "- {name: scale_deployment-runs-alone, when: has(args.small), effect: unattended}";
+    let [unattended, remember] = offered(narrow);
+    assert_has(&remember, "create_silence");
+    assert_eq!(offered(&format!("{narrow}\n{unattended}\n{remember}")), ["", ""]);
+    sidecar.check(&scale(99)).unattended();
+    assert_eq!(json_of(sidecar.cli(&["audit", "report", "--json", "--until", "1h"]))["tools"], json!([]));
 }

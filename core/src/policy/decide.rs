@@ -66,6 +66,8 @@ pub struct Guard {
     pub rule: String,
     pub limits: Vec<Limit>,
     pub terms: Approvals,
+    /// Whether an `unattended` rule would let the call run, if one matched it.
+    pub may_run_unattended: bool,
     /// Whether a `remember` rule could cover the call, if one matched it.
     pub may_stand: bool,
     /// What `remember` rules offer, by their names. The call runs if all of any one stands, and a card offers the first.
@@ -177,6 +179,7 @@ impl Policy {
         asking.extend(holds);
         Ok(Decision::Guard(Box::new(Guard {
             terms: self.approvals.under(&asking, &quorum),
+            may_run_unattended: may_run_alone && !is_held,
             may_stand,
             offers,
             requester,

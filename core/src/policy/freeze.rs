@@ -77,7 +77,11 @@ impl Freeze {
         call.level >= self.from_level
             && self.agent.as_ref().is_none_or(|agent| agent == call.agent)
             && self.requester.as_ref().is_none_or(|requester| Some(requester) == call.requester)
-            && self.tool.as_ref().is_none_or(|tool| tool.0.is_match(call.tool))
+            && self.matches_tool(call.tool)
+    }
+
+    pub fn matches_tool(&self, name: &str) -> bool {
+        self.tool.as_ref().is_none_or(|tool| tool.0.is_match(name))
     }
 }
 

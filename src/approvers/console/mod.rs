@@ -4,6 +4,7 @@
 
 mod bridge;
 mod sign_in;
+mod totals;
 mod views;
 
 use std::sync::Arc;
@@ -55,6 +56,7 @@ pub fn pages(api: Api, policy: Arc<ArcSwap<Policy>>) -> Router {
         "ApprovalService" "RecordApproval" RecordApprovalRequest RecordApprovalResponse,
         "AdminService" "StreamAudit" StreamAuditRequest StreamAuditResponse,
         "AdminService" "CreateFreeze" CreateFreezeRequest CreateFreezeResponse,
+        "AdminService" "PreviewFreeze" PreviewFreezeRequest PreviewFreezeResponse,
         "AdminService" "DeleteFreeze" DeleteFreezeRequest DeleteFreezeResponse,
         "AdminService" "ListFreezes" ListFreezesRequest ListFreezesResponse,
         "AdminService" "GetStatus" GetStatusRequest GetStatusResponse,
@@ -66,8 +68,8 @@ pub fn pages(api: Api, policy: Arc<ArcSwap<Policy>>) -> Router {
     let own = Router::new()
         .route("/inbox", post(views::inbox))
         .route("/card", post(views::card))
-        .route("/decisions", post(views::decisions))
-        .route("/report", post(views::report))
+        .route("/decisions", post(totals::decisions))
+        .route("/report", post(totals::report))
         .route("/provider", post(sign_in::provider))
         .route("/sign-in", post(sign_in::exchange));
     let console = Console { api, policy, provider_cache: Arc::default() };

@@ -50,11 +50,8 @@ struct ToolHistory {
 }
 
 impl Suggestions {
+    /// `event` raised a call that a new `remember` rule could cover.
     pub fn raise(&mut self, event: &AuditEvent, now: Time) {
-        // Where a rule made an offer, people could already have let the call stand.
-        if !event.may_stand || !event.remember_rule.is_empty() {
-            return;
-        }
         let history = self.0.entry(event.tool.clone()).or_default();
         history.questions += 1;
         if !history.has_effects && !event.effects.is_empty() {
@@ -92,8 +89,8 @@ impl Suggestions {
         }
     }
 
-    pub fn finish(self) -> Vec<RememberCandidate> {
-        self.0.iter().filter_map(|(tool, history)| history.best(tool)).collect()
+    pub fn finish(self, policy: &str) -> Vec<RememberCandidate> {
+        self.0.iter().filter_map(|(tool, history)| history.best(tool, policy)).collect()
     }
 
     fn simulations(&mut self, tool: &str) -> impl Iterator<Item = &mut Simulation> {
@@ -103,7 +100,7 @@ impl Suggestions {
 
 impl ToolHistory {
     /// The scope that would have run the fewest unwanted calls and, among those, saved the most questions.
-    fn best(&self, tool: &str) -> Option<RememberCandidate> {
+    fn best(&self, tool: &str, policy: &str) -> Option<RememberCandidate> {
         let is_good = |one: &Simulation| one.saved >= LEAST_SAVED.max(one.unwanted * SAVED_PER_UNWANTED);
         let good = self.simulations.iter().filter(|(_, one)| is_good(one));
         let (scope, best) = good.min_by_key(|(_, one)| (one.unwanted, Reverse(one.saved)))?;
@@ -114,7 +111,7 @@ impl ToolHistory {
             saved: best.saved,
             out_of: self.questions,
             unwanted: best.unwanted,
-            rule: rule_for(tool, "may-stand", &keys),
+            rule: rule_for(tool, "may-stand", &keys, policy),
         })
     }
 }

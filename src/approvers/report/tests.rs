@@ -3,6 +3,12 @@ use sayso_core::digest::new_id;
 use super::*;
 use crate::{proto::ListedTool, testing::at};
 
+/// Adds the event, as from a sidecar whose policy is still the one that judged it.
+fn add(builder: &mut ReportBuilder, event: AuditEvent) {
+    let replayed = Some(ReplayedCall { may_run_unattended: true, may_stand: event.may_stand });
+    builder.add(StreamAuditResponse { event: Some(event), replayed, ..Default::default() });
+}
+
 /// One approval of `tool`, raised at 0, with its later events and their seconds.
 fn add_approval(builder: &mut ReportBuilder, tool: &str, others: u32, events: &[(EventKind, &str, i64)]) {
     let base = AuditEvent {
@@ -15,12 +21,15 @@ fn add_approval(builder: &mut ReportBuilder, tool: &str, others: u32, events: &[
         ..Default::default()
     };
     for (kind, actor, second) in [(EventKind::ApprovalRequested, "", 0)].iter().chain(events) {
-        builder.add(AuditEvent {
-            kind: (*kind).into(),
-            actor: (*actor).into(),
-            time: Some(proto::timestamp(at(*second))),
-            ..base.clone()
-        });
+        add(
+            builder,
+            AuditEvent {
+                kind: (*kind).into(),
+                actor: (*actor).into(),
+                time: Some(proto::timestamp(at(*second))),
+                ..base.clone()
+            },
+        );
     }
 }
 
@@ -83,6 +92,12 @@ fn only_enough_unhurried_approvals_of_a_listed_confirm_tool_earn_it() {
 }
 
 #[test]
+fn the_report_asks_for_no_reads() {
+    let reasons: Vec<_> = request(String::new(), None, None).reasons().collect();
+    assert!(reasons.contains(&Reason::StandingApproval) && !reasons.contains(&Reason::ReadOnly));
+}
+
+#[test]
 fn the_bound_is_wilsons() {
     assert_eq!(
         [(0, 0), (0, 10), (90, 100), (100, 100)].map(|(k, n)| (wilson(k, n) * 1000.0).round().abs()),
@@ -105,7 +120,10 @@ fn add_question(builder: &mut ReportBuilder, second: i64, end: EventKind, edit: 
     edit(&mut base);
     let vote = (end == EventKind::ApprovalUsed).then_some((EventKind::ApprovalGiven, 10));
     for (kind, after) in [(EventKind::ApprovalRequested, 0)].into_iter().chain(vote).chain([(end, 10)]) {
-        builder.add(AuditEvent { kind: kind.into(), time: Some(proto::timestamp(at(second + after))), ..base.clone() });
+        add(
+            builder,
+            AuditEvent { kind: kind.into(), time: Some(proto::timestamp(at(second + after))), ..base.clone() },
+        );
     }
 }
 
@@ -134,7 +152,6 @@ fn no_rule_is_suggested_that_would_not_load_or_apply() {
         assert_eq!(with_args(args), None, "{args}");
     }
     assert_eq!(saved(9, 20, |event| event.may_stand = false), None);
-    assert_eq!(saved(9, 20, |event| event.remember_rule = "r".into()), None);
     assert_eq!(saved(9, 20, |event| event.args_hash.clear()), None);
     assert_eq!(saved(9, 20, |event| event.effects = vec!["run make".into(), "and 3 more".into()]), None);
 }

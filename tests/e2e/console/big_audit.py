@@ -47,7 +47,8 @@ def measure(pod, page, count):
         pod.read({"new": True})
         expect(page.locator(".event", has_text='{"new":true}')).to_be_visible()
     with timed("a filter that only the oldest events match"):
-        page.get_by_label("Tool").fill("scale")
+        page.get_by_text("More filters").click()
+        page.get_by_role("textbox", name="Tool").fill("scale")
         button(page, "Filter").click()
         expect(events.first).to_contain_text("Succeeded")
     with timed("the oldest call's timeline"):

@@ -4,8 +4,8 @@ import re
 import time
 
 from console.browser import button, expect, link, run_call, set_policy, visit
-from support.pod import policy
-from support.rpc import pb
+from support.pod import REMEMBER, policy
+from support.rpc import PROTO, pb
 from support.sidecar import ALICE, BOB
 
 
@@ -22,9 +22,12 @@ def test_the_audit_is_live_and_filtered(pod, page):
     expect(events.filter(has_text="Denied")).to_contain_text("unknown tool")
 
     page.get_by_label("Kind").select_option("Checked")
+    page.get_by_text("More filters").click()
+    page.get_by_label("Verdict").select_option("Allowed")
+    page.get_by_label("Reason").select_option("Read only")
     wanted = {"Tool": "get", "Requester": ALICE, "Conversation": "thread", "Agent": "default"}
     for label, value in wanted.items():
-        page.get_by_label(label).fill(value)
+        page.get_by_role("textbox", name=label).fill(value)
     button(page, "Filter").click()
     expect(events).to_have_count(1)
     pod.check("get", subject=BOB)
@@ -111,11 +114,12 @@ def test_the_report_charts_decisions_and_names_what_has_earned_trust(pod, page):
     rows = page.get_by_role("group", name="Answers by tool").locator("tbody tr")
     expect(rows.first.locator("td")).to_contain_text(["drop", "2", "0", "1"])
     expect(rows.last.locator("td")).to_contain_text(["scale", "60", "60", "0"])
-    expect(page.locator(".earned")).to_contain_text("60 of 60 approved, a rate of at least 95.6%")
-    expect(page.locator(".earned .listing")).to_contain_text('tools: ["scale"], effect: unattended')
+    expect(page.locator(".suggestion")).to_contain_text("60 of 60 approved, a rate of at least 95.6%")
+    expect(page.locator(".suggestion .listing")).to_contain_text('tools: ["scale"], effect: unattended')
     with page.expect_request("**/api/report") as asked:
-        page.get_by_role("link", name="7d").click()
-    assert asked.value.post_data_json == {"seconds": 7 * 86400}
+        page.get_by_role("link", name="7d").press("Enter")
+    assert asked.value.post_data_json == {"agent": "default", "seconds": 7 * 86400}
+    expect(page.get_by_role("link", name="7d")).to_be_focused()
     page.get_by_role("group", name="Approved too fast").get_by_role("link", name="drop").click()
     expect(page.locator(".steps")).to_contain_text(f"Approved by {ALICE}")
 
@@ -126,13 +130,13 @@ def test_freezing_stops_calls_and_thawing_lets_them_go(pod, page):
     page.get_by_label("Why").fill("bad deploy")
     page.get_by_label("Tool").fill("[")
     button(page, "Freeze").click()
-    expect(page.get_by_role("alert")).to_contain_text("tool")
+    expect(page.get_by_role("alert")).to_contain_text("Tool")
     page.get_by_label("Tool").fill("g*")
     page.get_by_label("Requester").fill(ALICE)
     page.get_by_label("Stops").select_option("Every call, reads too")
     page.get_by_label("Lasts").select_option("1 hour")
     button(page, "Freeze").click()
-    expect(page.locator(".freezes li")).to_contain_text(re.compile(rf"bad deploy.*g\*.*{ALICE}.*Until \d"))
+    expect(page.locator(".freezes li")).to_contain_text(re.compile(rf"bad deploy.*g\*.*{ALICE}.*any agent.*admin.s token.*Until \d.*UTC"))
     assert pod.read().reason == pb.REASON_FROZEN
     assert pod.check("get", subject=BOB).verdict == pod.check("restart").verdict == pb.VERDICT_ALLOW
 
@@ -145,7 +149,7 @@ def test_freezing_stops_calls_and_thawing_lets_them_go(pod, page):
     assert pod.read().verdict == pb.VERDICT_ALLOW
 
 
-def test_the_policy_page_shows_the_one_in_force_and_not_a_refused_file(pod, page):
+def test_the_policy_page_follows_the_one_in_force_and_not_a_refused_file(pod, page):
     version = pod.status().policy_version
     set_policy(pod, "version: 1\nrolez: {}\n", "the policy was refused; the last good one stays in force")
     admin_page(pod, page, "Policy")
@@ -153,3 +157,67 @@ def test_the_policy_page_shows_the_one_in_force_and_not_a_refused_file(pod, page
     expect(page.locator(".facts")).to_contain_text(version)
     expect(page.locator("tr", has_text="drop").locator("td")).to_have_text(["drop", "destructive", "admin", "L4", ""])
     expect(page.get_by_role("group", name="The policy file")).to_have_text(policy())
+
+    pod.set_policy(policy(REMEMBER))
+    expect(page.get_by_role("group", name="The policy file")).to_have_text(policy(REMEMBER))
+    expect(page.locator(".facts")).to_contain_text(pod.status().policy_version)
+    expect(page.locator(".note")).to_have_count(0)
+
+
+def test_a_freeze_says_what_it_matches_and_never_waits_for_that(pod, page):
+    pod.ask()
+    pod.read()
+    admin_page(pod, page, "Freezes")
+    preview = page.locator(".preview")
+    expect(preview.locator("dd")).to_have_text(["default", "drop, edit, restart, scale", "1 of the latest 2 calls"])
+    page.get_by_label("Tool").fill("scael")
+    expect(preview).to_contain_text("It may stop nothing. No known tool matches.")
+    page.get_by_label("Why").fill("mistyped")
+    page.keyboard.press("Enter")
+    expect(page.locator(".freezes li")).to_contain_text("It may stop nothing")
+
+    unanswered = []
+    page.route("**/PreviewFreeze", lambda route: unanswered.append(route))
+    with page.expect_request("**/PreviewFreeze"):
+        page.get_by_label("Tool").fill("scale")
+    page.get_by_label("Why").fill("in a hurry")
+    page.keyboard.press("Enter")
+    expect(page.locator(".freezes li")).to_have_count(2)
+    assert pod.check().reason == pb.REASON_FROZEN
+
+
+def test_standing_approvals_and_changes_show_in_the_audit_and_the_report(start_pod, page):
+    pod = start_pod(policy(REMEMBER))
+    standing = pod.standing(args={"namespace": "web"}, calls=9)
+    for n in range(2):
+        assert pod.check(args={"namespace": "web", "n": n}).reason == pb.REASON_STANDING_APPROVAL
+    pod.revoke(standing)
+    pod.change(pod.ask(args={"namespace": "db", "n": 9}), {"n": 3})
+    for n in range(6):
+        pod.approved("edit", {"file": "a.txt", "n": n})
+
+    admin_page(pod, page, "Audit")
+    for name, detail in [
+        ("Allowed to stand", '"scale in web", for 9 calls until'),
+        ("No longer stands", "used 2 times"),
+        ("Changed", ALICE),
+    ]:
+        expect(page.locator(".event", has=page.get_by_text(name, exact=True))).to_contain_text(detail)
+    # A new kind or reason must be added to the page too.
+    for name, enum in [("kind", "EventKind"), ("reason", "Reason"), ("verdict", "Verdict")]:
+        offered = page.locator(f"[name={name}] option").evaluate_all("options => options.slice(1).map(o => o.value)")
+        prefix = PROTO.enum_types_by_name[enum].values[0].name.removesuffix("UNSPECIFIED")
+        assert {prefix + one for one in offered} == {value.name for value in PROTO.enum_types_by_name[enum].values[1:]}
+
+    page.locator(".event", has_text='{"n":1,"namespace":"web"}').click()
+    expect(page.get_by_role("group", name="Arguments")).to_have_text('{"n":1,"namespace":"web"}')
+    page.get_by_role("link", name="A standing approval").click()
+    expect(page.get_by_role("group", name="Arguments")).to_have_text('{"namespace":"web"}')
+    expect(page.get_by_role("link", name="A later call")).to_have_count(2)
+
+    visit(page, "Report")
+    table = page.get_by_role("group", name="Answers by tool")
+    expect(table.locator("th")).to_contain_text(["Changed", "Covered"])
+    cells = zip(table.locator("th").all_inner_texts(), table.locator("tr").last.locator("td").all_inner_texts(), strict=True)
+    assert {("Tool", "scale"), ("Changed", "1"), ("Covered", "2")} <= set(cells)
+    expect(page.locator(".suggestion")).to_contain_text(re.compile("edit.*saved 5 of 6 questions.*effect: remember"))

@@ -7,7 +7,7 @@ from console.browser import api, button, expect, link, origin, sessions, visit
 from support.process import environment, eventually, run
 from support.sidecar import ALICE, BOB, SAYSO
 
-ADMIN_CALLS = ["StreamAudit", "ListFreezes", "CreateFreeze", "DeleteFreeze", "GetPolicy", "GetStatus"]
+ADMIN_CALLS = ["StreamAudit", "ListFreezes", "CreateFreeze", "PreviewFreeze", "DeleteFreeze", "GetPolicy", "GetStatus"]
 
 
 def test_a_link_works_once_and_leaves_no_secret_in_the_address_or_a_cookie(pod, open_page):

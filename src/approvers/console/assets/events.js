@@ -1,7 +1,8 @@
 // What an audit event is called, and where it leads.
 
 import { href } from "./route.js";
-import { capital, visible, word } from "./text.js";
+import { capital, count, visible, word } from "./text.js";
+import { timeText } from "./time.js";
 
 /** A name and a tone for each kind. */
 export const KINDS = {
@@ -9,9 +10,13 @@ export const KINDS = {
   APPROVAL_REQUESTED: ["Approval requested", "wait"],
   APPROVAL_GIVEN: ["Approved", "good"],
   APPROVAL_REJECTED: ["Rejected", "bad"],
+  APPROVAL_CHANGED: ["Changed", "info"],
+  APPROVAL_REMINDED: ["Reminded", "wait"],
   APPROVAL_EXPIRED: ["Expired"],
   APPROVAL_CANCELLED: ["Withdrawn"],
   APPROVAL_USED: ["Approval used", "info"],
+  STANDING_APPROVAL_CREATED: ["Allowed to stand", "good"],
+  STANDING_APPROVAL_ENDED: ["No longer stands"],
   DECISION_REFUSED: ["Vote refused", "bad"],
   GRANT_REDEEMED: ["Grant redeemed", "info"],
   GRANT_REFUSED: ["Grant refused", "bad"],
@@ -29,17 +34,43 @@ export const KINDS = {
   CHECKPOINT: ["Checkpoint"],
 };
 
-const VERDICTS = {
-  VERDICT_ALLOW: ["Allowed", "good"],
-  VERDICT_DENY: ["Denied", "bad"],
-  VERDICT_APPROVAL_REQUIRED: ["Held", "wait"],
-  VERDICT_WOULD_ALLOW: ["Would be allowed"],
+export const VERDICTS = {
+  ALLOW: ["Allowed", "good"],
+  DENY: ["Denied", "bad"],
+  APPROVAL_REQUIRED: ["Held", "wait"],
+  WOULD_ALLOW: ["Would be allowed"],
 };
 
+/** What a freeze stops, by its lowest level. */
+export const STOPS = {
+  LEVEL_CONFIRM: "Every write",
+  LEVEL_DESTRUCTIVE: "Destructive calls",
+  LEVEL_READ: "Every call, reads too",
+};
+
+const VOTES = ["APPROVAL_GIVEN", "APPROVAL_REJECTED", "APPROVAL_CHANGED", "DECISION_REFUSED"];
+
+export const isVote = ({ kind, approval_id: id }) => Boolean(id) && VOTES.some((vote) => kind === `EVENT_KIND_${vote}`);
+
 export function describe({ kind, verdict, succeeded }) {
-  if (kind === "EVENT_KIND_CHECKED" && VERDICTS[verdict]) return VERDICTS[verdict];
+  const answer = VERDICTS[verdict?.replace("VERDICT_", "")];
+  if (kind === "EVENT_KIND_CHECKED" && answer) return answer;
   if (kind === "EVENT_KIND_RESULT_REPORTED") return succeeded ? ["Succeeded", "good"] : ["Failed", "bad"];
   return KINDS[String(kind).replace("EVENT_KIND_", "")] ?? [capital(word(kind))];
+}
+
+/** What an event says of a freeze, a standing approval or a policy. */
+export function particulars({ kind, freeze, standing_approval: standing, policy_version: version }) {
+  if (freeze) {
+    const limits = ["tool", "requester", "agent"].filter((name) => freeze[name]);
+    return [STOPS[freeze.from_level], ...limits.map((name) => `${name} ${freeze[name]}`)].join(", ");
+  }
+  if (standing) {
+    const scope = (standing.scope ?? []).map((phrase) => JSON.stringify(phrase)).join(", ");
+    if (kind === "EVENT_KIND_STANDING_APPROVAL_ENDED") return `${scope}, used ${count(standing.uses ?? 0, "time")}`;
+    return `${scope}, for ${count(standing.calls ?? 0, "call")} until ${timeText(standing.expire_time)}`;
+  }
+  return kind === "EVENT_KIND_POLICY_LOADED" && `version ${version}`;
 }
 
 /** One sentence, with a line for each effect, as on a card. The sidecar ends a long list with "and 3 more". */
@@ -52,8 +83,8 @@ export const labelLines = ({ labels = {} }) =>
     .map(([name, value]) => `${name}=${/^[\w./:@+-]+$/.test(value) ? value : visible(JSON.stringify(value))}`)
     .sort();
 
-/** Nothing for an event that is about no call. */
-export function timelineHref({ approval_id: approval, decision_id: decision }) {
-  if (approval) return href({ page: "timeline", approval });
+/** Nothing for an event that is about no call. A standing approval's timeline is that of another call, the first. */
+export function timelineHref({ approval_id: approval, decision_id: decision, standing_approval_ids: standing }) {
+  if (approval && !standing) return href({ page: "timeline", approval });
   return decision && href({ page: "timeline", decision });
 }

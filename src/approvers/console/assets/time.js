@@ -17,14 +17,36 @@ export function duration(seconds) {
   return two(seconds / 86400, "d", (seconds / 3600) % 24, "h");
 }
 
-const CLOCK = { hour: "2-digit", minute: "2-digit", second: "2-digit", hourCycle: "h23" };
-const TODAY = new Intl.DateTimeFormat(undefined, CLOCK);
-const OTHER_DAY = new Intl.DateTimeFormat(undefined, { ...CLOCK, month: "short", day: "numeric" });
-
-export function timeText(time) {
-  const date = new Date(time);
-  return (date.toDateString() === new Date().toDateString() ? TODAY : OTHER_DAY).format(date);
+function formatter(parts) {
+  const format = new Intl.DateTimeFormat(undefined, parts);
+  // Some languages use special spaces and direction marks here, which the page would spell out as hidden characters.
+  return (time) => format.format(new Date(time)).replace(/\p{Z}/gu, " ").replace(/\p{Cf}/gu, "");
 }
+
+const CLOCK = { hour: "2-digit", minute: "2-digit", second: "2-digit", hourCycle: "h23" };
+const ZONE = { timeZoneName: "short" };
+const DAY = { month: "short", day: "numeric" };
+const clockOnly = formatter(CLOCK);
+const today = formatter({ ...CLOCK, ...ZONE });
+const thisYear = formatter({ ...CLOCK, ...ZONE, ...DAY });
+const otherYear = formatter({ ...CLOCK, ...ZONE, ...DAY, year: "numeric" });
+const wholeDay = formatter({ dateStyle: "full" });
+const ZONE_ONLY = new Intl.DateTimeFormat(undefined, ZONE);
+
+/** In the reader's zone, which it names. */
+export function timeText(time) {
+  const [date, now] = [new Date(time), new Date()];
+  if (date.toDateString() === now.toDateString()) return today(date);
+  return date.getFullYear() === now.getFullYear() ? thisYear(date) : otherYear(date);
+}
+
+/** A heading for the times of one day, which then need neither date nor zone. */
+export function dayText(time) {
+  const zone = ZONE_ONLY.formatToParts(new Date(time)).find((part) => part.type === "timeZoneName");
+  return `${wholeDay(time)} · ${zone.value}`;
+}
+
+export const timeOfDay = (time) => h("time", { datetime: time, title: time }, clockOnly(time));
 
 export const moment = (time) => h("time", { datetime: time, title: time }, timeText(time));
 

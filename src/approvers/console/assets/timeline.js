@@ -2,13 +2,14 @@
 
 import { follow, stream } from "./api.js";
 import { effectList, empty, facts, fill, h, levelChip, note, problem, section } from "./dom.js";
-import { describe, effectLines, labelLines } from "./events.js";
+import { describe, effectLines, labelLines, particulars, timelineHref } from "./events.js";
 import { textListing } from "./listing.js";
 import { href } from "./route.js";
-import { number, word } from "./text.js";
+import { cut, number, word } from "./text.js";
 import { duration, moment } from "./time.js";
 
-function step(event, began) {
+/** `isLaterCall` marks another call that ran because this one's approval stood. */
+function step(event, began, isLaterCall) {
   const [name, tone = ""] = describe(event);
   const since = (Date.parse(event.time) - began) / 1000;
   const cause = [word(event.reason), event.rule && `rule ${event.rule}`, event.credential && `via ${event.credential}`];
@@ -21,12 +22,22 @@ function step(event, began) {
       since >= 0.05 && ` · +${duration(since)}`,
       cause.map((text) => text && ` · ${text}`),
     ),
-    event.message && h("p.said", event.message),
+    [event.message, particulars(event)].map((text) => text && h("p.said", text)),
+    isLaterCall &&
+      h(
+        "p.said",
+        h("a", { href: timelineHref(event) }, "A later call"),
+        event.args_json && [": ", h("code", cut(event.args_json, 200))],
+      ),
   );
 }
 
 function theCall(event) {
   const { preview, context = {} } = event;
+  const standing = event.standing_approval_ids?.map((approval) =>
+    h("p", h("a", { href: href({ page: "timeline", approval }) }, "A standing approval")),
+  );
+  const card = event.approval_id && h("a", { href: href({ approval: event.approval_id }) }, "Its card");
   const listed = (title, text) => text && section(title, null, textListing(title, text));
   return [
     effectList(effectLines(event)),
@@ -36,7 +47,7 @@ function theCall(event) {
       ["Agent path", context.agent_path?.map((name, index) => [index > 0 && " › ", h("span", name)])],
       ["Conversation", event.conversation],
       ["Policy", event.policy_version && h("code", event.policy_version)],
-      ["Approval", event.approval_id && h("a", { href: href({ approval: event.approval_id }) }, "Its card")],
+      standing ? ["Ran under", standing] : ["Approval", card],
     ]),
     event.args_truncated && note("wait", "The audit kept only the start of these arguments."),
     listed("Arguments", event.args_json),
@@ -64,14 +75,19 @@ export async function timelinePage(element, { admin, route, signal }) {
     }
     began ??= Date.parse(event.time);
     // An agent that polls asks the same thing many times.
-    const gist = JSON.stringify([event.kind, event.verdict, event.reason, event.actor, event.message]);
+    const laterCall = route.approval && event.standing_approval_ids && event.decision_id;
+    const gist = JSON.stringify([event.kind, event.verdict, event.reason, event.actor, event.message, laterCall]);
     [repeats, last] = [gist === last ? repeats + 1 : 1, gist];
     if (repeats > 1) fill(steps.lastChild.querySelector(".repeats"), `, ${number(repeats)} times`);
-    else steps.append(step(event, began));
+    else steps.append(step(event, began, Boolean(laterCall)));
   }
 
   const filter = route.approval ? { approval_id: route.approval } : { decision_id: route.decision };
-  for await (const lines of stream(admin, "StreamAudit", filter, signal)) lines.forEach(add);
+  try {
+    for await (const lines of stream(admin, "StreamAudit", filter, signal)) lines.forEach(add);
+  } catch (error) {
+    return fill(status, problem(error));
+  }
   fill(status, !cursor && empty("Nothing in the audit", "The call is unknown, or its events are no longer kept."));
   if (!cursor) return;
   await follow(admin, "StreamAudit", {
