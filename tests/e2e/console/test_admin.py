@@ -136,7 +136,9 @@ def test_freezing_stops_calls_and_thawing_lets_them_go(pod, page):
     page.get_by_label("Stops").select_option("Every call, reads too")
     page.get_by_label("Lasts").select_option("1 hour")
     button(page, "Freeze").click()
-    expect(page.locator(".freezes li")).to_contain_text(re.compile(rf"bad deploy.*g\*.*{ALICE}.*any agent.*admin.s token.*Until \d.*UTC"))
+    expect(page.locator(".freezes li")).to_contain_text(
+        re.compile(rf"bad deploy.*g\*.*{ALICE}.*any agent.*admin.s token.*Until \d.*UTC")
+    )
     assert pod.read().reason == pb.REASON_FROZEN
     assert pod.check("get", subject=BOB).verdict == pod.check("restart").verdict == pb.VERDICT_ALLOW
 
@@ -188,7 +190,7 @@ def test_a_freeze_says_what_it_matches_and_never_waits_for_that(pod, page):
 
 def test_standing_approvals_and_changes_show_in_the_audit_and_the_report(start_pod, page):
     pod = start_pod(policy(REMEMBER))
-    standing = pod.standing(args={"namespace": "web"}, calls=9)
+    standing = pod.standing(args={"namespace": "web"})
     for n in range(2):
         assert pod.check(args={"namespace": "web", "n": n}).reason == pb.REASON_STANDING_APPROVAL
     pod.revoke(standing)
@@ -198,7 +200,7 @@ def test_standing_approvals_and_changes_show_in_the_audit_and_the_report(start_p
 
     admin_page(pod, page, "Audit")
     for name, detail in [
-        ("Allowed to stand", '"scale in web", for 9 calls until'),
+        ("Allowed to stand", 'Scope "scale in web"'),
         ("No longer stands", "used 2 times"),
         ("Changed", ALICE),
     ]:
@@ -218,6 +220,8 @@ def test_standing_approvals_and_changes_show_in_the_audit_and_the_report(start_p
     visit(page, "Report")
     table = page.get_by_role("group", name="Answers by tool")
     expect(table.locator("th")).to_contain_text(["Changed", "Covered"])
-    cells = zip(table.locator("th").all_inner_texts(), table.locator("tr").last.locator("td").all_inner_texts(), strict=True)
+    cells = zip(
+        table.locator("th").all_inner_texts(), table.locator("tr").last.locator("td").all_inner_texts(), strict=True
+    )
     assert {("Tool", "scale"), ("Changed", "1"), ("Covered", "2")} <= set(cells)
     expect(page.locator(".suggestion")).to_contain_text(re.compile("edit.*saved 5 of 6 questions.*effect: remember"))

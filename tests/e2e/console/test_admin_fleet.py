@@ -36,7 +36,7 @@ def check_freezes(ops, page):
     visit(page, "Freezes")
     preview = page.locator(".preview")
     page.get_by_label("Agent").fill("billing")
-    expect(preview.locator("dd")).to_have_text(["billing", "refund", "1 of the latest 1 calls"])
+    expect(preview.locator("dd")).to_have_text(["billing", "refund", "1 of the latest 1 call"])
     expect(preview).to_contain_text("lacks other agents' policies")
     page.get_by_label("Agent").fill("biling")
     expect(preview).to_contain_text("No agent of that name is known")

@@ -15,7 +15,8 @@ FAULTS = """() => {
         && overlap(a.getBoundingClientRect(), b.getBoundingClientRect());
     const sticksOut = part => part.getBoundingClientRect().right > page.getBoundingClientRect().right
         || (part.matches("button") && part.scrollWidth > part.clientWidth);
-    return parts.filter(part => sticksOut(part) || parts.some(other => covers(part, other))).map(part => part.outerHTML);
+    const isFaulty = part => sticksOut(part) || parts.some(other => covers(part, other));
+    return parts.filter(isFaulty).map(part => part.outerHTML);
 }"""
 
 

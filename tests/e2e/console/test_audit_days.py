@@ -105,7 +105,9 @@ def test_an_older_sidecar_cannot_pass_off_unfiltered_events_or_block_a_freeze(we
     empty = grpc.unary_unary_rpc_method_handler(lambda *_: b"")
     methods = dict.fromkeys(["GetStatus", "GetPolicy", "CreateFreeze"], empty)
     methods["StreamAudit"] = grpc.unary_stream_rpc_method_handler(lambda *_: iter(events))
-    server = grpc.server(ThreadPoolExecutor(1), [grpc.method_handlers_generic_handler("sayso.v1.AdminService", methods)])
+    server = grpc.server(
+        ThreadPoolExecutor(1), [grpc.method_handlers_generic_handler("sayso.v1.AdminService", methods)]
+    )
     address = f"127.0.0.1:{server.add_insecure_port('127.0.0.1:0')}"
     env = environment(week.folder, SAYSO_ADDRESS=address, SAYSO_TOKEN_FILE=week.folder / "tokens/admin.token")
     server.start()

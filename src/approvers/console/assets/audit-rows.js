@@ -18,7 +18,8 @@ function detail(event, call = event) {
     hasCause && `${word(reason)}${rule ? ` (${rule})` : ""}`,
     cut(effectLines(call).join(", "), 120),
     call.args_json,
-    !event.args_json && event.message,
+    // A standing approval's message only gives its bounds, which the timeline shows.
+    !event.args_json && !event.standing_approval && event.message,
     particulars(event),
     labelLines(call).join(" "),
   ];
@@ -58,7 +59,8 @@ export async function showVotedCalls(items, { admin, signal }) {
   const votes = items.filter((item) => isVote(item.event) && !item.wasLookedUp);
   if (!votes.length) return;
   for (const vote of votes) vote.wasLookedUp = true;
-  const request = { kinds: ["EVENT_KIND_APPROVAL_REQUESTED"], approval_ids: votes.map(({ event }) => event.approval_id) };
+  const ids = votes.map(({ event }) => event.approval_id);
+  const request = { kinds: ["EVENT_KIND_APPROVAL_REQUESTED"], approval_ids: ids };
   try {
     for await (const lines of stream(admin, "StreamAudit", request, signal)) {
       for (const { event: call } of lines) {

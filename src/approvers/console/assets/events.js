@@ -2,7 +2,6 @@
 
 import { href } from "./route.js";
 import { capital, count, visible, word } from "./text.js";
-import { timeText } from "./time.js";
 
 /** A name and a tone for each kind. */
 export const KINDS = {
@@ -66,9 +65,9 @@ export function particulars({ kind, freeze, standing_approval: standing, policy_
     return [STOPS[freeze.from_level], ...limits.map((name) => `${name} ${freeze[name]}`)].join(", ");
   }
   if (standing) {
-    const scope = (standing.scope ?? []).map((phrase) => JSON.stringify(phrase)).join(", ");
-    if (kind === "EVENT_KIND_STANDING_APPROVAL_ENDED") return `${scope}, used ${count(standing.uses ?? 0, "time")}`;
-    return `${scope}, for ${count(standing.calls ?? 0, "call")} until ${timeText(standing.expire_time)}`;
+    const scope = `Scope ${(standing.scope ?? []).map((phrase) => JSON.stringify(phrase)).join(", ")}`;
+    const hasEnded = kind === "EVENT_KIND_STANDING_APPROVAL_ENDED";
+    return hasEnded ? `${scope}, used ${count(standing.uses ?? 0, "time")}` : scope;
   }
   return kind === "EVENT_KIND_POLICY_LOADED" && `version ${version}`;
 }

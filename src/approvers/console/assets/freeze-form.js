@@ -3,7 +3,7 @@
 import { call } from "./api.js";
 import { facts, field, fill, form, h, input, note, problem, select } from "./dom.js";
 import { STOPS } from "./events.js";
-import { capital, number } from "./text.js";
+import { capital, count, number } from "./text.js";
 
 const TYPING_PAUSE_MS = 250;
 const MOST_NAMES = 8;
@@ -31,7 +31,7 @@ function matches(preview) {
     facts([
       ["Agents it matches", names(preview.agents)],
       ["Tools it can stop", names(preview.tools, preview.tool_count)],
-      ["It would have stopped", calls > 0 && `${number(stopped)} of the latest ${number(calls)} calls`],
+      ["It would have stopped", calls > 0 && `${number(stopped)} of the latest ${count(calls, "call")}`],
     ]),
     warningNotes(preview),
     unknowns.map((unknown) => h("p.more", unknown)),

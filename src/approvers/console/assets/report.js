@@ -44,9 +44,12 @@ const suggestion = (tool, evidence, rule) =>
   h("div.suggestion", h("p", h("code", tool), ": ", evidence), textListing(`Rule for ${tool}`, rule));
 
 function rememberedTool({ tool, saved, out_of: total, unwanted, rule }) {
-  const evidence = `had each approval been allowed to stand, it would have saved ${number(saved)} of ${count(total, "question")}.`;
-  const warning = unwanted > 0 && h("strong", ` It would also have run ${number(unwanted)} that people rejected or changed.`);
-  return suggestion(tool, [evidence, warning], rule);
+  const saving = `${number(saved)} of ${count(total, "question")}`;
+  const evidence = [
+    `had each approval been allowed to stand, it would have saved ${saving}.`,
+    unwanted > 0 && h("strong", ` It would also have run ${number(unwanted)} that people rejected or changed.`),
+  ];
+  return suggestion(tool, evidence, rule);
 }
 
 function earnedTool({ tool, approved, out_of: total, lower_bound: bound, rule }) {

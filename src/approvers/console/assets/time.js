@@ -20,7 +20,8 @@ export function duration(seconds) {
 function formatter(parts) {
   const format = new Intl.DateTimeFormat(undefined, parts);
   // Some languages use special spaces and direction marks here, which the page would spell out as hidden characters.
-  return (time) => format.format(new Date(time)).replace(/\p{Z}/gu, " ").replace(/\p{Cf}/gu, "");
+  const plain = (text) => text.replace(/\p{Z}/gu, " ").replace(/\p{Cf}/gu, "");
+  return (time) => plain(format.format(new Date(time)));
 }
 
 const CLOCK = { hour: "2-digit", minute: "2-digit", second: "2-digit", hourCycle: "h23" };
