@@ -72,7 +72,7 @@ def test_the_commands_double_link_opens_both_and_signing_out_ends_both(pod, page
     expect(page.locator(".event", has_text="Signed in")).to_have_count(2)
     tokens = sessions(page)
     button(page, "Sign out").click()
-    expect(page.get_by_role("heading")).to_have_text("Sign in to Sayso")
+    expect(page.get_by_role("heading", level=1)).to_have_text("Sign in to Sayso")
     assert sessions(page) == []
     assert [api(pod, "GetCaller", token=token)[0] for token in tokens] == [401, 401]
 

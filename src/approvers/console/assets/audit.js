@@ -91,6 +91,6 @@ export async function auditPage(element, context) {
     await (route.from || route.until ? period : live)(parts, context, filterRequest(route));
   } catch (error) {
     fill(parts.status);
-    fill(parts.footer, problem(error));
+    throw error;
   }
 }

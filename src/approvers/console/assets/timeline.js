@@ -85,11 +85,12 @@ export async function timelinePage(element, { admin, route, signal }) {
   const filter = route.approval ? { approval_id: route.approval } : { decision_id: route.decision };
   try {
     for await (const lines of stream(admin, "StreamAudit", filter, signal)) lines.forEach(add);
-  } catch (error) {
-    return fill(status, problem(error));
+  } finally {
+    fill(status);
   }
-  fill(status, !cursor && empty("Nothing in the audit", "The call is unknown, or its events are no longer kept."));
-  if (!cursor) return;
+  if (!cursor) {
+    return fill(status, empty("Nothing in the audit", "The call is unknown, or its events are no longer kept."));
+  }
   await follow(admin, "StreamAudit", {
     signal,
     request: () => ({ ...filter, after_cursor: cursor, follow: true }),
