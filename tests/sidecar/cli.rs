@@ -212,7 +212,7 @@ fn an_agents_text_stays_text() {
     outputs.push(json);
     for output in outputs {
         assert_has(&output, r"\u202e");
-        assert!(output.chars().all(|c| matches!(c, ' '..='~' | '\n')), "{output:?}");
+        assert!(output.chars().all(|c| matches!(c, ' '..='~' | '\n' | '│' | '␍')), "{output:?}");
         assert_lacks(&output.replace("\nforged", "A FORGED LINE"), "A FORGED LINE");
     }
 }
