@@ -3,6 +3,8 @@ display_information:
   name: Sayso
   description: Approve or deny an AI agent's tool calls
 features:
+  # Without this, nobody can write to the app in a direct message.
+  app_home: {messages_tab_enabled: true, messages_tab_read_only_enabled: false}
   bot_user: {display_name: Sayso}
   slash_commands:
     - {command: /approve, description: Approve a waiting call, usage_hint: "[code]"}
@@ -12,7 +14,7 @@ oauth_config:
     bot:
       - chat:write
       - commands
-      # Who answered.
+      # Who answered, and whom to mention in a reminder.
       - users:read
       - users:read.email
       # Typed replies, and finding a card again after a restart.

@@ -3,10 +3,14 @@
 
 pub mod arguments;
 pub mod card;
+pub mod change;
 pub mod chat;
 pub mod console;
 pub mod diff;
 pub mod effects;
 pub mod google_chat;
+mod refusal;
 pub mod report;
 pub mod slack;
+
+pub use self::refusal::Refusal;

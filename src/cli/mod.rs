@@ -8,7 +8,6 @@ mod audit_report;
 mod audit_show;
 mod audit_tail;
 mod audit_verify;
-mod change;
 mod chat;
 mod check;
 mod connection;
@@ -48,6 +47,7 @@ use tokio::runtime::Builder;
 use self::display::{BAD, escape, output, paint};
 use crate::{
     agents::mcp::{EXEC_SERVER_SUBCOMMAND, exec_server},
+    approvers::Refusal,
     system::tls,
 };
 
@@ -158,21 +158,6 @@ pub enum Exit {
     Error = 2,
     Held = 3,
     WouldAllow = 4,
-}
-
-/// A refusal by the command itself. It has the same exit status as a denial by the sidecar.
-#[derive(Debug, thiserror::Error)]
-#[error("{message}")]
-struct Refusal {
-    message: String,
-    /// Lines to list under the message.
-    details: Vec<String>,
-}
-
-impl Refusal {
-    fn new(message: impl Into<String>) -> Self {
-        Self { message: message.into(), details: Vec::new() }
-    }
 }
 
 pub fn run() -> ExitCode {

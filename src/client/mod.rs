@@ -33,6 +33,9 @@ use crate::{
 
 /// The time limit for connecting, for a unary call, and for opening a stream.
 const DEADLINE: Duration = Duration::from_secs(15);
+/// While a stream is silent, the sidecar is pinged this often. A network that drops packets would otherwise stall a
+/// watch for good, since a proxy on the way may go on answering TCP's own probes.
+const PING_EVERY: Duration = Duration::from_secs(10);
 /// The token's file is read again this often, so that a token can rotate under a frontend that runs for months.
 const REREAD_AFTER: Duration = Duration::from_secs(1);
 
@@ -77,8 +80,11 @@ impl Address {
             Self::Socket(path) => format!("unix://{}", path.to_str().context("the socket's path is not UTF-8")?),
             Self::Tcp(authority) => format!("{}://{authority}", if tls.is_some() { "https" } else { "http" }),
         };
-        let mut endpoint = Endpoint::from_shared(uri)?.connect_timeout(DEADLINE).tcp_keepalive(Some(DEADLINE));
-
+        let mut endpoint = Endpoint::from_shared(uri)?
+            .connect_timeout(DEADLINE)
+            .tcp_keepalive(Some(DEADLINE))
+            .http2_keep_alive_interval(PING_EVERY)
+            .keep_alive_timeout(DEADLINE);
         if let Some(tls) = tls {
             endpoint = endpoint.tls_config(tls.timeout(DEADLINE)).context("cannot set up TLS; see --tls-ca")?;
         }

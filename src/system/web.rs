@@ -8,6 +8,7 @@ use sayso_core::address::safe_url;
 
 /// For a request that is not a stream.
 pub const TIMEOUT: Duration = Duration::from_secs(10);
+pub const USER_AGENT: &str = concat!("sayso/", env!("CARGO_PKG_VERSION"));
 const MOST_REDIRECTS: usize = 5;
 
 /// A client for the server at `url`. It follows no redirect, which could take a secret elsewhere.
@@ -27,7 +28,7 @@ pub fn client_within_origin(url: &str) -> Result<Client> {
 
 fn client_with(url: &str, redirects: redirect::Policy) -> Result<Client> {
     safe_url(url).map_err(anyhow::Error::msg)?;
-    let client = Client::builder().connect_timeout(TIMEOUT).redirect(redirects).referer(false);
+    let client = Client::builder().user_agent(USER_AGENT).connect_timeout(TIMEOUT).redirect(redirects).referer(false);
     // Plain HTTP is for loopback alone, and needs neither a proxy nor the system's certificates.
     Ok(if url.starts_with("https:") { client } else { client.no_proxy().tls_certs_only([]) }.build()?)
 }

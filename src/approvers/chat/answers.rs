@@ -4,21 +4,21 @@ use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use sayso_core::{approval::Meaning, call::limits};
 use tokio::time::{Instant, sleep};
+use tonic::Code;
 
-use super::{Button, ChatCard, ChatError, ChatFrontend, Place, SendTime, Service, tracker::TrackedApproval};
+use super::{ChatError, ChatFrontend, Click, Place, PrivateMessage, SendTime, Service, tracker::TrackedApproval};
 use crate::{
     approvers::card::Status,
-    client::{Failure, escape},
-    proto::{
-        self, Choice, CreateConsoleLinkRequest, Decision, Decisions, Outcome, Reason, RecordApprovalRequest, Reply,
-        Shown, record_approval_request::Answer,
-    },
+    client::Failure,
+    proto::{self, Outcome, Reason, RecordApprovalRequest, Reply, Shown, record_approval_request::Answer},
 };
 
 /// How long an answer is retried while the chat service or the sidecar is unavailable.
 const RETRY_FOR: Duration = Duration::from_secs(20);
 const NOT_RECORDED: &str =
     "Your answer may not have been recorded, because of a passing fault. If the card does not change, answer again.";
+const REFUSED: &str =
+    "Your answer was not recorded, because of a fault. Whoever runs this app will find the cause in its log.";
 
 /// Something that a person did in the chat.
 pub struct Incoming<U> {
@@ -28,23 +28,15 @@ pub struct Incoming<U> {
 }
 
 pub enum Action {
-    /// A click on a button of the card for the approval with this id.
-    Click(Button, String),
+    Click(Click),
     /// A message, which is usually meant for someone else, and when it was sent.
     Reply(String, SendTime),
     /// `/approve` or `/deny` and what followed it, which is always meant for this app.
     Command(String, SendTime),
 }
 
-/// A private message to the person who answered.
-struct Notice {
-    text: String,
-    /// A console link, which nobody else may see.
-    link: Option<String>,
-}
-
-fn notice(text: &str) -> Option<Notice> {
-    Some(Notice { text: escape::text(text).into_owned(), link: None })
+pub(super) fn notice(text: &str) -> Option<PrivateMessage> {
+    Some(PrivateMessage::saying(text))
 }
 
 /// Retries `step` after a transient error or a rate limit. That is safe, because a repeated vote counts once.
@@ -79,23 +71,22 @@ impl<S: Service> ChatFrontend<S> {
         tokio::spawn(async move {
             let outcome = with_retries(|| frontend.process(&incoming)).await.unwrap_or_else(|error| {
                 tracing::error!(%error, "an answer was not recorded");
-                notice(NOT_RECORDED)
+                notice(if matches!(error, ChatError::Refused(_)) { REFUSED } else { NOT_RECORDED })
             });
-            let Some(Notice { text, link }) = outcome else { return };
+            let Some(message) = outcome else { return };
             if let Err(error) =
-                with_retries(|| frontend.service.send_private(&incoming.place, &incoming.user, &text, link.as_deref()))
-                    .await
+                with_retries(|| frontend.service.send_private(&incoming.place, &incoming.user, &message)).await
             {
                 tracing::error!(%error, "cannot tell someone what became of their answer");
             }
         });
     }
 
-    async fn process(&self, incoming: &Incoming<S::User>) -> Result<Option<Notice>, ChatError> {
+    async fn process(&self, incoming: &Incoming<S::User>) -> Result<Option<PrivateMessage>, ChatError> {
         let (text, sent, is_command) = match &incoming.action {
-            Action::Click(button, id) => {
+            Action::Click(click) => {
                 return match self.service.identify(&incoming.user).await? {
-                    Ok(subject) => self.click(subject, *button, id).await,
+                    Ok(subject) => self.click(subject, &incoming.place, click).await,
                     Err(why) => Ok(notice(why)),
                 };
             }
@@ -155,7 +146,7 @@ impl<S: Service> ChatFrontend<S> {
     }
 
     /// Returns the approvals whose cards are in this place. Just after a start, it first waits for them to be located.
-    async fn cards_at(&self, place: &Place) -> Vec<TrackedApproval> {
+    pub(super) async fn cards_at(&self, place: &Place) -> Vec<TrackedApproval> {
         let deadline = Instant::now() + RETRY_FOR / 2;
         while self.tracker.lock().has_unlocated_card_in(&place.channel) && Instant::now() < deadline {
             sleep(Duration::from_millis(50)).await;
@@ -163,41 +154,27 @@ impl<S: Service> ChatFrontend<S> {
         self.tracker.lock().at(place)
     }
 
-    /// A button carries only an approval's id, so what the click may do is worked out from the approval as it is now.
-    async fn click(&self, subject: String, button: Button, id: &str) -> Result<Option<Notice>, ChatError> {
-        let approval = self.sidecar.approval(id).await?;
-        let Some(approval) =
-            approval.filter(|approval| self.filter.agent.is_empty() || approval.agent == self.filter.agent)
-        else {
-            return Ok(notice("There is no such approval any more. Nothing was recorded."));
-        };
-        self.tracker.lock().enqueue(id, false);
-        self.changed.notify_one();
-        let choice = match button {
-            Button::Deny => Choice::Reject,
-            Button::Approve if !Status::of(&approval).is_open() || ChatCard::of(&approval).is_whole => Choice::Approve,
-            Button::Approve | Button::Console => {
-                let request = CreateConsoleLinkRequest { subject, groups: Vec::new(), approval_id: approval.id };
-                let link = self.sidecar.call(self.sidecar.console().create_console_link(request)).await?;
-                return Ok(Some(Notice {
-                    text: "This call can be approved only in the console. The link is yours alone, and works once."
-                        .into(),
-                    link: Some(link.url),
-                }));
-            }
-        };
-        let items = vec![Decision { approval_id: approval.id, choice: choice.into(), ..Decision::default() }];
-        self.record(subject, Answer::Decisions(Decisions { items }), false).await
-    }
-
-    /// A recorded answer shows on its card. A command also gets a notice, because it may be typed far from the card.
-    async fn record(&self, subject: String, answer: Answer, is_command: bool) -> Result<Option<Notice>, ChatError> {
+    /// A recorded answer shows on its card. One that may be given far from the card `needs_notice` too.
+    pub(super) async fn record(
+        &self,
+        subject: String,
+        answer: Answer,
+        needs_notice: bool,
+    ) -> Result<Option<PrivateMessage>, ChatError> {
         let request = RecordApprovalRequest { subject, answer: Some(answer), groups: Vec::new() };
-        let response = self.sidecar.call(self.sidecar.approvals().record_approval(request)).await?;
+        let response = match self.sidecar.call(self.sidecar.approvals().record_approval(request)).await {
+            // This failure is about what the person entered. The others are for the log alone.
+            Err(failure) if failure.code == Code::InvalidArgument => {
+                return Ok(notice(&format!("Nothing was recorded: {failure}.")));
+            }
+            response => response?,
+        };
         Ok(match response.outcome() {
-            Outcome::Refused if is_command || response.reason() != Reason::NothingPending => notice(&response.message),
-            Outcome::Recorded if is_command => notice(&response.message),
-            _ => notice("Nothing here is waiting for your answer.").filter(|_| is_command),
+            Outcome::Refused if needs_notice || response.reason() != Reason::NothingPending => {
+                notice(&response.message)
+            }
+            Outcome::Recorded if needs_notice => notice(&response.message),
+            _ => notice("Nothing here is waiting for your answer.").filter(|_| needs_notice),
         })
     }
 }

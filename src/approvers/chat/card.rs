@@ -7,9 +7,10 @@ use sayso_core::{
 };
 use serde::Serialize;
 
+use super::{Button, forms::change};
 use crate::{
     approvers::{
-        card::{Card, LOOKALIKE_WARNING, Status, quote},
+        card::{Card, LOOKALIKE_WARNING, Status, Vote, quote},
         diff,
     },
     client::escape::{self, truncate},
@@ -18,11 +19,13 @@ use crate::{
 
 /// The largest call that is shown whole. Votes and results do not count towards it, so that a card that could be
 /// approved stays so.
-const MAX_ESCAPED_BYTES: usize = 8_000;
+pub(super) const MAX_ESCAPED_BYTES: usize = 8_000;
 /// The room for the effects, and again for the labels. It is their own, so neither takes any from the arguments.
 const MAX_EXTRA_BYTES: usize = 1_000;
 /// The characters that are shown of a value on a card that is not whole, and of a message.
 const EXCERPT_CHARS: usize = 150;
+/// The room for each of the facts that come and go while a call is open.
+const MAX_NEWS_BYTES: usize = 300;
 
 /// The field names are part of [`Self::digest`], which is stored with each posted card.
 #[derive(Serialize)]
@@ -34,7 +37,7 @@ pub struct ChatCard {
     /// One sentence, with a line for each effect.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub effects: Vec<String>,
-    /// Labelled values of one line each.
+    /// Labelled values. Each line after a value's first is barred.
     pub facts: Vec<(&'static str, String)>,
     /// Labelled texts of several lines, whose indentation matters.
     pub passages: Vec<(&'static str, String)>,
@@ -45,30 +48,8 @@ pub struct ChatCard {
     pub is_whole: bool,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, Serialize)]
-pub enum Button {
-    Approve,
-    Deny,
-    Console,
-}
-
-impl Button {
-    /// Returns the button's name in a payload, and its label.
-    pub fn names(self) -> (&'static str, &'static str) {
-        match self {
-            Self::Approve => ("sayso_approve", "Approve"),
-            Self::Deny => ("sayso_deny", "Deny"),
-            Self::Console => ("sayso_console", "Review in the console"),
-        }
-    }
-
-    pub fn named(name: &str) -> Option<Self> {
-        [Self::Approve, Self::Deny, Self::Console].into_iter().find(|button| button.names().0 == name)
-    }
-}
-
 /// Returns an upper bound on the text's size once the service's escapes and JSON's have been applied.
-fn escaped_size(text: &str) -> usize {
+pub(super) fn escaped_size(text: &str) -> usize {
     let count = |characters: &[char]| text.matches(characters).count();
     text.len() + 4 * count(&['&', '<', '>', '\n']) + count(&['"', '\\']) + 2 * text.matches("  ").count()
 }
@@ -89,12 +70,69 @@ fn fitting_effects(lines: &[String]) -> Vec<String> {
     shown
 }
 
+/// Cuts text to the room for one fact.
+fn excerpt(text: &str) -> String {
+    let mut size = 0;
+    let fits = |character: &char| {
+        size += escaped_size(character.encode_utf8(&mut [0; 4]));
+        size <= MAX_NEWS_BYTES
+    };
+    truncate(text, text.chars().take_while(fits).count())
+}
+
+/// Masks what looks like a secret. An older sidecar may have stored text with its secrets.
+pub(super) fn masked(text: &str) -> String {
+    Redactor::default().text(text, &Secrets::default()).to_string()
+}
+
+fn voter_and_message(vote: &Vote) -> String {
+    let voter = truncate(&vote.subject, EXCERPT_CHARS);
+    if vote.message.is_empty() { voter } else { format!("{voter}: {}", quote(&excerpt(&vote.message))) }
+}
+
+/// What bears on an open call beside the call itself.
+fn news(card: &Card) -> Vec<(&'static str, String)> {
+    let outline = &card.outline;
+    let utc = |time: Time| time.format("%F %T UTC").to_string();
+    let mut facts = vec![("Waiting for", excerpt(&outline.waiting_for.join(" and ")))];
+    facts.extend(outline.step_in_time.map(|time| ("Stand-ins may answer from", utc(time))));
+    if let Some(freeze) = &outline.freeze {
+        facts.extend((!freeze.note.is_empty()).then(|| ("Freeze", quote(&excerpt(&masked(&freeze.note))))));
+        facts.extend(freeze.end.map(|end| ("Frozen until", utc(end))));
+    }
+    let rejection = outline.earlier_rejection.as_ref().filter(|_| outline.status == Status::Waiting);
+    facts.extend(rejection.map(|vote| ("Rejected earlier by", voter_and_message(vote))));
+    facts
+}
+
+fn buttons(approval: &Approval, card: &Card, is_whole: bool) -> Vec<Button> {
+    let outline = &card.outline;
+    match outline.status {
+        Status::Waiting if outline.freeze.is_some() => vec![Button::Deny],
+        Status::Waiting if is_whole => {
+            let offered = [
+                (true, Button::Approve),
+                (true, Button::Deny),
+                (card.offer.is_some(), Button::Stand),
+                (approval.changeable && !change::names(approval).is_empty(), Button::Change),
+                (true, Button::Several),
+            ];
+            offered.into_iter().filter_map(|(applies, button)| applies.then_some(button)).collect()
+        }
+        Status::Waiting => vec![Button::Console, Button::Deny],
+        Status::Approved if !outline.proposal => vec![Button::Deny],
+        _ => Vec::new(),
+    }
+}
+
 impl ChatCard {
     pub fn of(approval: &Approval) -> Self {
-        // The text is masked again here, because an older sidecar may have stored it with its secrets.
-        let prose = |text: &str| escape::text(&Redactor::default().text(text, &Secrets::default())).into_owned();
-        let justification = prose(approval.context.as_ref().map_or("", |context| &context.justification));
-        let card = Card { reason: prose(&approval.reason), justification, ..Card::of(approval) };
+        let justification = approval.context.as_ref().map_or("", |context| &context.justification);
+        let card = Card {
+            reason: escape::text(&masked(&approval.reason)).into_owned(),
+            justification: escape::lines(&masked(justification)),
+            ..Card::of(approval)
+        };
         let mut facts = vec![
             ("Tool", card.outline.tool.clone()),
             ("Level", card.outline.level.clone()),
@@ -111,7 +149,11 @@ impl ChatCard {
             ("Before (-) and after (+)", diff::plain(&card.diff)),
             (
                 "The model's own words",
-                if card.justification.is_empty() { String::new() } else { quote(&card.justification) },
+                if card.justification.is_empty() {
+                    String::new()
+                } else {
+                    quote(&card.justification).trim_start().into()
+                },
             ),
         ];
         let fits =
@@ -126,23 +168,27 @@ impl ChatCard {
             passages = vec![("Arguments, in part", truncate(&card.outline.glimpse, 2 * EXCERPT_CHARS))];
         }
 
+        let buttons = buttons(approval, &card, is_whole);
+        facts.splice(..0, news(&card));
         let outline = card.outline;
-        if let Some(vote) = outline.votes.iter().rev().find(|vote| !vote.message.is_empty()) {
-            let voter = truncate(&vote.subject, EXCERPT_CHARS);
-            facts.push(("Message", format!("{voter}: {}", quote(&truncate(&vote.message, EXCERPT_CHARS)))));
-        }
+        let last_message = outline.votes.iter().rev().find(|vote| !vote.message.is_empty());
+        facts.extend(last_message.map(|vote| ("Message", voter_and_message(vote))));
+        facts.extend(outline.stands.then(|| ("Later calls", "it was allowed to stand for those like it".into())));
         facts
             .extend((!card.summary.is_empty()).then(|| ("Result", quote(&truncate(&card.summary, 2 * EXCERPT_CHARS)))));
         facts.retain(|(_, text)| !text.is_empty());
         passages.retain(|(_, text)| !text.is_empty());
         let is_waiting = outline.status == Status::Waiting;
+        let is_withheld = is_waiting && !is_whole && outline.freeze.is_none();
         let warnings = [
-            (outline.already_ran.is_some(), "This same call already ran."),
+            (outline.freeze.is_some(), "A freeze stops this call, whatever people answer."),
+            (outline.changed_from.is_some(), "A person changed this call from the one that the agent asked for."),
+            (outline.status.is_open() && outline.already_ran.is_some(), "This same call already ran."),
             (card.has_lookalike, LOOKALIKE_WARNING),
-            (outline.proposal, "A proposal: approving records an opinion, and the call never runs."),
-            (is_waiting && card.holds_secret, "This call holds a secret, so it can be approved only in the console."),
+            (is_waiting && outline.proposal, "A proposal: approving records an opinion, and the call never runs."),
+            (is_withheld && card.holds_secret, "This call holds a secret, so it can be approved only in the console."),
             (
-                is_waiting && !is_whole && !card.holds_secret,
+                is_withheld && !card.holds_secret,
                 "This call is too long to show here, so it can be approved only in the console.",
             ),
         ];
@@ -155,16 +201,8 @@ impl ChatCard {
             effects: if card.holds_secret { Vec::new() } else { fitting_effects(&card.effects) },
             facts,
             passages,
-            deadline: outline
-                .deadline
-                .filter(|_| is_waiting || !outline.proposal)
-                .map(|time| (if is_waiting { "Answer by" } else { "Must run by" }, time)),
-            buttons: match outline.status {
-                Status::Waiting if is_whole => vec![Button::Approve, Button::Deny],
-                Status::Waiting => vec![Button::Console, Button::Deny],
-                Status::Approved if !outline.proposal => vec![Button::Deny],
-                _ => Vec::new(),
-            },
+            deadline: outline.deadline.map(|time| (if is_waiting { "Answer by" } else { "Must run by" }, time)),
+            buttons,
             is_whole,
         }
     }

@@ -4,7 +4,12 @@
 //! them have cards.
 
 mod answers;
+mod button;
 mod card;
+mod clicks;
+mod forms;
+mod private;
+mod reminders;
 mod service;
 mod sync;
 mod timing;
@@ -18,13 +23,17 @@ use parking_lot::Mutex;
 
 use tokio::sync::Notify;
 
-use self::tracker::Tracker;
 pub use self::{
     answers::{Action, Incoming},
-    card::{Button, ChatCard, keep_indentation},
+    button::{Button, ButtonStyle},
+    card::{ChatCard, keep_indentation},
+    clicks::Click,
+    private::{Entries, Input, InputKind, InputOption, PrivateMessage},
+    reminders::Reminder,
     service::{ChatError, Place, PostedCard, SenderEmail, Service},
     timing::SendTime,
 };
+use self::{reminders::KnownMentions, tracker::Tracker};
 use crate::{client::Client, proto::ApprovalFilter};
 
 // A conversation whose name starts with one of these prefixes takes place in that service.
@@ -40,6 +49,7 @@ pub struct ChatFrontend<S> {
     /// Where a card goes if its conversation is in no chat, or if its own channel refuses it.
     fallback: Option<Place>,
     tracker: Mutex<Tracker>,
+    mentions: Mutex<KnownMentions>,
     /// Wakes the task that updates cards when the tracker has new work.
     changed: Notify,
 }
@@ -53,8 +63,15 @@ impl<S: Service> ChatFrontend<S> {
         channel: Option<String>,
     ) -> Result<Arc<Self>> {
         let fallback = channel.map(|channel| Place { channel, thread: None });
-        let frontend =
-            Arc::new(Self { service, sidecar, filter, fallback, tracker: Mutex::default(), changed: Notify::new() });
+        let frontend = Arc::new(Self {
+            service,
+            sidecar,
+            filter,
+            fallback,
+            tracker: Mutex::default(),
+            mentions: Mutex::default(),
+            changed: Notify::new(),
+        });
         let changes = loop {
             match frontend.subscribe().await {
                 Err(failure) if failure.is_transient() => {
@@ -90,4 +107,9 @@ pub async fn listen(address: SocketAddr, routes: Router) -> Result<()> {
 /// Escapes the three characters that would begin a mention, a link or a tag in either service.
 pub fn escape_markup(text: &str) -> String {
     text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")
+}
+
+/// Replaces those characters, in a summary whose limit the escapes could take it past.
+pub fn without_markup(text: &str) -> String {
+    text.replace(['&', '<', '>'], "?")
 }

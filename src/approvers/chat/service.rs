@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use sayso_core::time::Time;
 
-use super::card::ChatCard;
+use super::{ChatCard, PrivateMessage, Reminder};
 
 /// A channel or a space, and perhaps one thread in it.
 #[derive(Clone, PartialEq, Eq)]
@@ -20,6 +20,8 @@ pub struct PostedCard {
     pub message: String,
     /// The thread that it is in, or that it starts.
     pub thread: String,
+    /// It does not start its thread.
+    pub is_reply: bool,
     /// When it was posted, by the service's clock.
     pub time: Time,
     /// The [`ChatCard::digest`] of what it shows.
@@ -67,7 +69,7 @@ pub trait Service: Send + Sync + 'static {
 
     /// The place that a conversation's name stands for, if it is one of this service's.
     fn place(conversation: &str) -> Option<Place>;
-    /// Looks for this app's card for an approval. `raised` limits how far back to search.
+    /// Looks for this app's card or reminder with this id. `raised` limits how far back to search.
     fn find(
         &self,
         place: &Place,
@@ -77,12 +79,19 @@ pub trait Service: Send + Sync + 'static {
     fn post(&self, place: &Place, card: &ChatCard) -> impl Future<Output = Result<PostedCard, ChatError>> + Send;
     fn update(&self, posted: &PostedCard, card: &ChatCard) -> impl Future<Output = Result<(), ChatError>> + Send;
     fn identify(&self, user: &Self::User) -> impl Future<Output = Result<SenderEmail, ChatError>> + Send;
+    /// Returns the markup that notifies the person with this address, if the service knows them.
+    fn mention(&self, place: &Place, email: &str) -> impl Future<Output = Result<Option<String>, ChatError>> + Send;
+    fn remind(
+        &self,
+        place: &Place,
+        reminder: &Reminder,
+        mentions: &[String],
+    ) -> impl Future<Output = Result<(), ChatError>> + Send;
     /// Sends a message that only this person sees.
     fn send_private(
         &self,
         place: &Place,
         user: &Self::User,
-        text: &str,
-        link: Option<&str>,
+        message: &PrivateMessage,
     ) -> impl Future<Output = Result<(), ChatError>> + Send;
 }

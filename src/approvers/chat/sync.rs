@@ -127,7 +127,10 @@ impl<S: Service> ChatFrontend<S> {
             _ => {}
         }
         set_card(&posted);
-        Ok(())
+        match &posted {
+            Some(posted) => self.remind(entry, &approval, posted).await,
+            None => Ok(()),
+        }
     }
 
     async fn find(&self, entry: &TrackedApproval) -> Result<Option<PostedCard>, ChatError> {

@@ -33,9 +33,35 @@ pub struct TrackedApproval {
     pub post_attempt: Option<PostAttempt>,
     /// Its card shows all of the call.
     pub is_whole: bool,
-    votes: usize,
+    /// The ids of the reminders that are known to have been sent.
+    pub reminded: Vec<String>,
+    progress: Progress,
     /// Its key in the queue, while its card waits to be refreshed.
     queue_key: Option<QueueKey>,
+}
+
+/// What may change about an approval, beside its status, and calls for an edit of its card or for a reminder.
+#[derive(Clone, PartialEq)]
+struct Progress {
+    votes: usize,
+    waiting_for: Vec<String>,
+    freeze: Option<proto::Freeze>,
+    reminders: u32,
+    may_step_in: bool,
+    stands: bool,
+}
+
+impl Progress {
+    fn of(approval: &Approval) -> Self {
+        Self {
+            votes: approval.votes.len(),
+            waiting_for: approval.waiting_for.clone(),
+            freeze: approval.freeze.clone(),
+            reminders: approval.reminders,
+            may_step_in: approval.may_step_in,
+            stands: approval.stands,
+        }
+    }
 }
 
 #[derive(Clone)]
@@ -75,6 +101,7 @@ impl Tracker {
     pub fn track(&mut self, approval: &Approval, places: Vec<Place>, is_listed: bool) {
         let time = |timestamp: Option<_>| timestamp.and_then(proto::time).unwrap_or_default();
         let status = Status::of(approval);
+        let progress = Progress::of(approval);
         let is_new = !self.entries.contains_key(&approval.id);
         let entry = self.entries.entry(approval.id.clone()).or_insert_with(|| TrackedApproval {
             id: approval.id.clone(),
@@ -88,15 +115,16 @@ impl Tracker {
             card: if is_listed { CardState::Unknown } else { CardState::Absent },
             post_attempt: None,
             is_whole: false,
-            votes: 0,
+            reminded: Vec::new(),
+            progress: progress.clone(),
             queue_key: None,
         });
         // An approved call waits again if one of its voters loses the role.
         entry.pending_until =
             if status == Status::Waiting { time(approval.expire_time) } else { entry.pending_until.min(clock::now()) };
-        if is_new || (entry.status, entry.votes) != (status, approval.votes.len()) {
+        if is_new || entry.status != status || entry.progress != progress {
             entry.status = status;
-            entry.votes = approval.votes.len();
+            entry.progress = progress;
             self.enqueue(&approval.id, is_listed && !status.is_open());
         }
     }
@@ -142,6 +170,19 @@ impl Tracker {
         }
         entry.card = card;
         entry.is_whole = is_whole;
+    }
+
+    pub fn set_reminded(&mut self, id: &str, reminder_id: String) {
+        if let Some(entry) = self.entries.get_mut(id) {
+            entry.reminded.push(reminder_id);
+        }
+    }
+
+    /// Whether the message that was posted in this channel at this time is the card of an approval other than `id`.
+    pub fn is_card_of_another(&self, channel: &str, time: Time, id: &str) -> bool {
+        let is_it =
+            |entry: &TrackedApproval| entry.posted().is_some_and(|card| card.channel == channel && card.time == time);
+        self.entries.values().any(is_it) && !self.entries.get(id).is_some_and(is_it)
     }
 
     pub fn forget_old(&mut self) {

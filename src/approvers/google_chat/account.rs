@@ -12,7 +12,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::sync::Mutex;
 
-use super::ANSWER_LIMIT;
+use super::{ANSWER_LIMIT, error_text};
 use crate::system::{clock, web};
 
 const SCOPE: &str = "https://www.googleapis.com/auth/chat.bot";
@@ -62,15 +62,16 @@ impl ServiceAccount {
         let header = Header { kid: key.private_key_id, ..Header::new(Algorithm::RS256) };
         let assertion =
             EncodingKey::from_rsa_pem(key.private_key.as_bytes()).and_then(|key| jwt::sign(&header, &claims, &key));
-        let form = [
-            ("grant_type", "urn:ietf:params:oauth:grant-type:jwt-bearer"),
-            ("assertion", &assertion.ok().context("its private_key is not an RSA key")?),
-        ];
+        let assertion = assertion.ok().context("its private_key is not an RSA key")?;
+        let form = [("grant_type", "urn:ietf:params:oauth:grant-type:jwt-bearer"), ("assertion", &assertion)];
         let response =
             web::client(&key.token_uri)?.post(&key.token_uri).form(&form).timeout(web::TIMEOUT).send().await?;
         let answer: Value = serde_json::from_str(&web::text(response, ANSWER_LIMIT).await?).unwrap_or_default();
         let token = answer["access_token"].as_str().with_context(|| {
-            format!("Google gave no token ({:.64})", answer["error"].as_str().unwrap_or("no cause"))
+            let code = error_text(answer["error"].as_str().unwrap_or("no cause"), &assertion);
+            let words =
+                answer["error_description"].as_str().map(|words| format!(": {}", error_text(words, &assertion)));
+            format!("Google gave no token ({code}){}", words.unwrap_or_default())
         })?;
         Ok((
             token.to_owned(),

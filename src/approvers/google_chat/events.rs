@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::{GoogleChat, is_space};
 use crate::{
-    approvers::chat::{Action, Button, ChatFrontend, Incoming, Place, SendTime},
+    approvers::chat::{Action, Button, ChatFrontend, Click, Entries, Incoming, Place, SendTime},
     identity::RemoteKeys,
     system::clock,
 };
@@ -93,20 +93,28 @@ fn command_id(id: &Value) -> Option<f64> {
     id.as_f64().or_else(|| id.as_str()?.parse().ok())
 }
 
+fn entries(inputs: &Value) -> Entries {
+    let entry = |(name, input): (&String, &Value)| {
+        let values = input["stringInputs"]["value"].as_array().into_iter().flatten();
+        (name.clone(), values.filter_map(Value::as_str).map(str::to_owned).collect())
+    };
+    inputs.as_object().into_iter().flatten().map(entry).collect()
+}
+
 /// Returns `None` for an event that this app does not act on.
 fn incoming(event: &Value, commands: [u64; 2]) -> Option<Incoming<Value>> {
     let add_on = ["buttonClickedPayload", "appCommandPayload", "messagePayload"]
         .into_iter()
         .find_map(|name| event["chat"].get(name));
-    let (user, payload, parameters, is_click) = match add_on {
+    let (user, payload, common, is_click) = match add_on {
         Some(payload) => (
             &event["chat"]["user"],
             payload,
-            &event["commonEventObject"]["parameters"],
+            &event["commonEventObject"],
             event["chat"].get("buttonClickedPayload").is_some(),
         ),
         None if matches!(event["type"].as_str()?, "MESSAGE" | "APP_COMMAND" | "CARD_CLICKED") => {
-            (&event["user"], event, &event["common"]["parameters"], event["type"] == "CARD_CLICKED")
+            (&event["user"], event, &event["common"], event["type"] == "CARD_CLICKED")
         }
         None => return None,
     };
@@ -115,10 +123,12 @@ fn incoming(event: &Value, commands: [u64; 2]) -> Option<Incoming<Value>> {
     // Chat gives a top-level message a new thread of its own. That thread is ignored, since the writer meant the space.
     let thread = message["thread"]["name"].as_str().filter(|_| message["threadReply"] == true).map(Into::into);
     let action = if is_click {
-        Action::Click(
-            Button::named(parameters["sayso_button"].as_str()?)?,
-            parameters["sayso_approval"].as_str()?.into(),
-        )
+        Action::Click(Click {
+            button: Button::named(common["parameters"]["sayso_button"].as_str()?)?,
+            value: common["parameters"]["sayso_approval"].as_str()?.into(),
+            entries: entries(&common["formInputs"]),
+            message_time: message["createTime"].as_str().and_then(|time| time.parse().ok()),
+        })
     } else {
         let sent = SendTime::At(message["createTime"].as_str()?.parse().ok()?);
         let text = message["argumentText"].as_str().unwrap_or_default().trim();

@@ -6,15 +6,21 @@ mod events;
 
 use anyhow::{Context, Result};
 use reqwest::{Method, StatusCode};
-use sayso_core::{digest::sha256, time::Time};
+use sayso_core::{
+    call::{Redactor, Secrets},
+    digest::sha256,
+    time::Time,
+};
 use serde_json::{Value, json};
 
 pub use self::{
     account::ServiceAccount,
     events::{TokenVerifier, routes},
 };
-use super::chat::{ChatCard, ChatError, GOOGLE_CHAT_PREFIX, Place, PostedCard, SenderEmail, Service};
-use crate::system::web;
+use super::chat::{
+    ChatCard, ChatError, GOOGLE_CHAT_PREFIX, Place, PostedCard, PrivateMessage, Reminder, SenderEmail, Service,
+};
+use crate::{client::escape, system::web};
 
 const ANSWER_LIMIT: u64 = 1 << 20;
 
@@ -28,7 +34,7 @@ pub struct GoogleChat {
     pub add_on_url: Option<String>,
 }
 
-/// The name that this app gives an approval's card. Chat refuses a second message of the same name.
+/// The name that this app gives an approval's card, or a reminder. Chat refuses a second message of the same name.
 fn message_id(approval_id: &str) -> String {
     format!("client-sayso-{}", &sha256(approval_id)[..32])
 }
@@ -50,9 +56,16 @@ fn parse_posted(place: &Place, approval_id: &str, message: &Value) -> Option<Pos
         channel: place.channel.clone(),
         message: message_name(place, approval_id),
         thread: message["thread"]["name"].as_str()?.into(),
+        is_reply: message["threadReply"] == true,
         time: message["createTime"].as_str()?.parse().ok()?,
         digest: message["cardsV2"][0]["cardId"].as_str().unwrap_or_default().into(),
     })
+}
+
+/// Makes Google's words about an error fit for a log. They may quote the credential that was sent.
+fn error_text(words: &str, credential: &str) -> String {
+    let words = words.replace(credential, "[REDACTED]");
+    escape::truncate(&escape::text(&Redactor::default().text(&words, &Secrets::default())), 500)
 }
 
 impl GoogleChat {
@@ -66,8 +79,8 @@ impl GoogleChat {
     ) -> Result<Value, ChatError> {
         let url = format!("{}/v1/{path}", self.api_url.trim_end_matches('/'));
         let creates = method == Method::POST;
-        let request =
-            self.http.request(method, url).query(query).bearer_auth(self.account.token().await?).timeout(web::TIMEOUT);
+        let token = self.account.token().await?;
+        let request = self.http.request(method, url).query(query).bearer_auth(&token).timeout(web::TIMEOUT);
         let response = if let Some(body) = body { request.json(&body) } else { request }.send().await?;
         let status = response.status();
         if status == StatusCode::TOO_MANY_REQUESTS {
@@ -77,7 +90,10 @@ impl GoogleChat {
             self.account.forget_token().await;
         }
         let answer: Result<Value, _> = serde_json::from_str(&web::text(response, ANSWER_LIMIT).await?);
-        let why = format!("Chat answered {status}");
+        let why = match answer.as_ref().ok().and_then(|answer| answer["error"]["message"].as_str()) {
+            Some(words) => format!("Chat answered {status}: {}", error_text(words, &token)),
+            None => format!("Chat answered {status}"),
+        };
         match status {
             StatusCode::OK => Ok(answer.context("Chat's answer is not JSON")?),
             StatusCode::CONFLICT if creates => Ok(Value::Null),
@@ -149,10 +165,22 @@ impl Service for GoogleChat {
         })
     }
 
-    async fn send_private(&self, place: &Place, user: &Value, text: &str, link: Option<&str>) -> Result<(), ChatError> {
+    async fn mention(&self, place: &Place, email: &str) -> Result<Option<String>, ChatError> {
+        let membership = self.call(Method::GET, &format!("{}/members/{email}", place.channel), &[], None).await?;
+        let name =
+            membership["member"]["name"].as_str().filter(|name| name.strip_prefix("users/").is_some_and(is_name));
+        Ok(name.map(|name| format!("<{name}>")))
+    }
+
+    async fn remind(&self, place: &Place, reminder: &Reminder, mentions: &[String]) -> Result<(), ChatError> {
+        let message = json!({"text": reminder.text_with(mentions)});
+        self.create(place, Some(&message_id(&reminder.id)), message).await.map(drop)
+    }
+
+    async fn send_private(&self, place: &Place, user: &Value, message: &PrivateMessage) -> Result<(), ChatError> {
         // With no viewer, the whole space would see it.
         let viewer = user["name"].as_str().filter(|name| name.starts_with("users/"));
-        let mut message = cards::notice(text, link);
+        let mut message = cards::private(message, self.add_on_url.as_deref());
         message["privateMessageViewer"] =
             json!({"name": viewer.ok_or_else(|| ChatError::Refused("the event names no user".into()))?});
         self.create(place, None, message).await.map(drop)

@@ -16,9 +16,9 @@ use sayso_core::{
 };
 use serde_json::{Value, json};
 
-use super::{Slack, text, time};
+use super::{Slack, blocks::THREAD_PREFIX, text, time};
 use crate::{
-    approvers::chat::{Action, Button, ChatFrontend, Incoming, Place, SendTime},
+    approvers::chat::{Action, Button, ChatFrontend, Click, Entries, Incoming, Place, SendTime},
     system::{clock, secret_file::read_token},
 };
 
@@ -95,14 +95,13 @@ pub fn incoming(slack: &Slack, payload: &Value, sent: SendTime) -> Option<Incomi
         }
         Some("block_actions") => {
             let clicked = &payload["actions"][0];
-            let action = Action::Click(Button::named(clicked["action_id"].as_str()?)?, text(&clicked["value"]));
-            let thread = Some(&payload["container"]["thread_ts"]).filter(|thread| thread.is_string());
-            at(
-                &payload["user"]["id"],
-                &payload["channel"]["id"],
-                thread.unwrap_or(&payload["message"]["thread_ts"]),
-                action,
-            )
+            let click = Click {
+                button: Button::named(clicked["action_id"].as_str()?)?,
+                value: text(&clicked["value"]),
+                entries: entries(&payload["state"]["values"]),
+                message_time: time(&payload["container"]["message_ts"]),
+            };
+            at(&payload["user"]["id"], &payload["channel"]["id"], &json!(clicked_thread(payload)), Action::Click(click))
         }
         _ => {
             let command = payload["command"].as_str().filter(|command| ["/approve", "/deny"].contains(command))?;
@@ -114,6 +113,25 @@ pub fn incoming(slack: &Slack, payload: &Value, sent: SendTime) -> Option<Incomi
             )
         }
     }
+}
+
+/// A card that starts a thread is read in its channel, so that is where a click on it is answered.
+fn clicked_thread(payload: &Value) -> Option<&str> {
+    let container = &payload["container"];
+    let of_form = payload["actions"][0]["block_id"].as_str().and_then(|id| id.strip_prefix(THREAD_PREFIX));
+    let thread = of_form.or(container["thread_ts"].as_str()).or(payload["message"]["thread_ts"].as_str());
+    thread.filter(|thread| container["message_ts"] != *thread)
+}
+
+/// Each input is in a block of its own name.
+fn entries(blocks: &Value) -> Entries {
+    let entry = |(name, block): (&String, &Value)| {
+        let input = &block[name];
+        let ticked = input["selected_options"].as_array().into_iter().flatten();
+        let values = ticked.chain([&input["selected_option"], input]).filter_map(|one| one["value"].as_str());
+        (name.clone(), values.map(str::to_owned).collect())
+    };
+    blocks.as_object().into_iter().flatten().map(entry).collect()
 }
 
 /// An edit could turn an old remark into an approval, and an app can write in a person's name.

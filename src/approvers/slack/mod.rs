@@ -14,8 +14,13 @@ use sayso_core::time::{Span, Time};
 use serde_json::{Value, json};
 
 pub use self::{events::routes, socket::run as socket_mode};
-use super::chat::{ChatCard, ChatError, Place, PostedCard, SLACK_PREFIX, SenderEmail, Service, escape_markup};
-use crate::system::{clock, secret_file::read_token, web};
+use super::chat::{
+    ChatCard, ChatError, Place, PostedCard, PrivateMessage, Reminder, SLACK_PREFIX, SenderEmail, Service, escape_markup,
+};
+use crate::{
+    client::escape,
+    system::{clock, secret_file::read_token, web},
+};
 
 const ANSWER_LIMIT: u64 = 16 << 20;
 /// Slack's errors that may go away by themselves, or once someone has mended the app's token.
@@ -132,6 +137,7 @@ fn parse_posted(channel: &str, message: &Value, digest: String) -> Option<Posted
         channel: channel.into(),
         message: text(&message["ts"]),
         thread: text(message.get("thread_ts").unwrap_or(&message["ts"])),
+        is_reply: message.get("thread_ts").is_some_and(|thread| *thread != message["ts"]),
         time: time(&message["ts"])?,
         digest,
     })
@@ -211,14 +217,30 @@ impl Service for Slack {
         })
     }
 
-    async fn send_private(
-        &self,
-        place: &Place,
-        user: &String,
-        text: &str,
-        link: Option<&str>,
-    ) -> Result<(), ChatError> {
-        let message = json!({"channel": place.channel, "thread_ts": place.thread, "user": user, "text": escape_markup(text), "blocks": blocks::notice(text, link), "parse": "none"});
+    async fn mention(&self, _: &Place, email: &str) -> Result<Option<String>, ChatError> {
+        let answer = self.call("users.lookupByEmail", json!({"email": email})).await?;
+        Ok(answer["user"]["id"].as_str().map(|id| format!("<@{}>", escape_markup(id))))
+    }
+
+    async fn remind(&self, place: &Place, reminder: &Reminder, mentions: &[String]) -> Result<(), ChatError> {
+        let message = json!({
+            "channel": place.channel,
+            "thread_ts": place.thread,
+            "text": reminder.text_with(mentions),
+            "metadata": {"event_type": "sayso_reminder", "event_payload": {"id": reminder.id}},
+        });
+        self.call("chat.postMessage", message).await.map(drop)
+    }
+
+    async fn send_private(&self, place: &Place, user: &String, message: &PrivateMessage) -> Result<(), ChatError> {
+        let message = json!({
+            "channel": place.channel,
+            "thread_ts": place.thread,
+            "user": user,
+            "text": escape_markup(&escape::truncate(&message.text, 300)),
+            "blocks": blocks::private(message, place.thread.as_deref()),
+            "parse": "none",
+        });
         self.call("chat.postEphemeral", message).await.map(drop)
     }
 }

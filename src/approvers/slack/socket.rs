@@ -8,10 +8,11 @@ use std::{
 
 use anyhow::{Context, Result, bail, ensure};
 use futures_util::{SinkExt, StreamExt};
+use http::{HeaderValue, header::USER_AGENT};
 use sayso_core::address::is_safe;
 use serde_json::{Value, json};
 use tokio::time::timeout;
-use tokio_tungstenite::tungstenite::Message;
+use tokio_tungstenite::tungstenite::{Message, client::IntoClientRequest};
 
 use super::{Slack, events};
 use crate::{
@@ -49,7 +50,9 @@ pub async fn run(frontend: Arc<ChatFrontend<Slack>>, token_file: &Path) -> Resul
 /// Returns when Slack asks for a new connection. The address holds a ticket, so no error quotes it.
 async fn read_events(frontend: &Arc<ChatFrontend<Slack>>, url: &str) -> Result<()> {
     ensure!(is_safe(url), "Slack gave an address without TLS");
-    let connected = timeout(web::TIMEOUT, tokio_tungstenite::connect_async(url)).await?;
+    let mut request = url.into_client_request().ok().context("Slack gave an address that is not valid")?;
+    request.headers_mut().insert(USER_AGENT, HeaderValue::from_static(web::USER_AGENT));
+    let connected = timeout(web::TIMEOUT, tokio_tungstenite::connect_async(request)).await?;
     let (mut socket, _) = connected.ok().context("the connection was refused")?;
     let mut has_pinged = false;
     loop {

@@ -20,8 +20,8 @@ COMMANDS = {"/approve": 1, "/deny": 2, "/other": 3}
 ReplyOption = chat_v1.CreateMessageRequest.MessageReplyOption
 
 
-def refuse(code, status):
-    raise RefusalError(code, {"error": {"code": code, "status": status}})
+def refuse(code, status, message=""):
+    raise RefusalError(code, {"error": {"code": code, "status": status, "message": message}})
 
 
 class GoogleChat(Service):
@@ -73,9 +73,12 @@ class GoogleChat(Service):
             return 200, self.grant(**dict(parse_qsl(body.decode())))
         if headers["authorization"].removeprefix("Bearer ") not in self.tokens:
             refuse(401, "UNAUTHENTICATED")
+        if member := re.fullmatch(r"/v1/spaces/[\w-]+/members/([^/]+)", path):
+            assert verb == "GET"
+            return self.perform("look up", lambda: self.membership(member[1]))
         space, name = re.fullmatch(r"/v1/(spaces/[\w-]+)/messages(?:/([\w.-]+))?", path).groups()
         if space not in [self.CHANNEL.channel, self.FALLBACK.channel]:
-            refuse(403, "PERMISSION_DENIED")
+            refuse(403, "PERMISSION_DENIED", f"This app is not a member.\nIt sent {headers['authorization'][7:]}")
         if verb == "GET":
             return self.perform("find", lambda: self.find(space, name, **query))
         content = json.loads(body)
@@ -87,15 +90,24 @@ class GoogleChat(Service):
 
     def grant(self, grant_type, assertion):
         assert grant_type == "urn:ietf:params:oauth:grant-type:jwt-bearer"
+        self.secrets.append(assertion)
         try:
             claims = key("account").verify(assertion, f"{self.url}/token")
         except ValueError:
-            raise RefusalError(400, {"error": "invalid_grant"}) from None
+            raise RefusalError(
+                400, {"error": "invalid_grant", "error_description": f"Bad signature on {assertion}"}
+            ) from None
         assert (claims["iss"], claims["scope"]) == (ACCOUNT, "https://www.googleapis.com/auth/chat.bot")
         assert claims["exp"] - claims["iat"] <= 3600
         self.tokens.add(token := f"ya29.{secrets.token_hex(16)}")
-        self.secrets += [token, assertion]
+        self.secrets.append(token)
         return {"access_token": token, "expires_in": 3599, "token_type": "Bearer"}
+
+    def membership(self, email):
+        found = (user for user in self.users.values() if user.get("email") == email)
+        body = {"member": {"name": (next(found, None) or refuse(404, "NOT_FOUND"))["name"], "type": "HUMAN"}}
+        chat_v1.Membership.from_json(json.dumps(body))
+        return body
 
     def create(self, space, content, query):
         request = chat_v1.CreateMessageRequest.from_json(json.dumps(query | {"message": content}))
@@ -143,8 +155,11 @@ class GoogleChat(Service):
         common = {"hostApp": "CHAT"} | ({"invokedFunction": function, "parameters": parameters} if function else {})
         return {"type": kind, "eventTime": self.timestamp(), "user": user, "common": common} | payload
 
-    def click(self, email, card, button):
-        return self.event("CARD_CLICKED", email, card.place, card.body, button)
+    def click(self, email, card, button, entries=()):
+        event = self.event("CARD_CLICKED", email, card.place, card.body, button)
+        if inputs := {entry.name: {"stringInputs": {"value": given}} for entry, given in entries if given}:
+            (event.get("common") or event["commonEventObject"])["formInputs"] = inputs
+        return event
 
     def reply(self, email, place, text, **changes):
         """In a space, an app hears only the messages that mention it."""

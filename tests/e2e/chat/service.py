@@ -17,6 +17,15 @@ class Place(NamedTuple):
     thread: str | None = None
 
 
+class Input(NamedTuple):
+    """Its kind is `text`, `one` or `any`. `options` maps each label to its value."""
+
+    name: str
+    kind: str
+    options: dict
+    initial: list
+
+
 @dataclass(frozen=True)
 class View:
     """What a message looks like. `buttons` maps each label to what a click on it sends."""
@@ -24,6 +33,8 @@ class View:
     text: str
     buttons: dict
     links: list
+    inputs: dict = field(default_factory=dict)
+    mentions: list = field(default_factory=list)
 
 
 @dataclass
@@ -39,7 +50,7 @@ class Message:
 
 @dataclass
 class Fault:
-    """Meets the next `times` requests to `find`, `post`, `update`, `whisper` or `identify`.
+    """Meets the next `times` requests to `find`, `post`, `update`, `whisper`, `identify` or `look up`.
 
     Its kind is `limit`, `down`, `error`, or `lost`: the request takes effect, and the connection is cut.
     """
@@ -69,6 +80,7 @@ class Handler(BaseHTTPRequestHandler):
     def serve(self):
         service, body = self.server.service, self.rfile.read(int(self.headers.get("content-length", 0)))
         try:
+            assert self.headers["user-agent"].startswith("sayso/") or self.path.endswith("api.test")
             with service.lock:
                 answer = service.handle(self.command, self.path, self.headers, body)
         except RefusalError as refusal:

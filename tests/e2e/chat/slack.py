@@ -20,6 +20,7 @@ CONTENT, PAGE = "channel text blocks parse", "channel oldest limit cursor includ
 METHODS = {
     "auth.test": ("sign in", None, ""),
     "users.info": ("identify", "users:read", "user"),
+    "users.lookupByEmail": ("look up", "users:read.email", "email"),
     "chat.postMessage": ("post", "chat:write", f"{CONTENT} thread_ts metadata mrkdwn unfurl_links unfurl_media"),
     "chat.update": ("update", "chat:write", f"{CONTENT} ts metadata"),
     "chat.postEphemeral": ("whisper", "chat:write", f"{CONTENT} thread_ts user"),
@@ -102,7 +103,11 @@ class Slack(Service):
         found = self.users.get(user) or refuse("user_not_found")
         return {"user": found if "users:read.email" in self.scopes else found | {"profile": {}}}
 
-    def post(self, channel, text, blocks, thread_ts=None, metadata=None, user=None, bot_id=BOT, **_):
+    def look_up(self, email):
+        found = (user for user in self.users.values() if user["profile"].get("email") == email)
+        return {"user": next(found, None) or refuse("users_not_found")}
+
+    def post(self, channel, text, blocks=None, thread_ts=None, metadata=None, user=None, bot_id=BOT, **_):
         # A reply to a thread that does not exist goes to the channel.
         place = Place(channel, thread_ts if Place(channel, thread_ts) in self.threads else None)
         body = {"type": "message", "ts": self.new_ts(), "bot_id": bot_id} | (
@@ -111,7 +116,10 @@ class Slack(Service):
         if metadata:
             body["metadata"] = Metadata(**json.loads(metadata)).to_dict()
         self.threads.add(thread := Place(channel, place.thread or body["ts"]))
-        view = slack_blocks.view(json.loads(blocks), text)
+        for parent in self.cards():
+            if parent.id == place.thread:
+                parent.body["thread_ts"] = parent.id
+        view = slack_blocks.view(json.loads(blocks), text) if blocks else slack_blocks.text_view(text)
         self.messages.append(Message(body["ts"], place, thread, body, view, user))
         return {"channel": channel, "ts": body["ts"], "message": body}
 
@@ -141,7 +149,7 @@ class Slack(Service):
 
     # What people do. Each event is its payload and the time at which it was first sent.
 
-    def click(self, email, card, button):
+    def click(self, email, card, button, entries=()):
         assert MANIFEST["settings"]["interactivity"]["is_enabled"]
         payload = {
             "type": "block_actions",
@@ -149,10 +157,11 @@ class Slack(Service):
             "user": {"id": self.user(email)},
             "channel": {"id": card.place.channel},
             "container": {"type": "message", "message_ts": card.id, "channel_id": card.place.channel},
-            "message": card.body,
-            "actions": [{"type": "button", "block_id": "b1", "action_id": button[0], "value": button[1]}],
+            "state": slack_blocks.state(entries),
+            "actions": [{"type": "button", "block_id": button[2], "action_id": button[0], "value": button[1]}],
         }
-        return payload, int(self.now())
+        # A click on a private message comes without that message.
+        return payload | ({} if card.viewer else {"message": card.body}), int(self.now())
 
     def reply(self, email, place, text, **changes):
         assert "message.channels" in MANIFEST["settings"]["event_subscriptions"]["bot_events"]

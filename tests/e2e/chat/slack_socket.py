@@ -53,6 +53,7 @@ class SlackSocket(Slack):
         if connection.request.path not in self.tickets:
             self.violations.append("a ticket was used twice")
             return
+        self.user_agent = connection.request.headers.get("user-agent")
         self.tickets.remove(connection.request.path)
         self.connections.append(connection)
         with suppress(ConnectionClosed):

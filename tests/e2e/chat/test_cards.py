@@ -26,8 +26,9 @@ def test_one_card_follows_a_call_from_waiting_to_its_result(world):
     )
     card = world.card(approval, "Waiting for approval")
     assert card.place == world.thread
-    assert list(card.view.buttons) == ["Approve", "Deny"]
+    assert list(card.view.buttons) == ["Approve", "Deny", "Change a value…", "Answer several…"]
     for part in [
+        f"Waiting for: {ALICE} and 1 ",
         "Tool: drop\nLevel: destructive\n",
         'Reason: as the agent declares it: "deletes data"',
         f"Requester: {ALICE}\nAgent: default > root > kafka\nNeeds: ",
@@ -40,11 +41,12 @@ def test_one_card_follows_a_call_from_waiting_to_its_result(world):
     assert "already ran" not in card.view.text
 
     world.click(approval)
-    world.card(approval, f"approved so far by {ALICE}")
+    assert f"Waiting for: {ALICE}" not in world.card(approval, f"approved so far by {ALICE}").view.text
+    assert "\nWaiting for: 1 " in card.view.text
     world.click(approval, email=BOB)
     assert list(world.card(approval, f"Approved by {ALICE}, {BOB}; not run yet").view.buttons) == ["Deny"]
     decision_id = world.run(approval)
-    assert not world.card(approval, "Running").view.buttons
+    assert not world.card(approval, "Allowed to run").view.buttons
     world.pod.call("ReportResult", "agent", decision_id=decision_id, succeeded=True, summary="dropped")
     assert 'Result: "dropped"' in world.card(approval, "Succeeded").view.text
     assert world.service.messages == [card]
@@ -59,7 +61,10 @@ def test_a_card_shows_a_failure_and_the_next_says_that_the_call_already_ran(worl
     text = world.card(approval, f"Failed; approved by {ALICE}").view.text
     assert "refused, with" in text
     assert "hunter2" not in text
-    assert "This same call already ran." in world.card(world.ask()).view.text
+    again = world.ask()
+    assert "This same call already ran." in world.card(again).view.text
+    world.click(again, "Deny")
+    assert "already ran" not in world.card(again, "Rejected by").view.text
 
 
 def test_a_card_marks_a_host_that_passes_for_another(world):
@@ -77,6 +82,52 @@ def test_a_card_shows_a_rejection_a_withdrawal_and_a_proposal(world):
     world.click(proposal)
     for approval, saying in [(rejected, f'{BOB}: "wrong cluster"'), (withdrawn, "Withdrawn"), (proposal, "Approved")]:
         assert not world.card(approval, saying).view.buttons
+    assert "approving records" not in world.card(proposal).view.text
+
+
+def test_a_card_shows_a_freeze_while_it_lasts(world):
+    approval = world.ask()
+    freeze = world.pod.freeze(note="the database is <b>down</b>")
+    view = world.card(approval, "A freeze stops this call").view
+    assert 'Freeze: "the database is <b>down</b>"' in view.text
+    assert list(view.buttons) == ["Deny"]
+    world.pod.vote(approval.id)
+    assert "Must run by" not in world.card(approval, "but a freeze stops it").view.text
+    world.pod.thaw(freeze)
+    assert "freeze" not in world.card(approval, "Must run by").view.text.lower()
+
+
+def test_lines_are_lines_and_none_passes_for_the_cards_own(world):
+    script = "\n".join([*(f"echo {'x' * 60} {number}" for number in range(60)), "rm -rf /"])
+    lines = "first\nLevel: read"
+    approval = world.ask(args={"script": script}, context={"justification": lines})
+    text = world.card(approval).view.text
+    assert "".join(f"\n    │ {line}" for line in script.split("\n")) in text
+    world.pod.vote(approval.id, choice=pb.CHOICE_REJECT, message=lines)
+    assert world.card(approval, "Rejected by").view.text.count("\n│ first\n│ Level: read") == 2
+
+    # Slack cuts this line between two sections.
+    text = world.card(world.ask(args={"script": "a\n" + "y&" * 900})).view.text
+    assert all(line.lstrip().startswith("│ ") for line in text.split("\n") if "y&" in line)
+    assert (text.count("&"), text.count("amp;")) == (900, 0)
+
+
+def test_a_card_says_who_rejected_the_same_call_before(idle):
+    idle.pod.set_policy(policy(approvals={"rejected_for": "1s"}))
+    idle.pod.vote(idle.hold().id, BOB, pb.CHOICE_REJECT, "wrong cluster")
+    conversation = idle.service.conversation(idle.thread)
+    idle.start().until("it could ask", lambda: idle.pod.check(conversation=conversation).verdict != pb.VERDICT_DENY)
+    approval = idle.hold()
+    idle.card(approval, f'Rejected earlier by: {BOB}: "wrong cluster"')
+    idle.click(approval)
+    assert "Rejected earlier" not in idle.card(approval, "Approved by").view.text
+
+
+def test_a_button_cannot_answer_for_another_card(world):
+    shown, other = world.ask(), world.ask(args={"n": 2})
+    world.send(world.service.click(ALICE, world.card(shown), world.card(other).view.buttons["Approve"]))
+    world.told(ALICE, "for another call")
+    assert not world.votes(shown) + world.votes(other)
 
 
 def test_a_card_expires_by_itself_and_a_late_click_is_told_so(idle):

@@ -5,6 +5,7 @@ import json
 import pytest
 
 from support.pod import Pod, policy
+from support.sidecar import ALICE
 
 
 @pytest.fixture
@@ -44,6 +45,17 @@ def test_effects_and_labels_take_no_room_from_the_arguments(world):
     allowed = world.pod.check("Bash", {"command": command}, conversation=approval.conversation, labels=approval.labels)
     world.pod.call("ReportResult", "agent", decision_id=allowed.decision_id, succeeded=True, summary="&" * 16_000)
     world.card(approval, "Succeeded")
+
+
+def test_the_heaviest_card_has_room_for_a_vote_and_a_freeze(world):
+    command = "; ".join(f"./x > '/{number}{'x' * 45}'" for number in range(30))
+    args = {"command": command, "text": "x" * 6000}
+    approval = world.ask("drop", args, labels={"note": "x" * 990})
+    assert "Approve" in world.card(approval).view.buttons
+    world.pod.vote(approval.id, ALICE, message="x" * 1000)
+    world.card(approval, "approved so far")
+    world.pod.freeze(note="x" * 1000)
+    world.card(approval, "A freeze stops")
 
 
 def test_a_card_that_cuts_the_labels_has_no_approve(world):

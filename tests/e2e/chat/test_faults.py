@@ -36,7 +36,7 @@ def test_after_an_outage_a_card_shows_the_present_and_a_closed_call_gets_none(wo
     world.until("the click was recorded", lambda: world.votes(shown))
     world.run(shown)
     world.service.faults.clear()
-    assert world.service.messages == [world.card(shown, "Running"), world.card(waiting, "Waiting")]
+    assert world.service.messages == [world.card(shown, "Allowed to run"), world.card(waiting, "Waiting")]
     world.ask(args={"n": 3})
     assert not world.cards(missed)
 

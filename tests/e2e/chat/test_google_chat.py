@@ -152,3 +152,10 @@ def test_a_bad_key_file_stops_the_start_and_is_not_quoted(make_world, fault):
     path.write_text(json.dumps(account | changes))
     assert world.launch().wait() == 2
     assert saying in world.process.output()
+
+
+def test_the_log_keeps_what_google_said_of_an_error_but_no_token(make_world):
+    world = make_world(GoogleChat).start(fallback=False)
+    world.hold(place=world.service.CLOSED)
+    [warning] = world.until("it was refused", lambda: world.process.logged("a card is not up to date"))
+    assert warning["error"].endswith(r"403 Forbidden: This app is not a member.\nIt sent [REDACTED]")

@@ -43,7 +43,7 @@ def test_it_forwards_clicks_replies_and_commands_and_keeps_its_own(slack, mode):
     assert bot.send(service.reply(ALICE, slack.thread, "no, wait")).status == 200
     slack.card(approval, "Rejected by")
     assert bot.heard.get(timeout=PATIENCE_SECONDS) == "no, wait"
-    assert bot.send(service.click(ALICE, slack.card(approval), ("own", ""))).body == "the bot's own"
+    assert bot.send(service.click(ALICE, slack.card(approval), ("own", "", "b1"))).body == "the bot's own"
 
     approval = slack.ask(args={"n": 2})
     assert bot.send(service.command(ALICE, service.CHANNEL, "/approve")).status == 200

@@ -210,3 +210,15 @@ def test_both_connections_use_tls_and_check_the_certificate(make_world, tmp_path
     approval = world.start().ask()
     world.click(approval)
     world.card(approval, "Approved by")
+
+
+def test_the_socket_names_its_program(make_world):
+    assert make_world(SlackSocket).start().service.user_agent.startswith("sayso/")
+
+
+def test_the_cause_of_a_fault_is_for_the_log_and_not_for_the_person(make_world):
+    world = make_world(Slack).start()
+    world.service.scopes.remove("users:read")
+    world.click(world.ask())
+    assert "scope" not in world.told(ALICE, "was not recorded").view.text
+    assert "missing_scope" in world.process.output()

@@ -62,6 +62,18 @@ def test_each_change_pages_once(pod, watch):
     assert states == ["PENDING", "APPROVED", "USED", "USED", "PENDING", "REJECTED", "PENDING"]
 
 
+def test_a_freeze_pages_nobody_again(pod, watch):
+    pager = watch()
+    pager.paged(first := pod.ask())
+    changes = pod.watch(first)
+    freeze = pod.freeze()
+    assert any(change.HasField("freeze") for change in changes)
+    pod.thaw(freeze)
+    assert any(not change.HasField("freeze") for change in changes)
+    later = pod.ask(args={"n": 1})
+    assert [page["id"] for page in pager.paged(later)] == [first, later]
+
+
 def test_it_outlives_a_restart_of_the_sidecar_and_pages_nobody_twice(pod, watch):
     pager = watch("--state=pending")
     pager.paged(waiting := pod.ask())

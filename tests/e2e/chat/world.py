@@ -93,6 +93,9 @@ class World:
         [card] = self.cards(approval)
         return card
 
+    def reminders(self, approval):
+        return [one for one in self.service.cards() if f" {approval.code} " in one.view.text and not one.view.buttons]
+
     def whispers(self):
         return [message for message in self.service.messages if message.viewer]
 
@@ -116,6 +119,16 @@ class World:
 
     def click(self, *args, **options):
         return self.send(self.clicking(*args, **options))
+
+    def submit(self, form, label, entered=None, email=ALICE):
+        """`entered` maps an input's label to its text, or to a list of the starts of its chosen options' labels."""
+        entries = []
+        for name, entry in form.view.inputs.items():
+            given = (entered or {}).get(name)
+            if isinstance(given, list):
+                given = [next(value for text, value in entry.options.items() if text.startswith(one)) for one in given]
+            entries.append((entry, entry.initial if given is None else [given] if isinstance(given, str) else given))
+        return self.send(self.service.click(email, form, form.view.buttons[label], entries))
 
     def reply(self, text, email=ALICE, place=None, **changes):
         return self.send(self.service.reply(email, place or self.thread, text, **changes))
