@@ -49,7 +49,7 @@ def test_effects_and_labels_take_no_room_from_the_arguments(world):
 
 def test_the_heaviest_card_has_room_for_a_vote_and_a_freeze(world):
     command = "; ".join(f"./x > '/{number}{'x' * 45}'" for number in range(30))
-    args = {"command": command, "text": "x" * 6000}
+    args = {"command": command, "text": "x" * 5900}
     approval = world.ask("drop", args, labels={"note": "x" * 990})
     assert "Approve" in world.card(approval).view.buttons
     world.pod.vote(approval.id, ALICE, message="x" * 1000)

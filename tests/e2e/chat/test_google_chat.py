@@ -145,7 +145,7 @@ def test_a_bad_key_file_stops_the_start_and_is_not_quoted(make_world, fault):
     path = world.service.folder / "key.json"
     account = json.loads(path.read_text())
     changes, saying = {
-        "another key": ({"private_key": key("google").pem.decode()}, "invalid_grant"),
+        "another key": ({"private_key": key("google").pem.decode()}, "(invalid_grant): Bad signature on [REDACTED]"),
         "not a key": ({"private_key": [account["private_key"]]}, "not a service account's key"),
         "an unsafe address": ({"token_uri": account["token_uri"].replace("//", "//user@")}, "must be https"),
     }[fault]
