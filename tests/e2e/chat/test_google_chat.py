@@ -145,10 +145,17 @@ def test_a_bad_key_file_stops_the_start_and_is_not_quoted(make_world, fault):
     path = world.service.folder / "key.json"
     account = json.loads(path.read_text())
     changes, saying = {
-        "another key": ({"private_key": key("google").pem.decode()}, "invalid_grant"),
+        "another key": ({"private_key": key("google").pem.decode()}, "(invalid_grant): Bad signature on [REDACTED]"),
         "not a key": ({"private_key": [account["private_key"]]}, "not a service account's key"),
         "an unsafe address": ({"token_uri": account["token_uri"].replace("//", "//user@")}, "must be https"),
     }[fault]
     path.write_text(json.dumps(account | changes))
     assert world.launch().wait() == 2
     assert saying in world.process.output()
+
+
+def test_the_log_keeps_what_google_said_of_an_error_but_no_token(make_world):
+    world = make_world(GoogleChat).start(fallback=False)
+    world.hold(place=world.service.CLOSED)
+    [warning] = world.until("it was refused", lambda: world.process.logged("a card is not up to date"))
+    assert warning["error"].endswith(r"403 Forbidden: This app is not a member.\nIt sent [REDACTED]")
