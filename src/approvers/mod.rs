@@ -3,6 +3,7 @@
 
 pub mod arguments;
 pub mod card;
+pub mod change;
 pub mod chat;
 pub mod console;
 pub mod diff;

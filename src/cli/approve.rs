@@ -7,7 +7,6 @@ use chrono::Utc;
 
 use super::{
     Exit, Refusal,
-    change::{Change, Setting},
     connection::{Connection, Credential},
     decision,
     display::{
@@ -18,7 +17,10 @@ use super::{
     lookup::{self, ApprovalRef},
 };
 use crate::{
-    approvers::card::{Offer, Status},
+    approvers::{
+        card::{Offer, Status},
+        change::{Change, Setting},
+    },
     proto::{Approval, ApprovalState, Choice, Decisions, record_approval_request::Answer},
 };
 

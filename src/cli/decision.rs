@@ -4,13 +4,15 @@ use anyhow::{Result, bail};
 
 use super::{
     Exit, Refusal,
-    change::Change,
     connection::Client,
     display::{approval, escape, json, output, standing::Bounds, words::word},
 };
-use crate::proto::{
-    self, Approval, Choice, Decision, Decisions, Outcome, Reason, RecordApprovalRequest,
-    record_approval_request::Answer,
+use crate::{
+    approvers::change::Change,
+    proto::{
+        self, Approval, Choice, Decision, Decisions, Outcome, Reason, RecordApprovalRequest,
+        record_approval_request::Answer,
+    },
 };
 
 /// One answer for all of them, which the sidecar applies whole or not at all.

@@ -8,7 +8,6 @@ mod audit_report;
 mod audit_show;
 mod audit_tail;
 mod audit_verify;
-mod change;
 mod chat;
 mod check;
 mod connection;
@@ -48,6 +47,7 @@ use tokio::runtime::Builder;
 use self::display::{BAD, escape, output, paint};
 use crate::{
     agents::mcp::{EXEC_SERVER_SUBCOMMAND, exec_server},
+    approvers::change::BadSetting,
     system::tls,
 };
 
@@ -243,6 +243,7 @@ fn run_on(builder: &mut Builder, command: impl Future<Output = anyhow::Result<Ex
 fn report(error: &anyhow::Error) -> Exit {
     let (label, details, exit) = match error.downcast_ref::<Refusal>() {
         Some(refusal) => ("refused:", refusal.details.as_slice(), Exit::Refused),
+        None if error.is::<BadSetting>() => ("refused:", [].as_slice(), Exit::Refused),
         None => ("error:", [].as_slice(), Exit::Error),
     };
     output::note(&format!("{} {}", paint(BAD, label), escape::text(&format!("{error:#}"))));

@@ -37,8 +37,21 @@ impl ApiError {
         }
     }
 
+    /// A refusal is worded for whoever asked. A fault is worded by a library or the system, so it goes to the log.
+    fn message(&self) -> &str {
+        if self.code() != StatusCode::SERVICE_UNAVAILABLE {
+            return self.0.message();
+        }
+        tracing::warn!(cause = self.0.message(), "a request from the console failed");
+        match self.0.code() {
+            Code::ResourceExhausted | Code::Aborted => "the sidecar is too busy just now; try again",
+            Code::DataLoss => "part of the audit is damaged; `sayso audit verify` says where",
+            _ => "the sidecar cannot do this just now, and its log says why; try again",
+        }
+    }
+
     fn json(&self) -> Value {
-        json!({"error": {"status": self.code().as_u16(), "message": self.0.message()}})
+        json!({"error": {"status": self.code().as_u16(), "message": self.message()}})
     }
 }
 
@@ -106,4 +119,16 @@ pub async fn relay<Q: Name + Default + 'static, A: Name + Default + 'static>(
     let request: Q =
         json::parse(&body).map_err(|_| Status::invalid_argument(format!("the body is not a {} in JSON", Q::NAME)))?;
     Ok(lines(caller.open::<Q, A>(rpc, request).await?.map(|answer| json::line(&answer?).map_err(internal))))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_refusal_is_passed_on_and_a_fault_is_not() {
+        let told = |code| ApiError(Status::new(code, "os error 111")).json().to_string().contains("os error");
+        assert!([Code::NotFound, Code::PermissionDenied, Code::InvalidArgument].into_iter().all(told));
+        assert!(![Code::Unavailable, Code::Internal, Code::Unknown, Code::DataLoss].into_iter().any(told));
+    }
 }

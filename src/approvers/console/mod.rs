@@ -3,7 +3,10 @@
 //! The bridge has no credential of its own. It passes on the page's, so the API's own authorization decides.
 
 mod bridge;
+mod change;
+mod inbox;
 mod sign_in;
+mod standing;
 mod views;
 
 use std::sync::Arc;
@@ -53,6 +56,7 @@ pub fn pages(api: Api, policy: Arc<ArcSwap<Policy>>) -> Router {
     }
     let rpcs = relayed!(
         "ApprovalService" "RecordApproval" RecordApprovalRequest RecordApprovalResponse,
+        "ApprovalService" "RevokeStandingApprovals" RevokeStandingApprovalsRequest RevokeStandingApprovalsResponse,
         "AdminService" "StreamAudit" StreamAuditRequest StreamAuditResponse,
         "AdminService" "CreateFreeze" CreateFreezeRequest CreateFreezeResponse,
         "AdminService" "DeleteFreeze" DeleteFreezeRequest DeleteFreezeResponse,
@@ -64,8 +68,12 @@ pub fn pages(api: Api, policy: Arc<ArcSwap<Policy>>) -> Router {
         "ConsoleService" "GetCaller" GetCallerRequest GetCallerResponse,
     );
     let own = Router::new()
-        .route("/inbox", post(views::inbox))
-        .route("/card", post(views::card))
+        .route("/inbox", post(inbox::watch))
+        .route("/card", post(inbox::card))
+        .route("/history", post(inbox::history))
+        .route("/arguments", post(change::arguments))
+        .route("/change", post(change::preview))
+        .route("/standing", post(standing::list))
         .route("/decisions", post(views::decisions))
         .route("/report", post(views::report))
         .route("/provider", post(sign_in::provider))

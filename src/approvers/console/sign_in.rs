@@ -44,8 +44,10 @@ async fn discover(console: &Console, issuer: &str) -> Result<Provider> {
     Ok(known.insert((Instant::now(), provider)).1.clone())
 }
 
-fn unavailable(error: anyhow::Error) -> Status {
-    Status::unavailable(format!("cannot use the identity provider: {error:#}"))
+/// Whoever asks has not signed in, so the cause goes to the log alone.
+fn unusable(error: anyhow::Error) -> Status {
+    tracing::warn!(cause = format!("{error:#}"), "cannot use the identity provider");
+    Status::failed_precondition("the identity provider cannot be used just now, and the sidecar's log says why")
 }
 
 /// Tells the page where to send someone to sign in. It answers null if the policy names no provider.
@@ -53,7 +55,7 @@ pub async fn provider(State(console): State<Console>) -> Result<Json<Value>, Api
     let Some(SignIn { issuer, client_id, scope, .. }) = console.policy.load().console.sign_in.clone() else {
         return Ok(Json(Value::Null));
     };
-    let endpoint = discover(&console, &issuer).await.map_err(unavailable)?.authorization_endpoint;
+    let endpoint = discover(&console, &issuer).await.map_err(unusable)?.authorization_endpoint;
     Ok(Json(json!({"issuer": issuer, "authorization_endpoint": endpoint, "client_id": client_id, "scope": scope})))
 }
 
@@ -69,7 +71,7 @@ pub struct Returned {
 pub async fn exchange(State(console): State<Console>, Json(returned): Json<Returned>) -> Result<Json<Value>, ApiError> {
     let sign_in = console.policy.load().console.sign_in.clone();
     let sign_in = sign_in.ok_or_else(|| Status::failed_precondition("the policy has no console.sign_in"))?;
-    let answer = redeem(&console, &sign_in, &returned).await.map_err(unavailable)?;
+    let answer = redeem(&console, &sign_in, &returned).await.map_err(unusable)?;
     let Some(token) = answer["id_token"].as_str() else {
         let cause = answer["error"].as_str().unwrap_or("no ID token");
         return Err(Status::unauthenticated(format!("the identity provider refused the sign-in ({cause:.64})")).into());

@@ -1,20 +1,16 @@
-//! What the server computes for the page: cards, and totals over more events than a browser should be sent.
+//! What the server computes for the page: totals over more events than a browser should be sent.
 
 use std::time::{Duration, Instant};
 
 use axum::{Json, response::Response};
-use futures_util::{StreamExt, stream};
+use futures_util::stream;
 use sayso_core::time::{Span, Time};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
-use tonic::Status;
 
-use super::bridge::{ApiError, Caller, internal, lines};
+use super::bridge::{ApiError, Caller, lines};
 use crate::{
-    approvers::{
-        card::{Card, Outline},
-        report::{self, Report, ReportBuilder},
-    },
+    approvers::report::{self, Report, ReportBuilder},
     proto as pb,
     proto::{EventKind, Verdict},
     system::clock,
@@ -24,40 +20,6 @@ const STREAM_AUDIT: &str = "/sayso.v1.AdminService/StreamAudit";
 const BARS: usize = 48;
 /// A long count shows how far it has come this often.
 const PROGRESS_EVERY: Duration = Duration::from_millis(300);
-
-/// Streams the open approvals, then each change. Each line has the sidecar's time, since a phone's clock may be off.
-pub async fn inbox(caller: Caller) -> Result<Response, ApiError> {
-    let changes = caller.open("/sayso.v1.ApprovalService/WatchApprovals", pb::WatchApprovalsRequest::default()).await?;
-    Ok(lines(changes.map(|change: Result<pb::WatchApprovalsResponse, Status>| {
-        Ok(json!({"now": clock::now(), "outline": Outline::of(&change?.approval.unwrap_or_default())}).to_string())
-    })))
-}
-
-/// A request for one approval's card.
-#[derive(Deserialize)]
-pub struct Named {
-    approval_id: String,
-}
-
-#[derive(Serialize)]
-pub struct CardResponse {
-    now: Time,
-    card: Card,
-    /// The conversation without escapes, because RejectAll needs its exact name.
-    conversation: String,
-}
-
-pub async fn card(caller: Caller, Json(Named { approval_id }): Json<Named>) -> Result<Json<CardResponse>, ApiError> {
-    let found: pb::GetApprovalResponse =
-        caller.call("/sayso.v1.ApprovalService/GetApproval", pb::GetApprovalRequest { approval_id }).await?;
-    let approval = found.approval.unwrap_or_default();
-    let shown = tokio::task::spawn_blocking(move || CardResponse {
-        now: clock::now(),
-        card: Card::of(&approval),
-        conversation: approval.conversation,
-    });
-    Ok(Json(shown.await.map_err(internal)?))
-}
 
 #[derive(Deserialize)]
 pub struct Period {

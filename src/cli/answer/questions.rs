@@ -13,8 +13,8 @@ use super::{
     terminal::{Choice, Terminal},
 };
 use crate::{
+    approvers::change::{Change, Setting},
     cli::{
-        change::{Change, Setting},
         decision,
         display::{STRONG, approval, list, paint, standing::Bounds},
         report,

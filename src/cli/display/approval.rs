@@ -8,10 +8,10 @@ use crate::{
     approvers::{
         arguments,
         card::{Card, Freeze, LOOKALIKE_WARNING, Status, Vote, quote},
+        change::{Change, Edit},
         diff::{Kind, Line},
         effects,
     },
-    cli::change::{Change, Edit},
     proto::{self, Approval, ApprovalState, Level},
 };
 

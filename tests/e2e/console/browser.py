@@ -6,7 +6,7 @@ from http.client import HTTPConnection
 
 from playwright.sync_api import expect, sync_playwright
 
-from support.process import INSTALLED, PATIENCE_SECONDS, program
+from support.process import INSTALLED, PATIENCE_SECONDS, free_ports, program
 from support.sidecar import ALICE
 
 DESKTOP = {"viewport": {"width": 1280, "height": 800}}
@@ -57,6 +57,10 @@ def button(scope, name):
     return scope.get_by_role("button", name=name, exact=True)
 
 
+def approve_button(scope):
+    return scope.locator("button.approve")
+
+
 def visit(page, name):
     page.get_by_role("navigation", name="Pages").get_by_role("link", name=name).click()
 
@@ -90,6 +94,32 @@ def is_too_wide(page):
     return page.evaluate(wide)
 
 
+def overlaps(page):
+    """The controls and labels that cover each other, or run off the side of the window."""
+    return page.evaluate(
+        """() => {
+            const clipped = (element) => {
+                let { left, right, top, bottom } = element.getBoundingClientRect();
+                for (let box = element; !box.matches("dialog") && (box = box.parentElement); ) {
+                    if (getComputedStyle(box).overflowY === "visible") continue;
+                    const edge = box.getBoundingClientRect();
+                    [top, bottom] = [Math.max(top, edge.top), Math.min(bottom, edge.bottom)];
+                }
+                return { element, left, right, top, bottom };
+            };
+            const parts = "button, a:not(.row, p a), input, select, textarea, h1, h2, .who, .brand, .summary, .chip";
+            const boxes = [...(document.querySelector("dialog") ?? document).querySelectorAll(parts)]
+                .map(clipped).filter((box) => box.bottom > box.top && box.right > box.left);
+            const meet = (a, b) => Math.min(a.right, b.right) - Math.max(a.left, b.left) > 1
+                && Math.min(a.bottom, b.bottom) - Math.max(a.top, b.top) > 1
+                && !a.element.contains(b.element) && !b.element.contains(a.element);
+            const spills = ({ element, left, right }) => left < 0 || right > document.body.clientWidth
+                || (element.matches("button") && element.scrollWidth > element.clientWidth);
+            return boxes.filter((a) => spills(a) || boxes.some((b) => meet(a, b))).map((a) => a.element.outerHTML);
+        }"""
+    )
+
+
 def set_policy(pod, text, outcome="policy loaded"):
     """Returns once the sidecar has logged that outcome."""
     before = len(pod.process.logged(outcome))
@@ -106,6 +136,13 @@ def api(pod, name, body=None, token=None, **headers):
         connection.request("POST", f"/console/api/{name}", json.dumps(body or {}), headers)
         with connection.getresponse() as response:
             return response.status, json.loads(response.readline())
+
+
+def restartable(pod):
+    """Gives the console a port that it keeps when the sidecar starts again."""
+    pod.drain()
+    pod.argv[pod.argv.index("--http=127.0.0.1:0")] = f"--http=127.0.0.1:{free_ports(1)[0]}"
+    return pod.start()
 
 
 def sessions(page):

@@ -23,8 +23,8 @@ def open_page(chromium):
     def make(**options):
         page = new_page(chromium, **options)
         stack.enter_context(closing(page.context))
-        page.on("pageerror", lambda error: faults.append(error.stack or error.message))
-        page.on("console", lambda line: faults.append(line.text) if is_blocked(line) else None)
+        page.context.on("weberror", lambda fault: faults.append(fault.error.stack or fault.error.message))
+        page.context.on("console", lambda line: faults.append(line.text) if is_blocked(line) else None)
         return page
 
     with ExitStack() as stack:

@@ -2,8 +2,8 @@
 
 import pytest
 
-from console.browser import DESKTOP, PHONE, accessibility_faults, button, expect, is_too_wide, link, origin
-from console.scene import POLICY, stage
+from console.browser import DESKTOP, PHONE, accessibility_faults, button, expect, is_too_wide, link, origin, overlaps
+from console.scene import POLICY, stage, tour
 
 
 @pytest.mark.parametrize(
@@ -41,3 +41,16 @@ def test_every_page_passes_axe_and_fits(start_pod, open_page, device, scheme, ba
     ]:
         page.evaluate("route => location.hash = route", f"page={route}")
         check(ready)
+
+
+@pytest.mark.parametrize(
+    ("width", "text", "scheme"), [(320, "100%", "light"), (390, "100%", "dark"), (390, "200%", "light")]
+)
+def test_no_answering_screen_overlaps_on_a_phone(start_pod, open_page, width, text, scheme):
+    page = open_page(**PHONE | {"viewport": {"width": width, "height": 700}}, color_scheme=scheme)
+    for screen in tour(start_pod(POLICY), page):
+        page.evaluate("size => document.documentElement.style.fontSize = size", text)
+        assert overlaps(page) == [], screen
+        assert not is_too_wide(page), screen
+        if scheme == "dark":
+            assert accessibility_faults(page) == [], screen

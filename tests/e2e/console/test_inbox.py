@@ -3,14 +3,11 @@
 import re
 import time
 
-from console.browser import APPROVE_KEYS, PHONE, button, expect, is_too_wide, link, run_call, set_hidden
+from console.browser import APPROVE_KEYS, PHONE, button, expect, is_too_wide, link, run_call
 from console.scene import POLICY, stage
 from support.pod import policy
-from support.process import free_ports
 from support.rpc import pb
 from support.sidecar import ALICE, BOB, CAROL
-
-PEER = {"requester": False, "others": 1}
 
 
 def test_a_card_shows_the_whole_call_and_then_its_result(start_pod, page):
@@ -44,7 +41,7 @@ def test_a_card_shows_the_whole_call_and_then_its_result(start_pod, page):
     args = {"name": "checkout", "namespace": "checkout", "revision": 41}
     same = {"conversation": approval.conversation, "preview": approval.preview, "approval_id": rollback}
     allowed = pod.check(approval.tool, args, **same)
-    expect(standing).to_contain_text("Running")
+    expect(standing).to_contain_text("Allowed to run, with no result reported")
     pod.call("ReportResult", "agent", decision_id=allowed.decision_id, succeeded=True, summary="41 is live")
     expect(standing).to_contain_text(re.compile("Succeeded.*41 is live"))
     expect(page.locator(".row[aria-current]")).to_contain_text("succeeded")
@@ -57,12 +54,18 @@ def test_a_repeat_says_that_it_already_ran_and_leads_to_how_that_ended(pod, page
     expect(page.locator(".row")).to_contain_text("already ran")
     page.locator(".note", has_text="This already ran").get_by_role("link").click()
     expect(page.locator(".standing")).to_contain_text(re.compile("Failed.*quota exceeded"))
+    page.go_back()
+    expect(page.locator(".card")).to_contain_text("Approving runs the same call again")
+    pod.vote(pod.ask(), BOB, pb.CHOICE_REJECT)
+    expect(page.locator(".card")).to_contain_text("This repeats an earlier call")
+    expect(page.locator(".card")).not_to_contain_text("Approving runs")
 
 
 def test_time_left_is_by_the_sidecars_clock(pod, page):
     page.clock.install(time=time.time() + 86400)
     page.goto(link(pod, approval=pod.ask()))
     expect(page.locator(".standing .countdown")).to_have_text(re.compile(r"^(5\dm \d+s|1h 0m) left$"))
+    page.route("**/api/inbox", lambda route: route.abort())
     page.clock.fast_forward("01:00:01")
     expect(page.locator(".standing .countdown")).to_have_text("time is up")
 
@@ -89,7 +92,7 @@ def test_reject_tells_the_agent_why_and_reject_all_keeps_to_its_conversation(pod
     button(page, "Next (3 waiting)").click()
     button(page, "Reject all").click()
     page.get_by_label("Message for the agent").fill("stop")
-    button(page.get_by_role("dialog"), "Reject all").click()
+    button(page.get_by_role("dialog"), "Reject 2 calls").click()
     expect(page.locator(".row.finished")).to_have_count(3)
     assert [pod.get(other).votes[0].message for other in others] == ["stop", "stop"]
     assert pod.get(elsewhere).state == pb.APPROVAL_STATE_PENDING
@@ -97,25 +100,13 @@ def test_reject_tells_the_agent_why_and_reject_all_keeps_to_its_conversation(pod
     expect(page.locator(".row")).to_have_count(2)
 
 
-def test_a_refused_vote_says_why_and_a_counted_one_is_not_offered_again(start_pod, page):
-    pod = start_pod(policy({"name": "peer", "tools": ["get"], "effect": "require_approval", "quorum": PEER}))
-    own = pod.ask("get")
-    pod.ask("drop")
-    page.goto(link(pod, approval=own))
-    button(page, "Approve").click()
-    expect(page.get_by_role("alert")).to_have_text(pod.vote(own).message)
-    page.keyboard.press("n")
-    button(page, "Approve").click()
-    expect(page.locator(".standing")).to_contain_text(f"approved so far by {ALICE}")
-    expect(button(page, "Approve")).to_have_count(0)
-
-
 def test_an_abridged_card_offers_no_approve(pod, page):
     """A healthy sidecar sends one open approval whole, so its answer is edited on the way."""
 
     def abridge(route):
         shown = route.fetch().json()
-        route.fulfill(json=shown | {"card": shown["card"] | {"abridged": True}})
+        may = shown["card"]["permissions"] | {"approve": False, "change": False}
+        route.fulfill(json=shown | {"card": shown["card"] | {"abridged": True, "permissions": may}})
 
     page.route("**/api/card", abridge)
     page.goto(link(pod, approval=pod.ask()))
@@ -137,6 +128,7 @@ def test_a_secret_is_on_the_open_card_alone(pod, page):
     pod.vote(asked, CAROL, pb.CHOICE_REJECT)
     expect(page.locator(".standing")).to_contain_text("Rejected")
     assert "correct-horse" not in page.content()
+    expect(page.locator(".card")).not_to_contain_text("cannot be approved")
 
 
 def test_the_keyboard_does_everything(pod, page):
@@ -183,31 +175,28 @@ def test_on_a_phone_the_buttons_are_in_reach_of_a_long_card(pod, open_page):
     expect(page.locator(".row")).to_be_visible()
 
 
-def test_the_inbox_reconnects_and_learns_what_it_missed(pod, page):
-    pod.drain()
-    pod.argv[pod.argv.index("--http=127.0.0.1:0")] = f"--http=127.0.0.1:{free_ports(1)[0]}"
-    pod.start()
-    pod.ask(args={"n": 0})
-    missed = pod.ask(args={"n": 1})
-    page.goto(link(pod))
-    expect(page.locator(".row")).to_have_count(2)
-
-    page.route("**/api/inbox", lambda route: route.abort())
-    pod.kill()
-    expect(page.locator(".connection")).to_have_text("Reconnecting")
-    pod.start().vote(missed, BOB, pb.CHOICE_REJECT)
-    pod.ask(args={"n": 2})
-    page.unroute("**/api/inbox")
-    expect(page.locator(".row")).to_contain_text(["left", "rejected", '{"n":2}'])
-    expect(page.locator(".connection")).to_have_text("Live")
-    expect(page).to_have_title("(2) Sayso")
+def test_lines_are_lines_and_one_that_wraps_is_marked(pod, page):
+    forged = "echo " + " " * 200 + '"force": false'
+    script = "\n".join(["set -e", forged, "rm -rf /srv"])
+    texts = {"context": {"justification": f"first\n{forged}"}, "preview": {"before": "a\tb", "after": r"a\tb"}}
+    asked = pod.ask(args={"script": script}, **texts)
+    page.goto(link(pod, approval=asked))
+    rows = page.get_by_role("group", name="Arguments").locator("div > div")
+    expect(rows.filter(has_text="│")).to_have_text(["│ set -e", f"│ {forged}", "│ rm -rf /srv"])
+    expect(page.locator(".diff :is(del, ins)")).to_have_text(["a⇥b", r"a\tb"])
+    marked = "rows => rows.map(row => parseFloat(getComputedStyle(row, '::after').height) > 10)"
+    assert rows.filter(has_text="│").evaluate_all(marked) == [False, True, False]
+    assert page.locator("blockquote .lines > div").evaluate_all(marked) == [False, True]
+    pod.vote(asked, BOB, pb.CHOICE_REJECT, "no\nnever")
+    expect(page.locator(".standing .lines > div")).to_have_text(["no", "never"])
 
 
-def test_a_hidden_tab_gives_up_its_connection_and_catches_up(pod, page):
-    page.goto(link(pod))
-    expect(page.get_by_text("Nothing needs you")).to_be_visible()
-    with page.expect_event("requestfailed", lambda request: request.url.endswith("/inbox")):
-        set_hidden(page, True)
-    pod.ask()
-    set_hidden(page, False)
-    expect(page.locator(".row")).to_have_count(1)
+def test_a_message_survives_a_reload_but_not_cancel(pod, page):
+    page.goto(link(pod, approval=pod.ask()))
+    button(page, "Reject").click()
+    page.keyboard.type("half a thought")
+    page.reload()
+    expect(page.get_by_label("Message for the agent")).to_have_value("half a thought")
+    button(page, "Cancel").click()
+    button(page, "Reject").click()
+    expect(page.get_by_label("Message for the agent")).to_have_value("")

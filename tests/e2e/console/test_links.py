@@ -3,6 +3,8 @@
 import json
 import secrets
 
+import pytest
+
 from console.browser import api, button, expect, link, origin, sessions, visit
 from support.process import environment, eventually, run
 from support.sidecar import ALICE, BOB, SAYSO
@@ -32,7 +34,7 @@ def test_an_approvers_link_opens_one_inbox_even_for_an_admin(pod, page):
     pod.ask(args={"whose": "mine"})
     others = pod.ask(subject=BOB)
     page.goto(link(pod, approval=others))
-    expect(page.get_by_text("No such approval")).to_be_visible()
+    expect(page.get_by_text("This call waits for other people's answers")).to_be_visible()
     expect(page.locator(".row")).to_contain_text(["mine"])
     expect(page.get_by_role("link", name="Audit")).to_have_count(0)
     [token] = sessions(page)
@@ -90,3 +92,37 @@ def test_a_new_link_replaces_the_tabs_sessions_and_an_ended_one_signs_out(pod, p
     assert api(pod, "CloseConsoleSession", {}, *sessions(page))[0] == 200
     expect(page.get_by_role("alert")).to_contain_text("session has ended")
     assert sessions(page) == []
+
+
+def test_a_new_tab_is_signed_in_until_any_tab_signs_out(pod, page):
+    pod.ask(args={"n": 0})
+    second = pod.ask(args={"n": 1})
+    page.goto(link(pod))
+    with page.context.expect_page() as opened:
+        page.locator(f".row[href*={second}]").click(button="middle")
+    tab = opened.value
+    expect(tab.get_by_role("group", name="Arguments")).to_have_text('{"n":1}')
+    assert page.context.storage_state() == {"cookies": [], "origins": []}
+    button(tab, "Sign out").click()
+    for one in [tab, page]:
+        expect(one.get_by_role("heading")).to_have_text("Sign in to Sayso")
+        assert sessions(one) == []
+
+
+def test_another_port_is_given_no_session(pod, start_pod, page):
+    page.goto(link(pod))
+    expect(page.locator(".who")).to_have_text(ALICE)
+    other, sent = page.context.new_page(), []
+    other.on("request", lambda request: sent.append(request.headers.get("authorization")))
+    other.goto(origin(start_pod()))
+    expect(other.get_by_role("heading")).to_have_text("Sign in to Sayso")
+    assert set(sent) == {None}
+
+
+@pytest.mark.parametrize("where", ["the same tab", "another tab"])
+def test_a_shared_address_survives_signing_in(pod, page, where):
+    pod.ask(args={"n": 0})
+    page.goto(f"{origin(pod)}/#approval={pod.ask(args={'n': 1})}")
+    expect(page.get_by_role("heading")).to_have_text("Sign in to Sayso")
+    (page if where == "the same tab" else page.context.new_page()).goto(link(pod))
+    expect(page.get_by_role("group", name="Arguments")).to_have_text('{"n":1}')

@@ -145,3 +145,31 @@ def test_a_message_being_typed_stays_with_its_card(pod, page):
     page.keyboard.type("just now\n")
     expect(page.locator(".standing")).to_contain_text("not just now")
     assert votes(page) == [first]
+
+
+def test_a_card_that_changes_under_a_press_takes_neither_it_nor_the_next(pod, page):
+    page.goto(link(pod, approval=(asked := pod.ask(args={"n": 0}))))
+    showing(page, 0)
+    settle(page)
+    page.mouse.move(*centre(button(page, "Approve")))
+    page.mouse.down()
+    pod.freeze()
+    expect(page.locator(".card")).to_contain_text("A freeze stops this call")
+    page.keyboard.press(APPROVE_KEYS)
+    settle(page)
+    page.mouse.up()
+    assert votes(page) == []
+    button(page, "Approve").click()
+    assert votes(page) == [asked]
+
+
+def test_a_press_meant_for_a_dialog_does_not_reach_the_card_behind_it(pod, page):
+    page.goto(link(pod, approval=pod.ask(args={"n": 0})))
+    showing(page, 0)
+    settle(page)
+    spot = centre(button(page, "Approve"))
+    page.keyboard.press("r")
+    page.keyboard.press("Escape")
+    expect(page.locator("dialog")).to_have_count(0)
+    page.mouse.click(*spot)
+    assert votes(page) == []

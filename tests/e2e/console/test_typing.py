@@ -5,6 +5,7 @@ import random
 import pytest
 
 from console.browser import APPROVE_KEYS, PHONE, accessibility_faults, button, expect, link
+from support.pod import REMEMBER, policy
 from support.rpc import pb
 
 WORDS = "a an no not now today please ask again Anna just okay banana plan wait data Rather never approve 42"
@@ -45,6 +46,18 @@ def in_the_dialog(pod, page):
     page.keyboard.press("r")
 
 
+def choosing_how_long(pod, page):
+    pod.set_policy(policy(REMEMBER))
+    page.goto(link(pod, approval=pod.ask(args={"namespace": "web"})))
+    button(page, "Approve for a while…").click()
+
+
+def reviewing(pod, page):
+    waiting(pod, page)
+    page.keyboard.type("xv")
+    expect(button(page, "Approve 1 call")).to_be_visible()
+
+
 def closed(pod, page):
     waiting(pod, page)
     pod.call("CancelApproval", "agent", approval_id=pod.ask("drop"))
@@ -65,7 +78,7 @@ def loading(pod, page):
 
 def unknown(pod, page):
     page.goto(link(pod) + "&approval=ap_0")
-    expect(page.get_by_text("No such approval")).to_be_visible()
+    expect(page.get_by_text("It is unknown, or closed more than a day ago.")).to_be_visible()
 
 
 def empty(pod, page):
@@ -92,7 +105,10 @@ def sentence(rng):
 
 @pytest.mark.parametrize(
     "state",
-    [waiting, approve_focused, in_the_dialog, closed, approved, loading, unknown, empty, narrow_list, admin_page],
+    [
+        *[waiting, approve_focused, closed, approved, loading, unknown, empty, narrow_list, admin_page],
+        *[in_the_dialog, choosing_how_long, reviewing],
+    ],
 )
 def test_random_sentences_approve_nothing(pod, page, state):
     page.clock.install()

@@ -2,6 +2,14 @@
 
 import { fill, form, h, problem } from "./dom.js";
 
+/** Opens a dialog, which is removed when it closes. */
+export function modal(selector, title, keydown, ...children) {
+  const dialog = h(selector, { "aria-label": title, close: () => dialog.remove(), keydown }, children);
+  document.body.append(dialog);
+  dialog.showModal();
+  return dialog;
+}
+
 /** It takes whatever is typed until Enter or Escape. The focus is on its text, since Space would press a button. */
 export function inform(title, text) {
   const close = () => dialog.close();
@@ -10,19 +18,8 @@ export function inform(title, text) {
     event.preventDefault();
     close();
   };
-  const dialog = h(
-    "dialog",
-    { "aria-label": title, close: () => dialog.remove(), keydown },
-    form(
-      "form",
-      close,
-      h("h2", title),
-      h("p", { tabindex: -1, autofocus: true }, text),
-      h("div.choices", h("button", "Close")),
-    ),
-  );
-  document.body.append(dialog);
-  dialog.showModal();
+  const body = [h("h2", title), h("p", { tabindex: -1, autofocus: true }, text)];
+  const dialog = modal("dialog", title, keydown, form("form", close, body, h("div.choices", h("button", "Close"))));
 }
 
 /** `act` gets the fields. If it throws, the dialog stays open and says why. */
@@ -31,6 +28,7 @@ export function confirm(title, body, verb, act) {
   async function submit(fields) {
     if (button.ariaDisabled) return;
     button.ariaDisabled = true;
+    fill(message);
     try {
       await act(fields);
       dialog.close();
@@ -47,11 +45,7 @@ export function confirm(title, body, verb, act) {
     }
   };
   const cancel = h("button", { type: "button", click: () => dialog.close() }, "Cancel");
-  const dialog = h(
-    "dialog",
-    { "aria-label": title, close: () => dialog.remove(), keydown },
-    form("form", submit, h("h2", title), body, message, h("div.choices", cancel, button)),
-  );
-  document.body.append(dialog);
-  dialog.showModal();
+  const content = form("form", submit, h("h2", title), body, message, h("div.choices", cancel, button));
+  const dialog = modal("dialog", title, keydown, content);
+  return dialog;
 }

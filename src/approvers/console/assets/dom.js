@@ -34,7 +34,20 @@ export const levelChip = (level) => level && chip(level, { destructive: "bad", c
 
 export const note = (tone, ...children) => h(`p.note.${tone}`, children);
 
-export const problem = (error) => h("p.note.bad", { role: "alert" }, capital(error.message));
+/** A plain `Error` is worded for the reader. Any other is a fault of the page, and goes to the browser's log. */
+export function problem(error) {
+  const isWorded = error.name === "Error";
+  if (!isWorded) console.error(error);
+  const text = isWorded ? capital(error.message) : "Something went wrong in this page. Reload it, and try again.";
+  return h("p.note.bad", { role: "alert" }, text);
+}
+
+/** Text that may have several lines. A line that wraps is marked, so that it cannot pass for two. */
+export const lines = (text) =>
+  h(
+    "div.lines",
+    text.split("\n").map((line) => h("div", line)),
+  );
 
 export const empty = (title, text) => h("div.empty", h("strong", title), text && h("p", text));
 
@@ -51,12 +64,12 @@ export function facts(pairs) {
 }
 
 /** The lines of what a call would do. A long list scrolls by itself, so that the arguments stay in sight. */
-export const effectList = (lines) =>
-  lines.length > 0 &&
+export const effectList = (effects) =>
+  effects.length > 0 &&
   h(
     "div.effects",
     { role: "group", "aria-label": "Effects", tabindex: 0 },
-    lines.map((line) => h("p", line)),
+    effects.map((line) => h("p", line)),
   );
 
 export function table(label, headings, rows) {

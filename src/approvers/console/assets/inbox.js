@@ -3,53 +3,41 @@
 // Nothing moves by itself: a new row goes at the end, every row has one height, a finished row keeps its place,
 // and only the reader replaces the card.
 
-import { APPROVE_KEYS, cannotReject, isApproveKey } from "./actions.js";
-import { isFinished, tone } from "./approvals.js";
+import { isOpen, needsReader } from "./approvals.js";
+import { APPROVE_KEYS, isApproveKey } from "./approve-button.js";
 import { CardView } from "./card.js";
-import { chip, empty, fill, h, problem } from "./dom.js";
+import { Chosen } from "./chosen.js";
+import { empty, fill, h, problem } from "./dom.js";
+import { notifyButton } from "./notify.js";
+import { cannotReject } from "./reject.js";
 import { go, href } from "./route.js";
-import { capital, number } from "./text.js";
-import { countdown } from "./time.js";
+import { rowContent } from "./row.js";
+import { count, number } from "./text.js";
 
-const WIDE = matchMedia("(min-width: 800px)");
+const WIDE = matchMedia("(min-width: 50em)");
 const KEYS = [
   ["j k", "move"],
-  ["n", "next waiting"],
+  ["n", "next"],
+  ["x", "choose"],
+  ["c", "change"],
   ["r", "reject"],
   [APPROVE_KEYS.join(" "), "approve"],
 ];
-
-function rowContent(outline) {
-  const isWaiting = outline.status === "waiting";
-  const marks = [outline.level === "destructive" && "destructive", outline.already_ran && "already ran"];
-  return [
-    h(
-      "span.line",
-      h("strong", outline.tool),
-      isWaiting ? countdown(outline.deadline) : chip(outline.status, tone(outline)),
-    ),
-    outline.effects_glimpse && h("span.would", outline.effects_glimpse),
-    h("code", outline.glimpse),
-    h(
-      "span.line",
-      h("span", outline.requester, outline.labels_glimpse && ` · ${outline.labels_glimpse}`),
-      marks.map((mark) => mark && h("em", mark)),
-    ),
-  ];
-}
 
 export class Inbox {
   #rows = new Map();
   #list = h("ul.rows");
   #summary = h("span.summary", { role: "status" });
-  #connection = h("span.connection", { role: "status" }, "Connecting");
-  #clear = h("button.quiet", { click: () => this.#clearFinished(), hidden: true }, "Clear finished");
+  #missed = h("a.missed.wait", { href: href({ page: "history" }), hidden: true });
+  #clear = h("button.quiet.clear", { click: () => this.#clearFinished(), hidden: true }, "Clear finished");
   #placeholder = h("div");
   #pane = h("div.pane");
+  #chosen;
   #card;
 
-  constructor(approvals, sessions) {
+  constructor(approvals, past, sessions) {
     Object.assign(this, { approvals, sessions });
+    this.#chosen = new Chosen(approvals);
     const keys = KEYS.map(([keys, action]) =>
       h(
         "span",
@@ -59,24 +47,30 @@ export class Inbox {
     );
     const side = h(
       "div.side",
-      h("header", h("h1", "Inbox"), this.#summary, this.#clear),
-      h("div.scroller", this.#list, this.#placeholder),
+      h("header", h("h1", "Inbox"), this.#summary, notifyButton()),
+      h("div.scroller", this.#list, this.#placeholder, this.#clear),
+      this.#missed,
+      this.#chosen.element,
       h("p.keys", keys),
     );
-    this.element = h("div.inbox", side, this.#pane, this.#connection);
+    this.element = h("div.inbox", side, this.#pane);
 
     approvals.addEventListener("changed", ({ detail: id }) => this.#update(id));
-    approvals.addEventListener("settled", () => this.#settle());
+    approvals.addEventListener("settled", () => {
+      this.#settle();
+      this.#card?.retry();
+    });
     approvals.addEventListener("connection", ({ detail: { state, error } }) => {
-      this.#connection.dataset.state = state;
-      fill(this.#connection, capital(state));
-      fill(
-        this.#placeholder,
-        error ? problem(error) : empty("Nothing needs you", "A held call shows up here at once."),
-      );
-      if (state === "live") this.#card?.retry();
+      const idle = state === "live" && empty("Nothing needs you", "A held call shows up here at once.");
+      fill(this.#placeholder, error ? problem(error) : idle);
+    });
+    past.addEventListener("changed", () => {
+      const missed = past.unseen();
+      fill(this.#missed, `You missed ${count(missed, "call")}. See the history`).hidden = !missed;
     });
     addEventListener("keydown", (event) => this.#press(event));
+    // The rest of a double click on a dialog's button must not land on the card behind it.
+    document.addEventListener("close", () => this.#card?.actions.uncover(), { capture: true });
     document.addEventListener("visibilitychange", () => document.hidden && this.#clearFinished());
   }
 
@@ -102,35 +96,38 @@ export class Inbox {
   #update(id) {
     const outline = this.approvals.outlines.get(id);
     if (!outline) {
+      this.#chosen.update(id, undefined);
       this.#rows.get(id).parentElement.remove();
       return this.#rows.delete(id);
     }
-    const isChosen = id === this.#card?.id;
+    const isShown = id === this.#card?.id;
     if (!this.#rows.has(id)) {
-      this.#rows.set(id, h("a.row", { href: href({ approval: id }), "aria-current": isChosen && "true" }));
-      this.#list.append(h("li", this.#rows.get(id)));
+      this.#rows.set(id, h("a.row", { href: href({ approval: id }), "aria-current": isShown && "true" }));
+      this.#list.append(h("li", this.#chosen.box(id), this.#rows.get(id)));
     }
-    fill(this.#rows.get(id), rowContent(outline)).classList.toggle("finished", isFinished(outline));
-    if (isChosen) this.#card.changed(outline);
+    fill(this.#rows.get(id), rowContent(outline)).classList.toggle("finished", !isOpen(outline));
+    this.#chosen.update(id, outline);
+    if (isShown) this.#card.changed(outline);
   }
 
   #settle() {
     const waiting = this.approvals.waiting();
-    fill(this.#summary, waiting.length > 0 && `${number(waiting.length)} waiting`);
-    const canGo = (outline) => isFinished(outline) && outline.id !== this.#card?.id;
+    const summary = waiting.length ? `${number(waiting.length)} waiting` : "";
+    if (this.#summary.textContent !== summary) fill(this.#summary, summary);
+    const canGo = (outline) => !isOpen(outline) && outline.id !== this.#card?.id;
     this.#clear.hidden = ![...this.approvals.outlines.values()].some(canGo);
     if (!this.#card && waiting.length && WIDE.matches && this.element.isConnected) {
       history.replaceState(null, "", href({ approval: waiting[0].id }));
       this.#open(waiting[0].id);
     }
-    this.#card?.othersWaiting(waiting.filter(({ id }) => id !== this.#card.id).length);
+    this.#card?.actions.othersWaiting(waiting.filter(({ id }) => id !== this.#card.id).length);
   }
 
   #clearFinished() {
     this.approvals.clearFinished(this.#card?.id);
   }
 
-  #choose(id) {
+  #goTo(id) {
     if (!id) return;
     // The card goes at once, so that the very next key cannot reach it.
     history.replaceState(null, "", href({ approval: id }));
@@ -139,14 +136,14 @@ export class Inbox {
 
   #step(by) {
     const ids = [...this.#rows.keys()];
-    this.#choose(ids[ids.indexOf(this.#card?.id) + by]);
+    this.#goTo(ids[ids.indexOf(this.#card?.id) + by]);
   }
 
   #next() {
     const ids = [...this.#rows.keys()];
     const after = ids.indexOf(this.#card?.id) + 1;
     const onwards = [...ids.slice(after), ...ids.slice(0, after)];
-    this.#choose(onwards.find((id) => this.approvals.outlines.get(id).status === "waiting"));
+    this.#goTo(onwards.find((id) => needsReader(this.approvals.outlines.get(id))));
   }
 
   #press(event) {
@@ -161,6 +158,10 @@ export class Inbox {
       j: () => this.#step(1),
       k: () => this.#step(-1),
       n: () => this.#next(),
+      x: () => this.#chosen.toggle(this.#card?.id),
+      v: () => this.#chosen.review(),
+      c: () => this.#card?.actions.change(),
+      w: () => this.#card?.actions.stand(),
       r: () => (this.#card ? this.#card.actions.reject() : cannotReject("No call is open.")),
       R: () => (this.#card ? this.#card.actions.rejectAll() : cannotReject("No call is open.")),
       Escape: () => WIDE.matches || go({}),

@@ -1,19 +1,27 @@
-// Signs in, draws the frame, and shows the page that the address names.
+// Signs in, and shows the page that the address names.
 
+import { isTransient } from "./api.js";
 import { Approvals } from "./approvals.js";
 import { auditPage } from "./audit.js";
 import { fill, h, problem } from "./dom.js";
+import { drawFrame } from "./frame.js";
 import { freezesPage } from "./freezes.js";
+import { History, historyPage } from "./history.js";
 import { Inbox } from "./inbox.js";
+import { notifyOf } from "./notify.js";
 import { policyPage } from "./policy.js";
 import { reportPage } from "./report.js";
-import { current, href } from "./route.js";
-import { openSessions, signOut } from "./session.js";
-import { capital, number } from "./text.js";
+import { current } from "./route.js";
+import { openSessions } from "./session.js";
+import { standingPage } from "./standing.js";
 import { timelinePage } from "./timeline.js";
-import { welcome } from "./welcome.js";
+import { connecting, welcome } from "./welcome.js";
 
 /** Each fills an element, and stops its work when the signal aborts. */
+const PAGES = new Map([
+  ["history", historyPage],
+  ["standing", standingPage],
+]);
 const ADMIN_PAGES = new Map([
   ["audit", auditPage],
   ["timeline", timelinePage],
@@ -22,51 +30,44 @@ const ADMIN_PAGES = new Map([
   ["policy", policyPage],
 ]);
 
-function start({ person, admin, problems }) {
+function start(sessions) {
+  const { person, admin } = sessions;
   const approvals = new Approvals(person ?? admin);
-  const inbox = new Inbox(approvals, { person, admin });
-  const [main, badge] = [h("main"), h("span.badge")];
-  const tabs = ["inbox", ...(admin ? ["audit", "report", "freezes", "policy"] : [])].map((page) =>
-    h("a", { href: href({ page }), "data-page": page }, capital(page), page === "inbox" && badge),
-  );
-  const header = h(
-    "header.top",
-    h("span.brand", h("img", { src: "/console/icon.svg", alt: "", width: 24, height: 24 }), "Sayso"),
-    h("nav", { "aria-label": "Pages", hidden: !admin }, tabs),
-    h("span.who", person?.subject ?? "admin, cannot vote"),
-    h("button.quiet", { click: signOut }, "Sign out"),
-    problems.slice(0, 1).map(problem),
-  );
-  fill(document.body, header, main);
-
-  approvals.addEventListener("settled", () => {
-    const waiting = approvals.waiting().length;
-    fill(badge, waiting > 0 && number(waiting));
-    document.title = waiting ? `(${number(waiting)}) Sayso` : "Sayso";
-  });
+  const past = new History(approvals);
+  const inbox = new Inbox(approvals, past, sessions);
+  const pages = new Map([...PAGES, ...(admin ? ADMIN_PAGES : [])]);
+  const tabs = ["inbox", ...pages.keys()].filter((page) => page !== "timeline");
+  const { main, mark } = drawFrame(tabs, sessions, approvals, past);
 
   let visit;
   function show() {
     const route = current();
-    const page = admin && ADMIN_PAGES.has(route.page) ? route.page : "inbox";
+    const page = pages.has(route.page) ? route.page : "inbox";
     visit?.abort();
-    visit = new AbortController();
+    const { signal } = (visit = new AbortController());
     document.querySelector("dialog")?.close();
-    for (const tab of tabs) tab.ariaCurrent = tab.dataset.page === page.replace("timeline", "audit") ? "page" : null;
+    mark(page.replace("timeline", "audit"));
     if (page === "inbox") {
       if (!inbox.element.isConnected) fill(main, inbox.element);
       return inbox.show(route.approval);
     }
     const element = h("div.page");
     fill(main, h("div.scroller", element));
-    const drawn = ADMIN_PAGES.get(page)(element, { admin, route, signal: visit.signal });
-    drawn.catch((error) => element.append(problem(error)));
+    const drawn = pages.get(page)(element, { admin, route, signal, person, past });
+    drawn.catch((error) => {
+      element.append(problem(error));
+      // The inbox's next heartbeat shows that the sidecar is back.
+      if (isTransient(error)) approvals.addEventListener("settled", show, { signal });
+    });
   }
   addEventListener("hashchange", show);
   // Starting again asks what each session is still good for.
   addEventListener("unauthenticated", () => location.reload(), { once: true });
   show();
+  notifyOf(approvals);
   approvals.watch();
+  // Whatever refuses the history refuses the inbox too, which says so.
+  past.load().catch(() => {});
 }
 
 // A link that is pasted into an open console changes only the fragment.
@@ -76,6 +77,7 @@ addEventListener("hashchange", (event) => {
   location.reload();
 });
 
-const sessions = await openSessions();
+fill(document.body, connecting());
+const sessions = await openSessions((error) => fill(document.body, connecting(error)));
 if (sessions.person || sessions.admin) start(sessions);
 else fill(document.body, welcome(sessions.problems));

@@ -1,7 +1,5 @@
 // OpenID Connect's code flow with PKCE. This tab keeps the secrets, so any replica can finish the sign-in.
 
-import { call } from "./api.js";
-
 const KEY = "sayso.sign-in";
 
 const base64url = (bytes) =>
@@ -34,8 +32,8 @@ export async function begin({ issuer, authorization_endpoint, client_id, scope }
 
 export const hasReturned = () => ["code", "error"].some((name) => new URLSearchParams(location.search).has(name));
 
-/** Returns the bearer token. */
-export async function finish() {
+/** Returns what the sidecar needs to redeem the code. */
+export function finish() {
   const answer = new URLSearchParams(location.search);
   const begun = JSON.parse(sessionStorage.getItem(KEY));
   sessionStorage.removeItem(KEY);
@@ -43,11 +41,10 @@ export async function finish() {
   if (!begun || answer.get("state") !== begun.state) throw new Error("this sign-in was not begun in this tab");
   if (answer.has("iss") && answer.get("iss") !== begun.issuer) throw new Error("another identity provider answered");
   if (answer.has("error")) throw new Error(`the identity provider refused the sign-in (${answer.get("error")})`);
-  const returned = {
+  return {
     code: answer.get("code"),
     code_verifier: begun.verifier,
     redirect_uri: redirectUri(),
     nonce: begun.nonce,
   };
-  return (await call(null, "sign-in", returned)).session;
 }

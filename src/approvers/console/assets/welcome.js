@@ -1,8 +1,19 @@
-// The page for someone who is not signed in.
+// The pages for someone who is not signed in yet.
 
-import { call } from "./api.js";
+import { call, persist } from "./api.js";
 import { fill, h, problem } from "./dom.js";
 import { begin } from "./oidc.js";
+
+const logo = () => h("img", { src: "/console/icon.svg", alt: "", width: 48, height: 48 });
+
+/** Shown until the sidecar says who this is. It fades in late, so that a quick answer shows no flash of it. */
+export const connecting = (error) =>
+  h(
+    error ? "main.welcome" : "main.welcome.late",
+    logo(),
+    h("h1", "Connecting to Sayso"),
+    error && h("p", { role: "status" }, "The sidecar is not answering. This page keeps trying."),
+  );
 
 export function welcome(problems) {
   const [messages, ways] = [h("div", problems.slice(0, 1).map(problem)), h("div.ways")];
@@ -14,10 +25,12 @@ export function welcome(problems) {
       h("p", provider ? "Or open" : "Open", " a one-time link. This command prints one:"),
       h("code.command", "sayso console --subject you@example.com"),
     );
-  call(null, "provider").catch(fail).then(offer);
+  persist(() => call(null, "provider"))
+    .catch(fail)
+    .then(offer);
   return h(
     "main.welcome",
-    h("img", { src: "/console/icon.svg", alt: "", width: 48, height: 48 }),
+    logo(),
     h("h1", "Sign in to Sayso"),
     h("p", "See what an agent wants to do, and say whether it may."),
     messages,

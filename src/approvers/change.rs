@@ -1,4 +1,4 @@
-//! Turns `--set NAME=VALUE` into a JSON merge patch to a held call's arguments.
+//! Turns a person's new values, such as `--set NAME=VALUE`, into a JSON merge patch to a held call's arguments.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -8,9 +8,12 @@ use sayso_core::{
     text::closest,
 };
 
-use super::Refusal;
+/// A setting that does not fit the call.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct BadSetting(String);
 
-/// One `--set`.
+/// One argument's new value.
 #[derive(Clone)]
 pub struct Setting {
     name: String,
@@ -49,8 +52,13 @@ impl Setting {
         Ok(Self { name: name.to_owned(), value: value.to_owned(), is_json })
     }
 
+    /// Returns `None` unless `json` is one JSON value.
+    pub fn json(name: &str, json: &str) -> Option<Self> {
+        with_json(json, |_| Self { name: name.to_owned(), value: json.to_owned(), is_json: true })
+    }
+
     /// Returns the keys that lead to the argument. A key that exists wins over reading its dots as steps.
-    fn path<'a>(&'a self, args: &Json<'_>) -> Result<Vec<&'a str>, Refusal> {
+    fn path<'a>(&'a self, args: &Json<'_>) -> Result<Vec<&'a str>, BadSetting> {
         let name = self.name.as_str();
         let mut path = Vec::new();
         let mut rest = name;
@@ -59,7 +67,7 @@ impl Setting {
             let walked = &name[..name.len() - rest.len()];
             let Json::Object(members) = parent else {
                 let whole = walked.strip_suffix('.').unwrap_or(walked);
-                return Err(Refusal::new(format!("`{whole}` is not an object, so set it whole")));
+                return Err(BadSetting(format!("`{whole}` is not an object, so set it whole")));
             };
             let begins_the_rest =
                 |key: &str| rest.strip_prefix(key).is_some_and(|end| end.is_empty() || end.starts_with('.'));
@@ -77,7 +85,7 @@ impl Setting {
                 None => {
                     path.extend(rest.split('.'));
                     if path.len() > limits::ARGS_DEPTH {
-                        return Err(Refusal::new(format!("a name has at most {} parts", limits::ARGS_DEPTH)));
+                        return Err(BadSetting(format!("a name has at most {} parts", limits::ARGS_DEPTH)));
                     }
                     return Ok(path);
                 }
@@ -101,7 +109,7 @@ impl Change {
         for setting in settings {
             let path = setting.path(&old)?;
             if paths.iter().any(|other| other.starts_with(&path) || path.starts_with(other)) {
-                return Err(Refusal::new(format!("`{}` overlaps with an earlier --set", setting.name)).into());
+                return Err(BadSetting(format!("`{}` overlaps with an earlier --set", setting.name)).into());
             }
             paths.push(path);
         }
@@ -120,12 +128,12 @@ impl Change {
 }
 
 /// `walked` is the start of the name, which the call does have, and `keys` are those at its end.
-fn unknown(walked: &str, rest: &str, keys: &[&str]) -> Refusal {
+fn unknown(walked: &str, rest: &str, keys: &[&str]) -> BadSetting {
     let (first, end) = rest.split_at(rest.find('.').unwrap_or(rest.len()));
     let meant = closest(rest, keys).map(str::to_owned).or_else(|| closest(first, keys).map(|key| key.to_owned() + end));
     let guess = meant.map(|meant| format!("; did you mean `{walked}{meant}`?"));
     let name = format!("{walked}{rest}");
-    Refusal::new(format!(
+    BadSetting(format!(
         "the call has no argument `{name}`{} To add it, write {name}:=JSON",
         guess.unwrap_or(".".into())
     ))
