@@ -11,6 +11,11 @@ from support.sidecar import ALICE, BOB
 
 WEB = {"namespace": "web"}
 LARGE = 123456789012345678901234567890
+STATES = {
+    pb.APPROVAL_STATE_PENDING: "pending",
+    pb.APPROVAL_STATE_APPROVED: "approved",
+    pb.APPROVAL_STATE_REJECTED: "rejected",
+}
 
 
 @pytest.fixture
@@ -19,7 +24,7 @@ def pod(start_pod):
 
 
 def states(pod, ids):
-    return [pb.ApprovalState.Name(pod.get(one).state).removeprefix("APPROVAL_STATE_").lower() for one in ids]
+    return [STATES[pod.get(one).state] for one in ids]
 
 
 def choose(page, ids):

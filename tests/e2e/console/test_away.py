@@ -40,7 +40,7 @@ def test_a_hidden_tab_counts_notifies_and_keeps_a_history(start_pod, page):
     page.reload()
     page.get_by_role("link", name="You missed 1 call").click()
     rows = page.locator(".reader .row")
-    expect(rows).to_have_text([re.compile("^editmissed"), re.compile("^scaleyou answeredrejected")])
+    expect(rows).to_have_text([re.compile("^editmissed"), re.compile("^scalerejected.*You answered")])
     expect(page).to_have_title("Sayso")
     rows.first.click()
     expect(page.locator(".standing")).to_contain_text("Expired without approval")

@@ -26,7 +26,7 @@ def test_a_link_works_once_and_leaves_no_secret_in_the_address_or_a_cookie(pod, 
 
     thief.goto(url)
     expect(thief.get_by_role("alert")).to_contain_text("link")
-    expect(thief.get_by_role("heading")).to_have_text("Sign in to Sayso")
+    expect(thief.get_by_role("heading", name="Sign in to Sayso")).to_be_visible()
     assert sessions(thief) == []
 
 
@@ -49,7 +49,7 @@ def test_an_admins_link_sees_every_approval_and_cannot_vote(pod, page):
     page.goto(link(pod, None))
     expect(page.locator(".row")).to_have_count(2)
     expect(page.locator(".actions")).to_contain_text("cannot vote")
-    expect(page.locator(".card").get_by_role("button")).to_have_count(0)
+    expect(page.locator(".card").get_by_role("button")).to_have_text(["Next (1 waiting)"])
     answer = {"subject": ALICE, "reject_all": {"conversation": "thread"}}
     assert api(pod, "RecordApproval", answer, *sessions(page))[0] == 403
 
@@ -74,7 +74,7 @@ def test_the_commands_double_link_opens_both_and_signing_out_ends_both(pod, page
     expect(page.locator(".event", has_text="Signed in")).to_have_count(2)
     tokens = sessions(page)
     button(page, "Sign out").click()
-    expect(page.get_by_role("heading")).to_have_text("Sign in to Sayso")
+    expect(page.get_by_role("heading", name="Sign in to Sayso")).to_be_visible()
     assert sessions(page) == []
     assert [api(pod, "GetCaller", token=token)[0] for token in tokens] == [401, 401]
 
@@ -105,7 +105,7 @@ def test_a_new_tab_is_signed_in_until_any_tab_signs_out(pod, page):
     assert page.context.storage_state() == {"cookies": [], "origins": []}
     button(tab, "Sign out").click()
     for one in [tab, page]:
-        expect(one.get_by_role("heading")).to_have_text("Sign in to Sayso")
+        expect(one.get_by_role("heading", name="Sign in to Sayso")).to_be_visible()
         assert sessions(one) == []
 
 
@@ -115,7 +115,7 @@ def test_another_port_is_given_no_session(pod, start_pod, page):
     other, sent = page.context.new_page(), []
     other.on("request", lambda request: sent.append(request.headers.get("authorization")))
     other.goto(origin(start_pod()))
-    expect(other.get_by_role("heading")).to_have_text("Sign in to Sayso")
+    expect(other.get_by_role("heading", name="Sign in to Sayso")).to_be_visible()
     assert set(sent) == {None}
 
 
@@ -123,6 +123,6 @@ def test_another_port_is_given_no_session(pod, start_pod, page):
 def test_a_shared_address_survives_signing_in(pod, page, where):
     pod.ask(args={"n": 0})
     page.goto(f"{origin(pod)}/#approval={pod.ask(args={'n': 1})}")
-    expect(page.get_by_role("heading")).to_have_text("Sign in to Sayso")
+    expect(page.get_by_role("heading", name="Sign in to Sayso")).to_be_visible()
     (page if where == "the same tab" else page.context.new_page()).goto(link(pod))
     expect(page.get_by_role("group", name="Arguments")).to_have_text('{"n":1}')

@@ -62,7 +62,9 @@ def test_a_freeze_shows_with_its_note_and_stops_the_countdown(pod, page):
 
 
 def test_a_stand_in_hears_of_a_call_and_of_its_reminders(start_pod, page):
-    pod = start_pod(policy(rule("edit", quorum={"instead": [BOB], "after": "1s"}, remind_every="1s", pending_for="90s")))
+    pod = start_pod(
+        policy(rule("edit", quorum={"instead": [BOB], "after": "1s"}, remind_every="1s", pending_for="90s"))
+    )
     page.goto(link(pod, BOB))
     pod.ask("edit")
     expect(page.locator(".row")).to_contain_text(re.compile("stand-in wanted.*reminder"))

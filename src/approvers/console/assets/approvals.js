@@ -19,8 +19,8 @@ export function tone(outline) {
 }
 
 /** It differs whenever approving would mean something else than it did. */
-export const terms = ({ status, headline, freeze, permissions }) =>
-  JSON.stringify([status, headline, freeze, permissions]);
+export const terms = ({ status, headline, freeze, permissions: may }) =>
+  JSON.stringify([status, headline, freeze?.note, freeze?.end, may?.approve, may?.why_not, may?.stand, may?.change]);
 
 /** It differs whenever a card would read differently. */
 export const revision = (outline) =>
@@ -41,7 +41,7 @@ export class Approvals extends EventTarget {
 
   watch() {
     const onState = (state, error) => {
-      const unfinished = [...this.outlines.values()].filter(isOpen);
+      const unfinished = [...this.outlines.values()].filter((one) => isOpen(one) || one.status === "used");
       this.#doubted = new Set(state === "live" ? unfinished.map(({ id }) => id) : []);
       this.#catchUpSoon();
       this.connection = state;

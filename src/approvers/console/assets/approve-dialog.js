@@ -20,7 +20,10 @@ export class ApproveDialog {
   constructor(approvals, title, send) {
     this.approvals = approvals;
     this.button = new ApproveButton("Approve", {
-      send: () => send().then(() => this.#dialog.close(), (error) => this.fail(error)),
+      send: () =>
+        send()
+          .then(() => this.#dialog.close())
+          .catch((error) => this.fail(error)),
       onTyping: () => fill(this.#message, keysHint()),
     });
     this.scroller = h("div.scroller", { role: "group", "aria-label": title, tabindex: 0, autofocus: true }, this.body);

@@ -37,7 +37,7 @@ function standing(card) {
   return h(
     `div.standing.${tone(card)}`,
     { role: "group", "aria-label": "Status", tabindex: 0 },
-    h("p", deadline, h("strong", { role: "status" }, card.headline)),
+    h("p", h("strong", { role: "status" }, card.headline), deadline),
     isWaiting && awaited(card),
     card.stands && h("p.awaited", "It was approved for a while. ", stands),
     card.summary && said("Reported", card.summary),

@@ -52,7 +52,8 @@ export async function askToChange(approvals, card) {
   function edit() {
     const boxes = editors.map((one) => one.element);
     const submit = () => review().catch((error) => dialog.fail(error));
-    fill(dialog.body, form("form", submit, boxes, h("div", h("button", "Review the change"))));
+    const onward = h("div", h("button", "Review the change"));
+    fill(dialog.body, form("form", submit, boxes, onward));
     fill(dialog.aside);
     dialog.offer(undefined);
     dialog.body.querySelector("textarea")?.focus();

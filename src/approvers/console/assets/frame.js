@@ -48,6 +48,9 @@ export function drawFrame(pages, { person, problems }, approvals, past) {
     fill(connection, CONNECTION[state]);
     count();
   });
-  const mark = (page) => tabs.forEach((tab) => (tab.ariaCurrent = tab.dataset.page === page ? "page" : null));
+  function mark(page) {
+    for (const tab of tabs) tab.ariaCurrent = tab.dataset.page === page ? "page" : null;
+    tabs.find((tab) => tab.ariaCurrent).scrollIntoView({ block: "nearest" });
+  }
   return { main, mark };
 }

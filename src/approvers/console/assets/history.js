@@ -77,9 +77,9 @@ const item = (outline) =>
     h(
       "a.row",
       { href: href({ approval: outline.id }) },
-      h("span.line", h("strong", outline.tool), outline.answered && h("span", "you answered"), statusChip(outline)),
+      h("span.line", h("strong", outline.tool), statusChip(outline)),
       h("code", outline.effects_glimpse || outline.glimpse),
-      h("span.line", h("span", outline.headline), moment(outline.create_time)),
+      h("span.line", h("span", outline.answered && "You answered · ", outline.headline), moment(outline.create_time)),
     ),
   );
 

@@ -26,7 +26,6 @@ function takeLinks() {
   store(OPENED, []);
   fragment.delete("link");
   history.replaceState(null, "", `/#${String(fragment) || (sessionStorage.getItem(WANTED) ?? "")}`);
-  sessionStorage.removeItem(WANTED);
 }
 
 /** A new sign-in replaces the tab's last one, so two people's sessions never mix. */
@@ -71,6 +70,7 @@ export async function openSessions(onWait) {
 }
 
 function share(tokens) {
+  sessionStorage.removeItem(WANTED);
   const offer = () => stored(SESSIONS).length && tell("signed-in", tokens);
   offer();
   hear("wanted", offer);
@@ -79,10 +79,11 @@ function share(tokens) {
 
 /** The link may be opened in this tab or in another. Either way, this tab then shows what it was opened for. */
 function awaitSignIn() {
-  sessionStorage.setItem(WANTED, location.hash.slice(1));
+  const remember = () => sessionStorage.setItem(WANTED, location.hash.slice(1));
+  remember();
+  addEventListener("hashchange", remember);
   hear("signed-in", (tokens) => {
     store(SESSIONS, tokens);
-    sessionStorage.removeItem(WANTED);
     location.reload();
   });
 }

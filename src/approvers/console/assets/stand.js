@@ -39,7 +39,7 @@ export function askToStand(approvals, card, done) {
   };
   fill(
     dialog.body,
-    h("p", "This call is approved. Later calls within this scope also run, ", h("strong", "with nobody asked"), ":"),
+    h("p", "Besides this call, later ones within this scope would run ", h("strong", "with nobody asked"), ":"),
     scopeView(card.offer, card),
     h("div.pair", { input: offer }, field("For", time), field("Later calls, at most", calls)),
     h("p.more", "It ends at whichever comes first, or when you revoke it under Standing."),
