@@ -38,9 +38,9 @@ async function post(session, name, body, signal) {
 }
 
 /** Aborts if the sidecar takes too long. */
-export function deadline() {
+export function deadline(extraMs = 0) {
   const controller = new AbortController();
-  setTimeout(() => controller.abort(), PATIENCE_MS);
+  setTimeout(() => controller.abort(), PATIENCE_MS + extraMs);
   return controller.signal;
 }
 

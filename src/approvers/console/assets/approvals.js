@@ -6,6 +6,8 @@ import { setClock } from "./time.js";
 
 /** How long a new connection has to resend the open approvals, before the rest are asked for one by one. */
 const RESEND_MS = 1000;
+/** An answer to many calls is given this much longer for each. */
+const MS_PER_DECISION = 100;
 
 export const isOpen = ({ status }) => status === "waiting" || status === "approved";
 
@@ -76,7 +78,8 @@ export class Approvals extends EventTarget {
 
   /** Sends one answer, which the sidecar takes whole or not at all. Returns the approvals that it came to. */
   async answer(answer) {
-    const recorded = await call(this.session, "RecordApproval", answer).catch((error) => {
+    const signal = deadline(MS_PER_DECISION * (answer.decisions?.items.length ?? 0));
+    const recorded = await call(this.session, "RecordApproval", answer, signal).catch((error) => {
       if (!isTransient(error)) throw error;
       throw new Error("your answer may not have arrived. If the call still waits, send it again.");
     });
