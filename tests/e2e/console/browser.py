@@ -104,7 +104,6 @@ def overlaps(page):
                     if (getComputedStyle(box).overflowY === "visible") continue;
                     const edge = box.getBoundingClientRect();
                     [top, bottom] = [Math.max(top, edge.top), Math.min(bottom, edge.bottom)];
-                    if (box.matches("nav")) [left, right] = [Math.max(left, edge.left), Math.min(right, edge.right)];
                 }
                 return { element, left, right, top, bottom };
             };

@@ -124,7 +124,8 @@ def test_random_sentences_approve_nothing(pod, page, state):
             page.keyboard.press(key)
         assert not has_approved(page), keys
 
-    # The same watch does see a deliberate approval.
+    # The same watch does see a deliberate approval, once no half-typed message is there to open its dialog again.
+    page.evaluate("sessionStorage.clear()")
     page.unroute_all(behavior="ignoreErrors")
     page.goto("about:blank")
     page.goto(link(pod, approval=others[0]))
