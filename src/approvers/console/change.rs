@@ -78,12 +78,12 @@ impl Previewed {
     fn new(args_json: &str, values: &[(String, String)]) -> Result<Self, String> {
         limits::LIST.check("the number of changed values", values.len()).map_err(|over| over.to_string())?;
         let setting = |(name, json): &(String, String)| {
-            Setting::json(name, json).ok_or_else(|| {
-                format!("the value of {} must be JSON, such as 3, true or \"text\"", escape::word(name))
-            })
+            Setting::json(name, json)
+                .ok_or_else(|| format!("the value of {} must be JSON, such as 3, true or \"text\"", escape::word(name)))
         };
         let settings = values.iter().map(setting).collect::<Result<Vec<_>, _>>()?;
-        let change = Change::new(args_json, &settings).map_err(|error| escape::text(&error.to_string()).into_owned())?;
+        let change =
+            Change::new(args_json, &settings).map_err(|error| escape::text(&error.to_string()).into_owned())?;
         limits::CHANGED_ARGS
             .check("the size of the changed arguments", change.args_json.len())
             .map_err(|over| over.to_string())?;
