@@ -9,8 +9,5 @@ pub mod console;
 pub mod diff;
 pub mod effects;
 pub mod google_chat;
-mod refusal;
 pub mod report;
 pub mod slack;
-
-pub use self::refusal::Refusal;

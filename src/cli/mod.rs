@@ -47,7 +47,7 @@ use tokio::runtime::Builder;
 use self::display::{BAD, escape, output, paint};
 use crate::{
     agents::mcp::{EXEC_SERVER_SUBCOMMAND, exec_server},
-    approvers::Refusal,
+    approvers::change::BadSetting,
     system::tls,
 };
 
@@ -160,6 +160,21 @@ pub enum Exit {
     WouldAllow = 4,
 }
 
+/// A refusal by the command itself. It has the same exit status as a denial by the sidecar.
+#[derive(Debug, thiserror::Error)]
+#[error("{message}")]
+struct Refusal {
+    message: String,
+    /// Lines to list under the message.
+    details: Vec<String>,
+}
+
+impl Refusal {
+    fn new(message: impl Into<String>) -> Self {
+        Self { message: message.into(), details: Vec::new() }
+    }
+}
+
 pub fn run() -> ExitCode {
     let Cli { json, command } = Cli::parse();
     tls::install();
@@ -228,6 +243,7 @@ fn run_on(builder: &mut Builder, command: impl Future<Output = anyhow::Result<Ex
 fn report(error: &anyhow::Error) -> Exit {
     let (label, details, exit) = match error.downcast_ref::<Refusal>() {
         Some(refusal) => ("refused:", refusal.details.as_slice(), Exit::Refused),
+        None if error.is::<BadSetting>() => ("refused:", [].as_slice(), Exit::Refused),
         None => ("error:", [].as_slice(), Exit::Error),
     };
     output::note(&format!("{} {}", paint(BAD, label), escape::text(&format!("{error:#}"))));
