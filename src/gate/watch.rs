@@ -1,7 +1,7 @@
 //! Watching approvals change.
 
 use std::{
-    collections::{HashMap, VecDeque},
+    collections::{HashMap, HashSet, VecDeque},
     sync::Arc,
     time::Duration,
 };
@@ -116,9 +116,9 @@ impl Watch {
     fn look_at_freezes(&mut self) {
         self.next_look = Instant::now() + FREEZES_EVERY;
         let before = std::mem::replace(&mut self.freezes, self.gate.freezes(&Viewer::Everyone));
-        let is_in = |all: &[Freeze], one: &Freeze| all.iter().any(|other| other.id == one.id);
-        let begun = self.freezes.iter().filter(|freeze| !is_in(&before, freeze));
-        let ended = before.iter().filter(|freeze| !is_in(&self.freezes, freeze));
+        let [old, new] = [&before, &self.freezes].map(|all| all.iter().map(|one| &one.id).collect::<HashSet<_>>());
+        let begun = self.freezes.iter().filter(|freeze| !old.contains(&freeze.id));
+        let ended = before.iter().filter(|freeze| !new.contains(&freeze.id));
         let changed: Vec<_> = begun.chain(ended).cloned().collect();
         self.scan = (!changed.is_empty()).then(|| Scan { after: String::new(), stopped_by: Some(changed) });
     }

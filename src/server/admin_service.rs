@@ -35,9 +35,17 @@ impl Sidecar {
         let filter =
             Filter { kinds: vec![pb::EventKind::Checked], agent: agent.unwrap_or_default(), ..Filter::default() };
         let query = Query { filter, cursor: String::new(), last: limits::LIST.0, follow: false };
-        let reading = async { self.audit_pages(caller, query).await.ok()?.try_concat().await.ok() };
-        let page = tokio::time::timeout(LATEST_CALLS_WITHIN, reading).await.ok()??;
-        Some(page.into_iter().map(|(event, _)| event).collect())
+        // Only what a freeze looks at is kept, since each call's arguments may take megabytes.
+        let target = |(Event { kind, agent, requester, tool, level, .. }, _)| Event {
+            agent,
+            requester,
+            tool,
+            level,
+            ..Event::new(kind)
+        };
+        let targets = |page: Page| page.into_iter().map(target).collect::<Vec<_>>();
+        let reading = async { self.audit_pages(caller, query).await.ok()?.map_ok(targets).try_concat().await.ok() };
+        tokio::time::timeout(LATEST_CALLS_WITHIN, reading).await.ok()?
     }
 }
 

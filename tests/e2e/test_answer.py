@@ -146,6 +146,18 @@ def test_y_approves_the_shown_call_once_and_the_next_one_follows(sidecar, answer
     assert sidecar.admin("standing", "list") == [{}]
 
 
+def test_the_prompt_tells_of_a_freeze_that_begins_or_ends_under_an_open_card(sidecar, answering):
+    hold(sidecar, "make")
+    hold(sidecar, "cargo test")
+    screen = answering()
+    screen.expect(PROMPT)
+    sidecar.admin("freeze", "--note=incident")
+    screen.answer("s", "(a freeze now stops this call) (1 more waiting) [y/f/c/n/s/q] ")
+    screen.expect("a freeze stops this call")
+    sidecar.admin("thaw", "--all")
+    screen.expect("(the freeze has ended)")
+
+
 @pytest.mark.parametrize(("flags", "time_shown"), [([], "1h"), (["--for=10m"], "10m"), (["--for=9h"], "1h")])
 def test_f_lets_it_stand_for_no_longer_than_is_offered(sidecar, answering, flags, time_shown):
     hold(sidecar, "cargo test")

@@ -7,7 +7,7 @@ use sayso_core::{
 };
 use serde::Serialize;
 
-use super::{Button, forms::change};
+use super::{Button, PostedCard, forms::change};
 use crate::{
     approvers::{
         card::{Card, LOOKALIKE_WARNING, Status, Vote, quote},
@@ -26,6 +26,8 @@ const MAX_EXTRA_BYTES: usize = 1_000;
 const EXCERPT_CHARS: usize = 150;
 /// The room for each of the facts that come and go while a call is open.
 const MAX_NEWS_BYTES: usize = 300;
+/// This starts the digest of a card that is not whole, so that a later process knows what people have been shown.
+const IN_PART: &str = "part-";
 
 /// The field names are part of [`Self::digest`], which is stored with each posted card.
 #[derive(Serialize)]
@@ -127,6 +129,15 @@ fn buttons(approval: &Approval, card: &Card, is_whole: bool) -> Vec<Button> {
 
 impl ChatCard {
     pub fn of(approval: &Approval) -> Self {
+        Self::within(approval, MAX_ESCAPED_BYTES)
+    }
+
+    /// The card for a service that has refused the whole one as too long.
+    pub fn in_part(approval: &Approval) -> Self {
+        Self::within(approval, 0)
+    }
+
+    fn within(approval: &Approval, room: usize) -> Self {
         let justification = approval.context.as_ref().map_or("", |context| &context.justification);
         let card = Card {
             reason: escape::text(&masked(&approval.reason)).into_owned(),
@@ -156,8 +167,7 @@ impl ChatCard {
                 },
             ),
         ];
-        let fits =
-            facts.iter().chain(&passages).map(|(_, text)| escaped_size(text)).sum::<usize>() <= MAX_ESCAPED_BYTES;
+        let fits = facts.iter().chain(&passages).map(|(_, text)| escaped_size(text)).sum::<usize>() <= room;
         // An approval is for its labels too, so a card that cuts them is not whole.
         let labels = card.labels.join(" ");
         let labels_fit = escaped_size(&labels) <= MAX_EXTRA_BYTES;
@@ -209,7 +219,13 @@ impl ChatCard {
 
     /// The digest is stored with the posted message, to tell later whether that is up to date.
     pub fn digest(&self) -> String {
-        sha256(serde_json::json!(self).to_string())[..16].to_owned()
+        let hash = sha256(serde_json::json!(self).to_string());
+        format!("{}{}", if self.is_whole { "" } else { IN_PART }, &hash[..16])
+    }
+
+    /// Whether it is whole, and so is the earlier card that people see until this one has replaced it.
+    pub fn is_shown_whole(&self, posted: Option<&PostedCard>) -> bool {
+        self.is_whole && !posted.is_some_and(|posted| posted.digest.starts_with(IN_PART))
     }
 }
 

@@ -38,6 +38,9 @@ pub enum ChatError {
     /// The same request would be refused again.
     #[error("{0}")]
     Refused(String),
+    /// The message was refused for its size, so a shorter one may be taken.
+    #[error("{0}")]
+    TooLong(String),
 }
 
 impl ChatError {

@@ -72,7 +72,7 @@ impl<S: Service> ChatFrontend<S> {
             };
             tracing::warn!(approval = entry.id, %error, "a card is not up to date");
             let wait = match error {
-                ChatError::Refused(_) => continue,
+                ChatError::Refused(_) | ChatError::TooLong(_) => continue,
                 ChatError::RateLimited(wait) => wait,
                 ChatError::Transient(_) => {
                     let wait = pause;
@@ -90,7 +90,7 @@ impl<S: Service> ChatFrontend<S> {
     }
 
     async fn refresh(&self, entry: &TrackedApproval) -> Result<(), ChatError> {
-        let mut posted = match &entry.card {
+        let earlier = match &entry.card {
             CardState::Unknown => self.find(entry).await?,
             CardState::Absent => None,
             CardState::Posted(posted) => Some(posted.clone()),
@@ -98,24 +98,42 @@ impl<S: Service> ChatFrontend<S> {
         let Some(approval) = self.sidecar.approval(&entry.id).await.map_err(anyhow::Error::from)? else {
             return Ok(());
         };
-        let card = ChatCard::of(&approval);
         let is_open = Status::of(&approval).is_open();
+        let posted = match self.show(entry, earlier.clone(), &ChatCard::of(&approval), is_open).await {
+            // Slack does not state its limit on a message, so a card within ours may still be over it.
+            Err(ChatError::TooLong(_)) => self.show(entry, earlier, &ChatCard::in_part(&approval), is_open).await,
+            shown => shown,
+        }?;
+        match &posted {
+            Some(posted) => self.remind(entry, &approval, posted).await,
+            None => Ok(()),
+        }
+    }
+
+    /// Brings the `posted` card up to date, or posts one for an open call that has none.
+    async fn show(
+        &self,
+        entry: &TrackedApproval,
+        mut posted: Option<PostedCard>,
+        card: &ChatCard,
+        is_open: bool,
+    ) -> Result<Option<PostedCard>, ChatError> {
         let set_card = |posted: &Option<PostedCard>| {
             self.tracker.lock().set_card(
                 &entry.id,
                 posted.clone().map_or(CardState::Absent, CardState::Posted),
-                card.is_whole,
+                card.is_shown_whole(posted.as_ref()),
             )
         };
         set_card(&posted);
         match &mut posted {
             Some(posted) if posted.digest != card.digest() => {
-                self.service.update(posted, &card).await?;
+                self.service.update(posted, card).await?;
                 posted.digest = card.digest();
             }
             None if is_open => {
                 self.tracker.lock().begin_post(&entry.id);
-                match self.post(entry, &card).await {
+                match self.post(entry, card).await {
                     Ok(new) => posted = Some(new),
                     Err(lost @ ChatError::Transient(_)) => return Err(lost),
                     Err(refused) => {
@@ -127,10 +145,7 @@ impl<S: Service> ChatFrontend<S> {
             _ => {}
         }
         set_card(&posted);
-        match &posted {
-            Some(posted) => self.remind(entry, &approval, posted).await,
-            None => Ok(()),
-        }
+        Ok(posted)
     }
 
     async fn find(&self, entry: &TrackedApproval) -> Result<Option<PostedCard>, ChatError> {

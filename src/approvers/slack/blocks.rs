@@ -11,6 +11,8 @@ use crate::approvers::chat::{
 
 const SECTION_CHARACTERS: usize = 3_000;
 const BAR: &str = "│ ";
+/// No line of an agent's can start with this, since a space follows its bar.
+const CONTINUED: &str = "│…";
 /// A click on a private message does not say which thread that is in, so the id of its buttons' block does.
 pub const THREAD_PREFIX: &str = "sayso_thread:";
 
@@ -30,8 +32,8 @@ fn sections(text: &str) -> impl Iterator<Item = Value> {
         if piece.len() + line.len() > SECTION_CHARACTERS && line.len() <= SECTION_CHARACTERS {
             pieces.push(take(&mut piece));
         }
-        // The rest of a barred line that is cut keeps its bar, or it could pass for the card's own words.
-        let bar = if line.trim_start().starts_with(BAR) { BAR } else { "" };
+        // The rest of a barred line that is cut is marked, or it could pass for the card's words or for a new line.
+        let bar = if line.trim_start().starts_with(BAR) { CONTINUED } else { "" };
         let mut rest = line.as_str();
         while piece.len() + rest.len() > SECTION_CHARACTERS {
             let (start, end) = rest.split_at(cut(rest, SECTION_CHARACTERS - piece.len()));

@@ -67,6 +67,7 @@ fn into_result(method: &str, answer: Value) -> Result<Value, ChatError> {
     match error_code(&answer) {
         None => Ok(answer),
         Some(code) if TRANSIENT_ERRORS.contains(&code) => Err(ChatError::Transient(format!("{method}: {code}"))),
+        Some(code @ "msg_blocks_too_long") => Err(ChatError::TooLong(format!("{method}: {code}"))),
         Some(code) => Err(ChatError::Refused(format!("{method}: {code:.100}"))),
     }
 }

@@ -51,6 +51,11 @@ impl Inbox {
         self.own.contains_key(&place(approval))
     }
 
+    /// The call as it is now.
+    pub fn latest(&self, approval: &Approval) -> Option<&Approval> {
+        self.own.get(&place(approval)).map(Arc::as_ref)
+    }
+
     pub fn count_for_others(&self) -> usize {
         self.others.len()
     }

@@ -56,13 +56,15 @@ impl Menu {
                 add('f', Action::Stand(bounds));
                 keys.prose("f", &standing(offer, bounds)).items("", &offer.scope.phrases);
             }
+        }
+        if held.changeable {
             add('c', Action::Change);
         }
         add('n', Action::Reject);
         add('s', Action::Skip);
         add('q', Action::Quit);
         // These share a line, so that a usual card and its keys fit in 24 rows.
-        let change = if card.abridged { "" } else { "c  change it     " };
+        let change = if held.changeable { "c  change it     " } else { "" };
         keys.prose("n", &format!("no, with a message     {change}s  skip for now     q  quit"));
 
         let mut text = format!("\n{}\n\n{}", approval::card(held, Utc::now()), keys.render());
@@ -111,12 +113,13 @@ mod tests {
     use super::*;
 
     #[test]
-    fn no_key_approves_an_abridged_call() {
-        let keys = |abridged| {
-            let menu = Menu::new(&Approval { abridged, ..Approval::default() }, None, 24);
+    fn no_key_approves_an_abridged_call_or_offers_a_change_that_would_be_refused() {
+        let keys = |abridged, changeable| {
+            let menu = Menu::new(&Approval { abridged, changeable, ..Approval::default() }, None, 24);
             menu.choices.iter().map(|choice| choice.key).collect::<String>()
         };
-        assert_eq!(keys(false), "ycnsq");
-        assert_eq!(keys(true), "nsq");
+        assert_eq!(keys(false, true), "ycnsq");
+        assert_eq!(keys(false, false), "ynsq");
+        assert_eq!(keys(true, false), "nsq");
     }
 }

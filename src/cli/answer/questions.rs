@@ -46,7 +46,8 @@ pub async fn ask(
             next_change(&mut inbox).await;
             let more = inbox.borrow().calls().filter(|other| other.id != held.id).count();
             let more = if more > 0 { format!(" ({more} more waiting)") } else { String::new() };
-            format!("{}{more} [{keys}] ", paint(STRONG, "Your answer"))
+            let freeze = inbox.borrow().latest(held).map_or("", |now| freeze_news(held, now));
+            format!("{}{freeze}{more} [{keys}] ", paint(STRONG, "Your answer"))
         };
         let answer = match terminal.choose(&choices, prompts).await {
             Action::Once => Some(decision::for_each(slice::from_ref(held), proto::Choice::Approve, "")),
@@ -59,6 +60,15 @@ pub async fn ask(
         if let Some(answer) = answer {
             return Ok(Reply::Send(answer));
         }
+    }
+}
+
+/// This goes in the prompt, because a card that was drawn again would lose the place of whoever is reading it.
+fn freeze_news(shown: &Approval, now: &Approval) -> &'static str {
+    match (&shown.freeze, &now.freeze) {
+        (None, Some(_)) => " (a freeze now stops this call)",
+        (Some(_), None) => " (the freeze has ended)",
+        _ => "",
     }
 }
 

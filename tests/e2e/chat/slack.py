@@ -44,6 +44,7 @@ class Slack(Service):
         super().__init__(folder, tls)
         self.scopes = set(MANIFEST["oauth_config"]["scopes"]["bot"])
         self.users, self.threads = {}, set()
+        self.most_characters = slack_blocks.MOST_CHARACTERS
         self.token, self.signing_secret = self.secret("bot-token", "xoxb-"), self.secret("signing-secret")
 
     def secret(self, name, prefix=""):
@@ -94,6 +95,8 @@ class Slack(Service):
             refuse("missing_scope")
         if form.get("channel", self.CHANNEL.channel) not in [self.CHANNEL.channel, self.FALLBACK.channel]:
             refuse("not_in_channel")
+        if len(form.get("blocks", "")) > self.most_characters:
+            refuse("msg_blocks_too_long")
         return self.perform(action, lambda: {"ok": True} | getattr(self, action.replace(" ", "_"))(**form))
 
     def sign_in(self):

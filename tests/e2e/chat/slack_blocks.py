@@ -1,6 +1,5 @@
 """Checks blocks with Slack's own models, and shows them as Slack does."""
 
-import json
 import re
 
 from slack_sdk.models.blocks import Block
@@ -55,7 +54,6 @@ def state(entries):
 
 def view(blocks, fallback):
     assert 0 < len(blocks) <= MOST_BLOCKS
-    assert len(json.dumps(blocks, ensure_ascii=False, separators=(",", ":"))) <= MOST_CHARACTERS
     assert 0 < len(fallback) <= 4000
     assert "<" not in fallback, "the notification would hold a mention or a link"
     lines, buttons, links, inputs = [], {}, [], {}

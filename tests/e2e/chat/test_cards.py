@@ -108,7 +108,9 @@ def test_lines_are_lines_and_none_passes_for_the_cards_own(world):
 
     # Slack cuts this line between two sections.
     text = world.card(world.ask(args={"script": "a\n" + "y&" * 900})).view.text
-    assert all(line.lstrip().startswith("│ ") for line in text.split("\n") if "y&" in line)
+    first, *rest = (line.lstrip() for line in text.split("\n") if "y&" in line)
+    assert first.startswith("│ ")
+    assert all(piece.startswith("│…") for piece in rest)
     assert (text.count("&"), text.count("amp;")) == (900, 0)
 
 

@@ -45,7 +45,8 @@ def test_what_stands_is_what_the_form_showed_and_the_person_chose(world):
     form = world.told(ALICE, '\n"scale in <!here> web"\n')
     assert f"Rule: similar\nTools: scale\nRequester: {ALICE}\nConversation: {approval.conversation}" in form.view.text
     assert (form.place, form.view.links) == (world.thread, [])
-    assert list(form.view.inputs["For how long"].options) == ["1h", "15m", "5m"]
+    assert list(form.view.inputs["For how long"].options) == ["5m", "15m", "1h"]
+    assert [entry.initial for entry in form.view.inputs.values()] == [["300"], ["1"]]
     world.submit(rewritten(form, approval.id, other.id), LET_STAND)
     world.told(ALICE, "not what that form showed")
     for entered, saying in [({"For at most": "0"}, "Choose how long"), ({"For how long": "7200"}, "")]:

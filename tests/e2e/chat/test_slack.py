@@ -1,6 +1,7 @@
 """Slack's signatures, its people, and Socket Mode."""
 
 import json
+import math
 import ssl
 import time
 
@@ -222,3 +223,24 @@ def test_the_cause_of_a_fault_is_for_the_log_and_not_for_the_person(make_world):
     world.click(world.ask())
     assert "scope" not in world.told(ALICE, "was not recorded").view.text
     assert "missing_scope" in world.process.output()
+
+
+def test_a_card_that_slack_finds_too_long_is_shown_in_part_and_no_reply_approves_it(slack):
+    grown = slack.ask(args={"text": "y" * 5000})
+    slack.service.most_characters = 4000
+    slack.click(grown, "Deny")
+    assert "Arguments, in part" in slack.card(grown, "Rejected by").view.text
+
+    approval = slack.ask(args={"text": "x" * 5000})
+    assert list(slack.card(approval, "too long to show here").view.buttons) == ["Review in the console", "Deny"]
+    slack.reply("approve")
+    slack.told(ALICE, "")
+
+    # A later process would show it whole, but people still see the card that it cannot replace.
+    slack.kill()
+    slack.service.most_characters = 13_000
+    outage = slack.service.fail("update", "down", math.inf)
+    slack.start().until("it tried to replace a card", lambda: outage.met)
+    slack.reply(f"/approve {approval.code}")
+    slack.told(ALICE, "")
+    assert not slack.votes(approval)

@@ -16,8 +16,8 @@ use crate::{
 
 const SECONDS: &str = "sayso_seconds";
 const CALLS: &str = "sayso_calls";
-const USUAL_SECONDS: [u64; 5] = [24 * 3600, 8 * 3600, 3600, 15 * 60, 5 * 60];
-const USUAL_CALLS: [u64; 4] = [100, 10, 3, 1];
+const USUAL_SECONDS: [u64; 5] = [5 * 60, 15 * 60, 3600, 8 * 3600, 24 * 3600];
+const USUAL_CALLS: [u64; 4] = [1, 3, 10, 100];
 
 fn offer(approval: &Approval) -> Result<Offer, String> {
     Offer::of(approval).ok_or_else(|| format!("{} can no longer be approved for a while.", approval.code))
@@ -28,9 +28,9 @@ fn digest(offer: &Offer) -> String {
     sha256(serde_json::json!(offer).to_string())
 }
 
-/// Offers `most`, and each of the usual amounts below it.
+/// Offers the usual amounts below `most`, and then that. The least comes first, so that more must be chosen.
 fn amounts(most: u64, usual: &[u64], label: impl Fn(u64) -> String) -> InputKind {
-    let amounts = [most].into_iter().chain(usual.iter().copied().filter(|amount| *amount < most));
+    let amounts = usual.iter().copied().filter(|amount| *amount < most).chain([most]);
     InputKind::OneOf(amounts.map(|amount| InputOption { label: label(amount), value: amount.to_string() }).collect())
 }
 
