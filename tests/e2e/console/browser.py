@@ -107,8 +107,11 @@ def overlaps(page):
                 }
                 return { element, left, right, top, bottom };
             };
-            const parts = "button, a:not(.row, p a), input, select, textarea, h1, h2, .who, .brand, .summary, .chip";
+            const parts = `button, a:not(.row, .event, p a), input, select, textarea, summary, h1, h2, dt, dd, .who,
+                .brand, .summary, .chip, .aside, label > span, .event > :is(time, strong), figcaption > *, .axis > *`;
+            // Tables and listings scroll by themselves.
             const boxes = [...(document.querySelector("dialog") ?? document).querySelectorAll(parts)]
+                .filter((part) => part.checkVisibility() && !part.closest("table, .listing"))
                 .map(clipped).filter((box) => box.bottom > box.top && box.right > box.left);
             const meet = (a, b) => Math.min(a.right, b.right) - Math.max(a.left, b.left) > 1
                 && Math.min(a.bottom, b.bottom) - Math.max(a.top, b.top) > 1

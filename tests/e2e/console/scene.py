@@ -1,6 +1,6 @@
 """A night's work for an operations agent, to be looked at."""
 
-from console.browser import approve_button, button, expect, link, run_call, visit
+from console.browser import approve_button, button, expect, link, origin, run_call
 from support.rpc import pb
 from support.sidecar import ALICE, BOB
 
@@ -13,15 +13,20 @@ tools:
   scale_deployment: {{level: confirm, reason: changes the replica count}}
   rollback_deployment: {{level: confirm, reason: replaces the running version with an earlier one}}
   delete_volume: {{level: destructive, reason: deletes the volume and all its data}}
+  shell: {{level: confirm, shell: command}}
 approvals:
   pending_for: 5m
 rules:
   - {{name: two-people, tools: [rollback_deployment, delete_volume], effect: require_approval, quorum: {{others: 1}}}}
-  - {{name: not-billing, when: args.namespace == "billing", effect: deny, message: billing is off limits}}
+  - name: not-billing
+    when: has(args.namespace) && args.namespace == "billing"
+    effect: deny
+    message: billing is off limits
   - name: similar-restarts
     tools: [restart_deployment]
     effect: remember
     remember: {{scope: '["restart in " + args.namespace]', for: 1h, calls: 50}}
+  - {{name: same-effects, tools: [shell], effect: remember, remember: {{scope: call.effects, for: 8h}}}}
 """
 SPEC = """containers:
   - name: checkout
@@ -59,32 +64,59 @@ def stage(pod):
 
 
 def tour(pod, page):
-    """Goes through the screens on which people answer, and yields the name of each while it is on show."""
+    """Goes through the screens and dialogs, and yields the name of each while it is on show."""
+
+    def opened(name, ready):
+        expect(page.locator(ready).first).to_be_visible()
+        return name
+
+    def close():
+        page.keyboard.press("Escape")
+        expect(page.locator("dialog")).to_have_count(0)
+
     rollback, finish = stage(pod)
     finish()
     pod.let_stand(pod.ask("restart_deployment", {"name": "search", "namespace": "staging"}))
-    page.goto(link(pod, admin=True, approval=rollback))
+    page.goto(origin(pod))
+    yield opened("welcome", ".command")
+    page.evaluate("url => location.assign(url)", link(pod, admin=True, approval=rollback))
     expect(approve_button(page)).to_have_css("opacity", "1")
     yield "card"
+    page.keyboard.press("w")
+    yield opened("refusal", "dialog")
+    close()
     page.keyboard.type("xjx")
     expect(button(page, "Approve once")).to_have_css("opacity", "1")
     yield "offer"
-    dialog = page.get_by_role("dialog")
-    for name, key in [("stand", "w"), ("reject-all", "R"), ("review", "v"), ("change", "c")]:
+    for name, key, ready in [
+        ("stand", "w", ".phrases"),
+        ("reject", "r", "textarea"),
+        ("reject-all", "R", ".phrases"),
+        ("review", "v", ".call"),
+        ("change", "c", "textarea"),
+    ]:
         page.keyboard.press(key)
-        expect(dialog.locator(".phrases, .call, textarea").first).to_be_visible()
-        yield name
+        yield opened(name, f"dialog {ready}")
         if name == "change":
             page.get_by_label("name", exact=True).fill("basket")
             button(page, "Review the change").click()
-            expect(dialog.locator("ins")).to_be_visible()
-            yield "changed"
-        page.keyboard.press("Escape")
-        expect(page.locator("dialog")).to_have_count(0)
-    page.evaluate("location.hash = 'page=inbox'")
-    expect(page.locator(".chosen")).to_be_visible()
-    yield "list"
-    for name, ready in [("History", ".reader .row"), ("Standing", ".scope")]:
-        visit(page, name)
-        expect(page.locator(ready).first).to_be_visible()
-        yield name.lower()
+            yield opened("changed", "dialog ins")
+        close()
+
+    pod.freeze(tool="drop_*")
+    for route, ready, verb in [
+        ("inbox", ".chosen", None),
+        ("history", ".reader .row", None),
+        ("standing", ".scope", "Revoke"),
+        ("audit&agent=default&search=e", ".event", None),
+        (f"timeline&approval={rollback}", ".steps li", None),
+        ("report", ".page:has(.series):has(table)", None),
+        ("freezes", ".page:has(.freezes .note):has(.preview dd)", "Thaw"),
+        ("policy", ".listing", None),
+    ]:
+        page.evaluate("route => location.hash = route", f"page={route}")
+        yield opened(route.partition("&")[0], ready)
+        if verb:
+            button(page, verb).click()
+            yield opened(verb.lower(), "dialog")
+            close()

@@ -11,6 +11,10 @@ from console.scene import POLICY, stage
 from support.pod import Pod
 from support.process import ROOT
 
+COMMAND = """kubectl -n web scale deployment/cart-worker --replicas=8
+kubectl -n web rollout restart deployment/cart
+kubectl -n web get pods"""
+
 
 def main():
     with (
@@ -18,13 +22,16 @@ def main():
         Pod(Path(folder), None, "--agent=ops-agent", policy_text=POLICY) as pod,
         running_chromium() as chromium,
     ):
-        rollback, finish = stage(pod.start())
-        page = new_page(chromium, viewport={"width": 1200, "height": 860})
-        page.goto(link(pod, admin=True, approval=rollback))
-        expect(page.locator(".row")).to_have_count(4)
+        _, finish = stage(pod.start())
+        why = "The cart's pods hold connections to the old pool. More workers will drain its queue sooner."
+        context = {"agent_path": ["on-call", "kubernetes"], "justification": why}
+        shown = pod.ask("shell", {"command": COMMAND}, conversation="incident-cart-queue", context=context)
+        page = new_page(chromium, viewport={"width": 1200, "height": 800})
+        page.goto(link(pod, admin=True, approval=shown))
+        expect(page.locator(".row")).to_have_count(5)
         finish()
         expect(page.locator(".row.finished")).to_have_count(1)
-        expect(button(page, "Approve")).to_be_enabled()
+        expect(button(page, "Approve once")).to_be_enabled()
         page.locator(".title h1").click()
         page.screenshot(path=ROOT / "docs/console.png", animations="disabled")
 

@@ -85,6 +85,16 @@ def test_a_timeline_follows_one_call_from_proposal_to_result(pod, page):
     expect(page.locator(".steps li").last).to_contain_text("no capacity")
 
 
+def test_a_timeline_shows_lines_as_lines(pod, page):
+    asked = pod.ask(args={"script": "cd /\nrm -rf 'a\\nb'"}, context={"justification": "first\nsecond"})
+    pod.vote(asked, ALICE, pb.CHOICE_REJECT, "no\nnever")
+    page.goto(f"{link(pod, None)}&page=timeline&approval={asked}")
+    arguments = page.get_by_role("group", name="Arguments").locator(".is-same")
+    expect(arguments).to_have_text([r'{"script":"cd /\n', r"""rm -rf 'a\\nb'"}"""])
+    expect(page.locator("blockquote .lines > *")).to_have_text(["first", "second"])
+    expect(page.locator(".steps li", has_text="Rejected").locator(".lines > *")).to_have_text(["no", "never"])
+
+
 def test_a_call_that_needed_nobody_has_a_timeline_too(pod, page):
     allowed = pod.check("restart")
     pod.redeem(allowed.grant, "restart")

@@ -71,6 +71,21 @@ def test_once_is_the_default_and_a_while_stands_as_shown_until_revoked(pod, page
     assert pod.standing_uses() == {}
 
 
+def test_nothing_stands_until_its_whole_scope_was_on_screen(start_pod, page):
+    pod = start_pod(policy(REMEMBER | {"remember": {"scope": "args.names", "for": "1h"}}))
+    page.clock.install()
+    page.goto(link(pod, approval=pod.ask(args={"names": [f"name {n}" for n in range(16)]})))
+    button(page, "Approve for a while…").click()
+    dialog = page.get_by_role("dialog")
+    onward = dialog.get_by_role("button", name="more to read")
+    expect(onward).to_be_visible()
+    page.clock.run_for(1000)
+    assert approve_button(dialog).is_disabled()
+    onward.click()
+    approve_button(dialog).click()
+    expect(page.locator(".standing")).to_contain_text("approved for a while")
+
+
 def test_a_change_shows_old_and_new_and_alters_nothing_else(pod, page):
     args = {"id": LARGE, "replicas": 6, "script": "a\r\nb", "tag": "7"}
     held = pod.ask(args=args)
@@ -167,4 +182,21 @@ def test_rejecting_several_takes_exactly_those_shown(pod, page):
     page.keyboard.press("Enter")
     expect(dialog).to_have_count(0)
     assert states(pod, [*ids, late]) == ["rejected"] * 4 + ["pending"]
+    assert pod.standing_uses() == {}
+
+
+def test_reject_all_revokes_nothing_that_it_had_yet_to_list(pod, page):
+    pod.standing(args=WEB)
+    held = []
+    page.route("**/api/standing", lambda route: held.append(route))
+    page.goto(link(pod, approval=pod.ask("edit")))
+    expect(button(page, "Reject all")).to_be_visible()
+    page.keyboard.type("R\n")
+    expect(page.locator(".standing")).to_contain_text("Rejected")
+    held.pop().continue_()
+    dialog = page.get_by_role("dialog", name="Revoke 1 standing approval?")
+    expect(dialog).to_contain_text("scale in web")
+    assert len(pod.standing_uses()) == 1
+    button(dialog, "Revoke").click()
+    expect(page.locator("dialog")).to_have_count(0)
     assert pod.standing_uses() == {}

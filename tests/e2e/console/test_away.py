@@ -49,7 +49,8 @@ def test_a_hidden_tab_counts_notifies_and_keeps_a_history(start_pod, page):
     assert sum(url.endswith("/api/history") for url in asked_for) == 2
 
 
-def test_only_one_hidden_tab_keeps_its_connection(pod, page):
+def test_one_hidden_tab_counts_for_the_others_and_they_catch_up(start_pod, page):
+    pod = start_pod(policy(BRIEF))
     page.goto(link(pod))
     expect(page.get_by_text("Nothing needs you")).to_be_visible()
     second = page.context.new_page()
@@ -58,10 +59,15 @@ def test_only_one_hidden_tab_keeps_its_connection(pod, page):
     expect(second).to_have_title("(1) Sayso")
     with second.expect_event("requestfailed", lambda request: request.url.endswith("/inbox")):
         set_hidden(second, True)
-    expect(second).to_have_title("Sayso")
     pod.ask(args={"n": 1})
-    page.close()
     expect(second).to_have_title("(2) Sayso")
+    pod.ask("edit")
+    expect(second).to_have_title("(2) Sayso · 1 missed")
+    expect(second.locator(".row")).to_have_count(1)
+
+    page.close()
+    pod.ask(args={"n": 2})
+    expect(second).to_have_title("(3) Sayso · 1 missed")
 
 
 def test_the_inbox_reconnects_learns_what_it_missed_and_drops_its_complaints(pod, page):

@@ -109,6 +109,18 @@ def test_a_new_tab_is_signed_in_until_any_tab_signs_out(pod, page):
         assert sessions(one) == []
 
 
+def test_a_new_tab_is_signed_in_as_the_tab_that_opened_it(pod, page):
+    pod.ask("drop")
+    tabs = {ALICE: page, BOB: page.context.new_page()}
+    for subject, tab in tabs.items():
+        tab.goto(link(pod, subject))
+        expect(tab.locator(".who")).to_have_text(subject)
+    for subject, tab in tabs.items():
+        with page.context.expect_page() as opened:
+            tab.locator(".row").click(button="middle")
+        expect(opened.value.locator(".who")).to_have_text(subject)
+
+
 def test_another_port_is_given_no_session(pod, start_pod, page):
     page.goto(link(pod))
     expect(page.locator(".who")).to_have_text(ALICE)

@@ -7,7 +7,7 @@ import time
 
 import pytest
 
-from console.browser import APPROVE_KEYS, button, expect, link
+from console.browser import APPROVE_KEYS, button, expect, link, set_hidden, visit
 from support.rpc import pb
 from support.sidecar import BOB
 
@@ -58,6 +58,25 @@ def test_a_card_that_has_just_arrived_takes_no_click_or_key(pod, page):
     settle(page)
     page.keyboard.press(APPROVE_KEYS)
     assert votes(page) == [asked]
+
+
+def test_a_card_that_comes_back_into_sight_takes_no_key(pod, page):
+    page.goto(link(pod))
+    expect(page.get_by_text("Nothing needs you")).to_be_visible()
+    set_hidden(page, True)
+    pod.ask(args={"n": 0})
+    showing(page, 0)
+    settle(page)
+    set_hidden(page, False)
+    page.keyboard.press(APPROVE_KEYS)
+
+    settle(page)
+    visit(page, "History")
+    expect(page.get_by_role("heading", name="History")).to_be_visible()
+    page.go_back()
+    showing(page, 0)
+    page.keyboard.press(APPROVE_KEYS)
+    assert votes(page) == []
 
 
 @pytest.mark.parametrize("key", [None, "Enter"], ids=["mouse", "keys"])

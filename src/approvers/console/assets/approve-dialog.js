@@ -4,6 +4,7 @@ import { terms } from "./approvals.js";
 import { ApproveButton, isApproveKey, keysHint } from "./approve-button.js";
 import { modal } from "./dialog.js";
 import { fill, h, problem } from "./dom.js";
+import { number } from "./text.js";
 
 const CHANGED = "a call has changed since this opened. Close this, and look again.";
 
@@ -15,6 +16,9 @@ export class ApproveDialog {
   #dialog;
   #cards = [];
   #isLocked = false;
+  #choice;
+  /** The lines that must be on screen before anything is approved, and have yet to be. */
+  #unread = new Set();
   #closed = new AbortController();
 
   constructor(approvals, title, send) {
@@ -56,18 +60,46 @@ export class ApproveDialog {
     if (label) fill(this.button.element, label);
     if (this.#isLocked) return;
     fill(this.#message);
-    this.button.offer(choice);
+    this.#choice = choice;
+    this.#arm();
+  }
+
+  /** Holds back Approve until each line has been on screen. Those in one `item` count as one thing to read. */
+  mustRead(lines, item) {
+    this.#unread = new Set(this.body.querySelectorAll(lines));
+    const onward = h("button.quiet", { click: () => [...this.#unread][0].scrollIntoView() });
+    const onSight = (entries) => {
+      for (const { target } of entries.filter((one) => one.isIntersecting)) {
+        this.#unread.delete(target);
+        observer.unobserve(target);
+      }
+      const { size } = new Set([...this.#unread].map((line) => line.closest(item)));
+      fill(onward, `${number(size)} more to read ↓`);
+      if (size && !onward.isConnected) fill(this.aside, onward);
+      if (size) return;
+      if (document.activeElement === onward) this.scroller.focus({ focusVisible: false });
+      onward.remove();
+      this.#arm();
+    };
+    // The margin keeps a line that barely shows at an edge from counting.
+    const observer = new IntersectionObserver(onSight, { root: this.scroller, rootMargin: "-12px 0px" });
+    for (const line of this.#unread) observer.observe(line);
+    this.signal.addEventListener("abort", () => observer.disconnect());
   }
 
   fail(error) {
     fill(this.#message, problem(error));
   }
 
+  #arm() {
+    this.button.offer(this.#isLocked || this.#unread.size ? undefined : this.#choice);
+  }
+
   #check() {
     const isAsShown = (card) => terms(this.approvals.outlines.get(card.id) ?? {}) === terms(card);
     if (this.#isLocked || this.#cards.every(isAsShown)) return;
     this.#isLocked = true;
-    this.button.offer(undefined);
+    this.#arm();
     if (!this.button.isSending) this.fail(new Error(CHANGED));
   }
 }

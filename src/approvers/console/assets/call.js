@@ -31,7 +31,7 @@ function title(card) {
 
 function frozen({ note, end }) {
   const until = end ? ["It ends at ", moment(end), "."] : "It lasts until an admin thaws it.";
-  return warn("bad", "A freeze stops this call, whatever you answer.", h("q", note), " ", until);
+  return warn("bad", "A freeze stops this call, whatever you answer.", until, " Its note: ", h("q", note));
 }
 
 function rejectedEarlier({ subject, time, message }) {
@@ -68,6 +68,9 @@ function change(diff) {
   return section("Before and after", `${total("removed")} removed, ${total("added")} added`, diffListing(diff));
 }
 
+export const modelsWords = (text) =>
+  text && section("The model’s own words", "Not checked", h("blockquote", lines(text)));
+
 export const callView = (card, warned) => [
   title(card),
   effectList(card.effects),
@@ -75,5 +78,5 @@ export const callView = (card, warned) => [
   card.diff.length > 0 && change(card.diff),
   card.arguments && section("Arguments", null, textListing("Arguments", card.arguments)),
   card.labels.length > 0 && section("Labels", null, textListing("Labels", card.labels.join("\n"))),
-  card.justification && section("The model’s own words", "Not checked", h("blockquote", lines(card.justification))),
+  modelsWords(card.justification),
 ];

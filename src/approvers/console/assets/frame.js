@@ -3,6 +3,7 @@
 import { fill, h, problem } from "./dom.js";
 import { href } from "./route.js";
 import { signOut } from "./session.js";
+import { shareTitle } from "./tabs.js";
 import { capital, number } from "./text.js";
 
 const CONNECTION = {
@@ -11,10 +12,10 @@ const CONNECTION = {
   refused: "Disconnected",
 };
 
-/** It gives a count only while that is known to be true. */
+/** It gives a count only while that is known to be true, and nothing for a tab that is not watching. */
 function windowTitle(connection, waiting, missed) {
   if (connection === "reconnecting" || connection === "refused") return "Sayso (offline)";
-  if (connection !== "live") return "Sayso";
+  if (connection !== "live") return undefined;
   return `${waiting ? `(${number(waiting)}) ` : ""}Sayso${missed ? ` · ${number(missed)} missed` : ""}`;
 }
 
@@ -35,11 +36,12 @@ export function drawFrame(pages, { person, problems }, approvals, past) {
   const main = h("main");
   fill(document.body, header, main);
 
+  const setTitle = shareTitle(approvals.session.subject);
   function count() {
     const [waiting, missed] = [approvals.waiting().length, past.unseen()];
     fill(badges.inbox, waiting > 0 && number(waiting));
     fill(badges.history, missed > 0 && number(missed));
-    document.title = windowTitle(approvals.connection, waiting, missed);
+    setTitle(windowTitle(approvals.connection, waiting, missed));
   }
   approvals.addEventListener("settled", count);
   past.addEventListener("changed", count);

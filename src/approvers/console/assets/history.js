@@ -10,7 +10,7 @@ import { moment } from "./time.js";
 /** The ids of the missed calls that this browser has shown in the history. They are no secret. */
 const SEEN = "sayso.seen.";
 
-/** Sends `changed`. The sidecar's list is costly, so it is asked for once, and the inbox's changes keep it up. */
+/** Sends `changed`. The sidecar's list is costly, so the inbox's changes keep it up while there is a connection. */
 export class History extends EventTarget {
   #outlines = new Map();
   #isLoaded = false;
@@ -29,10 +29,13 @@ export class History extends EventTarget {
       if (isStale) this.#announce();
       isStale = false;
     });
+    // A new connection resends only what is open, and a call may have come and gone in between. Whatever refuses
+    // the history refuses the inbox too, which says so.
+    approvals.addEventListener("connection", ({ detail }) => detail.state === "live" && this.#load().catch(() => {}));
     addEventListener("storage", () => this.#announce());
   }
 
-  async load() {
+  async #load() {
     const patient = new AbortController().signal;
     const closed = await persist(() => call(this.session, "history", {}, patient));
     for (const outline of closed) if (!this.#outlines.has(outline.id)) this.#outlines.set(outline.id, outline);

@@ -19,6 +19,7 @@ const KEYS = [
   ["j k", "move"],
   ["n", "next"],
   ["x", "choose"],
+  ["w", "a while"],
   ["c", "change"],
   ["r", "reject"],
   [APPROVE_KEYS.join(" "), "approve"],
@@ -71,11 +72,14 @@ export class Inbox {
     addEventListener("keydown", (event) => this.#press(event));
     // The rest of a double click on a dialog's button must not land on the card behind it.
     document.addEventListener("close", () => this.#card?.actions.uncover(), { capture: true });
-    document.addEventListener("visibilitychange", () => document.hidden && this.#clearFinished());
+    // A card that opened while the tab was hidden has not been seen yet.
+    document.addEventListener("visibilitychange", () =>
+      document.hidden ? this.#clearFinished() : this.#card?.actions.uncover(),
+    );
   }
 
   show(id) {
-    if (id && id === this.#card?.id) return;
+    if (id && id === this.#card?.id) return this.#card.actions.uncover();
     this.#open(id);
     this.#card?.focus();
     this.#settle();

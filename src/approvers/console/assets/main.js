@@ -66,8 +66,6 @@ function start(sessions) {
   show();
   notifyOf(approvals);
   approvals.watch();
-  // Whatever refuses the history refuses the inbox too, which says so.
-  past.load().catch(() => {});
 }
 
 // A link that is pasted into an open console changes only the fragment.

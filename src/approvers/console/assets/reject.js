@@ -6,7 +6,7 @@ import { confirm, inform } from "./dialog.js";
 import { field, fill, h } from "./dom.js";
 import { keepDraft } from "./draft.js";
 import { phrases } from "./scope.js";
-import { revoke } from "./standing.js";
+import { askToRevoke, revoke } from "./standing.js";
 import { count } from "./text.js";
 
 /** The most decisions that the sidecar takes in one answer. */
@@ -34,7 +34,8 @@ export function rejectOne(approvals, id, tool, done) {
 
 const mayReject = (outline) => outline.permissions?.reject;
 
-function askAbout(approvals, outlines, { intro, extra, draft, after }) {
+/** `onSend` is called at the press, and returns what to do once the calls are rejected. */
+function askAbout(approvals, outlines, { intro, extra, draft, onSend }) {
   const shown = outlines.slice(0, MOST_CALLS);
   if (!shown.length) return cannotReject("None of these calls is yours to reject.");
   const item = ({ tool, effects_glimpse, glimpse }) => h("li", h("strong", tool), " ", effects_glimpse || glimpse);
@@ -42,8 +43,9 @@ function askAbout(approvals, outlines, { intro, extra, draft, after }) {
   const send = async (decision) => {
     // One that has closed meanwhile would have the whole answer refused.
     const ids = shown.map(({ id }) => id).filter((id) => isOpen(approvals.outlines.get(id) ?? {}));
+    const afterwards = onSend();
     if (ids.length) await approvals.decide(ids, decision);
-    await after();
+    await afterwards();
   };
   const calls = count(shown.length, "call");
   ask({ title: `Reject ${calls}?`, body: [h("p", intro), list, extra], verb: `Reject ${calls}`, draft, send });
@@ -51,26 +53,33 @@ function askAbout(approvals, outlines, { intro, extra, draft, after }) {
 
 export function rejectChosen(approvals, outlines, done) {
   const intro = "The agent is told that none of these may run.";
-  askAbout(approvals, outlines.filter(mayReject), { intro, draft: "chosen", after: done });
+  askAbout(approvals, outlines.filter(mayReject), { intro, draft: "chosen", onSend: () => done });
 }
 
-/** Whoever stops a conversation does not want its standing approvals to go on, so those are listed and revoked too. */
+/**
+ * Whoever stops a conversation does not want its standing approvals to go on, so those are listed and revoked too.
+ * The dialog cannot wait for that list, since a message may follow the key at once. If the press comes first, a
+ * second dialog asks about them.
+ */
 export function rejectConversation(approvals, { conversation, agent, id }) {
+  const { session } = approvals;
   const isHere = (one) => one.conversation === conversation;
-  const extra = h("div");
   const outlines = [...approvals.outlines.values()].filter((outline) => isHere(outline) && mayReject(outline));
+  const extra = h("div");
+  let shown;
   const show = (all) => {
     const standing = all.filter((one) => isHere(one) && one.agent === agent);
     const intro = h("p", `This also revokes ${count(standing.length, "standing approval")} there:`);
     if (standing.length) fill(extra, intro, phrases(standing.flatMap((one) => one.phrases)));
-    return standing.map((one) => one.id);
+    return (shown = standing);
   };
   const failed = () => void fill(extra, h("p", "Standing approvals could not be listed, and are left as they are."));
-  const listed = call(approvals.session, "standing").then(show, failed);
-  const after = async () => {
-    const approval_ids = await listed;
-    if (approval_ids?.length) await revoke(approvals.session, approval_ids);
+  const listed = call(session, "standing").then(show, failed);
+  const askLater = async () => {
+    const standing = await listed;
+    if (standing?.length) askToRevoke(session, standing);
   };
+  const onSend = () => (shown ? () => revoke(session, shown) : askLater);
   const intro = ["These are open in ", h("code", conversation), ". Calls that arrive from now on are left waiting."];
-  askAbout(approvals, outlines, { intro, extra, draft: `all.${id}`, after });
+  askAbout(approvals, outlines, { intro, extra, draft: `all.${id}`, onSend });
 }

@@ -3,7 +3,7 @@
 import { ApproveDialog } from "./approve-dialog.js";
 import { callView, warnings } from "./call.js";
 import { empty, facts, fill, h, note } from "./dom.js";
-import { count, number } from "./text.js";
+import { count } from "./text.js";
 
 const LINES = "h1, p, dd, .listing > * > *, .lines > *";
 
@@ -18,22 +18,6 @@ function entry(card) {
   // Such a listing scrolls by itself, and is drawn only as it is read.
   else if (element.querySelector(".listing.tall")) whyNot = "It is too long to show here. Approve it on its own card.";
   return { card, element, whyNot };
-}
-
-/** Calls `onChange` with the lines that have yet to be on screen, in order. */
-function watchLines(dialog, onChange) {
-  const unseen = new Set(dialog.body.querySelectorAll(`.call :is(${LINES})`));
-  const onSight = (entries) => {
-    for (const { target } of entries.filter((one) => one.isIntersecting)) {
-      unseen.delete(target);
-      observer.unobserve(target);
-    }
-    onChange([...unseen]);
-  };
-  // The margin keeps a line that barely shows at an edge from counting.
-  const observer = new IntersectionObserver(onSight, { root: dialog.scroller, rootMargin: "-12px 0px" });
-  for (const line of unseen) observer.observe(line);
-  dialog.signal.addEventListener("abort", () => observer.disconnect());
 }
 
 export async function review(approvals, ids, done) {
@@ -57,18 +41,6 @@ export async function review(approvals, ids, done) {
   );
   included = shown.map(({ card }) => card.id);
   dialog.concern(shown.map(({ card }) => card));
-  dialog.offer(undefined, `Approve ${count(included.length, "call")}`);
-
-  let first;
-  const onward = h("button.quiet", { click: () => first.scrollIntoView() });
-  watchLines(dialog, (unseen) => {
-    [first] = unseen;
-    const unread = new Set(unseen.map((line) => line.closest(".call"))).size;
-    fill(onward, `${number(unread)} more to read ↓`);
-    if (unread && !onward.isConnected) fill(dialog.aside, onward);
-    if (unread) return;
-    if (document.activeElement === onward) dialog.scroller.focus({ focusVisible: false });
-    fill(dialog.aside);
-    dialog.offer("all");
-  });
+  dialog.mustRead(`.call :is(${LINES})`, ".call");
+  dialog.offer(included.length ? "all" : undefined, `Approve ${count(included.length, "call")}`);
 }

@@ -71,7 +71,9 @@ export async function openSessions(onWait) {
 
 function share(tokens) {
   sessionStorage.removeItem(WANTED);
-  const offer = () => stored(SESSIONS).length && tell("signed-in", tokens);
+  let usedAt = Date.now();
+  for (const type of ["pointerdown", "keydown"]) addEventListener(type, () => (usedAt = Date.now()));
+  const offer = () => stored(SESSIONS).length && tell("signed-in", { tokens, usedAt });
   offer();
   hear("wanted", offer);
   hear("signed-out", leave);
@@ -82,7 +84,7 @@ function awaitSignIn() {
   const remember = () => sessionStorage.setItem(WANTED, location.hash.slice(1));
   remember();
   addEventListener("hashchange", remember);
-  hear("signed-in", (tokens) => {
+  hear("signed-in", ({ tokens }) => {
     store(SESSIONS, tokens);
     location.reload();
   });

@@ -45,5 +45,7 @@ export function askToStand(approvals, card, done) {
     h("p.more", "It ends at whichever comes first, or when you revoke it under Standing."),
   );
   dialog.concern([card]);
+  // The agent chooses how many phrases there are, and could push one out of sight.
+  dialog.mustRead(".phrases li", "li");
   offer();
 }

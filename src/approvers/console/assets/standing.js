@@ -3,36 +3,35 @@
 import { call } from "./api.js";
 import { confirm } from "./dialog.js";
 import { empty, fill, h } from "./dom.js";
+import { poll } from "./poll.js";
 import { href } from "./route.js";
 import { phrases, scopeView } from "./scope.js";
 import { count, number } from "./text.js";
 import { countdown } from "./time.js";
 
-/** Uses and endings are not among the changes that the inbox hears of. */
-const REFRESH_MS = 5000;
-
 /** One that has ended meanwhile would have them all refused, so each goes by itself. */
-export async function revoke(session, ids) {
-  for (const id of ids) {
+export async function revoke(session, chosen) {
+  for (const { id } of chosen) {
     await call(session, "RevokeStandingApprovals", { approval_ids: [id] }).catch((error) => {
       if (error.status !== 404) throw error;
     });
   }
 }
 
+export function askToRevoke(session, chosen, done) {
+  const body = [
+    h("p", "Later calls within this scope will wait for a person again:"),
+    phrases(chosen.flatMap((one) => one.phrases)),
+  ];
+  const act = () => revoke(session, chosen).then(done);
+  confirm(`Revoke ${count(chosen.length, "standing approval")}?`, body, "Revoke", act);
+}
+
 export async function standingPage(element, { person, admin, signal }) {
   const session = admin ?? person;
   const list = h("div.stack");
+  const ask = (chosen) => askToRevoke(session, chosen, load);
   let shown;
-
-  function ask(chosen) {
-    const body = [
-      h("p", "Later calls within this scope will wait for a person again:"),
-      phrases(chosen.flatMap((one) => one.phrases)),
-    ];
-    const ids = chosen.map(({ id }) => id);
-    confirm(`Revoke ${count(ids.length, "standing approval")}?`, body, "Revoke", () => revoke(session, ids).then(load));
-  }
 
   function item(one) {
     const more = [
@@ -57,9 +56,6 @@ export async function standingPage(element, { person, admin, signal }) {
 
   const intro = h("p.intro", "Calls within one of these scopes run with nobody asked.");
   fill(element, h("div.stack.reader", h("div", h("h1", "Standing approvals"), intro), list));
-  await load();
-  if (signal.aborted) return;
-  // The frame says when the sidecar is away, so a refresh that fails needs no word of its own.
-  const timer = setInterval(() => document.hidden || load().catch(() => {}), REFRESH_MS);
-  signal.addEventListener("abort", () => clearInterval(timer));
+  // The frame says when the sidecar is away, so a later refresh that fails needs no word of its own.
+  await poll(() => (shown ? load().catch(() => {}) : load()), signal);
 }

@@ -1,7 +1,8 @@
 // One call, from its proposal to its result, as the audit has it.
 
 import { follow, stream } from "./api.js";
-import { effectList, empty, facts, fill, h, levelChip, note, problem, section } from "./dom.js";
+import { modelsWords } from "./call.js";
+import { effectList, empty, facts, fill, h, levelChip, lines, note, problem, section } from "./dom.js";
 import { describe, effectLines, labelLines, particulars, timelineHref } from "./events.js";
 import { textListing } from "./listing.js";
 import { href } from "./route.js";
@@ -22,7 +23,7 @@ function step(event, began, isLaterCall) {
       since >= 0.05 && ` · +${duration(since)}`,
       cause.map((text) => text && ` · ${text}`),
     ),
-    [event.message, particulars(event)].map((text) => text && h("p.said", text)),
+    [event.message, particulars(event)].map((text) => text && h("div.said", lines(text))),
     isLaterCall &&
       h(
         "p.said",
@@ -31,6 +32,9 @@ function step(event, began, isLaterCall) {
       ),
   );
 }
+
+/** The JSON stays as the audit has it, with a line break after each escaped one. */
+const brokenIntoLines = (json) => json.replace(/\\./g, (escape) => (escape === "\\n" ? "\\n\n" : escape));
 
 function theCall(event) {
   const { preview, context = {} } = event;
@@ -50,11 +54,11 @@ function theCall(event) {
       standing ? ["Ran under", standing] : ["Approval", card],
     ]),
     event.args_truncated && note("wait", "The audit kept only the start of these arguments."),
-    listed("Arguments", event.args_json),
+    listed("Arguments", event.args_json && brokenIntoLines(event.args_json)),
     listed("Labels", labelLines(event).join("\n")),
     listed("Before", preview?.before),
     listed("After", preview?.after),
-    context.justification && section("The model’s own words", "Not checked", h("blockquote", context.justification)),
+    modelsWords(context.justification),
   ];
 }
 
@@ -84,7 +88,7 @@ export async function timelinePage(element, { admin, route, signal }) {
 
   const filter = route.approval ? { approval_id: route.approval } : { decision_id: route.decision };
   try {
-    for await (const lines of stream(admin, "StreamAudit", filter, signal)) lines.forEach(add);
+    for await (const batch of stream(admin, "StreamAudit", filter, signal)) batch.forEach(add);
   } finally {
     fill(status);
   }
@@ -95,6 +99,6 @@ export async function timelinePage(element, { admin, route, signal }) {
     signal,
     request: () => ({ ...filter, after_cursor: cursor, follow: true }),
     onState: (state, error) => fill(status, error ? problem(error) : state !== "live" && note("wait", "Reconnecting…")),
-    onLines: (lines) => lines.forEach(add),
+    onLines: (batch) => batch.forEach(add),
   });
 }
