@@ -15,6 +15,9 @@ APPROVE_KEYS = "Control+Shift+Enter"
 FLAGS = [
     "--disable-background-networking",
     "--disable-component-update",
+    # Every new profile would load the address bar's two pop-ups, which takes longer than most tests do. This replaces
+    # Playwright's list, of which the tests need PaintHolding: it drops input just after a page loads.
+    "--disable-features=WebUIOmniboxPopup,WebUIOmniboxAimPopup,PreloadTopChromeWebUI,PaintHolding,MediaRouter",
     "--disable-gpu",
     "--disable-quic",
     "--disable-sync",
@@ -85,6 +88,11 @@ def set_hidden(page, hidden):
 def accessibility_faults(page):
     if not page.evaluate("'axe' in window"):
         page.evaluate((INSTALLED / "console/node_modules/axe-core/axe.min.js").read_text())
+        # A button that is caught fading in has too little contrast.
+        page.evaluate("""() => {
+            document.adoptedStyleSheets = [new CSSStyleSheet()];
+            document.adoptedStyleSheets[0].replaceSync("* { transition: none !important }");
+        }""")
     violations = page.evaluate("axe.run({ preload: false, resultTypes: ['violations'] }).then(r => r.violations)")
     return [(rule["id"], node["html"], node["failureSummary"]) for rule in violations for node in rule["nodes"]]
 

@@ -44,7 +44,9 @@ class Firefox:
         sequence.perform()
 
     def tab_to(self, selector, text="", *, backwards=False):
-        script = "const e = document.activeElement; return e.matches(arguments[0]) && e.innerText.includes(arguments[1])"
+        script = (
+            "const e = document.activeElement; return e.matches(arguments[0]) && e.innerText.includes(arguments[1])"
+        )
         for _ in range(MOST_TABS):
             if self.driver.execute_script(script, [selector, text]):
                 return
