@@ -15,6 +15,9 @@ APPROVE_KEYS = "Control+Shift+Enter"
 FLAGS = [
     "--disable-background-networking",
     "--disable-component-update",
+    # Every new profile would load the address bar's two pop-ups, which takes longer than most tests do. This replaces
+    # Playwright's list, of which the tests need PaintHolding: it drops input just after a page loads.
+    "--disable-features=WebUIOmniboxPopup,WebUIOmniboxAimPopup,PreloadTopChromeWebUI,PaintHolding,MediaRouter",
     "--disable-gpu",
     "--disable-quic",
     "--disable-sync",
@@ -85,6 +88,11 @@ def set_hidden(page, hidden):
 def accessibility_faults(page):
     if not page.evaluate("'axe' in window"):
         page.evaluate((INSTALLED / "console/node_modules/axe-core/axe.min.js").read_text())
+        # A button that is caught fading in has too little contrast.
+        page.evaluate("""() => {
+            document.adoptedStyleSheets = [new CSSStyleSheet()];
+            document.adoptedStyleSheets[0].replaceSync("* { transition: none !important }");
+        }""")
     violations = page.evaluate("axe.run({ preload: false, resultTypes: ['violations'] }).then(r => r.violations)")
     return [(rule["id"], node["html"], node["failureSummary"]) for rule in violations for node in rule["nodes"]]
 
@@ -107,8 +115,11 @@ def overlaps(page):
                 }
                 return { element, left, right, top, bottom };
             };
-            const parts = "button, a:not(.row, p a), input, select, textarea, h1, h2, .who, .brand, .summary, .chip";
+            const parts = `button, a:not(.row, .event, p a), input, select, textarea, summary, h1, h2, dt, dd, .who,
+                .brand, .summary, .chip, .aside, label > span, .event > :is(time, strong), figcaption > *, .axis > *`;
+            // Tables and listings scroll by themselves.
             const boxes = [...(document.querySelector("dialog") ?? document).querySelectorAll(parts)]
+                .filter((part) => part.checkVisibility() && !part.closest("table, .listing"))
                 .map(clipped).filter((box) => box.bottom > box.top && box.right > box.left);
             const meet = (a, b) => Math.min(a.right, b.right) - Math.max(a.left, b.left) > 1
                 && Math.min(a.bottom, b.bottom) - Math.max(a.top, b.top) > 1
