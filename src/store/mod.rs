@@ -4,6 +4,7 @@
 //! has the authority commit what they changed, applies that to the replica, and only then answers.
 //! So syncs are grouped, and nobody ever reads a change that a power cut could take back.
 
+mod archive;
 mod authority;
 mod clock;
 mod committer;

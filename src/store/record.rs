@@ -82,6 +82,30 @@ impl Record {
         }
     }
 
+    /// Whether sidecars need it at hand. A rejection bears on later calls, and a host may yet claim an answer. The rest
+    /// of the closed approvals, and all grants, are only looked up now and then.
+    pub fn is_live(&self) -> bool {
+        match self {
+            Self::Approval(one) => one.is_open() || one.awaits_host() || one.state == ApprovalState::Rejected,
+            Self::Grant(_) => false,
+            _ => true,
+        }
+    }
+
+    /// The archive's lists that it is in, each with the time that places it there.
+    pub(super) fn lists(&self) -> Vec<(String, Time)> {
+        let Self::Approval(approval) = self else { return Vec::new() };
+        let Approval { key, code, create_time, answer_time, close_time, .. } = approval;
+        let lists = [
+            (keys::ALL.to_owned(), Some(*create_time)),
+            (keys::latest(key), Some(*create_time)),
+            (keys::code(&key.conversation, code), Some(*create_time)),
+            (keys::conversation(&key.conversation), *answer_time),
+            (keys::last_settled(key), close_time.filter(|_| approval.state == ApprovalState::Used)),
+        ];
+        lists.into_iter().filter(|_| !self.is_live()).filter_map(|(list, time)| Some((list, time?))).collect()
+    }
+
     /// The form that the journal may hold.
     pub fn redacted(mut self) -> Self {
         if let Self::Approval(approval) = &mut self
