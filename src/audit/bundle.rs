@@ -24,6 +24,8 @@ pub struct Bundle {
     pub lines: Vec<u8>,
     /// Whether retention has removed checks from it, or from just before it.
     pub thinned: bool,
+    /// Of a commit that has its place: the running hash of the fleet's commits, up to this one.
+    pub order_hash: Option<String>,
 }
 
 /// Some consecutive bundles, and the state of the database's audit when they were read.
@@ -38,13 +40,20 @@ pub struct BundlePage {
 }
 
 impl Bundle {
-    /// Chains new events on to `head`, and signs them.
-    pub fn seal(chain: &str, head: Head, time: Time, events: &[Event], key: &SigningKey) -> io::Result<Self> {
+    /// Chains a commit's events on to `head`, and signs them with the running hash of the commits that it `follows`.
+    pub fn seal(
+        chain: &str,
+        head: Head,
+        follows: &str,
+        time: Time,
+        events: &[Event],
+        key: &SigningKey,
+    ) -> io::Result<Self> {
         let events = events.iter().map(Unsealed::new).collect::<io::Result<Vec<_>>>()?;
         let mut lines = Vec::new();
         let end = head.seal(chain, &FormattedTime::of(time), &events, &mut lines)?;
-        let signature = key.sign(&Checkpoint::of(chain, &end))?;
-        Ok(Self { chain: chain.to_owned(), end, signature, time, lines, thinned: false })
+        let signature = key.sign(&Checkpoint { follows: Some(follows.to_owned()), ..Checkpoint::of(chain, &end) })?;
+        Ok(Self { chain: chain.to_owned(), end, signature, time, lines, thinned: false, order_hash: None })
     }
 
     /// Bundles and signs a journal's next lines, up to the event `until`. Returns `None` if there are none.
@@ -63,7 +72,15 @@ impl Bundle {
         }
         let Some(end) = reader.head().filter(|_| !lines.is_empty()) else { return Ok(None) };
         let Event { chain, time, .. } = serde_json::from_slice(&lines[last_line..]).map_err(io::Error::from)?;
-        Ok(Some(Self { signature: key.sign(&Checkpoint::of(&chain, &end))?, chain, end, time, lines, thinned }))
+        Ok(Some(Self {
+            signature: key.sign(&Checkpoint::of(&chain, &end))?,
+            chain,
+            end,
+            time,
+            lines,
+            thinned,
+            order_hash: None,
+        }))
     }
 
     /// Returns the lines that thinning would leave, or `None` if it would remove nothing.

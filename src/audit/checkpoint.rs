@@ -12,12 +12,15 @@ pub struct Checkpoint {
     pub hash: String,
     /// The hash of the last retained event, which covers the events that remain once checks have been thinned.
     #[serde(rename = "lasting")]
-    retained: String,
+    pub retained: String,
+    /// Of a fleet's commit: the running hash of the commits that its sidecar had seen.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub follows: Option<String>,
 }
 
 impl Checkpoint {
     pub fn of(chain: &str, head: &Head) -> Self {
         let [hash, retained] = head.text().map(str::to_owned);
-        Self { chain: chain.to_owned(), sequence: head.sequence, hash, retained }
+        Self { chain: chain.to_owned(), sequence: head.sequence, hash, retained, follows: None }
     }
 }

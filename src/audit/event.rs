@@ -155,6 +155,10 @@ impl Event {
         }
     }
 
+    pub fn terms(&self) -> Vec<i64> {
+        Vec::new() // STUB-UNTIL-MERGE
+    }
+
     /// Estimates its size in bytes from the two fields that can be large.
     pub fn bulk(&self) -> usize {
         self.args_json.len() + self.preview.as_ref().map_or(0, Preview::size)

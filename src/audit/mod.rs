@@ -30,7 +30,7 @@ pub use journal_source::JournalSource;
 pub use pager::{Opened, Page, Source, Start, StreamError, pages};
 pub use query::{Filter, Query, Rights};
 pub use reader::Reader;
-pub use verify::{FleetReport, FleetVerifier, Report, Trust, verify};
+pub use verify::{FleetReport, FleetVerifier, MOST_FOLLOWER_LAG, Report, Trust, verify};
 
 /// The journal's format. Each segment's first line states it.
 const FORMAT: u32 = 2;

@@ -33,7 +33,7 @@ impl FullApproval {
         let payload = view.payload(&approval)?;
         // Only its own agent is told the new arguments: the newest, and none that have run or been refused.
         let mut newest = None;
-        let mut next = approval.changed_to_id.clone().filter(|_| view.holds_payload_of(&approval));
+        let mut next = approval.changed_to_id.clone().filter(|_| view.is_own(&approval));
         while let Some(id) = next {
             newest = view.approval(&id)?;
             next = newest.as_ref().and_then(|changed| changed.changed_to_id.clone());
@@ -47,10 +47,11 @@ impl FullApproval {
         Self::new(approval, Payload { abridged: true, ..Payload::default() })
     }
 
-    /// Another agent's approval is abridged while its payload is out of reach.
-    fn load_or_abridge(view: &View, approval: Approval) -> Result<Self, StoreError> {
-        if view.holds_payload_of(&approval) {
-            return Self::load(view, approval);
+    /// A closed approval, or another agent's, is abridged while its payload is out of reach.
+    pub(super) fn load_or_abridge(view: &View, approval: Approval) -> Result<Self, StoreError> {
+        match Self::load(view, approval.clone()) {
+            Err(_) if !(view.is_own(&approval) && approval.is_open()) => {}
+            loaded => return loaded,
         }
         Ok(match view.payload(&approval) {
             Ok(payload) => Self::new(approval, payload),
@@ -169,7 +170,9 @@ impl Gate {
                 in_state && filter.matches(approval) && viewer.sees(approval, view.agent_roles())
             };
             // One more than a page shows whether there is another.
-            let wanted = view.approvals(open_only, &after).filter(|next| next.as_ref().map_or(true, is_wanted));
+            let all: Box<dyn Iterator<Item = _>> =
+                if open_only { Box::new(view.open_approvals(&after)) } else { Box::new(view.all_approvals(&after)) };
+            let wanted = all.filter(|next| next.as_ref().map_or(true, is_wanted));
             let wanted = wanted.take(most + 1).collect::<Result<Vec<_>, _>>()?;
             view.prefetch(&wanted).ok();
             let mut page = Vec::<FullApproval>::new();

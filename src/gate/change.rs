@@ -14,7 +14,7 @@ use super::{
     answerer::{Answerer, Cast},
     guarded::{self, Guarded},
     judge::Judged,
-    rejections, wording,
+    wording,
 };
 use crate::{
     audit::Event,
@@ -161,7 +161,7 @@ impl Request {
             let is_recent = one.rejection().is_some_and(|vote| txn.now < vote.time + call.guard.terms.rejected_for);
             is_recent && one.changed_to_id.is_none()
         };
-        if let Some(rejected) = rejections::last(txn, &call.key)?.filter(vetoes) {
+        if let Some(rejected) = txn.last_rejected(&call.key)?.filter(vetoes) {
             return refuse(txn, Reason::ApprovalRejected, Some(rejected));
         }
         let message = by.redacted(txn, &held, &self.change.message)?;

@@ -41,7 +41,7 @@ pub fn record(txn: &mut Txn, clock: &Clock) -> Result<ControlFlow<()>, StoreErro
 
 /// Returns the place to go on from, if there may be more.
 fn move_approvals(txn: &mut Txn, span: Span, after: &str) -> Result<Option<String>, StoreError> {
-    let mut approvals = txn.approvals(true, after).take(STEP).collect::<Result<Vec<_>, _>>()?;
+    let mut approvals = txn.open_approvals(after).take(STEP).collect::<Result<Vec<_>, _>>()?;
     let Some(last) = approvals.last().map(View::place) else { return Ok(None) };
     let count = approvals.len();
     for approval in &mut approvals {

@@ -40,6 +40,8 @@ impl Gate {
         let viewer = self.viewer(caller);
         let what = format!("DeleteFreeze of {id}");
         let thawed = self.store.transact_urgently(move |txn| {
+            // The right to thaw may rest on every agent's roles.
+            txn.require_current();
             let freeze = match txn.freezes().iter().find(|freeze| freeze.id == id && freeze.is_in_force(txn.steady)) {
                 None => return Ok(Err(Error::NotFound("freeze"))),
                 Some(freeze) if viewer.may_thaw(freeze, txn.agent_roles()) => freeze.clone(),

@@ -2,7 +2,7 @@
 //! within the limits.
 //!
 //! `use_approval` is the one place where an approval is spent. It reads the approval and saves it as used in the same
-//! transaction, and the authority commits that only if the state is still the one that was read.
+//! transaction, and the authority commits that only if nobody has changed its conversation since.
 
 use std::sync::{Arc, OnceLock};
 
@@ -12,7 +12,7 @@ use sayso_core::{
     call::Mode,
     policy::{Denial, Freeze, Guard, Handling, Target},
     reason::Reason,
-    time::Span,
+    time::{Span, Time},
 };
 
 use super::{
@@ -58,17 +58,20 @@ impl Guarded {
         key
     }
 
-    /// Raises an approval for it, which is not saved yet. `previous` is the latest with the same key.
+    /// Raises an approval for it, which is not saved yet. `previous` is what [`latest`] found.
     pub fn new_approval(&self, txn: &Txn, key: Key, previous: Option<&Approval>) -> Result<Approval, StoreError> {
         let mut attempt = 0;
         let mut code = Code::random(attempt);
-        while txn.with_code(&key.conversation, &code)?.is_some() {
+        while txn.is_code_taken(&key, &code)? {
             attempt += 1;
             code = Code::random(attempt);
         }
+        let own = txn.earlier_archived(&self.key)?;
+        let changed = if self.preview_before.is_some() { txn.earlier_archived(&self.key_if_changed())? } else { None };
+        let previous = previous.into_iter().chain(&own).chain(&changed).max_by_key(|one| last_heard_of(one));
         let mut approval = Approval::raise(key, &self.guard.requester, code, previous, self.guard.terms, txn.now);
         approval.holds_secret = self.holds_secret;
-        if let Some(rejection) = rejections::last(txn, &approval.key)?.as_ref().and_then(Approval::rejection) {
+        if let Some(rejection) = txn.last_rejected(&approval.key)?.as_ref().and_then(Approval::rejection) {
             approval.follow(rejection);
         }
         // A phrase may quote the secret, and would go to the journal.
@@ -211,14 +214,14 @@ fn find_or_raise(txn: &mut Txn, call: &Guarded) -> Settled {
     let is_spendable = latest.as_ref().is_some_and(|latest| latest.status(txn.now) == Status::Spendable);
     if !is_spendable
         && let Some(standing) = standing::covering(txn, call)?
-        && rejections::last(txn, &call.key)?.is_none()
+        && txn.last_rejected(&call.key)?.is_none()
     {
         return run_unasked(txn, call, Outcome::Covered(standing), latest);
     }
     match latest {
         Some(latest) if rejections::still_decides(txn, &latest, call.guard.terms)? => use_approval(txn, call, latest),
         _ if let Some(limited) = limited(txn, call)? => Ok((limited, None)),
-        _ if txn.pending_count(&call.key)? >= call.guard.terms.max_pending => {
+        _ if !txn.has_room_to_raise(&call.key, call.guard.terms.max_pending)? => {
             Ok((Outcome::Denied(wording::too_many_pending(call.guard.terms.max_pending)), None))
         }
         _ if call.mode == Mode::Explain => Ok((Outcome::Held, None)),
@@ -242,10 +245,22 @@ fn run_unasked(txn: &mut Txn, call: &Guarded, allowed: Outcome, waiting: Option<
 }
 
 /// Of this call's own approval and one that a person made by changing another call, the one last raised or rejected.
+/// An archived one decides nothing, so none is looked for unless the other is a rejection that it may have overtaken.
 pub fn latest(txn: &Txn, call: &Guarded) -> Result<Option<Approval>, StoreError> {
     let own = txn.latest(&call.key)?;
     let changed = if call.preview_before.is_some() { txn.latest(&call.key_if_changed())? } else { None };
-    Ok(own.into_iter().chain(changed).max_by_key(|one| one.rejection().map_or(one.create_time, |vote| vote.time)))
+    let Some(latest) = own.into_iter().chain(changed).max_by_key(last_heard_of) else { return Ok(None) };
+    let is_in_doubt = call.preview_before.is_some() && latest.rejection().is_some();
+    for key in [call.key.clone(), call.key_if_changed()].iter().filter(|key| is_in_doubt && **key != latest.key) {
+        if txn.latest_archived(key)?.is_some_and(|archived| archived.create_time > last_heard_of(&latest)) {
+            return Ok(None);
+        }
+    }
+    Ok(Some(latest))
+}
+
+fn last_heard_of(approval: &Approval) -> Time {
+    approval.rejection().map_or(approval.create_time, |vote| vote.time)
 }
 
 /// Counts what a call is about to store against `approvals.max_raised`. `None` if there is room.

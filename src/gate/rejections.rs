@@ -1,7 +1,7 @@
 //! A rejection holds for `approvals.rejected_for`, and past that until the agent has been told of it.
 
 use sayso_core::{
-    approval::{Approval, Key, Status},
+    approval::{Approval, Status},
     call::Mode,
     policy::Approvals,
     reason::Reason,
@@ -34,9 +34,4 @@ pub fn told(txn: &Txn, mode: Mode, approval: &Approval, reason: Reason) -> Resul
     };
     let is_news = txn.rejection_told(&approval.id)?.is_none_or(|known| time < known);
     Ok(is_news.then(|| Record::RejectionTold { approval_id: approval.id.clone(), time }))
-}
-
-/// The approval in which these arguments were rejected in the last day, unless they have been approved and run since.
-pub fn last(txn: &Txn, key: &Key) -> Result<Option<Approval>, StoreError> {
-    Ok(txn.last_settled(key)?.filter(|last| last.rejection().is_some()))
 }

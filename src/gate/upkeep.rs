@@ -22,7 +22,7 @@ use crate::{
 
 /// How many approvals one transaction expires.
 const STEP: usize = 512;
-/// How long another agent's sidecars are left to expire their own approval.
+/// How long another agent's sidecars are left to see to their own approval.
 const OWNERS_TURN: Span = Span::seconds(1);
 /// How long to wait before fetching another agent's payload again, after that has failed.
 const RETRY_AFTER: Duration = Duration::from_secs(30);
@@ -51,24 +51,23 @@ fn expire_due(txn: &mut Txn, fetch_failed_at: &mut Option<Instant>) -> Result<()
         txn.by_due_time().take(STEP).take_while(|next| !next.as_ref().is_ok_and(|next| next.due_time() > txn.now));
     let mut may_fetch = fetch_failed_at.is_none_or(|failed| failed.elapsed() >= RETRY_AFTER);
     for mut approval in due.collect::<Result<Vec<_>, _>>()? {
+        let is_own = txn.is_own(&approval);
+        if !is_own && txn.now < approval.due_time() + OWNERS_TURN {
+            continue;
+        }
         if let Some(notice) = approval.take_notice(txn.now) {
             txn.save(&approval, events::reminded(&approval, &notice))?;
             continue;
         }
-        if !txn.holds_payload_of(&approval) {
-            if txn.now < approval.expire_time + OWNERS_TURN {
+        // Removing its secret takes a round trip. One is enough for a batch, and its failure must not fail that.
+        if !is_own && approval.holds_secret {
+            if !std::mem::take(&mut may_fetch) {
                 continue;
             }
-            // Removing its secret takes a round trip. One is enough for a batch, and its failure must not fail that.
-            if approval.holds_secret {
-                if !std::mem::take(&mut may_fetch) {
-                    continue;
-                }
-                if let Err(error) = txn.prefetch([&approval]) {
-                    tracing::warn!(%error, "another agent's expired approval still holds its secret");
-                    *fetch_failed_at = Some(Instant::now());
-                    continue;
-                }
+            if let Err(error) = txn.prefetch([&approval]) {
+                tracing::warn!(%error, "another agent's expired approval still holds its secret");
+                *fetch_failed_at = Some(Instant::now());
+                continue;
             }
         }
         expire(txn, approval)?;

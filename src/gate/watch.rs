@@ -104,7 +104,7 @@ impl Watch {
     }
 
     async fn step(&mut self, Scan { after, stopped_by }: Scan) -> Result<(), Error> {
-        self.backlog = self.gate.store.read(move |view| view.approvals(true, &after).take(STEP).collect()).await?;
+        self.backlog = self.gate.store.read(move |view| view.open_approvals(&after).take(STEP).collect()).await?;
         let after = self.backlog.back().map(View::place);
         if let Some(freezes) = &stopped_by {
             self.backlog.retain(|approval| approval.frozen_by(freezes).is_some());
@@ -127,8 +127,8 @@ impl Watch {
     async fn load(&self, approval: Approval) -> Result<FullApproval, Error> {
         loop {
             let approval = approval.clone();
-            let loaded = self.gate.store.read(move |view| match view.holds_payload_of(&approval) {
-                true => FullApproval::load(view, approval).map(Some),
+            let loaded = self.gate.store.read(move |view| match view.is_own(&approval) {
+                true => FullApproval::load_or_abridge(view, approval).map(Some),
                 false => Ok(FullApproval::load(view, approval).ok()),
             });
             match loaded.await? {

@@ -51,6 +51,8 @@ pub struct Metrics {
     policy_error: Gauge,
     store_ok: Gauge,
     store_errors: Counter,
+    store_commits: Counter,
+    store_tries: Counter,
     replica_age: Gauge<f64, AtomicU64>,
     backlog: Gauge,
 }
@@ -80,6 +82,8 @@ impl Metrics {
             policy_error: metric!("policy_error", "1 while the policy on disk is refused", Gauge::default()),
             store_ok: metric!("store_ok", "0 while calls are refused for want of storage", Gauge::default()),
             store_errors: metric!("store_errors", "Failed tries at the store, shipping included", Counter::default()),
+            store_commits: metric!("store_commits", "Commits that changed the state", Counter::default()),
+            store_tries: metric!("store_tries", "Tries that those commits took", Counter::default()),
             replica_age: metric!(
                 "replica_age_seconds",
                 "Time since the replica was known to be current",
@@ -122,6 +126,9 @@ impl Metrics {
         self.store_errors
             .inner()
             .store(gate.store.health.failures() + shipper.map_or(0, Shipper::failures), Ordering::Relaxed);
+        let (commits, tries) = gate.store.health.commits_and_tries();
+        self.store_commits.inner().store(commits, Ordering::Relaxed);
+        self.store_tries.inner().store(tries, Ordering::Relaxed);
         self.replica_age.set(gate.store.health.replica_age().as_secs_f64());
         self.backlog.set(shipper.map_or(0, Shipper::backlog) as i64);
         let mut page = String::new();

@@ -25,12 +25,11 @@ use crate::{
     proto::EventKind,
     store::{
         Authority, Embedded, Purpose, RealClock, Replica,
-        postgres::{Postgres, Shipper},
+        postgres::{Author, Postgres, Shipper},
     },
 };
 
 const SYNC_EVERY: Duration = Duration::from_millis(200);
-/// Each shipment is a commit that the whole fleet takes turns at.
 const SHIP_EVERY: Duration = Duration::from_millis(500);
 const POLL_EVERY: Duration = Duration::from_millis(400);
 
@@ -120,15 +119,12 @@ impl Prepared {
                 None,
             ),
             Some(target) => (
-                Box::new(Postgres::open(
-                    target.clone(),
-                    config.agent.clone(),
-                    journal.clone(),
-                    &replica,
-                    policy.clone(),
-                    key.clone(),
-                    clock.clone(),
-                )?),
+                {
+                    Embedded::finish(journal.clone(), &replica, policy.clone(), clock.clone())?;
+                    let author =
+                        Author { agent: config.agent.clone(), policy: policy.clone(), signing_key: key.clone() };
+                    Box::new(Postgres::open(target.clone(), author, journal.clone(), &replica, clock.clone())?)
+                },
                 Some(Arc::new(Shipper::new(
                     target,
                     journal.clone(),

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use sayso_core::{approval::Approval, digest::sha256, time::Time};
 
-use super::{Record, view::Found};
+use super::{Record, StoreError, view::Found};
 
 /// It holds at least every record that is not [`Record::is_live`], as last committed, until its `forget_time`.
 pub trait Archive: Send + Sync {
@@ -16,6 +16,31 @@ pub trait Archive: Send + Sync {
 
     /// The encoded payloads of the first of these approvals, up to a few MiB. One that is gone is empty.
     fn payloads(&self, ids: Vec<String>) -> Found<HashMap<String, Vec<u8>>>;
+}
+
+/// Stands for the archive of a database that is known to be away, so that readers do not wait for it.
+pub struct Away;
+
+impl Away {
+    fn fail<T>() -> Found<T> {
+        Err(StoreError::Failed(
+            "closed approvals and other agents' calls cannot be read while the database is away".into(),
+        ))
+    }
+}
+
+impl Archive for Away {
+    fn record(&self, _: &str) -> Found<Option<Record>> {
+        Self::fail()
+    }
+
+    fn approvals(&self, _: &str, _: Pick) -> Found<Vec<Approval>> {
+        Self::fail()
+    }
+
+    fn payloads(&self, _: Vec<String>) -> Found<HashMap<String, Vec<u8>>> {
+        Self::fail()
+    }
 }
 
 /// Which part of a list to read. A list is in the order of its entries' times.

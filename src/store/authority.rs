@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Clock, Replica, StoreError, Txn,
-    payloads::RemotePayloads,
+    archive::Archive,
     queue::{Lane, Queue},
 };
 
@@ -16,6 +16,9 @@ pub struct Position {
     /// The history that `sequence` counts in.
     pub source: String,
     pub sequence: u64,
+    /// In a fleet, the chain of this sidecar's own commits and its last event. They are applied before they are counted.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub own: Option<(String, u64)>,
 }
 
 #[derive(Clone)]
@@ -27,8 +30,8 @@ pub struct AuthorityInfo {
     /// The replica, as it was opened, has at some time held all of its state.
     pub has_been_current: bool,
     pub clock: Clock,
-    /// In a fleet, where other agents' arguments are read from.
-    pub remote: Option<Arc<dyn RemotePayloads>>,
+    /// Where records that are no longer live are read from, and in a fleet other agents' payloads.
+    pub archive: Option<Arc<dyn Archive>>,
 }
 
 /// One try at committing a batch of transactions.
@@ -37,6 +40,8 @@ pub struct Attempt<'a> {
     /// From zero.
     pub number: u32,
     pub lane: Lane,
+    /// Without any, nobody waits to hear what the transaction read.
+    pub has_jobs: bool,
     /// A normal attempt must stop waiting for other sidecars once this has an urgent job.
     pub queue: &'a Queue,
 }
@@ -44,9 +49,10 @@ pub struct Attempt<'a> {
 pub enum Commit {
     /// With the new position, if it moved.
     Done(Option<Position>),
-    /// Nothing was saved: the replica was behind. It has been brought forward for another attempt, unless an urgent
-    /// job has arrived.
+    /// Nothing was saved: the replica was behind, or may have been. It has been brought forward for another attempt.
     Stale,
+    /// Likewise, and the next attempt must not guess that a call is new.
+    NotNew,
 }
 
 /// It saves and orders changes, and knows none of the rules. Only the committing thread calls it.
@@ -65,6 +71,6 @@ pub trait Authority: Send {
     /// The attempts are over, and none was committed.
     fn abandon(&mut self) {}
 
-    /// Housekeeping, several times a second, while the replica is current.
+    /// Housekeeping, several times a second. A shared one also brings the replica forward.
     fn tend(&mut self, replica: &Replica) -> Result<(), StoreError>;
 }

@@ -6,7 +6,8 @@ use std::{
 };
 
 use super::{
-    Authority, Replica, StoreError, Txn, Upkeep,
+    Authority, Replica, StoreError, Txn, Upkeep, View,
+    archived::Guesses,
     authority::{Attempt, AuthorityInfo, Commit},
     health::Health,
     queue::{Batch, InTransit, Lane, Queue},
@@ -16,7 +17,7 @@ const TICK: Duration = Duration::from_millis(200);
 /// Past either of these, a batch's other jobs get a commit of their own.
 const MOST_BYTES: usize = 4 << 20;
 const MOST_TIME: Duration = Duration::from_millis(50);
-const MOST_ATTEMPTS: u32 = 8;
+const MOST_ATTEMPTS: u32 = 10;
 
 pub struct Committer {
     replica: Arc<Replica>,
@@ -79,13 +80,20 @@ impl Committer {
             self.authority.catch_up(&self.replica)?;
             self.has_caught_up = true;
         }
+        let mut guesses = Guesses { replica_is_behind: self.info.is_shared, call_is_new: self.info.is_shared };
         for number in 0..MOST_ATTEMPTS {
             if batch.lane == Lane::Normal && self.queue.has_urgent() {
                 return Ok(0);
             }
-            let (txn, count) = self.run_jobs(batch)?;
-            let attempt = Attempt { number, lane: batch.lane, queue: &self.queue };
-            let Commit::Done(position) = self.authority.commit(&txn, &self.replica, attempt)? else { continue };
+            let (txn, count) = self.run_jobs(batch, guesses)?;
+            let attempt = Attempt { number, lane: batch.lane, has_jobs: count > 0, queue: &self.queue };
+            let outcome = self.authority.commit(&txn, &self.replica, attempt)?;
+            guesses.replica_is_behind = false;
+            guesses.call_is_new &= !matches!(outcome, Commit::NotNew);
+            let Commit::Done(position) = outcome else { continue };
+            if txn.changes_state() {
+                self.health.committed(number + 1);
+            }
             self.bytes_in_transit += txn.bytes_loaded();
             match self.replica.apply(txn.view, position.as_ref()) {
                 // The authority has the change, so the answer stands, unless only the replica could keep part of it.
@@ -103,11 +111,12 @@ impl Committer {
 
     /// Runs as many jobs as fit one commit over a new draft. A job that fails is answered and leaves the batch, and
     /// the others run again, since it may have left half of a change in the draft.
-    fn run_jobs(&mut self, batch: &mut Batch) -> Result<(Txn, usize), StoreError> {
+    fn run_jobs(&mut self, batch: &mut Batch, guesses: Guesses) -> Result<(Txn, usize), StoreError> {
         'again: loop {
             batch.jobs.retain(|job| !job.is_abandoned());
             self.authority.update_clock();
-            let view = self.replica.view()?.with_remote(self.info.remote.clone());
+            let archive = self.info.archive.clone();
+            let view = View { archive, guesses, is_hurried: self.info.is_shared, ..self.replica.view()? };
             let mut txn = Txn::new(view, self.info.clock.read());
             if batch.lane == Lane::Normal && (self.upkeep)(&mut txn)?.is_break() {
                 return Ok((txn, 0));

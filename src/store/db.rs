@@ -51,7 +51,7 @@ impl Db {
         Ok(Self { sled, disk, failure: OnceLock::new() })
     }
 
-    pub fn get(&self, key: &str) -> sled::Result<Option<IVec>> {
+    pub fn get(&self, key: impl AsRef<[u8]>) -> sled::Result<Option<IVec>> {
         self.run(|sled| sled.get(key))
     }
 

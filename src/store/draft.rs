@@ -55,6 +55,8 @@ impl Draft {
         for (key, value) in self.writes {
             match value {
                 Some(value) => batch.insert(key, value),
+                // What came and went within this draft should leave no trace in sled's log.
+                None if self.db.get(&key)?.is_none() => {}
                 None => batch.remove(key),
             }
         }

@@ -9,7 +9,7 @@ use std::{
 };
 
 use arc_swap::ArcSwap;
-use sayso_core::policy::Policy;
+use sayso_core::{approval::Approval, policy::Policy};
 use serde_json::value::to_raw_value;
 
 use super::{
@@ -23,6 +23,12 @@ use crate::{
     proto::EventKind,
     system::clock,
 };
+
+const SOURCE: &str = "journal/";
+
+pub fn is_lone_position(position: &Position) -> bool {
+    position.source.starts_with(SOURCE)
+}
 
 pub struct Embedded {
     journal: Arc<Journal>,
@@ -41,7 +47,7 @@ impl Embedded {
         clock: Arc<RealClock>,
         applied: Arc<AtomicU64>,
     ) -> Result<Self, StoreError> {
-        let mut embedded = Self { journal, policy, clock, applied };
+        let mut embedded = Self::new(journal, policy, clock, applied);
         embedded.update_clock();
         embedded.catch_up(replica)?;
         if embedded.journal.is_outdated {
@@ -50,8 +56,38 @@ impl Embedded {
         Ok(embedded)
     }
 
+    /// Brings forward a replica that was a lone sidecar's, before a fleet takes its state over. It leaves any other as
+    /// it is.
+    pub fn finish(
+        journal: Arc<Journal>,
+        replica: &Replica,
+        policy: Arc<ArcSwap<Policy>>,
+        clock: Arc<RealClock>,
+    ) -> Result<(), StoreError> {
+        match replica.position()? {
+            Some(position) if is_lone_position(&position) => {
+                Self::new(journal, policy, clock, Arc::default()).replay(replica)
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn new(
+        journal: Arc<Journal>,
+        policy: Arc<ArcSwap<Policy>>,
+        clock: Arc<RealClock>,
+        applied: Arc<AtomicU64>,
+    ) -> Self {
+        Self { journal, policy, clock, applied }
+    }
+
+    /// A journal that is kept for less time than closed approvals are cannot stand in for the replica.
+    fn choose_what_to_keep(&self, replica: &Replica) {
+        replica.drops.store(self.policy.load().retention.keep_for >= Approval::KEPT_FOR * 2, Ordering::Relaxed);
+    }
+
     fn position(&self, sequence: u64) -> Position {
-        Position { source: format!("journal/{}", self.journal.chain()), sequence }
+        Position { source: format!("{SOURCE}{}", self.journal.chain()), sequence, own: None }
     }
 
     fn advance(&self, replica: &Replica, view: View, sequence: u64) -> Result<(), StoreError> {
@@ -72,6 +108,24 @@ impl Embedded {
         Ok(Event { records, ..Event::new(EventKind::Checkpoint) })
     }
 
+    fn replay(&self, replica: &Replica) -> Result<(), StoreError> {
+        let after = self.starting_point(replica, self.journal.sync()?)?;
+        let end = self.journal.sync()?;
+        let mut reader = Reader::new(self.journal.dir(), after);
+        let mut view = replica.view()?;
+        while let Some(link) = reader.next(end)? {
+            if link.previous_retained.is_some() {
+                for record in reader.event()?.records {
+                    restore(&mut view, serde_json::from_str(record.get())?, self.clock.read())?;
+                }
+            }
+            if view.changed.len() >= 256 && !link.more {
+                self.advance(replica, std::mem::replace(&mut view, replica.view()?), link.sequence)?;
+            }
+        }
+        self.advance(replica, view, end)
+    }
+
     /// The event after which to replay, for a journal that ends at `end`.
     fn starting_point(&self, replica: &Replica, end: u64) -> Result<u64, StoreError> {
         let Some(position) = replica.position()? else { return Ok(0) };
@@ -79,17 +133,18 @@ impl Embedded {
         if is_ours && position.sequence <= end && position.sequence + 1 >= self.journal.oldest()? {
             return Ok(position.sequence);
         }
-        if (is_ours && position.sequence <= end) || !position.source.starts_with("journal/") {
+        if (is_ours && position.sequence <= end) || !is_lone_position(&position) {
             return replica.clear().map(|()| 0);
         }
         // The replica has seen events that this journal lacks. What it knows to be spent or
         // stopped stays so; what it takes to be open has lost its record.
-        let Position { source, sequence } = position;
+        let Position { source, sequence, .. } = position;
         let message =
             format!("the journal was cut or replaced: the local store had reached event {sequence} of {source}");
         tracing::error!("{message}; open and standing approvals and grants expire");
+        replica.forget_recent();
         let mut view = replica.view()?;
-        for mut approval in view.approvals(true, "").collect::<Result<Vec<_>, _>>()? {
+        for mut approval in view.open_approvals("").collect::<Result<Vec<_>, _>>()? {
             approval.lapse(self.clock.read().now);
             view.put(Record::Approval(approval))?;
         }
@@ -116,26 +171,13 @@ impl Authority for Embedded {
             is_shared: false,
             has_been_current: true,
             clock: Clock::Real(self.clock.clone()),
-            remote: None,
+            archive: None,
         }
     }
 
     fn catch_up(&mut self, replica: &Replica) -> Result<(), StoreError> {
-        let after = self.starting_point(replica, self.journal.sync()?)?;
-        let end = self.journal.sync()?;
-        let mut reader = Reader::new(self.journal.dir(), after);
-        let mut view = replica.view()?;
-        while let Some(link) = reader.next(end)? {
-            if link.previous_retained.is_some() {
-                for record in reader.event()?.records {
-                    restore(&mut view, serde_json::from_str(record.get())?, self.clock.read())?;
-                }
-            }
-            if view.changed.len() >= 256 && !link.more {
-                self.advance(replica, std::mem::replace(&mut view, replica.view()?), link.sequence)?;
-            }
-        }
-        self.advance(replica, view, end)
+        self.choose_what_to_keep(replica);
+        self.replay(replica)
     }
 
     fn commit(&mut self, txn: &Txn, _: &Replica, _: Attempt<'_>) -> Result<Commit, StoreError> {
@@ -146,6 +188,7 @@ impl Authority for Embedded {
     }
 
     fn tend(&mut self, replica: &Replica) -> Result<(), StoreError> {
+        self.choose_what_to_keep(replica);
         let steady = self.clock.read().steady;
         replica.forget(steady)?;
         if self.journal.wants_rotation(self.policy.load().retention, steady) {
@@ -171,7 +214,10 @@ fn restore(view: &mut View, mut record: Record, Reading { now, steady }: Reading
     }
     let Record::Approval(approval) = &mut record else { return view.put(record) };
     if approval.key.hashes.is_none() {
-        approval.key.hashes = view.approval(&approval.id)?.and_then(|known| known.key.hashes);
+        approval.key.hashes = view
+            .record(&keys::approval(&approval.id))?
+            .and_then(Record::into_approval)
+            .and_then(|known| known.key.hashes);
     }
     if approval.is_open() && view.payload(approval)?.abridged {
         approval.lapse(now);

@@ -13,6 +13,8 @@ pub struct Health {
     /// While this is set, the replica may be behind the authority.
     fault: Mutex<Option<StoreError>>,
     failures: AtomicU64,
+    commits: AtomicU64,
+    tries: AtomicU64,
     current_at: Mutex<Instant>,
     has_been_current: AtomicBool,
 }
@@ -22,6 +24,8 @@ impl Health {
         Self {
             fault: Mutex::default(),
             failures: AtomicU64::new(0),
+            commits: AtomicU64::new(0),
+            tries: AtomicU64::new(0),
             current_at: Mutex::new(Instant::now()),
             has_been_current: has_been_current.into(),
         }
@@ -34,6 +38,16 @@ impl Health {
         if was_failing {
             tracing::info!("the store works again");
         }
+    }
+
+    pub(super) fn committed(&self, tries: u32) {
+        self.commits.fetch_add(1, Ordering::Relaxed);
+        self.tries.fetch_add(tries.into(), Ordering::Relaxed);
+    }
+
+    /// How many commits have changed the state, and how often their transactions were run to that end.
+    pub fn commits_and_tries(&self) -> (u64, u64) {
+        (self.commits.load(Ordering::Relaxed), self.tries.load(Ordering::Relaxed))
     }
 
     pub(super) fn failed(&self, error: &StoreError) {

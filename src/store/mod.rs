@@ -5,6 +5,7 @@
 //! So syncs are grouped, and nobody ever reads a change that a power cut could take back.
 
 mod archive;
+mod archived;
 mod authority;
 mod clock;
 mod committer;
@@ -19,8 +20,10 @@ mod payloads;
 pub mod postgres;
 mod queue;
 mod receipt;
+mod recent;
 mod record;
 mod replica;
+mod scopes;
 mod scripted;
 mod standing;
 #[cfg(test)]
@@ -40,6 +43,13 @@ use sayso_core::{approval::Approval, policy::Freeze};
 use tokio::sync::{Semaphore, broadcast, oneshot};
 use tokio_util::sync::CancellationToken;
 
+use self::{
+    archive::{Archive, Away},
+    authority::AuthorityInfo,
+    committer::Committer,
+    health::Health,
+    queue::{Lane, Pending, Queue},
+};
 pub use self::{
     authority::Authority,
     clock::{Clock, ClockSteps, RealClock},
@@ -52,12 +62,6 @@ pub use self::{
     scripted::Scripted,
     txn::Txn,
     view::{AgentRoles, View},
-};
-use self::{
-    authority::AuthorityInfo,
-    committer::Committer,
-    health::Health,
-    queue::{Lane, Pending, Queue},
 };
 use crate::{
     audit::{Batch, Journal},
@@ -159,7 +163,7 @@ impl Store {
         }
     }
 
-    /// Reads the local replica, and other agents' payloads from the database unless that is known to be away.
+    /// Reads the local replica, and the archive for what that lacks.
     pub async fn read<T: Send + 'static>(
         &self,
         work: impl FnOnce(&View) -> Result<T, StoreError> + Send + 'static,
@@ -167,8 +171,11 @@ impl Store {
         self.replica.fault().map_or(Ok(()), Err)?;
         let _turn = self.readers.acquire().await;
         let replica = self.replica.clone();
-        let remote = self.info.remote.clone().filter(|_| self.health.fault().is_none());
-        let read = tokio::task::spawn_blocking(move || work(&replica.view()?.with_remote(remote)));
+        let archive: Option<Arc<dyn Archive>> = match self.health.fault().filter(|_| self.info.is_shared) {
+            Some(_) => Some(Arc::new(Away)),
+            None => self.info.archive.clone(),
+        };
+        let read = tokio::task::spawn_blocking(move || work(&View { archive, ..replica.view()? }));
         read.await.map_err(|_| StoreError::Failed("a read of the local store was cut short".into()))?
     }
 

@@ -18,6 +18,7 @@ impl View {
     /// A conversation on offer whose name has this prefix. It is the one with the oldest answer, unless many with this
     /// prefix are waiting behind many without it.
     pub fn offered(&self, agent: &str, prefix: &str, all_answered: bool) -> Found<Option<String>> {
+        self.require_current();
         let mut candidates = Vec::new();
         for has_pending in [false, true].into_iter().filter(|has_pending| !(all_answered && *has_pending)) {
             let by_age = self.draft.scan(&keys::offers_by_age(agent, has_pending), "");

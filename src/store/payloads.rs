@@ -1,87 +1,68 @@
-//! Approvals' payloads. The replica holds its own agent's, and reads other agents' from the database when needed.
-
-use std::{
-    collections::HashMap,
-    sync::Arc,
-    time::{Duration, Instant},
-};
+//! Approvals' payloads. The replica holds those of its own agent's live approvals, and the archive has the rest.
 
 use prost::Message;
 use sayso_core::approval::{Approval, ApprovalState};
 
-use super::{StoreError, View, record::keys, view::Found};
-use crate::store::Payload;
+use super::{Payload, View, record::keys, view::Found};
 
 /// sled keeps sixteen neighbouring values in a page, and handles a failed write badly once a page passes 128 KiB.
 const CHUNK: usize = 4 * 1024;
-/// No fetch begins later than this after the first, since a freeze may be waiting for the transaction to end.
-const FETCH_WITHIN: Duration = Duration::from_millis(400);
-
-pub trait RemotePayloads: Send + Sync {
-    /// The encoded payloads of the first of these approvals, up to a few MiB. One that is gone is empty.
-    fn fetch(&self, ids: Vec<String>) -> Found<HashMap<String, Vec<u8>>>;
-}
-
-/// A view's way to other agents' payloads, which stay in memory.
-pub struct Remote {
-    source: Arc<dyn RemotePayloads>,
-    first_fetch: Option<Instant>,
-    fetched: HashMap<String, Vec<u8>>,
-}
-
-impl Remote {
-    fn fetch(&mut self, ids: Vec<String>) -> Found<()> {
-        if self.first_fetch.get_or_insert_with(Instant::now).elapsed() > FETCH_WITHIN {
-            let fix = "take fewer at once, or use that agent's own sidecar";
-            return Err(StoreError::Failed(format!("another agent's calls took too long to read; {fix}")));
-        }
-        self.fetched = self.source.fetch(ids)?;
-        Ok(())
-    }
-}
 
 impl View {
-    pub(super) fn with_remote(self, source: Option<Arc<dyn RemotePayloads>>) -> Self {
-        self.remote.replace(source.map(|source| Remote { source, first_fetch: None, fetched: HashMap::new() }));
-        self
-    }
-
-    pub fn holds_payload_of(&self, approval: &Approval) -> bool {
+    /// Whether it is of an agent whose payloads the replica holds.
+    pub fn is_own(&self, approval: &Approval) -> bool {
         self.agent.as_ref().is_none_or(|agent| **agent == approval.key.agent)
     }
 
     /// The arguments and the rest. Where they are gone, an empty payload that says so.
     pub fn payload(&self, approval: &Approval) -> Found<Payload> {
-        let encoded = match self.payloads.get(&approval.id) {
-            Some((_, written)) => written.clone(),
-            None if self.holds_payload_of(approval) => self.stored_payload(&approval.id)?,
-            None => self.remote_payload(&approval.id)?,
+        let encoded = match self.payload_at_hand(approval)? {
+            Some(encoded) => encoded,
+            None => {
+                self.fetch(vec![approval.id.clone()])?;
+                self.fetched.borrow().get(&approval.id).cloned().unwrap_or_default()
+            }
         };
         self.bytes_loaded.update(|bytes| bytes + encoded.len());
         let payload = Payload::decode(encoded.as_slice()).ok().filter(|payload| !payload.args_json.is_empty());
         Ok(payload.unwrap_or(Payload { abridged: true, ..Payload::default() }))
     }
 
-    /// Reads other agents' payloads among these in one round trip, where `payload` would take one for each.
+    /// Reads from the archive in one round trip, where `payload` would take one for each.
     pub fn prefetch<'a>(&self, approvals: impl IntoIterator<Item = &'a Approval>) -> Found<()> {
-        let Some(remote) = &mut *self.remote.borrow_mut() else { return Ok(()) };
-        let others = approvals.into_iter().filter(|approval| !self.holds_payload_of(approval));
-        let ids: Vec<_> = others.map(|approval| approval.id.clone()).collect();
-        if ids.iter().all(|id| remote.fetched.contains_key(id)) { Ok(()) } else { remote.fetch(ids) }
+        let is_stored = |approval: &&Approval| self.is_own(approval) && approval.is_open();
+        let mut ids = Vec::new();
+        for approval in approvals.into_iter().filter(|approval| !is_stored(approval)) {
+            ids.extend(self.payload_at_hand(approval)?.is_none().then(|| approval.id.clone()));
+        }
+        if ids.is_empty() { Ok(()) } else { self.fetch(ids) }
     }
 
     pub(super) fn bytes_loaded(&self) -> usize {
         self.bytes_loaded.get()
     }
 
-    fn remote_payload(&self, id: &str) -> Found<Vec<u8>> {
-        let Some(remote) = &mut *self.remote.borrow_mut() else {
-            return Err(StoreError::Failed("another agent's call cannot be read while the database is away".into()));
-        };
-        if !remote.fetched.contains_key(id) {
-            remote.fetch(vec![id.to_owned()])?;
+    fn payload_at_hand(&self, approval: &Approval) -> Found<Option<Vec<u8>>> {
+        let id = &approval.id;
+        if let Some(written) = self.payloads.get(id).map(|(_, encoded)| encoded).or(self.dropped_payloads.get(id)) {
+            return Ok(Some(written.clone()));
         }
-        Ok(remote.fetched.get(id).cloned().unwrap_or_default())
+        if self.is_own(approval) {
+            let stored = self.stored_payload(id)?;
+            // A reader's copy of an approval may be from before it closed. A transaction's is not, and a payload that
+            // its replica has lost must stay lost, since the archive's may lack what the call needs to run.
+            if !stored.is_empty() || (approval.is_open() && self.draft.get(&keys::approval(id))?.is_some()) {
+                return Ok(Some(stored));
+            }
+        }
+        Ok(self.recent.lock().get(&keys::payload(id)).or_else(|| self.fetched.borrow().get(id).cloned()))
+    }
+
+    fn fetch(&self, ids: Vec<String>) -> Found<()> {
+        if let Some(archive) = self.archive()? {
+            self.fetched.replace(archive.payloads(ids)?);
+        }
+        Ok(())
     }
 
     pub(super) fn stored_payload(&self, id: &str) -> Found<Vec<u8>> {
@@ -92,7 +73,7 @@ impl View {
     /// Replaces a payload, here and at the authority.
     pub(super) fn put_payload(&mut self, approval: &Approval, payload: &Payload) -> Found<()> {
         let encoded = payload.encode_to_vec();
-        if self.holds_payload_of(approval) {
+        if self.is_own(approval) {
             self.store_payload(&approval.id, &encoded)?;
         }
         self.payloads.insert(approval.id.clone(), (approval.key.agent.clone(), encoded));
@@ -111,12 +92,22 @@ impl View {
         Ok(())
     }
 
-    /// A closed approval needs no secrets. A host may still resume after a rejection or an expiry,
+    /// Takes a payload out of the replica, with an approval that is no longer live.
+    pub(super) fn drop_payload(&mut self, approval: &Approval) -> Found<()> {
+        let stored = if self.is_own(approval) { self.stored_payload(&approval.id)? } else { Vec::new() };
+        if !stored.is_empty() {
+            self.store_payload(&approval.id, &[])?;
+            self.dropped_payloads.insert(approval.id.clone(), stored);
+        }
+        Ok(())
+    }
+
+    /// An approval that has just closed needs no secrets. A host may still resume after a rejection or an expiry,
     /// to tell the model, so those keep their `resume_state`.
     pub(super) fn trim_payload(&mut self, approval: &Approval) -> Found<()> {
         let is_over = matches!(approval.state, ApprovalState::Used | ApprovalState::Cancelled);
         // A replica that only follows another agent's change has nothing to trim.
-        let is_within_reach = self.holds_payload_of(approval) || self.remote.borrow().is_some();
+        let is_within_reach = self.is_own(approval) || self.archive.is_some();
         if !is_within_reach || !(approval.holds_secret || is_over) {
             return Ok(());
         }

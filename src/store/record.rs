@@ -106,6 +106,19 @@ impl Record {
         lists.into_iter().filter(|_| !self.is_live()).filter_map(|(list, time)| Some((list, time?))).collect()
     }
 
+    pub(super) fn is_in(&self, list: &str) -> bool {
+        self.lists().iter().any(|(name, _)| name == list)
+    }
+
+    /// Whether only the sidecars of the agent that wrote it ever read it.
+    pub(super) fn is_private(&self) -> bool {
+        matches!(self, Self::Claim(_) | Self::Grant(_) | Self::RejectionTold { .. } | Self::CountedCall(_))
+    }
+
+    pub(super) fn into_approval(self) -> Option<Approval> {
+        if let Self::Approval(approval) = self { Some(approval) } else { None }
+    }
+
     /// The form that the journal may hold.
     pub fn redacted(mut self) -> Self {
         if let Self::Approval(approval) = &mut self

@@ -1,8 +1,13 @@
 //! The local copy of the live state, in sled. It is never ahead of its authority, and can be lost.
 
 use std::{
+    fs::File,
+    io,
     path::{Path, PathBuf},
-    sync::Arc,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, AtomicUsize, Ordering},
+    },
 };
 
 use arc_swap::ArcSwap;
@@ -14,6 +19,8 @@ use super::{
     StoreError, View,
     authority::Position,
     db::{Db, Disk},
+    draft::Draft,
+    recent::Recent,
     record::{Record, keys},
     upgrade,
     view::AgentRoles,
@@ -40,6 +47,11 @@ pub struct Replica {
     db: Mutex<Option<Arc<Db>>>,
     disk: Arc<Disk>,
     changes: broadcast::Sender<Arc<Approval>>,
+    /// Whether its authority keeps what is no longer live for as long as that must be readable.
+    pub(super) drops: AtomicBool,
+    recent: Arc<Mutex<Recent>>,
+    /// How many records have been put since some were last forgotten.
+    growth: AtomicUsize,
     // These two are needed too often to be read from sled.
     pub(super) freezes: ArcSwap<Vec<Freeze>>,
     pub(super) agent_roles: ArcSwap<AgentRoles>,
@@ -63,6 +75,9 @@ impl Replica {
         Ok(Self {
             db: Mutex::new(Some(Arc::new(Db::open(dir, disk.clone())?))),
             dir: dir.to_owned(),
+            drops: matches!(purpose, Purpose::Fleet(_)).into(),
+            recent: Arc::default(),
+            growth: AtomicUsize::new(0),
             purpose,
             disk,
             changes: broadcast::Sender::new(WATCH_BACKLOG),
@@ -125,8 +140,12 @@ impl Replica {
     }
 
     pub(super) fn view(&self) -> Result<View, StoreError> {
-        let agent = if let Purpose::Fleet(agent) = &self.purpose { Some(agent.clone()) } else { None };
-        Ok(View::new(self.db()?, agent, self.freezes.load_full(), self.agent_roles.load_full()))
+        Ok(View {
+            freezes: self.freezes.load_full(),
+            agent_roles: self.agent_roles.load_full(),
+            drops: self.drops.load(Ordering::Relaxed),
+            ..View::new(Draft::new(self.db()?), &self.purpose, self.recent.clone())
+        })
     }
 
     pub(super) fn subscribe(&self) -> broadcast::Receiver<Arc<Approval>> {
@@ -138,8 +157,11 @@ impl Replica {
     }
 
     /// Applies a view's changes together with the position that they bring it to, and tells watchers.
-    pub(super) fn apply(&self, view: View, position: Option<&Position>) -> Result<(), StoreError> {
+    pub(super) fn apply(&self, mut view: View, position: Option<&Position>) -> Result<(), StoreError> {
+        // This goes first, so that a reader finds a record in one place or the other.
+        self.remember_dropped(&mut view)?;
         let View { mut draft, changed, freezes, agent_roles, .. } = view;
+        self.growth.fetch_add(changed.len(), Ordering::Relaxed);
         self.agent_roles.store(agent_roles);
         // A freeze must outlast a restart during an outage.
         let flush = !Arc::ptr_eq(&self.freezes.swap(freezes.clone()), &freezes) || self.purpose == Purpose::Lone;
@@ -155,14 +177,53 @@ impl Replica {
         Ok(())
     }
 
+    fn remember_dropped(&self, view: &mut View) -> Result<(), StoreError> {
+        let mut recent = self.recent.lock();
+        for (key, record) in std::mem::take(&mut view.dropped) {
+            let forget_time = record.forget_time().unwrap_or_default();
+            if let Record::Approval(approval) = &record {
+                if !view.is_own(approval) {
+                    continue;
+                }
+                if let Some(payload) = view.dropped_payloads.remove(&approval.id) {
+                    recent.insert(keys::payload(&approval.id), payload, forget_time);
+                }
+            }
+            recent.insert(key, serde_json::to_vec(&record)?, forget_time);
+        }
+        Ok(())
+    }
+
+    /// For when the replica may have missed changes to what it has dropped.
+    pub(super) fn forget_recent(&self) {
+        *self.recent.lock() = Recent::default();
+    }
+
+    /// Makes all that was applied survive a power cut, which a flush does not.
+    pub(super) fn sync(&self) -> Result<(), StoreError> {
+        self.flush()?;
+        Ok(rustix::fs::syncfs(File::open(&self.dir)?).map_err(io::Error::from)?)
+    }
+
     pub(super) fn flush(&self) -> Result<(), StoreError> {
         Ok(self.db()?.flush()?)
     }
 
+    /// Drops records whose time is up: more than have come since the last call, so that no churn can outrun it, and
+    /// not all at once, so that a backlog holds nobody up.
     pub(super) fn forget(&self, now: Time) -> Result<(), StoreError> {
-        let mut view = self.view()?;
-        view.forget(now)?;
-        self.apply(view, None)
+        self.recent.lock().forget(now);
+        let growth = self.growth.swap(0, Ordering::Relaxed);
+        let mut total = 0;
+        loop {
+            let mut view = self.view()?;
+            let forgotten = view.forget(now)?;
+            self.apply(view, None)?;
+            total += forgotten;
+            if forgotten == 0 || total > 2 * growth {
+                return Ok(());
+            }
+        }
     }
 
     /// Empties it. Until that is done its position is one that no authority continues.
@@ -173,7 +234,7 @@ impl Replica {
             batch.remove(key);
             db.apply(batch)
         };
-        self.apply(self.view()?, Some(&Position { source: String::new(), sequence: 0 }))?;
+        self.apply(self.view()?, Some(&Position { source: String::new(), sequence: 0, own: None }))?;
         for entry in db.range(..) {
             let (key, _) = entry?;
             if ![keys::FORMAT, keys::OWNER, keys::POSITION].iter().any(|kept| key == kept) {
@@ -182,6 +243,7 @@ impl Replica {
         }
         remove(keys::POSITION.as_bytes())?;
         self.freezes.store(Arc::default());
+        self.forget_recent();
         Ok(())
     }
 }

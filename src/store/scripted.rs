@@ -16,7 +16,7 @@ impl Authority for Scripted {
             is_shared: false,
             has_been_current: true,
             clock: self.0.clone(),
-            remote: None,
+            archive: None,
         }
     }
 

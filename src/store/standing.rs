@@ -13,17 +13,19 @@ use super::{
 
 impl View {
     pub fn standing(&self, id: &str) -> Found<Option<Standing>> {
-        self.standing_at(&[keys::STANDING, id].concat())
+        Ok(self.by_id(self.record(&[keys::STANDING, id].concat())?).and_then(as_standing))
     }
 
     /// All whose ids come after `after`, ended ones too. Oldest first.
     pub fn all_standing(&self, after: &str) -> impl Iterator<Item = Found<Standing>> + use<'_> {
+        self.require_current();
         let records = self.draft.scan(keys::STANDING, after).map(|entry| Ok(serde_json::from_slice(&entry?.1)?));
         records.filter_map(|record| record.map(as_standing).transpose())
     }
 
     /// Those of a conversation that have not been ended.
     pub fn standing_in(&self, conversation: &str) -> impl Iterator<Item = Found<Standing>> + use<'_> {
+        self.require_current();
         self.indexed_standing(&keys::standing_in(conversation))
     }
 
@@ -34,6 +36,7 @@ impl View {
         scope: &Scope,
         phrase: &Phrase,
     ) -> impl Iterator<Item = Found<Standing>> + use<'_> {
+        self.read_conversation(&call.agent, &call.conversation);
         let prefix = keys::covering((&call.agent, &call.requester, &call.conversation), scope);
         self.indexed_standing(&format!("{prefix}{}/", phrase.digest))
     }

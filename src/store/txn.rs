@@ -49,6 +49,7 @@ impl Txn {
 
     pub fn save_payload(&mut self, approval: &Approval, payload: &Payload) -> Result<(), StoreError> {
         self.has_payload = true;
+        self.view.scopes.get_mut().write_record(&Record::Approval(approval.clone()));
         self.size += payload.encoded_len();
         self.view.put_payload(approval, payload)
     }
@@ -56,6 +57,7 @@ impl Txn {
     /// Saves a record that the store need not be rebuilt with, so its event does not carry it.
     pub fn put_unjournaled(&mut self, record: Record, event: Event) -> Result<(), StoreError> {
         self.record(event);
+        self.view.scopes.get_mut().write_record(&record);
         self.view.put(record)
     }
 
@@ -77,6 +79,7 @@ impl Txn {
     pub fn put(&mut self, records: impl IntoIterator<Item = Record>, mut event: Event) -> Result<(), StoreError> {
         for record in records {
             event.records.push(to_raw_value(&record.clone().redacted())?);
+            self.view.scopes.get_mut().write_record(&record);
             self.view.put(record)?;
         }
         self.record(event);

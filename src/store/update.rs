@@ -2,7 +2,10 @@
 
 use std::{collections::HashSet, sync::Arc};
 
-use sayso_core::{approval::ApprovalState, time::Time};
+use sayso_core::{
+    approval::{Approval, ApprovalState},
+    time::Time,
+};
 
 use super::{
     View,
@@ -11,18 +14,42 @@ use super::{
 };
 
 impl View {
+    /// Puts a record in the replica, or leaves it to the archive.
     pub(super) fn put(&mut self, record: Record) -> Found<()> {
+        // The journal lacks the hashes by which a call that held a secret is known again.
+        let is_journaled_in_part = self.agent.is_none() && matches!(&record, Record::Approval(one) if one.holds_secret);
+        let is_kept = record.is_live() || !self.drops || is_journaled_in_part;
+        self.write(record, is_kept)
+    }
+
+    pub(super) fn write(&mut self, record: Record, is_kept: bool) -> Found<()> {
         let key = record.key();
-        if let Some(old) = self.record(&key)? {
-            self.index(&old, false)?;
+        let old = self.record(&key)?;
+        if let Some(old) = &old {
+            self.index(old, false)?;
         }
-        self.draft.set(&key, Some(&serde_json::to_vec(&record)?));
-        self.index(&record, true)?;
+        if is_kept {
+            self.draft.set(&key, Some(&serde_json::to_vec(&record)?));
+            self.index(&record, true)?;
+        } else if old.is_some() {
+            self.draft.set(&key, None);
+        }
+        if let Record::Approval(approval) = &record {
+            let was = old.and_then(Record::into_approval);
+            let is_pending = |one: &Approval| one.state == ApprovalState::Pending;
+            if is_pending(approval) && !was.as_ref().is_some_and(is_pending) {
+                self.scopes.get_mut().add_to(&keys::pending_count(&approval.key));
+            }
+            if !approval.is_open() && was.is_some_and(|was| was.is_open()) {
+                self.trim_payload(approval)?;
+            }
+            if !is_kept {
+                self.drop_payload(approval)?;
+            }
+        }
         self.update_offer_of(&record)?;
-        if let Record::Approval(approval) = &record
-            && !approval.is_open()
-        {
-            self.trim_payload(approval)?;
+        if !is_kept {
+            self.dropped.insert(key, record.clone());
         }
         self.changed.push(record);
         Ok(())
@@ -37,9 +64,10 @@ impl View {
         self.store_payload(&approval.id, &[])
     }
 
-    /// Drops some of the records whose time is up.
-    pub(super) fn forget(&mut self, now: Time) -> Found<()> {
-        self.due(keys::FORGET, now)?.iter().try_for_each(|key| self.remove(key))
+    /// Drops some of the records whose time is up, and says how many.
+    pub(super) fn forget(&mut self, now: Time) -> Found<usize> {
+        let due = self.due(keys::FORGET, now)?;
+        due.iter().try_for_each(|key| self.remove(key)).map(|()| due.len())
     }
 
     /// Drops the records that are not `live`. Watchers hear that the open approvals among them have expired.
@@ -57,7 +85,7 @@ impl View {
             }
         }
         // One that went may have been the latest of its key, in the place of one that is still open.
-        for approval in self.approvals(true, "").collect::<Found<Vec<_>>>()?.into_iter().map(Record::Approval) {
+        for approval in self.open_approvals("").collect::<Found<Vec<_>>>()?.into_iter().map(Record::Approval) {
             self.index(&approval, false)?;
             self.index(&approval, true)?;
         }
@@ -75,11 +103,16 @@ impl View {
                 self.adjust_count(&keys::window_count(&counted_call.window), present)?
             }
             Record::Approval(approval) => {
-                if self.latest(&approval.key)?.is_none_or(|latest| keys::order(&latest) <= keys::order(approval)) {
+                if self
+                    .pointed_at(&keys::latest(&approval.key))?
+                    .is_none_or(|latest| keys::order(&latest) <= keys::order(approval))
+                {
                     self.draft.set(keys::latest(&approval.key), pointer);
                 }
                 if matches!(approval.state, ApprovalState::Used | ApprovalState::Rejected)
-                    && self.last_settled(&approval.key)?.is_none_or(|last| last.close_time <= approval.close_time)
+                    && self
+                        .pointed_at(&keys::last_settled(&approval.key))?
+                        .is_none_or(|last| last.close_time <= approval.close_time)
                 {
                     self.draft.set(keys::last_settled(&approval.key), pointer);
                 }

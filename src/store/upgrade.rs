@@ -95,11 +95,12 @@ fn copy_records(from: &Replica, to: &Replica) -> Result<(), StoreError> {
         let record: Record = serde_json::from_slice(&entry?.1)?;
         let mut view = to.view()?;
         if let Record::Approval(approval) = &record
-            && view.holds_payload_of(approval)
+            && view.is_own(approval)
         {
             view.store_payload(&approval.id, &source.stored_payload(&approval.id)?)?;
         }
-        view.put(record)?;
+        // An older archive may not have it.
+        view.write(record, true)?;
         view.draft.apply(false)?;
     }
     Ok(())

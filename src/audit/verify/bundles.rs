@@ -6,6 +6,7 @@ use serde::Serialize;
 
 use super::{
     chain::{ChainVerifier, SignatureError},
+    order::OrderVerifier,
     trust::Trust,
 };
 use crate::audit::{
@@ -36,11 +37,12 @@ pub struct FleetVerifier<'a> {
     chains: BTreeMap<String, (ChainVerifier<'a>, u64)>,
     /// The number of the latest bundle of any chain.
     latest: u64,
+    order: OrderVerifier,
 }
 
 impl<'a> FleetVerifier<'a> {
     pub fn new(trust: Option<&'a Trust>) -> Self {
-        Self { trust, chains: BTreeMap::new(), latest: 0 }
+        Self { trust, chains: BTreeMap::new(), latest: 0, order: OrderVerifier::default() }
     }
 
     pub fn add_page(&mut self, page: &BundlePage) -> Result<(), String> {
@@ -89,10 +91,11 @@ impl<'a> FleetVerifier<'a> {
 
         // The shipper adds a `+` to the name of a journal that has forked, but signs under the journal's own name.
         let expected = Checkpoint::of(bundle.chain.trim_end_matches('+'), &bundle.end);
-        chain.check_signature(&bundle.signature, &expected).map_err(|error| match error {
+        let follows = chain.check_signature(&bundle.signature, &expected).map_err(|error| match error {
             SignatureError::Untrusted(why) => format!("it {why}"),
             SignatureError::Rewritten => "its events are not the ones that were signed: they were rewritten".into(),
         })?;
+        self.order.add(bundle, follows.as_deref())?;
         match chain.first_conflict {
             Some(sequence) => Err(format!("event {sequence} is not the one in a kept checkpoint")),
             None => Ok(()),

@@ -53,15 +53,21 @@ impl<'a> ChainVerifier<'a> {
     }
 
     /// Checks that a trusted key signed `expected`. If no keys were given, there is nothing to check.
-    pub fn check_signature(&mut self, signature: &str, expected: &Checkpoint) -> Result<(), SignatureError> {
-        let Some(trust) = self.trust else { return Ok(()) };
-        if trust.verify(signature).map_err(SignatureError::Untrusted)? != *expected {
+    /// Returns what a commit says that it follows.
+    pub fn check_signature(
+        &mut self,
+        signature: &str,
+        expected: &Checkpoint,
+    ) -> Result<Option<String>, SignatureError> {
+        let Some(trust) = self.trust else { return Ok(None) };
+        let signed = trust.verify(signature).map_err(SignatureError::Untrusted)?;
+        if signed != (Checkpoint { follows: signed.follows.clone(), ..expected.clone() }) {
             return Err(SignatureError::Rewritten);
         }
-        if self.kept.get(&expected.sequence) == Some(expected) {
+        if self.kept.get(&expected.sequence) == Some(&signed) {
             self.kept_matched.push(expected.sequence);
         }
-        Ok(())
+        Ok(signed.follows)
     }
 
     /// How many events are missing between the start and the head.

@@ -6,8 +6,10 @@
 mod bundles;
 mod chain;
 mod journal;
+mod order;
 mod trust;
 
 pub use bundles::{FleetReport, FleetVerifier};
 pub use journal::{Report, verify};
+pub use order::MOST_FOLLOWER_LAG;
 pub use trust::Trust;

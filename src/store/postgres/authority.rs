@@ -1,30 +1,29 @@
 //! Commits transactions to the database, and keeps the replica and the clock in step with it.
 //!
-//! Sidecars normally race to commit, and the loser runs its transactions again. One that keeps losing, or has a freeze
-//! to commit, takes a turn: a lock in the database that stops the others from committing until it is done.
+//! Sidecars that want the same scope race to commit, and the loser runs its transactions again. One that keeps losing
+//! takes a turn: it holds the locks of its scopes while it catches up and decides, so that nobody can come between.
 
 use std::{sync::Arc, time::Duration};
 
-use arc_swap::ArcSwap;
-use sayso_core::policy::Policy;
+use sayso_core::time::Span;
 
 use super::{
     Target,
+    archive::DatabaseArchive,
+    carry_over,
+    commit::{self, Author, FLEET_LOCK, Outcome},
     connection::Connection,
-    follow::{self, Revision},
-    payloads::DatabasePayloads,
-    schema,
+    follow::{self, Follower, Revision},
+    rows, schema,
 };
 use crate::{
-    audit::{Bundle, Event, Journal},
-    identity::SigningKey,
+    audit::{Event, Journal, MOST_FOLLOWER_LAG},
     proto::EventKind,
     store::{
         Authority, Clock, RealClock, Replica, StoreError, Txn,
         authority::{Attempt, AuthorityInfo, Commit},
         clock::uptime,
         queue::Lane,
-        record::keys,
     },
 };
 
@@ -33,16 +32,18 @@ const MAX_LOST_RACES: u32 = 2;
 
 pub struct Postgres {
     connection: Connection,
-    agent: String,
-    journal: Arc<Journal>,
-    policy: Arc<ArcSwap<Policy>>,
-    signing_key: Arc<ArcSwap<SigningKey>>,
-    clock: Arc<RealClock>,
-    payloads: Arc<DatabasePayloads>,
-    /// The state of the database that the replica reflects.
-    revision: Option<Revision>,
-    /// While this is true, no other sidecar can commit.
+    /// A turn is an open transaction, in which nothing may be given a place. So it has a connection of its own.
+    turn: Connection,
     has_turn: bool,
+    /// By the batch that is being committed.
+    lost_races: u32,
+    author: Author,
+    journal: Arc<Journal>,
+    clock: Arc<RealClock>,
+    archive: Arc<DatabaseArchive>,
+    revision: Option<Revision>,
+    /// The uptime at which the replica was last brought forward.
+    refreshed_at: Span,
     has_been_current: bool,
 }
 
@@ -50,11 +51,9 @@ impl Postgres {
     /// Fails if the settings are wrong. A database that is only unreachable does not stop the sidecar from starting.
     pub fn open(
         target: Target,
-        agent: String,
+        author: Author,
         journal: Arc<Journal>,
         replica: &Replica,
-        policy: Arc<ArcSwap<Policy>>,
-        signing_key: Arc<ArcSwap<SigningKey>>,
         clock: Arc<RealClock>,
     ) -> Result<Self, StoreError> {
         let mut connection = Connection::new(target.clone(), true)?;
@@ -63,107 +62,109 @@ impl Postgres {
         }
         Ok(Self {
             connection,
-            agent,
-            journal,
-            policy,
-            signing_key,
-            clock,
-            payloads: Arc::new(DatabasePayloads::new(target)?),
-            revision: None,
+            turn: Connection::new(target.clone(), true)?,
             has_turn: false,
-            has_been_current: replica.position()?.as_ref().is_some_and(follow::is_fleet_position),
+            lost_races: 0,
+            author,
+            journal,
+            archive: Arc::new(DatabaseArchive::new(target, clock.clone())?),
+            clock,
+            revision: None,
+            refreshed_at: Span::zero(),
+            has_been_current: replica
+                .position()?
+                .is_some_and(|position| follow::is_fleet_position(&position) && position != carry_over::position()),
         })
     }
 
-    /// Sets the clock and brings the replica forward. Returns false if the replica was already current.
-    fn refresh(&mut self, replica: &Replica) -> Result<bool, StoreError> {
+    /// Sets the clock, and returns where a current replica would be. Unless it `waits`, that may lack the last moment's
+    /// commits.
+    fn newest(&mut self, waits: bool) -> Result<Revision, StoreError> {
         let asked = uptime();
-        let sql = "select version, fleet, sequence, hash, lasting, clock_timestamp() as time from sayso.head";
-        let row = self.connection.query_one(sql, &[])?;
+        let sidecar = self.journal.chain();
+        let row = self.connection.query_one("select * from sayso.refresh($1, $2)", &[&waits, &sidecar])?;
         self.clock.observe(row.try_get("time")?, asked);
+        self.refreshed_at = asked;
         schema::check_version(row.try_get("version")?)?;
+        let fleet: String = row.try_get("fleet")?;
+        Ok(Revision {
+            chain: follow::chain_of(&fleet, sidecar),
+            fleet,
+            sequence: rows::unsigned(&row, "sequence")?,
+            hash: row.try_get("hash")?,
+            event: rows::unsigned(&row, "event")?,
+            head: None,
+        })
+    }
 
-        let newest = Revision::of(&row)?;
-        let position = replica.position()?;
-        if position == Some(newest.position()) {
-            self.revision = Some(newest);
-            return Ok(false);
+    fn refresh(&mut self, replica: &Replica, waits: bool) -> Result<(), StoreError> {
+        let newest = self.newest(waits)?;
+        if self.revision.as_ref().is_some_and(|ours| ours.head.is_some() && ours.position() == newest.position()) {
+            return Ok(());
         }
-        if let Some(ours) = position
-            && let Some((fleet, _)) = follow::origin(&ours).filter(|(fleet, _)| !fleet.is_empty())
-            && (fleet != newest.fleet || ours.sequence > newest.head.sequence)
+        let ours = replica.position()?.and_then(|position| Revision::at(&position, self.journal.chain()));
+        // A chain that has long been idle is removed, which is no loss.
+        if let Some(ours) = ours.filter(|ours| !ours.fleet.is_empty())
+            && (ours.fleet != newest.fleet
+                || ours.sequence > newest.sequence
+                || (1..ours.event).contains(&newest.event))
         {
             let message = format!(
-                "the database was restored, replaced or lost commits: it is at event {} of {}, and the local replica \
-                 had reached event {} of {fleet}",
-                newest.head.sequence, newest.fleet, ours.sequence
+                "the database was restored, replaced or lost commits: it is at commit {} of {}, and the local replica \
+                 had reached commit {} of {}",
+                newest.sequence, newest.fleet, ours.sequence, ours.fleet
             );
             tracing::error!("{message}");
             self.journal.append(&[Event { message, ..Event::new(EventKind::Checkpoint) }])?;
         }
-        self.follow(replica).map(|()| true)
-    }
-
-    fn follow(&mut self, replica: &Replica) -> Result<(), StoreError> {
-        self.revision = Some(follow::follow(&mut self.connection, replica, &self.agent, self.clock.read().now)?);
+        let follower = Follower { agent: &self.author.agent, sidecar: self.journal.chain() };
+        self.revision = Some(follower.follow(&mut self.connection, replica, self.clock.read().now)?);
         Ok(())
     }
 
-    /// Returns the new revision, or `None` if another sidecar has committed since the replica was last brought forward.
-    fn try_commit(&mut self, txn: &Txn) -> Result<Option<Revision>, StoreError> {
-        let Some(Revision { fleet, head }) = self.revision.clone() else { return Ok(None) };
-        let bundle = Bundle::seal(&fleet, head, txn.now, &txn.events, &self.signing_key.load())?;
-
-        let mut columns = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
-        for (id, (agent, bytes)) in &txn.view.payloads {
-            columns.extend([(keys::approval(id), Some(agent.clone()), bytes.clone(), None)]);
-        }
-        for record in &txn.view.changed {
-            columns.extend([(record.key(), None, serde_json::to_vec(record)?, record.forget_time())]);
-        }
-        let [previous, _] = head.text();
-        let [hash, retained] = bundle.end.text();
-        let expire_time = txn.steady + self.policy.load().retention.keep_for;
-        let row = self.connection.query_one(
-            "select sayso.commit($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14)",
-            &[
-                &previous,
-                &fleet.as_str(),
-                &(bundle.end.sequence as i64),
-                &hash,
-                &retained,
-                &bundle.signature.as_str(),
-                &txn.now,
-                &expire_time,
-                &bundle.lines.as_slice(),
-                &columns.0,
-                &columns.1,
-                &columns.2,
-                &columns.3,
-                &self.has_turn,
-            ],
-        )?;
-        Ok(row.try_get::<_, bool>(0)?.then_some(Revision { fleet, head: bundle.end }))
+    fn try_commit(&mut self, txn: &Txn, lane: Lane) -> Result<Outcome, StoreError> {
+        let Some(revision @ Revision { head: Some(head), .. }) = &self.revision else { return Ok(Outcome::Stale) };
+        let connection = if self.has_turn { &mut self.turn } else { &mut self.connection };
+        let outcome = self.author.commit(connection, revision, (&revision.chain, *head), txn, lane)?;
+        self.end_turn().map(|()| outcome)
     }
 
-    /// Waits for a turn. A normal attempt gives up and returns false if an urgent job arrives meanwhile.
-    fn take_turn(&mut self, attempt: Attempt<'_>) -> Result<bool, StoreError> {
-        let is_urgent = attempt.lane == Lane::Urgent;
+    /// Waits for a turn. A normal attempt gives up if an urgent job arrives meanwhile.
+    fn take_turn(&mut self, txn: &Txn, attempt: Attempt<'_>) -> Result<(), StoreError> {
+        // A freeze must not have to wait for everyone's turns.
+        let mut locks = commit::locks(&txn.view.scopes.borrow());
+        locks.retain(|lock| *lock != -FLEET_LOCK);
         // The database ends the turn of a sidecar that stalls in it.
         let sql = format!(
             "begin isolation level read committed;
             set local idle_in_transaction_session_timeout = '1s'; set local lock_timeout = '2s';
-            select sayso.take_turn({is_urgent})"
+            select sayso.lock(array{locks:?}::integer[])"
         );
-        self.has_turn = match is_urgent {
-            true => self.connection.execute(&sql).map(|()| true)?,
-            false => self.connection.execute_until(&sql, attempt.queue.until_urgent())?,
+        self.turn.discard_if_closed();
+        self.has_turn = match attempt.lane {
+            Lane::Urgent => self.turn.execute(&sql).map(|()| true)?,
+            Lane::Normal => self.turn.execute_until(&sql, attempt.queue.until_urgent())?,
         };
-        Ok(self.has_turn)
+        Ok(())
     }
 
     fn end_turn(&mut self) -> Result<(), StoreError> {
-        if std::mem::take(&mut self.has_turn) { self.connection.execute("commit") } else { Ok(()) }
+        if std::mem::take(&mut self.has_turn) { self.turn.execute("commit") } else { Ok(()) }
+    }
+
+    /// Finishes a transaction that changes nothing. It is right if what it read held at some moment after it was asked
+    /// for. Before any later attempt the replica has just been refreshed, so only the first needs to ask.
+    fn confirm(&mut self, txn: &Txn, replica: &Replica, attempt: Attempt<'_>) -> Result<Commit, StoreError> {
+        if let Some(revision) = self.revision.as_ref().filter(|_| attempt.number == 0 && attempt.has_jobs)
+            && !commit::still_holds(&mut self.connection, revision, txn)?
+        {
+            return self.refresh(replica, true).map(|()| Commit::Stale);
+        }
+        self.end_turn()?;
+        if !txn.events.is_empty() {
+            self.journal.append(&txn.events)?;
+        }
+        Ok(Commit::Done(None))
     }
 }
 
@@ -174,52 +175,61 @@ impl Authority for Postgres {
             is_shared: true,
             has_been_current: self.has_been_current,
             clock: Clock::Real(self.clock.clone()),
-            remote: Some(self.payloads.clone()),
+            archive: Some(self.archive.clone()),
         }
     }
 
     fn catch_up(&mut self, replica: &Replica) -> Result<(), StoreError> {
+        self.revision = None;
         schema::migrate(&mut self.connection)?;
-        self.refresh(replica)?;
+        if carry_over::is_due(replica)? {
+            let newest = self.newest(true)?;
+            carry_over::run(&mut self.connection, &self.author, &newest, replica, &self.clock)?;
+        }
+        self.refresh(replica, true)?;
         replica.flush()
     }
 
     fn commit(&mut self, txn: &Txn, replica: &Replica, attempt: Attempt<'_>) -> Result<Commit, StoreError> {
+        if attempt.number == 0 {
+            self.lost_races = 0;
+            // An urgent job may have come between a turn and its use.
+            self.end_turn()?;
+            if txn.view.scopes.borrow().needs_current || uptime() - self.refreshed_at > MOST_FOLLOWER_LAG {
+                return self.refresh(replica, true).map(|()| Commit::Stale);
+            }
+        }
         // A refused vote or grant is committed too, so that it is ordered among the fleet's events and survives the
         // loss of this sidecar's disk.
         if !txn.changes_state() && !txn.events.iter().any(Event::is_retained) {
-            // A transaction that only reads is valid if the replica was current at some moment after it was submitted.
-            // Before any later attempt the replica has just been refreshed, so only the first needs to ask.
-            if attempt.number == 0 && self.refresh(replica)? {
-                return Ok(Commit::Stale);
+            return self.confirm(txn, replica, attempt);
+        }
+        match self.try_commit(txn, attempt.lane)? {
+            Outcome::Done(head) => {
+                self.archive.note_commit();
+                self.revision =
+                    self.revision.take().map(|was| Revision { event: head.sequence, head: Some(head), ..was });
+                Ok(Commit::Done(self.revision.as_ref().map(Revision::position)))
             }
-            self.end_turn()?;
-            if !txn.events.is_empty() {
-                self.journal.append(&txn.events)?;
+            Outcome::Listed => self.refresh(replica, true).map(|()| Commit::NotNew),
+            Outcome::Stale => {
+                self.lost_races += 1;
+                if self.lost_races >= MAX_LOST_RACES {
+                    self.take_turn(txn, attempt)?;
+                }
+                self.refresh(replica, true).map(|()| Commit::Stale)
             }
-            return Ok(Commit::Done(None));
         }
-        if let Some(revision) = self.try_commit(txn)? {
-            self.end_turn()?;
-            return Ok(Commit::Done(Some(self.revision.insert(revision).position())));
-        }
-        if self.has_turn || (attempt.lane == Lane::Normal && attempt.number + 1 < MAX_LOST_RACES) {
-            self.refresh(replica)?;
-        } else if self.take_turn(attempt)? {
-            // The whole fleet waits during a turn, so the changes are loaded without first asking whether there are
-            // any.
-            self.follow(replica)?;
-        }
-        Ok(Commit::Stale)
     }
 
     fn abandon(&mut self) {
         if std::mem::take(&mut self.has_turn) {
-            self.connection.close();
+            self.turn.close();
         }
     }
 
     fn tend(&mut self, replica: &Replica) -> Result<(), StoreError> {
+        self.refresh(replica, false)?;
         self.clock.deletion_time().map_or(Ok(()), |time| replica.forget(time))?;
         replica.flush()
     }

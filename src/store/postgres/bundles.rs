@@ -24,6 +24,8 @@ pub fn page(connection: &mut Connection, from: u64) -> Result<BundlePage, StoreE
             time: row.try_get("time")?,
             lines: row.try_get("lines")?,
             thinned: row.try_get("thinned")?,
+            // Version 1 has no such column.
+            order_hash: row.try_get("order_hash").unwrap_or_default(),
         };
         bundles.push((number, bundle));
     }

@@ -56,7 +56,8 @@ macro_rules! params {
 params!(
     bool => BOOL, i32 => INT4, i64 => INT8, &str => TEXT, Time => TIMESTAMPTZ, &[u8] => BYTEA, Option<Vec<u8>> => BYTEA,
     Vec<String> => TEXT_ARRAY, Vec<Option<String>> => TEXT_ARRAY,
-    Vec<Vec<u8>> => BYTEA_ARRAY, Vec<Option<Time>> => TIMESTAMPTZ_ARRAY
+    Vec<Vec<u8>> => BYTEA_ARRAY, Vec<Option<Time>> => TIMESTAMPTZ_ARRAY, Vec<Time> => TIMESTAMPTZ_ARRAY,
+    Option<Time> => TIMESTAMPTZ, Option<i64> => INT8, Vec<i64> => INT8_ARRAY, Vec<i32> => INT4_ARRAY, Vec<bool> => BOOL_ARRAY
 );
 
 impl Connection {
@@ -81,6 +82,11 @@ impl Connection {
 
     pub fn query_one(&mut self, sql: &str, params: &[&dyn Param]) -> Result<Row, StoreError> {
         self.query(sql, params)?.pop().ok_or_else(|| StoreError::Failed("the database has lost its head row".into()))
+    }
+
+    /// Gives every commit and shipment so far its place, from which on it can be read.
+    pub fn place_pending(&mut self) -> Result<(), StoreError> {
+        self.query("select sayso.place(true)", &[]).map(drop)
     }
 
     /// Runs one or more statements that take no parameters.

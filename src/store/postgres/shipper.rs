@@ -88,22 +88,25 @@ impl Shipper {
 
     /// Ships what is on the disk by now, and applies the database's retention if that is due. It blocks.
     pub fn work(&self) {
-        let until = *self.journal.synced().borrow();
-        while self.step(&mut self.state.blocking_lock(), |state| self.ship(state, until)) {}
-
         let period = (self.policy.load().retention.keep_for / 8).to_std().unwrap_or_default().min(PRUNE_EVERY);
-        let mut state = self.state.blocking_lock();
-        if state.pruned_at.elapsed() >= period
-            && let Some(time) = self.clock.deletion_time()
-            && !self.step(&mut state, |state| {
+        // Retention goes on until it is done, so that no churn can outrun it, and shipping goes on between its steps.
+        loop {
+            let until = *self.journal.synced().borrow();
+            while self.step(&mut self.state.blocking_lock(), |state| self.ship(state, until)) {}
+
+            let mut state = self.state.blocking_lock();
+            let Some(time) = self.clock.deletion_time().filter(|_| state.pruned_at.elapsed() >= period) else { return };
+            let tidy = |state: &mut ShipperState| {
                 Ok(state.connection.query_one("select sayso.tidy($1)", &[&time])?.try_get(0)?)
-            })
-        {
-            state.pruned_at = Instant::now();
+            };
+            if !self.step(&mut state, tidy) {
+                state.pruned_at = Instant::now();
+                return;
+            }
         }
     }
 
-    /// Ships all that has been answered so far, or as much as it can in this time.
+    /// Makes all that has been answered so far readable in the database, or as much as it can in this time.
     pub async fn flush(self: &Arc<Self>, timeout: Duration) {
         let ship_all = async {
             let journal = self.journal.clone();
@@ -111,7 +114,12 @@ impl Shipper {
             loop {
                 let shipper = self.clone();
                 let mut state = self.state.clone().lock_owned().await;
-                let step = move || shipper.step(&mut state, |state| shipper.ship(state, until));
+                let step = move || {
+                    shipper.step(&mut state, |state| match shipper.ship(state, until)? {
+                        true => Ok(true),
+                        false => state.connection.place_pending().map(|()| false),
+                    })
+                };
                 if !tokio::task::spawn_blocking(step).await.ok()? {
                     return Some(());
                 }

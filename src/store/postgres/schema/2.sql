@@ -1,10 +1,35 @@
--- Gives each payload to its own agent's sidecars alone, lets a freeze go first, keeps a clock's jump from deleting, and
--- knows of standing approvals.
+-- Lets sidecars commit side by side. Each has a chain of its own, and a commit conflicts only with those that wrote a
+-- scope which it read. It waits in `pending`, where it is already safe, until a reader has it given its place in the one
+-- order. So only `place` takes the head's lock, once for many commits.
+--
+-- The functions steer the planner, for the reason that version 1 gives.
 
+-- From here on `sequence` counts the commits that have a place, and `hash` is a running hash of them, in that order.
 update sayso.head set version = 2;
+alter table sayso.head drop lasting;
+alter table sayso.chains add lasting text;
 
--- Of a payload. An approval's record holds `"key":{"agent":NAME,"requester":`, and NAME can hold no bare quote.
-alter table sayso.changes add agent text;
+-- A commit has a `revision` and an `order_hash`, which are the head's just after it, and the `scopes` that it wrote.
+-- `terms` is null until the bundle has been indexed.
+alter table sayso.bundles add revision bigint, add order_hash text, add scopes bigint[], add terms bigint[];
+update sayso.bundles b set revision = h.sequence, order_hash = h.hash
+from sayso.head h where b.chain = h.fleet and b.sequence = h.sequence;
+create unique index on sayso.bundles (revision) where revision is not null;
+create index on sayso.bundles (place) where terms is null;
+
+-- The audit's index: the bundles that have an event of an approval, a requester, a conversation or a tool.
+create table sayso.terms (term bigint, place bigint, primary key (term, place));
+create function sayso.drop_terms() returns trigger language plpgsql set jit = off set enable_seqscan = off as $$
+begin
+    delete from sayso.terms t using gone, unnest(gone.terms) u(term) where t.term = u.term and t.place = gone.place;
+    return null;
+end $$;
+create trigger drop_terms after delete on sayso.bundles referencing old table as gone
+for each statement execute function sayso.drop_terms();
+
+-- A change with an `agent` goes to that agent's sidecars alone. `chain` and `event` say which commit made it.
+alter table sayso.changes add agent text, add chain text collate "C", add event bigint;
+-- An approval's record holds `"key":{"agent":NAME,"requester":`, and NAME can hold no bare quote.
 update sayso.changes payload set agent = (
     select convert_from(substring(body from name_at for name_end - name_at), 'UTF8')::json #>> '{}'
     from (
@@ -13,37 +38,346 @@ update sayso.changes payload set agent = (
     ) record
 ) where is_payload;
 
-drop function sayso.follow, sayso.commit, sayso.tidy;
+-- How sidecars find the closed approvals that their replicas have dropped.
+create table sayso.lists (
+    list bigint,
+    time timestamptz,
+    key text collate "C",
+    forget_time timestamptz not null,
+    primary key (list, time, key)
+);
+create index on sayso.lists (forget_time);
 
--- The next changes, each beside the head as of the same moment. With `_latest`, only each key's last. `continues` says
--- whether the state that the follower last saw is in this database's past: after a restore or a lossy failover it is not.
--- Payloads are those of `_agent` alone.
+-- Commits and shipments that have no place yet. Its rows live for a moment, so small ones are not compressed.
+create table sayso.pending (
+    id bigserial primary key,
+    arrival timestamptz not null,
+    chain text collate "C" not null,
+    sequence bigint not null,
+    hash text not null,
+    lasting text not null,
+    signature text not null,
+    time timestamptz not null,
+    expire_time timestamptz not null,
+    terms bigint[],
+    -- Of a commit: the scopes that it wrote, its entries for `lists`, and its changes.
+    scopes bigint[],
+    lists bigint[],
+    list_times timestamptz[],
+    list_changes integer[],
+    keys text[],
+    are_payloads boolean[],
+    agents text[],
+    forget_times timestamptz[],
+    bodies bytea[],
+    lines bytea not null,
+    -- Of a shipment.
+    thinned boolean not null,
+    kept bytea,
+    max_size bigint
+) with (toast_tuple_target = 8160, autovacuum_vacuum_scale_factor = 0, vacuum_truncate = false);
+alter table sayso.pending alter bodies set storage external;
+do $$ begin
+    alter table sayso.pending alter lines set compression lz4;
+exception when feature_not_supported then
+    null;
+end $$;
+
+drop function sayso.follow, sayso.shelf, sayso.commit, sayso.ship, sayso.tidy;
+
+-- Moves what is pending to the changes and the audit. A commit that had to come after another got its id only once
+-- that one was visible, so the order of the ids is one in which they could have run. Unless it `_waits`, it leaves the
+-- work to whoever is at it, while that seems to be going well.
+create function sayso.place(_waits boolean) returns void
+language plpgsql set jit = off set enable_seqscan = off set enable_bitmapscan = off set plan_cache_mode = force_generic_plan as $$
+declare
+    oldest timestamptz;
+    h sayso.head;
+    was sayso.head;
+    p record;
+    ids bigint[];
+    revisions bigint[];
+    order_hashes text[];
+    expire_times timestamptz[];
+    thin_afters bigint[];
+    n integer := 0;
+begin
+    select arrival into oldest from sayso.pending order by id limit 1;
+    if not found then
+        return;
+    end if;
+    perform sayso.begin_write();
+    if _waits or oldest < clock_timestamp() - interval '1 second' then
+        select * into h from sayso.head where one for update;
+    else
+        select * into h from sayso.head where one for update skip locked;
+        if not found then
+            return;
+        end if;
+    end if;
+    was := h;
+
+    for p in
+        select id, hash, expire_time, octet_length(lines) as size, scopes is not null as is_commit,
+            case when kept is not null then max_size end as max_size
+        from sayso.pending order by id
+    loop
+        n := n + 1;
+        ids[n] := p.id;
+        if p.is_commit then
+            h.sequence := h.sequence + 1;
+            h.hash := encode(sha256(convert_to(h.hash || p.hash, 'UTF8')), 'hex');
+            -- Commits expire in order, so that what is left of the running hash still verifies.
+            h.expire_time := greatest(h.expire_time, p.expire_time);
+        else
+            h.bytes := h.bytes + p.size;
+        end if;
+        revisions[n] := case when p.is_commit then h.sequence end;
+        order_hashes[n] := case when p.is_commit then h.hash end;
+        expire_times[n] := case when p.is_commit then h.expire_time else p.expire_time end;
+        thin_afters[n] := h.bytes + p.max_size;
+    end loop;
+    if n = 0 then
+        return;
+    end if;
+
+    with taken as (
+        delete from sayso.pending q
+        using unnest(ids, revisions, order_hashes, expire_times, thin_afters) with ordinality
+            u(id, revision, order_hash, expire_time, thin_after, n)
+        where q.id = u.id and q.id = any(ids)
+        returning q.*, u.revision, u.order_hash, u.expire_time as kept_until, u.thin_after, was.place + u.n as place
+    ), bundled as (
+        insert into sayso.bundles
+        select chain, sequence, hash, lasting, signature, place, time, kept_until, lines, thinned, kept, thin_after,
+            revision, order_hash, scopes, terms
+        from taken
+    ), indexed as (
+        insert into sayso.terms select term, place from taken, unnest(terms) term on conflict do nothing
+    ), listed as (
+        insert into sayso.lists
+        select l.list, l.time, keys[l.change], forget_times[l.change]
+        from taken, unnest(lists, list_times, list_changes) l(list, time, change)
+        on conflict do nothing
+    )
+    insert into sayso.changes (sequence, ordinal, key, is_payload, agent, forget_time, body, chain, event)
+    select revision, c.n, c.key, c.is_payload, c.agent, c.forget_time, c.body, chain, sequence
+    from taken, unnest(keys, are_payloads, agents, forget_times, bodies) with ordinality
+        c(key, is_payload, agent, forget_time, body, n);
+
+    -- A replaced payload goes at once, since it may hold a secret.
+    delete from sayso.changes earlier using sayso.changes later
+    where later.sequence > was.sequence and later.is_payload
+        and earlier.key = later.key and earlier.is_payload and earlier.sequence < later.sequence;
+    update sayso.head
+    set sequence = h.sequence, hash = h.hash, expire_time = h.expire_time, bytes = h.bytes, place = h.place + n
+    where one;
+end $$;
+
+-- Places what is pending, and says how things then stand. `event` is the end of a sidecar's chain of commits.
+create function sayso.refresh(_waits boolean, _sidecar text) returns table (
+    version integer, fleet text, sequence bigint, hash text, event bigint, "time" timestamptz
+) language plpgsql as $$
+begin
+    perform sayso.place(_waits);
+    return query
+    select h.version, h.fleet, h.sequence, h.hash,
+        coalesce((select c.sequence from sayso.chains c where c.chain = h.fleet || '-' || _sidecar), 0), clock_timestamp()
+    from sayso.head h;
+end $$;
+
+-- Whether a state that a sidecar saw is in this database's past, and no later commit has expired. After a restore or a
+-- lossy failover it is not.
+create function sayso.continues(_fleet text, _sequence bigint, _hash text) returns boolean
+language plpgsql stable set jit = off set enable_seqscan = off set enable_bitmapscan = off as $$
+begin
+    return exists (
+        select from sayso.head h where h.one and h.version = 2 and h.fleet = _fleet and (h.hash = _hash or exists (
+            select from sayso.bundles b
+            where b.revision = greatest(_sequence, 1) and (_sequence = 0 or b.order_hash = _hash)
+        ))
+    );
+end $$;
+
+-- Whether what a sidecar read still holds. Its replica has every commit up to `_sequence`, and its own up to `_event`.
+-- Each of the `_scopes` may have been written as often as its `_slack` by commits that the replica lacks.
+create function sayso.still_holds(
+    _fleet text, _sequence bigint, _hash text, _chain text, _event bigint, _scopes bigint[], _slack integer[]
+) returns boolean language plpgsql stable
+set jit = off set enable_seqscan = off set enable_bitmapscan = off set plan_cache_mode = force_generic_plan as $$
+begin
+    return sayso.continues(_fleet, _sequence, _hash) and not exists (
+        select from (
+            select chain, sequence, scopes from sayso.pending where id > 0
+            union all
+            select chain, sequence, scopes from sayso.bundles where revision > _sequence
+        ) unseen, unnest(unseen.scopes) written
+        where (unseen.chain <> _chain or unseen.sequence > _event) and unseen.scopes && _scopes
+        group by written having count(*) > _slack[array_position(_scopes, written)]
+    );
+end $$;
+
+create function sayso.any_listed(_lists bigint[]) returns boolean language plpgsql stable
+set jit = off set enable_seqscan = off set enable_bitmapscan = off set plan_cache_mode = force_generic_plan as $$
+begin
+    return exists (select from sayso.lists where list = any(_lists))
+        or exists (select from sayso.pending where id > 0 and lists && _lists);
+end $$;
+
+-- Takes locks until the transaction ends, in the order given. A negative number is a shared lock.
+create function sayso.lock(_locks integer[]) returns void language plpgsql as $$
+declare
+    number integer;
+begin
+    foreach number in array _locks loop
+        if number < 0 then
+            perform pg_advisory_xact_lock_shared(1935767923, -number);
+        else
+            perform pg_advisory_xact_lock(1935767923, number);
+        end if;
+    end loop;
+end $$;
+
+-- Adds a run of a chain, if it comes right after what is there. A chain's bundles expire in order, so that what is left
+-- of it still verifies.
+create function sayso.append(_after bigint, _new sayso.pending) returns boolean
+language plpgsql set jit = off set enable_seqscan = off as $$
+begin
+    if _after = 0 then
+        insert into sayso.chains (chain) values (_new.chain) on conflict do nothing;
+    end if;
+    update sayso.chains
+    set sequence = _new.sequence, hash = _new.hash, lasting = _new.lasting, expire_time = greatest(expire_time, _new.expire_time)
+    where chain = _new.chain and sequence = _after
+    returning expire_time into _new.expire_time;
+    if not found then
+        return false;
+    end if;
+    _new.id := nextval('sayso.pending_id_seq');
+    _new.arrival := clock_timestamp();
+    insert into sayso.pending values (_new.*);
+    return true;
+end $$;
+
+-- Commits changes and their events, if what they were decided on still holds and the `_empty` lists are empty.
+-- The outcome is `done`, `stale` or `listed`.
+create procedure sayso.commit(
+    _fleet text, _sequence bigint, _hash text, _event bigint, _scopes bigint[], _slack integer[], _empty bigint[],
+    _locks integer[], _patience text, _new sayso.pending, inout outcome text
+) language plpgsql as $$
+begin
+    -- At a stricter level, the check below would not see what was committed while it waited for its locks.
+    if current_setting('transaction_isolation') <> 'read committed' then
+        commit;
+        set transaction isolation level read committed;
+    end if;
+    outcome := 'stale';
+    perform sayso.begin_write(), set_config('lock_timeout', _patience, true);
+    begin
+        perform sayso.lock(_locks);
+    exception when lock_not_available or deadlock_detected then
+        return;
+    end;
+    if not sayso.still_holds(_fleet, _sequence, _hash, _new.chain, _event, _scopes, _slack) then
+        return;
+    end if;
+    if _empty <> '{}' and sayso.any_listed(_empty) then
+        outcome := 'listed';
+        return;
+    end if;
+    if abs(extract(epoch from clock_timestamp() - _new.time)) > 2.5 then
+        raise 'the commit came too late: its time limits were judged over 2.5 s ago';
+    end if;
+    if sayso.append(_event, _new) then
+        outcome := 'done';
+    end if;
+end $$;
+
+-- Adds a run of a sidecar's journal. Sidecars of version 1 still call this during an upgrade, without `_terms`.
+create function sayso.ship(
+    _after bigint, _chain text, _sequence bigint, _hash text, _lasting text, _signature text, _time timestamptz,
+    _expire_time timestamptz, _lines bytea, _thinned boolean, _kept bytea, _max_size bigint, _terms bigint[] default null
+) returns boolean language plpgsql as $$
+declare
+    run sayso.pending;
+begin
+    perform sayso.begin_write();
+    select _chain, _sequence, _hash, _lasting, _signature, _time, _expire_time, _lines, _thinned, _kept, _max_size, _terms
+    into run.chain, run.sequence, run.hash, run.lasting, run.signature, run.time, run.expire_time, run.lines,
+        run.thinned, run.kept, run.max_size, run.terms;
+    if not sayso.append(_after, run) then
+        return false;
+    end if;
+    -- A shipment is large, and is better moved here than by a sidecar that has a call waiting.
+    perform sayso.place(false);
+    return true;
+end $$;
+
+-- The next changes, each beside the head as of the same moment. With `_latest`, only each key's last. It leaves out
+-- what is for other agents, and the sidecar's own commits up to `_event`. The end of the sidecar's chain is null while
+-- a later commit of its own has no place. A change is `listed` unless version 1 made it.
 create function sayso.follow(
     _fleet text, _sequence bigint, _hash text, _at bigint, _ordinal integer, _latest boolean, _rows bigint, _bytes bigint,
-    _agent text
+    _agent text, _sidecar text, _event bigint
 ) returns table (
-    fleet text, sequence bigint, hash text, lasting text, pruned bigint, continues boolean,
-    at bigint, ordinal integer, key text, is_payload boolean, body bytea
-) language plpgsql stable set jit = off set enable_seqscan = off set enable_bitmapscan = off as $$
+    fleet text, revision bigint, order_hash text, pruned bigint, continues boolean, sequence bigint, hash text, lasting text,
+    at bigint, ordinal integer, key text, is_payload boolean, is_listed boolean, body bytea
+) language plpgsql stable
+set jit = off set enable_seqscan = off set enable_bitmapscan = off set plan_cache_mode = force_generic_plan as $$
+declare
+    h sayso.head;
+    own_chain text;
 begin
+    select * into h from sayso.head where one;
+    own_chain := h.fleet || '-' || _sidecar;
+    select m.pruned into pruned from sayso.marks m where m.one;
+    continues := sayso.continues(_fleet, _sequence, _hash);
+    if not exists (select from sayso.pending p where p.id > 0 and p.chain = own_chain and p.sequence > _event) then
+        select c.sequence, c.hash, c.lasting into sequence, hash, lasting from sayso.chains c where c.chain = own_chain;
+        sequence := coalesce(sequence, 0);
+    end if;
     return query
-    select h.fleet, h.sequence, h.hash, h.lasting, m.pruned,
-        h.fleet = _fleet and (_sequence = 0 or h.hash = _hash or exists (
-            select from sayso.bundles b where b.chain = _fleet and b.sequence = _sequence and b.hash = _hash
-        )),
-        page.sequence, page.ordinal, page.key, page.is_payload, page.body
-    from sayso.head h cross join sayso.marks m left join (
+    select h.fleet, h.sequence, h.hash, follow.pruned, follow.continues, follow.sequence, follow.hash, follow.lasting,
+        page.sequence, page.ordinal, page.key, page.is_payload, page.chain is not null, page.body
+    from (select) always left join (
         select n.*, sum(octet_length(n.body)) over (order by n.sequence, n.ordinal) - octet_length(n.body) as before
         from (
             select * from sayso.changes c
-            where (c.sequence, c.ordinal) > (_at, _ordinal) and (not c.is_payload or c.agent = _agent) and not (_latest and exists (
-                select from sayso.changes later where later.key = c.key and later.is_payload = c.is_payload
-                    and (later.sequence, later.ordinal) > (c.sequence, c.ordinal)
-            ))
+            where (c.sequence, c.ordinal) > (_at, _ordinal) and (c.agent is null or c.agent = _agent)
+                and (c.chain = own_chain and c.event <= _event) is not true
+                and not (_latest and exists (
+                    select from sayso.changes later where later.key = c.key and later.is_payload = c.is_payload
+                        and (later.sequence, later.ordinal) > (c.sequence, c.ordinal)
+                ))
             order by c.sequence, c.ordinal limit _rows
         ) n
     ) page on page.before < _bytes
     order by page.sequence, page.ordinal;
+end $$;
+
+-- The last version of a record.
+create function sayso.record(_key text) returns bytea
+language plpgsql stable set jit = off set enable_seqscan = off set enable_bitmapscan = off as $$
+begin
+    return (
+        select body from sayso.changes where key = _key and is_payload = false order by sequence desc, ordinal desc limit 1
+    );
+end $$;
+
+-- The records of a list that are not forgotten by `_now`: `_count` from a time on, or else the last, with any ties.
+create function sayso.listed(_list bigint, _from timestamptz, _count bigint, _now timestamptz) returns setof bytea
+language plpgsql stable set jit = off set enable_seqscan = off set enable_bitmapscan = off as $$
+begin
+    if _from is null then
+        return query select sayso.record(l.key) from (
+            select key from sayso.lists where list = _list and forget_time > _now order by time desc fetch first row with ties
+        ) l;
+    else
+        return query select sayso.record(l.key) from (
+            select key from sayso.lists where list = _list and time >= _from and forget_time > _now
+            order by time fetch first (_count) rows with ties
+        ) l;
+    end if;
 end $$;
 
 -- The payloads of the first of these approvals, up to about 4 MiB. One that is gone is empty.
@@ -58,54 +392,45 @@ begin
     ) p where p.body is null or p.before < 4194304;
 end $$;
 
--- Keeps everyone else from committing until this transaction ends. Lock 2 is the turn. Sidecars queue for it behind
--- lock 1, which an urgent one passes, so that it waits only for the turn in progress.
-create function sayso.take_turn(_is_urgent boolean) returns void language plpgsql as $$
+-- About a MiB of the audit from a place on, each bundle beside how the audit stood at that moment. With a `_term`, it
+-- leaves out the bundles that are known to lack it.
+create function sayso.shelf(_from bigint, _term bigint default null) returns table (
+    fleet text, last bigint, trimmed bigint, place bigint, chain text, sequence bigint, hash text, lasting text,
+    signature text, "time" timestamptz, lines bytea, thinned boolean, order_hash text
+) language plpgsql stable set jit = off set enable_seqscan = off set enable_bitmapscan = off as $$
+declare
+    places bigint[];
 begin
-    if not _is_urgent then
-        perform pg_advisory_xact_lock(1935767923, 1);
+    if _term is null then
+        places := array(select b.place from sayso.bundles b where b.place >= _from order by b.place limit 256);
+    else
+        places := array(
+            (select t.place from sayso.terms t where t.term = _term and t.place >= _from order by t.place limit 256)
+            union
+            (select b.place from sayso.bundles b where b.terms is null and b.place >= _from order by b.place limit 256)
+            order by 1 limit 256
+        );
     end if;
-    perform pg_advisory_xact_lock(1935767923, 2);
+    return query
+    select h.fleet, h.place, m.trimmed, p.place, p.chain, p.sequence, p.hash, p.lasting, p.signature, p.time, p.lines,
+        p.thinned, p.order_hash
+    from sayso.head h cross join sayso.marks m left join (
+        select b.*, sum(octet_length(b.lines)) over (order by b.place) - octet_length(b.lines) as before
+        from sayso.bundles b where b.place = any(places)
+    ) p on p.before < 1048576
+    order by p.place;
 end $$;
 
--- Commits changes and their events, if the state is still the one that they were decided on. A change that has an agent
--- is a payload.
-create function sayso.commit(
-    _previous text, _chain text, _sequence bigint, _hash text, _lasting text, _signature text, _time timestamptz,
-    _expire_time timestamptz, _lines bytea, _keys text[], _agents text[], _bodies bytea[], _forget timestamptz[],
-    _has_turn boolean
-) returns boolean language plpgsql set jit = off set enable_seqscan = off as $$
-declare
-    taken sayso.head;
+-- Indexes bundles that have no terms. Each of the `_terms` belongs to the bundle at the same position of `_owners`.
+create function sayso.add_terms(_places bigint[], _owners bigint[], _terms bigint[]) returns void
+language plpgsql set jit = off set enable_seqscan = off as $$
 begin
-    -- Waiting for another sidecar's turn to end would be in vain, since it is about to change the state.
-    if not _has_turn and not pg_try_advisory_xact_lock_shared(1935767923, 2) then
-        return false;
-    end if;
-    perform sayso.begin_write();
-    -- A chain's bundles expire in order, so that what is left of it still verifies.
-    update sayso.head h
-    set sequence = _sequence, hash = _hash, lasting = _lasting, place = h.place + 1,
-        expire_time = greatest(h.expire_time, _expire_time)
-    where h.hash = _previous and h.fleet = _chain and h.version = 2
-    returning * into taken;
-    if not found then
-        return false;
-    end if;
-    if abs(extract(epoch from clock_timestamp() - _time)) > 2.5 then
-        raise 'the commit came too late: its time limits were judged over 2.5 s ago';
-    end if;
-    -- A replaced payload goes at once, since it may hold a secret.
-    if array_remove(_agents, null) <> '{}' then
-        delete from sayso.changes
-        where is_payload and key = any(array(select k from unnest(_keys, _agents) u(k, a) where a is not null));
-    end if;
-    insert into sayso.changes (sequence, ordinal, key, is_payload, agent, body, forget_time)
-    select _sequence, n, k, a is not null, a, b, f
-    from unnest(_keys, _agents, _bodies, _forget) with ordinality u(k, a, b, f, n);
-    insert into sayso.bundles
-    values (_chain, _sequence, _hash, _lasting, _signature, taken.place, _time, taken.expire_time, _lines, false);
-    return true;
+    with indexed as (
+        update sayso.bundles b set terms = array(select term from unnest(_owners, _terms) u(owner, term) where owner = b.place)
+        where b.place = any(_places) and b.terms is null
+        returning b.place, b.terms
+    )
+    insert into sayso.terms select term, place from indexed, unnest(terms) term on conflict do nothing;
 end $$;
 
 -- One short step of retention. True if there may be more to do. It deletes by the earlier of the database's clock
@@ -146,6 +471,13 @@ begin
         returning sequence
     )
     select greatest(was.pruned, max(sequence)), count(*) into done.pruned, forgotten from gone;
+    with gone as (
+        delete from sayso.lists where (list, time, key) in (
+            select list, time, key from sayso.lists where forget_time < _now order by forget_time limit 2000
+        )
+        returning key
+    )
+    select forgotten + count(*) into forgotten from gone;
 
     with gone as (
         delete from sayso.bundles
@@ -180,13 +512,8 @@ end $$;
 -- Run this on a restored backup before any sidecar can reach it. What was open or stood then may have been spent or
 -- revoked since, so all of that goes. The history gets a new name, so that replicas reload and old cursors are refused.
 create or replace function sayso.after_restore() returns void language sql as $$
-    update sayso.head set fleet = default, sequence = default, hash = default, lasting = default;
-    update sayso.marks set compacted = default, pruned = default;
-    with gone as (delete from sayso.changes returning *)
-    insert into sayso.changes
-    select 0, row_number() over (order by key), key, is_payload, body, time, forget_time from (
-        select distinct on (key) * from gone
-        where split_part(key, '/', 1) not in ('approval', 'grant', 'pass', 'standing')
-        order by key, sequence desc, ordinal desc
-    ) live;
+    select sayso.place(true);
+    update sayso.head set fleet = default;
+    delete from sayso.changes where split_part(key, '/', 1) in ('approval', 'grant', 'pass', 'standing');
+    delete from sayso.lists;
 $$;

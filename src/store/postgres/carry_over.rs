@@ -1,0 +1,109 @@
+//! Takes a lone sidecar's live state into the fleet that it joins.
+//!
+//! The state goes in parts, each one event of a chain that is named after the sidecar's journal. The database takes each
+//! event of a chain once. So a sidecar that is killed goes on where it was, and a copy of its folder revives nothing.
+
+use super::{
+    commit::{Author, Outcome},
+    connection::Connection,
+    follow::{self, Revision},
+    rows,
+};
+use crate::{
+    audit::{Event, Head},
+    proto::EventKind,
+    store::{
+        ClockSteps, RealClock, Record, Replica, StoreError, Txn, View, authority::Position, embedded, queue::Lane,
+        record::keys,
+    },
+};
+
+/// A part ends at this many records, or at this many bytes of payloads.
+const PART_RECORDS: usize = 500;
+const PART_BYTES: usize = 2 << 20;
+
+/// The position of a replica whose state is on its way. A lone sidecar refuses it, or an approval could be spent on both
+/// sides.
+pub fn position() -> Position {
+    Position { sequence: 1, ..follow::unknown_position() }
+}
+
+pub fn is_due(replica: &Replica) -> Result<bool, StoreError> {
+    Ok(replica.position()?.is_some_and(|ours| ours == position() || embedded::is_lone_position(&ours)))
+}
+
+pub fn run(
+    connection: &mut Connection,
+    author: &Author,
+    newest: &Revision,
+    replica: &Replica,
+    clock: &RealClock,
+) -> Result<(), StoreError> {
+    let chain = format!("{}-lone", newest.chain);
+    let found = connection.query("select sequence, hash, lasting from sayso.chains where chain = $1", &[&&*chain])?;
+    let mut head = found.first().map_or(Ok(Head::EMPTY), rows::head)?;
+    if head.sequence > 0 && replica.position()? != Some(position()) {
+        tracing::warn!(
+            "this state folder, or a copy of it, has joined this fleet before; its state is not taken again"
+        );
+        return Ok(());
+    }
+    replica.apply(replica.view()?, Some(&position()))?;
+    replica.sync()?;
+
+    let fleet_steps = connection.query_one("select sayso.record($1)", &[&keys::CLOCK_STEPS])?;
+    let fleet_steps = match fleet_steps.try_get::<_, Option<&[u8]>>(0)?.map(serde_json::from_slice).transpose()? {
+        Some(Record::ClockSteps(steps)) => steps,
+        _ => ClockSteps::default(),
+    };
+    let lone = replica.view()?;
+    let mut records = live_records(&lone, &fleet_steps)?.into_iter().peekable();
+    for number in 1.. {
+        if records.peek().is_none() {
+            break;
+        }
+        let mut txn = Txn::new(replica.view()?, clock.read());
+        let mut part = Vec::new();
+        while let Some(record) = records.next_if(|_| part.len() < PART_RECORDS && txn.size < PART_BYTES) {
+            if let Record::Approval(approval) = &record {
+                txn.save_payload(approval, &lone.payload(approval)?)?;
+            }
+            part.push(record);
+        }
+        if number <= head.sequence {
+            continue;
+        }
+        let message = format!("{} records were carried over from a lone sidecar", part.len());
+        txn.put(part, Event { agent: author.agent.clone(), message, ..Event::new(EventKind::Checkpoint) })?;
+        // Nobody else has these records, so no other commit bears on them.
+        txn.view.scopes.get_mut().read.clear();
+        match author.commit(connection, newest, (&chain, head), &txn, Lane::Urgent)? {
+            Outcome::Done(end) => head = end,
+            _ => return Err(StoreError::Failed("the lone sidecar's state could not be carried over yet".into())),
+        }
+    }
+    replica.apply(replica.view()?, Some(&follow::unknown_position()))
+}
+
+/// Freezes come first, and rejections before the standing approvals that they hold back.
+fn live_records(lone: &View, fleet_steps: &ClockSteps) -> Result<Vec<Record>, StoreError> {
+    let set_back = lone.clock_steps()?.set_back;
+    let kinds = [
+        keys::FREEZE,
+        keys::PUBLIC_KEY,
+        keys::COUNTED_CALL,
+        keys::REJECTION_TOLD,
+        keys::CLAIM,
+        keys::APPROVAL,
+        keys::STANDING,
+    ];
+    let mut records = kinds.iter().map(|kind| lone.records(kind)).collect::<Result<Vec<_>, _>>()?.concat();
+    records.retain(|record| record.is_live() && !matches!(record, Record::Approval(one) if !lone.is_own(one)));
+    for record in &mut records {
+        if let Record::Standing(standing) = record {
+            standing.expire_time = standing.deadline(set_back);
+            standing.set_back = fleet_steps.set_back;
+        }
+    }
+    Ok(records)
+}
