@@ -83,7 +83,7 @@ async fn main() -> Result<()> {
         let alone = measure(&lone, &read, allowed(&mut Vec::new())).await?;
         reads.push([alone, measure(member, &read, allowed(&mut answered)).await?]);
         // Shipping must not spill into the other side's turn.
-        let shipped = "select coalesce(max(sequence), 0) from sayso.chains";
+        let shipped = "select coalesce(max(sequence), 0) from sayso.chains where chain not like '%-%'";
         while database.query_one(shipped, &[]).await?.try_get::<_, i64>(0)? < answered.len() as i64 {
             tokio::time::sleep(Duration::from_millis(50)).await;
         }

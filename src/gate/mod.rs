@@ -23,6 +23,8 @@ mod renaming;
 mod requester;
 mod roles;
 mod shared_names;
+#[cfg(test)]
+mod simulation;
 mod standing;
 mod stopping;
 #[cfg(test)]

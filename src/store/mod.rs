@@ -25,6 +25,8 @@ mod record;
 mod replica;
 mod scopes;
 mod scripted;
+#[cfg(test)]
+pub mod scripted_fleet;
 mod standing;
 #[cfg(test)]
 mod tests;
