@@ -1009,7 +1009,7 @@ class CheckInputs(_message.Message):
     def __init__(self, requester_groups: _Optional[_Iterable[str]] = ..., declared_level: _Optional[_Union[Level, str]] = ..., declared_role: _Optional[_Union[Role, str]] = ..., declared_advisory: _Optional[bool] = ..., autonomy_cap: _Optional[_Union[Autonomy, str]] = ..., named_approval: _Optional[bool] = ..., mode: _Optional[_Union[Mode, str]] = ..., declared_content: _Optional[_Union[ContentArguments, _Mapping]] = ..., resolved: _Optional[_Union[ResolvedPaths, _Mapping]] = ...) -> None: ...
 
 class StreamAuditRequest(_message.Message):
-    __slots__ = ("after_cursor", "follow", "since", "kinds", "tool", "requester", "conversation", "approval_id", "agent", "last", "decision_id")
+    __slots__ = ("after_cursor", "follow", "since", "kinds", "tool", "requester", "conversation", "approval_id", "agent", "last", "decision_id", "until", "actor", "verdicts", "reasons", "search", "approval_ids", "replay")
     AFTER_CURSOR_FIELD_NUMBER: _ClassVar[int]
     FOLLOW_FIELD_NUMBER: _ClassVar[int]
     SINCE_FIELD_NUMBER: _ClassVar[int]
@@ -1021,6 +1021,13 @@ class StreamAuditRequest(_message.Message):
     AGENT_FIELD_NUMBER: _ClassVar[int]
     LAST_FIELD_NUMBER: _ClassVar[int]
     DECISION_ID_FIELD_NUMBER: _ClassVar[int]
+    UNTIL_FIELD_NUMBER: _ClassVar[int]
+    ACTOR_FIELD_NUMBER: _ClassVar[int]
+    VERDICTS_FIELD_NUMBER: _ClassVar[int]
+    REASONS_FIELD_NUMBER: _ClassVar[int]
+    SEARCH_FIELD_NUMBER: _ClassVar[int]
+    APPROVAL_IDS_FIELD_NUMBER: _ClassVar[int]
+    REPLAY_FIELD_NUMBER: _ClassVar[int]
     after_cursor: str
     follow: bool
     since: _timestamp_pb2.Timestamp
@@ -1032,15 +1039,34 @@ class StreamAuditRequest(_message.Message):
     agent: str
     last: int
     decision_id: str
-    def __init__(self, after_cursor: _Optional[str] = ..., follow: _Optional[bool] = ..., since: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., kinds: _Optional[_Iterable[_Union[EventKind, str]]] = ..., tool: _Optional[str] = ..., requester: _Optional[str] = ..., conversation: _Optional[str] = ..., approval_id: _Optional[str] = ..., agent: _Optional[str] = ..., last: _Optional[int] = ..., decision_id: _Optional[str] = ...) -> None: ...
+    until: _timestamp_pb2.Timestamp
+    actor: str
+    verdicts: _containers.RepeatedScalarFieldContainer[Verdict]
+    reasons: _containers.RepeatedScalarFieldContainer[Reason]
+    search: str
+    approval_ids: _containers.RepeatedScalarFieldContainer[str]
+    replay: bool
+    def __init__(self, after_cursor: _Optional[str] = ..., follow: _Optional[bool] = ..., since: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., kinds: _Optional[_Iterable[_Union[EventKind, str]]] = ..., tool: _Optional[str] = ..., requester: _Optional[str] = ..., conversation: _Optional[str] = ..., approval_id: _Optional[str] = ..., agent: _Optional[str] = ..., last: _Optional[int] = ..., decision_id: _Optional[str] = ..., until: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., actor: _Optional[str] = ..., verdicts: _Optional[_Iterable[_Union[Verdict, str]]] = ..., reasons: _Optional[_Iterable[_Union[Reason, str]]] = ..., search: _Optional[str] = ..., approval_ids: _Optional[_Iterable[str]] = ..., replay: _Optional[bool] = ...) -> None: ...
 
 class StreamAuditResponse(_message.Message):
-    __slots__ = ("event", "cursor")
+    __slots__ = ("event", "cursor", "filtered", "replayed")
     EVENT_FIELD_NUMBER: _ClassVar[int]
     CURSOR_FIELD_NUMBER: _ClassVar[int]
+    FILTERED_FIELD_NUMBER: _ClassVar[int]
+    REPLAYED_FIELD_NUMBER: _ClassVar[int]
     event: AuditEvent
     cursor: str
-    def __init__(self, event: _Optional[_Union[AuditEvent, _Mapping]] = ..., cursor: _Optional[str] = ...) -> None: ...
+    filtered: bool
+    replayed: ReplayedCall
+    def __init__(self, event: _Optional[_Union[AuditEvent, _Mapping]] = ..., cursor: _Optional[str] = ..., filtered: _Optional[bool] = ..., replayed: _Optional[_Union[ReplayedCall, _Mapping]] = ...) -> None: ...
+
+class ReplayedCall(_message.Message):
+    __slots__ = ("may_run_unattended", "may_stand")
+    MAY_RUN_UNATTENDED_FIELD_NUMBER: _ClassVar[int]
+    MAY_STAND_FIELD_NUMBER: _ClassVar[int]
+    may_run_unattended: bool
+    may_stand: bool
+    def __init__(self, may_run_unattended: _Optional[bool] = ..., may_stand: _Optional[bool] = ...) -> None: ...
 
 class Freeze(_message.Message):
     __slots__ = ("id", "agent", "requester", "tool", "from_level", "note", "expire_time", "author")
@@ -1076,6 +1102,30 @@ class CreateFreezeResponse(_message.Message):
     freeze: Freeze
     def __init__(self, freeze: _Optional[_Union[Freeze, _Mapping]] = ...) -> None: ...
 
+class PreviewFreezeRequest(_message.Message):
+    __slots__ = ("freeze",)
+    FREEZE_FIELD_NUMBER: _ClassVar[int]
+    freeze: Freeze
+    def __init__(self, freeze: _Optional[_Union[Freeze, _Mapping]] = ...) -> None: ...
+
+class PreviewFreezeResponse(_message.Message):
+    __slots__ = ("agents", "tools", "tool_count", "recent_calls", "recent_calls_stopped", "warnings", "unknowns")
+    AGENTS_FIELD_NUMBER: _ClassVar[int]
+    TOOLS_FIELD_NUMBER: _ClassVar[int]
+    TOOL_COUNT_FIELD_NUMBER: _ClassVar[int]
+    RECENT_CALLS_FIELD_NUMBER: _ClassVar[int]
+    RECENT_CALLS_STOPPED_FIELD_NUMBER: _ClassVar[int]
+    WARNINGS_FIELD_NUMBER: _ClassVar[int]
+    UNKNOWNS_FIELD_NUMBER: _ClassVar[int]
+    agents: _containers.RepeatedScalarFieldContainer[str]
+    tools: _containers.RepeatedScalarFieldContainer[str]
+    tool_count: int
+    recent_calls: int
+    recent_calls_stopped: int
+    warnings: _containers.RepeatedScalarFieldContainer[str]
+    unknowns: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, agents: _Optional[_Iterable[str]] = ..., tools: _Optional[_Iterable[str]] = ..., tool_count: _Optional[int] = ..., recent_calls: _Optional[int] = ..., recent_calls_stopped: _Optional[int] = ..., warnings: _Optional[_Iterable[str]] = ..., unknowns: _Optional[_Iterable[str]] = ...) -> None: ...
+
 class DeleteFreezeRequest(_message.Message):
     __slots__ = ("freeze_id",)
     FREEZE_ID_FIELD_NUMBER: _ClassVar[int]
@@ -1101,7 +1151,7 @@ class GetStatusRequest(_message.Message):
     def __init__(self) -> None: ...
 
 class GetStatusResponse(_message.Message):
-    __slots__ = ("version", "sidecar", "agent", "policy_version", "policy_error", "store_reachable", "replica_age", "store_error")
+    __slots__ = ("version", "sidecar", "agent", "policy_version", "policy_error", "store_reachable", "replica_age", "store_error", "agents")
     VERSION_FIELD_NUMBER: _ClassVar[int]
     SIDECAR_FIELD_NUMBER: _ClassVar[int]
     AGENT_FIELD_NUMBER: _ClassVar[int]
@@ -1110,6 +1160,7 @@ class GetStatusResponse(_message.Message):
     STORE_REACHABLE_FIELD_NUMBER: _ClassVar[int]
     REPLICA_AGE_FIELD_NUMBER: _ClassVar[int]
     STORE_ERROR_FIELD_NUMBER: _ClassVar[int]
+    AGENTS_FIELD_NUMBER: _ClassVar[int]
     version: str
     sidecar: str
     agent: str
@@ -1118,7 +1169,8 @@ class GetStatusResponse(_message.Message):
     store_reachable: bool
     replica_age: _duration_pb2.Duration
     store_error: str
-    def __init__(self, version: _Optional[str] = ..., sidecar: _Optional[str] = ..., agent: _Optional[str] = ..., policy_version: _Optional[str] = ..., policy_error: _Optional[str] = ..., store_reachable: _Optional[bool] = ..., replica_age: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ..., store_error: _Optional[str] = ...) -> None: ...
+    agents: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, version: _Optional[str] = ..., sidecar: _Optional[str] = ..., agent: _Optional[str] = ..., policy_version: _Optional[str] = ..., policy_error: _Optional[str] = ..., store_reachable: _Optional[bool] = ..., replica_age: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ..., store_error: _Optional[str] = ..., agents: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class GetPolicyRequest(_message.Message):
     __slots__ = ()
