@@ -5,6 +5,8 @@ use ring::{
     rand::{SecureRandom, SystemRandom},
 };
 
+use crate::time::Time;
+
 /// Returns the digest in lower-case hex.
 pub fn sha256(bytes: impl AsRef<[u8]>) -> String {
     str::from_utf8(&sha256_digits(bytes.as_ref())).unwrap_or_default().to_owned()
@@ -35,6 +37,12 @@ pub fn sha256_of_parts<P: AsRef<[u8]>>(parts: impl IntoIterator<Item = P>) -> St
 /// A unique id. It is no secret.
 pub fn new_id(prefix: &str) -> String {
     [prefix, "_", uuid::Uuid::now_v7().simple().encode_lower(&mut [0; 32])].concat()
+}
+
+/// When `new_id` made this id, to the millisecond.
+pub fn time_of_id(id: &str) -> Option<Time> {
+    let (seconds, nanos) = uuid::Uuid::try_parse(id.split_once('_')?.1).ok()?.get_timestamp()?.to_unix();
+    Time::from_timestamp(seconds.try_into().ok()?, nanos)
 }
 
 /// 256 bits from the operating system, in hex.

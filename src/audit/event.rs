@@ -63,6 +63,9 @@ pub struct Event {
     pub rule: String,
     #[serde(skip_serializing_if = "unset")]
     pub message: String,
+    /// The message of this raised approval is the request's own reason, since the policy gives none.
+    #[serde(skip_serializing_if = "unset")]
+    pub reason_declared: bool,
     #[serde(skip_serializing_if = "unset")]
     pub decision_id: String,
     #[serde(skip_serializing_if = "unset")]

@@ -17,6 +17,7 @@ use super::{
     Event, FORMAT, JournalError,
     chain::{Head, Unsealed},
     checkpoint::Checkpoint,
+    index::Catalog,
     retention,
     segment::{Segment, sync_dir},
     segment_writer::{Fault, LineBoundary, SegmentWriter, rewrite},
@@ -30,6 +31,7 @@ pub struct Journal {
     /// This lock is held for the length of a sync, and is taken before `writer`.
     durable: Mutex<Durable>,
     synced: watch::Sender<u64>,
+    pub(super) catalog: Catalog,
     /// A copy of the writer's fault, which can be read while a stuck write holds the writer's lock.
     fault: Mutex<Option<String>>,
     writing: StallTimer,
@@ -52,7 +54,7 @@ impl Journal {
         let mut segments = Segment::list(dir)?;
         while let Some(newest) = segments.pop() {
             match newest.header()? {
-                Some(header) if !newest.thinned => {
+                Some(header) if !newest.thinned && !newest.compressed => {
                     let writer = SegmentWriter::resume(&newest, &header)?;
                     return Ok(Self {
                         is_outdated: header.format < FORMAT,
@@ -60,7 +62,9 @@ impl Journal {
                     });
                 }
                 // A crash came between creating the file and writing its first line.
-                None if !segments.is_empty() || newest.first == 1 => fs::remove_file(&newest.path)?,
+                None if !newest.compressed && (!segments.is_empty() || newest.first == 1) => {
+                    fs::remove_file(&newest.path)?
+                }
                 _ => return Err(newest.open()?.damaged("the newest segment is missing or empty")),
             }
         }
@@ -78,6 +82,7 @@ impl Journal {
         Ok(Self {
             dir: dir.to_owned(),
             chain,
+            catalog: Catalog::new(dir, writer.end.head),
             writer: Mutex::new(writer),
             durable,
             synced,
@@ -166,6 +171,7 @@ impl Journal {
             if failed {
                 self.with_writer(|writer| writer.fault = None);
             }
+            self.catalog.note_sync(end.head, !durable.has_directory_entry);
             *durable = Durable { end, has_directory_entry: true };
             self.synced.send_replace(end.head.sequence);
         }
@@ -233,7 +239,19 @@ impl Journal {
         // A segment may be removed only once the next one's first line, which restates live state, is on the disk.
         let synced = *self.synced.borrow();
         segments.retain(|segment| segment.first <= synced);
-        retention::apply(&self.dir, segments, retention, needed_after, now)
+        retention::apply(&self.dir, &self.catalog, segments, retention, needed_after, now)?;
+        Ok(self.catalog.remove_stale_indexes()?)
+    }
+
+    /// Indexes or compresses a sealed segment, if one is due. It must not run at the same time as `prune`.
+    pub fn tend(&self) -> Result<(), JournalError> {
+        self.catalog.tend(self.catalog.is_quiet()).map(drop)
+    }
+
+    /// Does all that `tend` would do in a journal that stays quiet. A damaged segment is left as it is.
+    #[cfg(test)]
+    pub fn settle(&self) {
+        while !matches!(self.catalog.tend(true), Ok(false)) {}
     }
 
     /// The first event of the current segment.

@@ -3,20 +3,32 @@
 //! A position is an event's sequence, and a step back from the end is one segment. A cursor is `CHAIN.SEQUENCE`, with a
 //! `k` after it if its reader expects gaps.
 
-use std::sync::Arc;
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use sayso_core::time::Time;
 
-use super::{Journal, JournalError, Opened, Page, Reader, Source, Start, StreamError, segment::Segment};
+use super::{
+    Filter, Journal, JournalError, Opened, Page, Reader, Source, Start, StreamError,
+    index::{Snapshot, Subject},
+    segment::Segment,
+    terms::decision_term,
+};
 
 /// How much of the journal one page covers.
 const PAGE_BYTES: usize = 256 * 1024;
+/// A page that has to build indexes ends after this long, so that the work stops soon after its reader has gone.
+const PAGE_TIME: Duration = Duration::from_millis(100);
 
 pub struct JournalSource {
     journal: Arc<Journal>,
     reader: Reader,
     /// The reader began among thinned segments and has not left them, so missing checks are no error.
     expects_gaps: bool,
+    /// Only events with this term are wanted. It is `None` once the index is of no more use.
+    term: Option<i64>,
 }
 
 impl JournalSource {
@@ -24,7 +36,7 @@ impl JournalSource {
     pub(super) fn at(journal: Arc<Journal>, cursor: &str, since: Option<Time>) -> Result<Self, StreamError> {
         let (after, expects_gaps) =
             if cursor.is_empty() { (position_before(&journal, since)?, true) } else { parse_cursor(&journal, cursor)? };
-        Ok(Self { reader: Reader::new(journal.dir(), after), journal, expects_gaps })
+        Ok(Self { reader: Reader::new(journal.dir(), after), journal, expects_gaps, term: None })
     }
 
     /// Moves on to the last `count` segments, and returns whether that skipped anything.
@@ -39,6 +51,80 @@ impl JournalSource {
 
     fn cursor(&self) -> String {
         format!("{}.{}{}", self.journal.chain(), self.position(), if self.expects_gaps { "k" } else { "" })
+    }
+
+    /// Reads a page through the index. It stops short of anything amiss, so that the scan finds and reports that.
+    fn look_up(&mut self, term: i64, until: u64) -> Page {
+        let journal = self.journal.clone();
+        let began = Instant::now();
+        let mut page = Page::new();
+        let mut room = PAGE_BYTES;
+        let outcome = journal.catalog.read(|snapshot| {
+            let containing = snapshot.slots.iter().rposition(|slot| slot.segment.first <= self.position() + 1);
+            for at in containing.unwrap_or(0)..snapshot.slots.len() {
+                if !self.look_up_in(snapshot, at, (term, until), &mut page, &mut room)? || self.position() >= until {
+                    break;
+                }
+                if room == 0 || (began.elapsed() >= PAGE_TIME && Some(at) != containing) {
+                    return Ok(true);
+                }
+            }
+            Ok(false)
+        });
+        // A reader that follows the journal scans what is new, which is less work than indexing it line by line.
+        self.term = self.term.filter(|_| matches!(outcome, Ok(true)));
+        page
+    }
+
+    /// Adds one segment's events to the page, as far as there is room. Returns false if it has to be scanned.
+    fn look_up_in(
+        &mut self,
+        snapshot: &Snapshot,
+        at: usize,
+        (term, until): (i64, u64),
+        page: &mut Page,
+        room: &mut usize,
+    ) -> Result<bool, JournalError> {
+        let slot = &snapshot.slots[at];
+        let Segment { first, thinned, .. } = slot.segment;
+        let position = self.position();
+        if (thinned || first > position + 1) && !self.expects_gaps {
+            return Ok(false);
+        }
+        let (extent, entries) = snapshot.find(at, Subject::Events, term)?;
+        if let Some(head) = self.reader.head().filter(|_| first > position) {
+            let skips_checks = (thinned || self.reader.in_thinned_segment())
+                && first > position + 1
+                && [head.hash, head.retained] == [extent.before.retained; 2];
+            if head != extent.before && !skips_checks {
+                return Ok(false);
+            }
+        }
+        let expects_gaps = self.expects_gaps && (thinned || extent.end.sequence <= position);
+        let mut open = None;
+        for entry in entries.iter().filter(|entry| entry.sequence > position && entry.sequence <= until) {
+            let lines = match &mut open {
+                Some(lines) => lines,
+                None => open.insert(slot.open()?),
+            };
+            let event = entry.read(lines)?;
+            self.expects_gaps = expects_gaps;
+            self.reader = Reader::new(self.journal.dir(), entry.sequence);
+            page.push((event, self.cursor()));
+            *room = room.saturating_sub(lines.line.len());
+            if *room == 0 && entry.sequence < extent.end.sequence {
+                return Ok(true);
+            }
+        }
+        self.expects_gaps = expects_gaps;
+        if extent.end.sequence > until {
+            self.reader = Reader::new(self.journal.dir(), until);
+        } else if extent.end.sequence >= position {
+            self.reader = Reader::after_segment(self.journal.dir(), extent.end, thinned);
+        } else {
+            return Ok(false);
+        }
+        Ok(true)
     }
 }
 
@@ -64,6 +150,10 @@ impl Source for JournalSource {
         .await?
     }
 
+    fn narrow(&mut self, filter: &Filter) {
+        self.term = decision_term(&filter.decision_id).or(filter.term());
+    }
+
     fn position(&self) -> u64 {
         self.reader.after()
     }
@@ -78,6 +168,9 @@ impl Source for JournalSource {
 
     fn decode(&mut self, synced: u64, until: u64) -> Result<Page, StreamError> {
         let until = until.min(synced);
+        if let Some(term) = self.term {
+            return Ok(self.look_up(term, until));
+        }
         self.reader.refresh().map_err(JournalError::Io)?;
         let mut page = Page::new();
         let mut bytes = 0;

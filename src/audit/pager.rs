@@ -44,6 +44,9 @@ pub trait Source: Sized + Send + 'static {
         since: Option<Time>,
     ) -> impl Future<Output = Result<Opened<Self>, StreamError>> + Send;
 
+    /// From now on, the source may skip events that do not match, but need not.
+    fn narrow(&mut self, _: &Filter) {}
+
     /// The last position that has been read.
     fn position(&self) -> u64;
 
@@ -121,7 +124,8 @@ struct Pager<S> {
 
 impl<S: Source> Pager<S> {
     async fn open(audit: Arc<S::Audit>, start: Start, filter: Arc<Filter>) -> Result<(Page, Self), StreamError> {
-        let Opened { source, end, skipped_older, first_chunk } = S::open(audit, start, filter.since).await?;
+        let Opened { mut source, end, skipped_older, first_chunk } = S::open(audit, start, filter.since).await?;
+        source.narrow(&filter);
         let pager = Self { source, filter, until: Some(end), skipped_older };
         match first_chunk {
             Some(chunk) => pager.decode(chunk).await,

@@ -18,6 +18,7 @@ pub struct Query {
 }
 
 /// Empty fields match everything.
+#[derive(Default)]
 pub struct Filter {
     pub since: Option<Time>,
     pub kinds: Vec<EventKind>,

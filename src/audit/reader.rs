@@ -26,6 +26,11 @@ impl Reader {
         Self { dir: dir.to_owned(), after, lines: None, head: None }
     }
 
+    /// Starts after the last line of a segment, which someone else has checked.
+    pub(super) fn after_segment(dir: &Path, end: Head, thinned: bool) -> Self {
+        Self { head: Some((end, thinned)), ..Self::new(dir, end.sequence) }
+    }
+
     /// Moves to the next line, if there is one up to `until`.
     pub fn next(&mut self, until: u64) -> Result<Option<ChainLink>, JournalError> {
         while self.after < until {
@@ -76,7 +81,12 @@ impl Reader {
 
     fn choose_next<'a>(&self, segments: &'a [Segment]) -> Result<Option<&'a Segment>, JournalError> {
         let containing = segments.iter().rfind(|segment| segment.first <= self.after + 1);
-        let Some(finished) = &self.lines else { return Ok(containing.or(segments.first())) };
+        let Some(finished) = &self.lines else {
+            return match self.head {
+                Some(_) => containing.map(Some).ok_or(JournalError::Overtaken),
+                None => Ok(containing.or(segments.first())),
+            };
+        };
         let later = segments.iter().find(|segment| segment.first > finished.segment.first);
         if finished.offset == 0 || !finished.line.is_empty() {
             // A crash can tear the newest segment, and no other.

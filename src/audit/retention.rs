@@ -2,7 +2,7 @@
 //! that a flood of checks cannot push out the record of a write.
 
 use std::{
-    fs::{self, File},
+    fs::File,
     io::{self, BufWriter, Write},
     path::Path,
 };
@@ -14,8 +14,12 @@ use sayso_core::{
 
 use super::{
     JournalError,
+    index::Catalog,
     segment::{Segment, sync_dir},
 };
+
+/// A thinned file grows until it passes this size. Each addition copies and indexes all of it again.
+pub const MOST_JOINED_BYTES: u64 = 1 << 20;
 
 pub fn segment_size(retention: Retention) -> u64 {
     (retention.max_size / 8).clamp(64 << 10, 8 << 20)
@@ -28,6 +32,7 @@ pub fn segment_age(retention: Retention) -> Span {
 /// Removes and thins `segments`, except for the last, which is still being written.
 pub fn apply(
     dir: &Path,
+    catalog: &Catalog,
     mut segments: Vec<Segment>,
     retention: Retention,
     needed_after: u64,
@@ -38,7 +43,7 @@ pub fn apply(
         && next.first - 1 <= needed_after
         && start_time(next)?.max(start_time(oldest)?) < now - retention.keep_for
     {
-        fs::remove_file(&oldest.path)?;
+        catalog.change(|| oldest.remove())?;
         sync_dir(dir)?;
         segments.remove(0);
     }
@@ -55,7 +60,7 @@ pub fn apply(
             break;
         }
         excess = excess.saturating_sub(segment.path.metadata()?.len());
-        target = Some(thin(dir, segment, target, retention)?);
+        target = Some(thin(dir, catalog, segment, target, retention)?);
     }
     Ok(())
 }
@@ -68,6 +73,7 @@ fn start_time(segment: &Segment) -> Result<Time, JournalError> {
 /// large or old. A crash leaves them in both places, which readers and the next pass allow for.
 fn thin(
     dir: &Path,
+    catalog: &Catalog,
     segment: &Segment,
     previous: Option<Segment>,
     retention: Retention,
@@ -75,7 +81,8 @@ fn thin(
     let joined = match previous {
         Some(previous)
             if previous.first < segment.first
-                && previous.path.metadata()?.len() < segment_size(retention)
+                && !previous.compressed
+                && previous.path.metadata()?.len() < segment_size(retention).min(MOST_JOINED_BYTES)
                 && start_time(segment)? - start_time(&previous)? < segment_age(retention) =>
         {
             Some(previous)
@@ -93,15 +100,12 @@ fn thin(
                 copied = link.sequence;
             }
         }
-        if !lines.line.is_empty() {
-            return Err(lines.damaged("the line is cut short"));
-        }
+        lines.must_have_ended_whole()?;
     }
     draft.into_inner().map_err(io::Error::from)?.sync_data()?;
     let target = joined.unwrap_or_else(|| Segment::new(dir, segment.first, true));
-    fs::rename(draft_path, &target.path)?;
-    sync_dir(dir)?;
-    fs::remove_file(&segment.path)?;
+    catalog.publish(&draft_path, &target)?;
+    catalog.change(|| segment.remove())?;
     sync_dir(dir)?;
     Ok(target)
 }

@@ -77,8 +77,13 @@ impl Guarded {
     }
 
     pub fn requested(&self, approval: &Approval) -> Event {
-        let approval_id = approval.id.clone();
-        Event { kind: EventKind::ApprovalRequested, approval_id, rule: self.guard.rule.clone(), ..self.event.clone() }
+        Event {
+            kind: EventKind::ApprovalRequested,
+            approval_id: approval.id.clone(),
+            rule: self.guard.rule.clone(),
+            reason_declared: self.payload.reason_declared,
+            ..self.event.clone()
+        }
     }
 }
 

@@ -2,8 +2,9 @@
 
 use std::{fs, path::Path};
 
+use prost::Message;
 use sayso_core::{
-    call::{Call, Person, Requester},
+    call::{Call, CallContext, Declared, Level, Person, Preview, Requester},
     policy::Sources,
 };
 
@@ -11,7 +12,7 @@ use super::*;
 use crate::{
     identity::Kind,
     proto::Verdict,
-    store::{Embedded, Purpose, RealClock},
+    store::{Archive, Embedded, JournalArchive, Payload, Purpose, RealClock},
     testing::subject,
 };
 
@@ -38,6 +39,38 @@ fn copy(from: &Path, to: &Path) {
         let to = to.join(entry.file_name());
         if from.is_dir() { copy(&from, &to) } else { fs::write(to, fs::read(from).unwrap()).unwrap() }
     }
+}
+
+#[tokio::test]
+async fn the_journal_gives_back_the_payload_of_a_closed_approval() {
+    let root = tempfile::tempdir().unwrap();
+    let at = |name: &str| root.path().join(name);
+    fs::write(at("policy.yaml"), "version: 1\nroles: {default: admin}\ntools: {t: {level: confirm, shell: run}}")
+        .unwrap();
+    SigningKey::generate(&at("key")).unwrap();
+    fs::create_dir(at("state")).unwrap();
+    let gate = open(&at("state"));
+    let archive = JournalArchive::new(gate.journal.clone(), Arc::new(RealClock::open(&at("clock"), false).unwrap()));
+    for args_json in [r#"{"run": "touch a"}"#, r#"{"run": "touch a", "password": "hunter22"}"#] {
+        let call = Call {
+            tool: "t".into(),
+            args_json: args_json.into(),
+            conversation: "c".into(),
+            declared: Declared { reason: "it is due".into(), level: Some(Level::Confirm), ..Declared::default() },
+            preview: Some(Preview { before: "old".into(), after: "new".into() }),
+            context: Some(CallContext { justification: "why not".into(), ..CallContext::default() }),
+            labels: [("ticket".into(), "CHG-12".into())].into(),
+            resume_state: b"state".to_vec(),
+            ..Call::default()
+        };
+        let checked = gate.check(call, Some(Requester::Named(Person::named(subject("a"))))).await.unwrap();
+        let FullApproval { approval, payload, .. } = *checked.attachments.approval.unwrap();
+        assert!(payload.reason_declared && !payload.effects.is_empty() && payload.inputs.is_some());
+        let payload = Payload { resume_state: Vec::new(), ..payload };
+        let expected = if approval.holds_secret { payload.without_secrets() } else { payload };
+        assert_eq!(archive.payloads(vec![approval.id.clone()]).unwrap()[&approval.id], expected.encode_to_vec());
+    }
+    gate.store.close().await;
 }
 
 #[tokio::test]

@@ -58,7 +58,9 @@ pub struct Grant {
     /// How far the clock had been set back, in all, when `expire_time` was set.
     #[serde(default, skip_serializing_if = "Span::is_zero")]
     pub set_back: Span,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub redeemed: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub reported: bool,
     /// The check held a secret. It is not kept, so nothing that may quote it later can be searched for it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]

@@ -93,7 +93,8 @@ pub fn rotate_journal(gate: Arc<Gate>) -> impl FnMut() {
     }
 }
 
-/// Runs when a segment has closed or the settings have changed, and otherwise as time passes.
+/// Runs when a segment has closed or the settings have changed, and otherwise as time passes. In between, sealed
+/// segments are indexed and compressed.
 pub fn apply_retention(gate: Arc<Gate>, clock: Arc<RealClock>, applied: Arc<AtomicU64>) -> impl FnMut() {
     let mut last_inputs = None;
     let mut last_run = Instant::now();
@@ -110,6 +111,9 @@ pub fn apply_retention(gate: Arc<Gate>, clock: Arc<RealClock>, applied: Arc<Atom
             if let Err(error) = gate.journal.prune(retention, needed_after, now) {
                 tracing::error!(%error, "retention failed; the journal will grow until it works");
             }
+        }
+        if let Err(error) = gate.journal.tend() {
+            tracing::warn!(%error, "a segment of the journal could not be indexed or compressed");
         }
     }
 }

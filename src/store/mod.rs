@@ -13,6 +13,7 @@ mod draft;
 mod embedded;
 mod error;
 mod health;
+mod journal_archive;
 mod offers;
 mod payload;
 mod payloads;
@@ -40,6 +41,8 @@ use sayso_core::{approval::Approval, policy::Freeze};
 use tokio::sync::{Semaphore, broadcast, oneshot};
 use tokio_util::sync::CancellationToken;
 
+#[cfg(test)]
+pub use self::{archive::Archive, journal_archive::JournalArchive};
 pub use self::{
     authority::Authority,
     clock::{Clock, ClockSteps, RealClock},

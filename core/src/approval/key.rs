@@ -21,6 +21,7 @@ pub struct Key {
     /// `None` in the journal where the call holds a secret, which its hash would let one guess.
     pub hashes: Option<Hashes>,
     pub quorum: Quorum,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub proposal: bool,
 }
 

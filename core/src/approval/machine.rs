@@ -26,12 +26,18 @@ pub struct Approval {
     pub revision: u32,
     pub state: State,
     pub key: Key,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub requester_verified: bool,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub requester_groups: Vec<Subject>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub holds_secret: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub repeats_id: Option<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub votes: Vec<Vote>,
     /// A host has acted on its answer.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub resumed: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub result: Option<CallResult>,
@@ -56,7 +62,9 @@ pub struct Approval {
     /// While pending, the end of the time to answer; once approved, of the time to run.
     pub expire_time: Time,
     /// When it stopped being pending.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub answer_time: Option<Time>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub close_time: Option<Time>,
 }
 

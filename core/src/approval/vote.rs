@@ -19,6 +19,7 @@ pub enum Choice {
 pub struct Vote {
     pub subject: Subject,
     pub choice: Choice,
+    #[serde(default, skip_serializing_if = "String::is_empty")]
     pub message: String,
     pub time: Time,
     /// Those of the voter's own groups that gave a role or that the quorum names, so that the vote can be judged again.
