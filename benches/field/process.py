@@ -19,7 +19,7 @@ def listens(path: Path) -> bool:
 
 
 def count_lines(text: str, files: Iterable[Path]) -> int:
-    found = subprocess.run(["grep", "-chF", text, *files], stdin=subprocess.DEVNULL, capture_output=True, text=True)
+    found = subprocess.run(["zgrep", "-chF", text, *files], stdin=subprocess.DEVNULL, capture_output=True, text=True)
     ensure(found.returncode in (0, 1), found.stderr)
     return sum(map(int, found.stdout.split()))
 

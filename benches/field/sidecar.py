@@ -95,7 +95,7 @@ class Sidecar:
         return Target(self.process, self.socket, CHECK_TOOL, request, len(answer), sent=1)
 
     def journal_lines(self, containing: str = "") -> int:
-        return count_lines(containing, self.state.glob("audit/*.jsonl"))
+        return count_lines(containing, self.state.glob("audit/*.jsonl*"))
 
     def logged_reads(self) -> int:
         return self.journal_lines('"reason":"read_only"')

@@ -107,5 +107,9 @@ fn thin(
     catalog.publish(&draft_path, &target)?;
     catalog.change(|| segment.remove())?;
     sync_dir(dir)?;
+    // Otherwise a pass over many compressed segments could fill the disk with their plain lines.
+    if segment.compressed && target.path.metadata()?.len() >= MOST_JOINED_BYTES {
+        return catalog.compress(&target).map(|()| target.in_form(true));
+    }
     Ok(target)
 }

@@ -180,6 +180,9 @@ fn a_busy_journal_compresses_writes_and_leaves_reads_alone() {
         journal.tend().unwrap();
         assert_eq!(Segment::list(dir.path()).unwrap()[0].compressed, is_tended);
         assert_eq!(indexes(dir.path()).iter().any(|path| path.extension().unwrap() == "events"), is_tended);
+        journal.prune(THIN_ALL, 0, clock::now()).unwrap();
+        let oldest = Segment::list(dir.path()).unwrap().remove(0);
+        assert_eq!((oldest.thinned, oldest.compressed), (true, is_tended));
     }
 }
 

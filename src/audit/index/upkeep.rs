@@ -59,7 +59,7 @@ impl Catalog {
     }
 
     /// A crash leaves the segment in both forms. The plain one is then used, and compressed again.
-    fn compress(&self, segment: &Segment) -> Result<(), JournalError> {
+    pub fn compress(&self, segment: &Segment) -> Result<(), JournalError> {
         let draft_path = self.dir.join("compressing.tmp");
         let mut draft = File::create(&draft_path)?;
         let target = segment.in_form(true);
