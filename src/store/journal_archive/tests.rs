@@ -58,7 +58,7 @@ impl Fixture {
     fn approval(&self, number: u8, seed: u8) -> Record {
         let minute = |count: u8| self.start - Span::minutes(count.into());
         let state = ["used", "cancelled", "pending", "used", "rejected"][usize::from(seed % 5)];
-        let closed = if seed % 7 == 0 { self.start - Span::hours(25) } else { minute(seed % 3) };
+        let closed = if seed.is_multiple_of(7) { self.start - Span::hours(25) } else { minute(seed % 3) };
         let approval = json!({
             "id": format!("ap_{number}"), "code": format!("AC222{}", 2 + number % 3), "revision": seed, "state": state,
             "key": {
