@@ -16,6 +16,7 @@ use super::{
     Authority, Clock, RealClock, Replica, StoreError, Txn, View,
     authority::{Attempt, AuthorityInfo, Commit, Position},
     clock::{Reading, uptime},
+    journal_archive::JournalArchive,
     record::{Record, keys},
 };
 use crate::{
@@ -36,6 +37,7 @@ pub struct Embedded {
     clock: Arc<RealClock>,
     /// The last event that has been applied to the replica. Retention must keep every later one.
     applied: Arc<AtomicU64>,
+    archive: Option<Arc<JournalArchive>>,
 }
 
 impl Embedded {
@@ -47,7 +49,8 @@ impl Embedded {
         clock: Arc<RealClock>,
         applied: Arc<AtomicU64>,
     ) -> Result<Self, StoreError> {
-        let mut embedded = Self::new(journal, policy, clock, applied);
+        let archive = Some(Arc::new(JournalArchive::new(journal.clone(), clock.clone())));
+        let mut embedded = Self { journal, policy, clock, applied, archive };
         embedded.update_clock();
         embedded.catch_up(replica)?;
         if embedded.journal.is_outdated {
@@ -66,19 +69,10 @@ impl Embedded {
     ) -> Result<(), StoreError> {
         match replica.position()? {
             Some(position) if is_lone_position(&position) => {
-                Self::new(journal, policy, clock, Arc::default()).replay(replica)
+                Self { journal, policy, clock, applied: Arc::default(), archive: None }.replay(replica)
             }
             _ => Ok(()),
         }
-    }
-
-    fn new(
-        journal: Arc<Journal>,
-        policy: Arc<ArcSwap<Policy>>,
-        clock: Arc<RealClock>,
-        applied: Arc<AtomicU64>,
-    ) -> Self {
-        Self { journal, policy, clock, applied }
     }
 
     /// A journal that is kept for less time than closed approvals are cannot stand in for the replica.
@@ -153,6 +147,7 @@ impl Embedded {
         {
             view.remove(&record.key())?;
         }
+        view.draft.set(keys::CUT_AT, Some(end.to_string().as_bytes()));
         self.journal.rotate(Event { message, ..self.header(&view)? })?;
         let after = if is_ours { end } else { 0 };
         self.advance(replica, view, after).map(|()| after)
@@ -171,13 +166,16 @@ impl Authority for Embedded {
             is_shared: false,
             has_been_current: true,
             clock: Clock::Real(self.clock.clone()),
-            archive: None,
+            archive: self.archive.clone().map(|archive| archive as _),
         }
     }
 
     fn catch_up(&mut self, replica: &Replica) -> Result<(), StoreError> {
         self.choose_what_to_keep(replica);
-        self.replay(replica)
+        self.replay(replica)?;
+        let cut_at = replica.view()?.count(keys::CUT_AT)?;
+        self.archive.iter().for_each(|archive| archive.ignore_grants_through(cut_at));
+        Ok(())
     }
 
     fn commit(&mut self, txn: &Txn, _: &Replica, _: Attempt<'_>) -> Result<Commit, StoreError> {

@@ -14,6 +14,7 @@ mod draft;
 mod embedded;
 mod error;
 mod health;
+mod journal_archive;
 mod offers;
 mod payload;
 mod payloads;

@@ -179,6 +179,8 @@ pub(super) mod keys {
     pub const FORMAT: &str = "format";
     pub const OWNER: &str = "owner";
     pub const HAS_EMPOWERED: &str = "has-empowered";
+    /// The event at which a lone sidecar's journal was found to be cut.
+    pub const CUT_AT: &str = "cut-at";
     pub const POSITION: &str = "position";
     pub const ALL: &str = "all/";
     pub const OPEN: &str = "open/";

@@ -9,7 +9,7 @@ use sayso_core::time::Time;
 
 use super::{Shipper, bundles, connection::Connection};
 use crate::{
-    audit::{BundlePage, Opened, Page, Source, Start, StreamError},
+    audit::{BundlePage, Filter, Opened, Page, Source, Start, StreamError},
     store::StoreError,
 };
 
@@ -22,6 +22,8 @@ const BUNDLES_PER_STEP: u64 = 100;
 pub struct DatabaseSource {
     shipper: Arc<Shipper>,
     cursor: Cursor,
+    /// Only bundles with this term are wanted.
+    term: Option<i64>,
 }
 
 struct Cursor {
@@ -75,9 +77,13 @@ impl Source for DatabaseSource {
                 (Cursor::at(recent.max(first)), recent > first)
             }
         };
-        let source = Self { shipper, cursor };
+        let source = Self { shipper, cursor, term: None };
         let chunk = source.next_bundles().await?;
         Ok(Opened { source, end: chunk.newest, skipped_older, first_chunk: Some(chunk) })
+    }
+
+    fn narrow(&mut self, filter: &Filter) {
+        self.term = filter.term();
     }
 
     fn position(&self) -> u64 {
@@ -86,6 +92,10 @@ impl Source for DatabaseSource {
 
     async fn fetch(&mut self, until: Option<u64>) -> Result<BundlePage, StreamError> {
         loop {
+            // Whoever follows the audit here should not wait for this sidecar's next shipment.
+            if until.is_none() && self.shipper.backlog() > 0 {
+                self.shipper.flush(POLL_EVERY).await;
+            }
             match self.next_bundles().await {
                 // A database that was restored or replaced counts as a change too, so that `decode` reports it.
                 Ok(chunk) if chunk.newest != self.position() || self.cursor.fleet.as_ref() != Some(&chunk.fleet) => {
@@ -134,7 +144,8 @@ impl Source for DatabaseSource {
 impl DatabaseSource {
     async fn next_bundles(&self) -> Result<BundlePage, StreamError> {
         let from = self.cursor.bundle;
-        query(&self.shipper, move |connection| bundles::page(connection, from)).await
+        let term = self.term;
+        query(&self.shipper, move |connection| bundles::page(connection, from, term)).await
     }
 }
 

@@ -12,7 +12,7 @@ use arc_swap::ArcSwap;
 use sayso_core::policy::Policy;
 use tokio::sync::Mutex;
 
-use super::{Target, connection::Connection};
+use super::{Target, bundles, connection::Connection};
 use crate::{
     audit::{Bundle, Journal, Reader},
     identity::SigningKey,
@@ -86,7 +86,7 @@ impl Shipper {
         self.failures.load(Ordering::Relaxed)
     }
 
-    /// Ships what is on the disk by now, and applies the database's retention if that is due. It blocks.
+    /// Ships what is on the disk by now, and applies the database's retention and indexes old bundles if that is due. It blocks.
     pub fn work(&self) {
         let period = (self.policy.load().retention.keep_for / 8).to_std().unwrap_or_default().min(PRUNE_EVERY);
         // Retention goes on until it is done, so that no churn can outrun it, and shipping goes on between its steps.
@@ -99,7 +99,9 @@ impl Shipper {
             let tidy = |state: &mut ShipperState| {
                 Ok(state.connection.query_one("select sayso.tidy($1)", &[&time])?.try_get(0)?)
             };
-            if !self.step(&mut state, tidy) {
+            if !self.step(&mut state, tidy)
+                && !self.step(&mut state, |state| bundles::index_some(&mut state.connection))
+            {
                 state.pruned_at = Instant::now();
                 return;
             }
@@ -151,7 +153,7 @@ impl Shipper {
             // The journal's times are this machine's, and the database deletes by its own.
             let expire_time = bundle.time + (self.clock.read().steady - clock::now()) + retention.keep_for;
             let row = state.connection.query_one(
-                "select sayso.ship($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)",
+                "select sayso.ship($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13)",
                 &[
                     &(progress.after as i64),
                     &progress.chain.as_str(),
@@ -165,6 +167,7 @@ impl Shipper {
                     &bundle.thinned,
                     &bundle.retained_lines(),
                     &(retention.max_size.min(1 << 62) as i64),
+                    &bundle.terms(),
                 ],
             )?;
             if !row.try_get::<_, bool>(0)? {
