@@ -8,6 +8,8 @@ mod chain;
 mod checkpoint;
 mod checkpointer;
 mod event;
+mod gzip;
+mod index;
 mod journal;
 mod journal_source;
 mod pager;
@@ -16,6 +18,7 @@ mod reader;
 mod retention;
 mod segment;
 mod segment_writer;
+mod terms;
 mod verify;
 
 use std::{io, path::PathBuf};
@@ -25,12 +28,13 @@ pub use bundle::{Bundle, BundlePage};
 pub use chain::Head;
 pub use checkpointer::Checkpointer;
 pub use event::{Event, Inputs};
+pub use index::{IndexKey, Search};
 pub use journal::Journal;
 pub use journal_source::JournalSource;
 pub use pager::{Opened, Page, Source, Start, StreamError, pages};
 pub use query::{Filter, Query, Rights};
 pub use reader::Reader;
-pub use verify::{FleetReport, FleetVerifier, Report, Trust, verify};
+pub use verify::{FleetReport, FleetVerifier, MOST_FOLLOWER_LAG, Report, Trust, verify};
 
 /// The journal's format. Each segment's first line states it.
 const FORMAT: u32 = 2;

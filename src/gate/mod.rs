@@ -25,6 +25,8 @@ mod replay;
 mod requester;
 mod roles;
 mod shared_names;
+#[cfg(test)]
+mod simulation;
 mod standing;
 mod stopping;
 #[cfg(test)]

@@ -9,13 +9,14 @@ use std::{
 };
 
 use arc_swap::ArcSwap;
-use sayso_core::policy::Policy;
+use sayso_core::{approval::Approval, policy::Policy};
 use serde_json::value::to_raw_value;
 
 use super::{
     Authority, Clock, RealClock, Replica, StoreError, Txn, View,
     authority::{Attempt, AuthorityInfo, Commit, Position},
     clock::{Reading, uptime},
+    journal_archive::JournalArchive,
     record::{Record, keys},
 };
 use crate::{
@@ -24,12 +25,19 @@ use crate::{
     system::clock,
 };
 
+const SOURCE: &str = "journal/";
+
+pub fn is_lone_position(position: &Position) -> bool {
+    position.source.starts_with(SOURCE)
+}
+
 pub struct Embedded {
     journal: Arc<Journal>,
     policy: Arc<ArcSwap<Policy>>,
     clock: Arc<RealClock>,
     /// The last event that has been applied to the replica. Retention must keep every later one.
     applied: Arc<AtomicU64>,
+    archive: Option<Arc<JournalArchive>>,
 }
 
 impl Embedded {
@@ -41,7 +49,8 @@ impl Embedded {
         clock: Arc<RealClock>,
         applied: Arc<AtomicU64>,
     ) -> Result<Self, StoreError> {
-        let mut embedded = Self { journal, policy, clock, applied };
+        let archive = Some(Arc::new(JournalArchive::new(journal.clone(), clock.clone())));
+        let mut embedded = Self { journal, policy, clock, applied, archive };
         embedded.update_clock();
         embedded.catch_up(replica)?;
         if embedded.journal.is_outdated {
@@ -50,8 +59,29 @@ impl Embedded {
         Ok(embedded)
     }
 
+    /// Brings forward a replica that was a lone sidecar's, before a fleet takes its state over. It leaves any other as
+    /// it is.
+    pub fn finish(
+        journal: Arc<Journal>,
+        replica: &Replica,
+        policy: Arc<ArcSwap<Policy>>,
+        clock: Arc<RealClock>,
+    ) -> Result<(), StoreError> {
+        match replica.position()? {
+            Some(position) if is_lone_position(&position) => {
+                Self { journal, policy, clock, applied: Arc::default(), archive: None }.replay(replica)
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// A journal that is kept for less time than closed approvals are cannot stand in for the replica.
+    fn choose_what_to_keep(&self, replica: &Replica) {
+        replica.drops.store(self.policy.load().retention.keep_for >= Approval::KEPT_FOR * 2, Ordering::Relaxed);
+    }
+
     fn position(&self, sequence: u64) -> Position {
-        Position { source: format!("journal/{}", self.journal.chain()), sequence }
+        Position { source: format!("{SOURCE}{}", self.journal.chain()), sequence, own: None }
     }
 
     fn advance(&self, replica: &Replica, view: View, sequence: u64) -> Result<(), StoreError> {
@@ -72,6 +102,24 @@ impl Embedded {
         Ok(Event { records, ..Event::new(EventKind::Checkpoint) })
     }
 
+    fn replay(&self, replica: &Replica) -> Result<(), StoreError> {
+        let after = self.starting_point(replica, self.journal.sync()?)?;
+        let end = self.journal.sync()?;
+        let mut reader = Reader::new(self.journal.dir(), after);
+        let mut view = replica.view()?;
+        while let Some(link) = reader.next(end)? {
+            if link.previous_retained.is_some() {
+                for record in reader.event()?.records {
+                    restore(&mut view, serde_json::from_str(record.get())?, self.clock.read())?;
+                }
+            }
+            if view.changed.len() >= 256 && !link.more {
+                self.advance(replica, std::mem::replace(&mut view, replica.view()?), link.sequence)?;
+            }
+        }
+        self.advance(replica, view, end)
+    }
+
     /// The event after which to replay, for a journal that ends at `end`.
     fn starting_point(&self, replica: &Replica, end: u64) -> Result<u64, StoreError> {
         let Some(position) = replica.position()? else { return Ok(0) };
@@ -79,17 +127,18 @@ impl Embedded {
         if is_ours && position.sequence <= end && position.sequence + 1 >= self.journal.oldest()? {
             return Ok(position.sequence);
         }
-        if (is_ours && position.sequence <= end) || !position.source.starts_with("journal/") {
+        if (is_ours && position.sequence <= end) || !is_lone_position(&position) {
             return replica.clear().map(|()| 0);
         }
         // The replica has seen events that this journal lacks. What it knows to be spent or
         // stopped stays so; what it takes to be open has lost its record.
-        let Position { source, sequence } = position;
+        let Position { source, sequence, .. } = position;
         let message =
             format!("the journal was cut or replaced: the local store had reached event {sequence} of {source}");
         tracing::error!("{message}; open and standing approvals and grants expire");
+        replica.forget_recent();
         let mut view = replica.view()?;
-        for mut approval in view.approvals(true, "").collect::<Result<Vec<_>, _>>()? {
+        for mut approval in view.open_approvals("").collect::<Result<Vec<_>, _>>()? {
             approval.lapse(self.clock.read().now);
             view.put(Record::Approval(approval))?;
         }
@@ -98,6 +147,7 @@ impl Embedded {
         {
             view.remove(&record.key())?;
         }
+        view.draft.set(keys::CUT_AT, Some(end.to_string().as_bytes()));
         self.journal.rotate(Event { message, ..self.header(&view)? })?;
         let after = if is_ours { end } else { 0 };
         self.advance(replica, view, after).map(|()| after)
@@ -116,26 +166,16 @@ impl Authority for Embedded {
             is_shared: false,
             has_been_current: true,
             clock: Clock::Real(self.clock.clone()),
-            remote: None,
+            archive: self.archive.clone().map(|archive| archive as _),
         }
     }
 
     fn catch_up(&mut self, replica: &Replica) -> Result<(), StoreError> {
-        let after = self.starting_point(replica, self.journal.sync()?)?;
-        let end = self.journal.sync()?;
-        let mut reader = Reader::new(self.journal.dir(), after);
-        let mut view = replica.view()?;
-        while let Some(link) = reader.next(end)? {
-            if link.previous_retained.is_some() {
-                for record in reader.event()?.records {
-                    restore(&mut view, serde_json::from_str(record.get())?, self.clock.read())?;
-                }
-            }
-            if view.changed.len() >= 256 && !link.more {
-                self.advance(replica, std::mem::replace(&mut view, replica.view()?), link.sequence)?;
-            }
-        }
-        self.advance(replica, view, end)
+        self.choose_what_to_keep(replica);
+        self.replay(replica)?;
+        let cut_at = replica.view()?.count(keys::CUT_AT)?;
+        self.archive.iter().for_each(|archive| archive.ignore_grants_through(cut_at));
+        Ok(())
     }
 
     fn commit(&mut self, txn: &Txn, _: &Replica, _: Attempt<'_>) -> Result<Commit, StoreError> {
@@ -146,6 +186,7 @@ impl Authority for Embedded {
     }
 
     fn tend(&mut self, replica: &Replica) -> Result<(), StoreError> {
+        self.choose_what_to_keep(replica);
         let steady = self.clock.read().steady;
         replica.forget(steady)?;
         if self.journal.wants_rotation(self.policy.load().retention, steady) {
@@ -171,7 +212,10 @@ fn restore(view: &mut View, mut record: Record, Reading { now, steady }: Reading
     }
     let Record::Approval(approval) = &mut record else { return view.put(record) };
     if approval.key.hashes.is_none() {
-        approval.key.hashes = view.approval(&approval.id)?.and_then(|known| known.key.hashes);
+        approval.key.hashes = view
+            .record(&keys::approval(&approval.id))?
+            .and_then(Record::into_approval)
+            .and_then(|known| known.key.hashes);
     }
     if approval.is_open() && view.payload(approval)?.abridged {
         approval.lapse(now);

@@ -4,6 +4,8 @@
 //! has the authority commit what they changed, applies that to the replica, and only then answers.
 //! So syncs are grouped, and nobody ever reads a change that a power cut could take back.
 
+mod archive;
+mod archived;
 mod authority;
 mod clock;
 mod committer;
@@ -12,15 +14,20 @@ mod draft;
 mod embedded;
 mod error;
 mod health;
+mod journal_archive;
 mod offers;
 mod payload;
 mod payloads;
 pub mod postgres;
 mod queue;
 mod receipt;
+mod recent;
 mod record;
 mod replica;
+mod scopes;
 mod scripted;
+#[cfg(test)]
+pub mod scripted_fleet;
 mod standing;
 #[cfg(test)]
 mod tests;
@@ -39,6 +46,13 @@ use sayso_core::{approval::Approval, policy::Freeze};
 use tokio::sync::{Semaphore, broadcast, oneshot};
 use tokio_util::sync::CancellationToken;
 
+use self::{
+    archive::{Archive, Away},
+    authority::AuthorityInfo,
+    committer::Committer,
+    health::Health,
+    queue::{Lane, Pending, Queue},
+};
 pub use self::{
     authority::Authority,
     clock::{Clock, ClockSteps, RealClock},
@@ -51,12 +65,6 @@ pub use self::{
     scripted::Scripted,
     txn::Txn,
     view::{AgentRoles, View},
-};
-use self::{
-    authority::AuthorityInfo,
-    committer::Committer,
-    health::Health,
-    queue::{Lane, Pending, Queue},
 };
 use crate::{
     audit::{Batch, Journal},
@@ -158,7 +166,7 @@ impl Store {
         }
     }
 
-    /// Reads the local replica, and other agents' payloads from the database unless that is known to be away.
+    /// Reads the local replica, and the archive for what that lacks.
     pub async fn read<T: Send + 'static>(
         &self,
         work: impl FnOnce(&View) -> Result<T, StoreError> + Send + 'static,
@@ -166,8 +174,11 @@ impl Store {
         self.replica.fault().map_or(Ok(()), Err)?;
         let _turn = self.readers.acquire().await;
         let replica = self.replica.clone();
-        let remote = self.info.remote.clone().filter(|_| self.health.fault().is_none());
-        let read = tokio::task::spawn_blocking(move || work(&replica.view()?.with_remote(remote)));
+        let archive: Option<Arc<dyn Archive>> = match self.health.fault().filter(|_| self.info.is_shared) {
+            Some(_) => Some(Arc::new(Away)),
+            None => self.info.archive.clone(),
+        };
+        let read = tokio::task::spawn_blocking(move || work(&View { archive, ..replica.view()? }));
         read.await.map_err(|_| StoreError::Failed("a read of the local store was cut short".into()))?
     }
 

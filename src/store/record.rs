@@ -82,6 +82,43 @@ impl Record {
         }
     }
 
+    /// Whether sidecars need it at hand. A rejection bears on later calls, and a host may yet claim an answer. The rest
+    /// of the closed approvals, and all grants, are only looked up now and then.
+    pub fn is_live(&self) -> bool {
+        match self {
+            Self::Approval(one) => one.is_open() || one.awaits_host() || one.state == ApprovalState::Rejected,
+            Self::Grant(_) => false,
+            _ => true,
+        }
+    }
+
+    /// The archive's lists that it is in, each with the time that places it there.
+    pub(super) fn lists(&self) -> Vec<(String, Time)> {
+        let Self::Approval(approval) = self else { return Vec::new() };
+        let Approval { key, code, create_time, answer_time, close_time, .. } = approval;
+        let lists = [
+            (keys::ALL.to_owned(), Some(*create_time)),
+            (keys::latest(key), Some(*create_time)),
+            (keys::code(&key.conversation, code), Some(*create_time)),
+            (keys::conversation(&key.conversation), *answer_time),
+            (keys::last_settled(key), close_time.filter(|_| approval.state == ApprovalState::Used)),
+        ];
+        lists.into_iter().filter(|_| !self.is_live()).filter_map(|(list, time)| Some((list, time?))).collect()
+    }
+
+    pub(super) fn is_in(&self, list: &str) -> bool {
+        self.lists().iter().any(|(name, _)| name == list)
+    }
+
+    /// Whether only the sidecars of the agent that wrote it ever read it.
+    pub(super) fn is_private(&self) -> bool {
+        matches!(self, Self::Claim(_) | Self::Grant(_) | Self::RejectionTold { .. } | Self::CountedCall(_))
+    }
+
+    pub(super) fn into_approval(self) -> Option<Approval> {
+        if let Self::Approval(approval) = self { Some(approval) } else { None }
+    }
+
     /// The form that the journal may hold.
     pub fn redacted(mut self) -> Self {
         if let Self::Approval(approval) = &mut self
@@ -142,6 +179,8 @@ pub(super) mod keys {
     pub const FORMAT: &str = "format";
     pub const OWNER: &str = "owner";
     pub const HAS_EMPOWERED: &str = "has-empowered";
+    /// The event at which a lone sidecar's journal was found to be cut.
+    pub const CUT_AT: &str = "cut-at";
     pub const POSITION: &str = "position";
     pub const ALL: &str = "all/";
     pub const OPEN: &str = "open/";

@@ -8,10 +8,15 @@ use crate::{
     store::StoreError,
 };
 
-/// Reads the bundles that begin at the number `from`, as many as the database puts in a page.
-pub fn page(connection: &mut Connection, from: u64) -> Result<BundlePage, StoreError> {
+/// Reads the bundles that begin at the number `from`, as many as the database puts in a page. With a `term`, those
+/// that are known to lack it are left out.
+pub fn page(connection: &mut Connection, from: u64, term: Option<i64>) -> Result<BundlePage, StoreError> {
     // `shelf` is the stored name of the function that returns the next bundles.
-    let found = connection.query("select * from sayso.shelf($1)", &[&(from as i64)])?;
+    let found = match term {
+        Some(term) => connection.query("select * from sayso.shelf($1, $2)", &[&(from as i64), &term])?,
+        // A database of version 1, which may be verified as it is, knows only this form.
+        None => connection.query("select * from sayso.shelf($1)", &[&(from as i64)])?,
+    };
     let first = found.first().ok_or_else(|| StoreError::Failed("the database has lost its head row".into()))?;
     let mut bundles = Vec::new();
     for row in &found {
@@ -24,6 +29,8 @@ pub fn page(connection: &mut Connection, from: u64) -> Result<BundlePage, StoreE
             time: row.try_get("time")?,
             lines: row.try_get("lines")?,
             thinned: row.try_get("thinned")?,
+            // Version 1 has no such column.
+            order_hash: row.try_get("order_hash").unwrap_or_default(),
         };
         bundles.push((number, bundle));
     }
@@ -33,6 +40,18 @@ pub fn page(connection: &mut Connection, from: u64) -> Result<BundlePage, StoreE
         trimmed_through: rows::unsigned(first, "trimmed")?,
         bundles,
     })
+}
+
+/// Indexes some of the bundles that came without terms, and returns whether there may be more.
+pub fn index_some(connection: &mut Connection) -> Result<bool, StoreError> {
+    let first = connection.query_one("select min(place) as place from sayso.bundles where terms is null", &[])?;
+    let Some(from) = first.try_get::<_, Option<i64>>("place")? else { return Ok(false) };
+    let bundles = page(connection, from.unsigned_abs(), None)?.bundles;
+    let places: Vec<_> = bundles.iter().map(|(place, _)| *place as i64).collect();
+    let entries =
+        bundles.iter().flat_map(|(place, bundle)| bundle.terms().into_iter().map(|term| (*place as i64, term)));
+    let (owners, terms): (Vec<_>, Vec<_>) = entries.unzip();
+    connection.query("select sayso.add_terms($1, $2, $3)", &[&places, &owners, &terms]).map(|_| true)
 }
 
 /// Returns the number of the first bundle that ends at or after `since`, or else that of the next one to arrive.
@@ -60,7 +79,7 @@ pub fn read_bundles<E: From<StoreError>>(
     let mut from = 1;
     let mut until = None;
     loop {
-        let page = page(&mut connection, from)?;
+        let page = page(&mut connection, from, None)?;
         each(&page)?;
         match page.bundles.last() {
             Some((number, _)) if number < until.get_or_insert(page.newest) => from = number + 1,

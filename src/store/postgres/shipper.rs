@@ -12,7 +12,7 @@ use arc_swap::ArcSwap;
 use sayso_core::policy::Policy;
 use tokio::sync::Mutex;
 
-use super::{Target, connection::Connection};
+use super::{Target, bundles, connection::Connection};
 use crate::{
     audit::{Bundle, Journal, Reader},
     identity::SigningKey,
@@ -86,24 +86,29 @@ impl Shipper {
         self.failures.load(Ordering::Relaxed)
     }
 
-    /// Ships what is on the disk by now, and applies the database's retention if that is due. It blocks.
+    /// Ships what is on the disk by now, and applies the database's retention and indexes old bundles if that is due. It blocks.
     pub fn work(&self) {
-        let until = *self.journal.synced().borrow();
-        while self.step(&mut self.state.blocking_lock(), |state| self.ship(state, until)) {}
-
         let period = (self.policy.load().retention.keep_for / 8).to_std().unwrap_or_default().min(PRUNE_EVERY);
-        let mut state = self.state.blocking_lock();
-        if state.pruned_at.elapsed() >= period
-            && let Some(time) = self.clock.deletion_time()
-            && !self.step(&mut state, |state| {
+        // Retention goes on until it is done, so that no churn can outrun it, and shipping goes on between its steps.
+        loop {
+            let until = *self.journal.synced().borrow();
+            while self.step(&mut self.state.blocking_lock(), |state| self.ship(state, until)) {}
+
+            let mut state = self.state.blocking_lock();
+            let Some(time) = self.clock.deletion_time().filter(|_| state.pruned_at.elapsed() >= period) else { return };
+            let tidy = |state: &mut ShipperState| {
                 Ok(state.connection.query_one("select sayso.tidy($1)", &[&time])?.try_get(0)?)
-            })
-        {
-            state.pruned_at = Instant::now();
+            };
+            if !self.step(&mut state, tidy)
+                && !self.step(&mut state, |state| bundles::index_some(&mut state.connection))
+            {
+                state.pruned_at = Instant::now();
+                return;
+            }
         }
     }
 
-    /// Ships all that has been answered so far, or as much as it can in this time.
+    /// Makes all that has been answered so far readable in the database, or as much as it can in this time.
     pub async fn flush(self: &Arc<Self>, timeout: Duration) {
         let ship_all = async {
             let journal = self.journal.clone();
@@ -111,7 +116,12 @@ impl Shipper {
             loop {
                 let shipper = self.clone();
                 let mut state = self.state.clone().lock_owned().await;
-                let step = move || shipper.step(&mut state, |state| shipper.ship(state, until));
+                let step = move || {
+                    shipper.step(&mut state, |state| match shipper.ship(state, until)? {
+                        true => Ok(true),
+                        false => state.connection.place_pending().map(|()| false),
+                    })
+                };
                 if !tokio::task::spawn_blocking(step).await.ok()? {
                     return Some(());
                 }
@@ -143,7 +153,7 @@ impl Shipper {
             // The journal's times are this machine's, and the database deletes by its own.
             let expire_time = bundle.time + (self.clock.read().steady - clock::now()) + retention.keep_for;
             let row = state.connection.query_one(
-                "select sayso.ship($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)",
+                "select sayso.ship($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13)",
                 &[
                     &(progress.after as i64),
                     &progress.chain.as_str(),
@@ -157,6 +167,7 @@ impl Shipper {
                     &bundle.thinned,
                     &bundle.retained_lines(),
                     &(retention.max_size.min(1 << 62) as i64),
+                    &bundle.terms(),
                 ],
             )?;
             if !row.try_get::<_, bool>(0)? {
