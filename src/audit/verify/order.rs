@@ -10,10 +10,10 @@ use sayso_core::{
     time::{Span, Time},
 };
 
-use crate::audit::{Bundle, Head};
+use crate::audit::{Bundle, Event, Head};
 
 /// A sidecar commits only if it has followed the database within this time.
-pub const MOST_FOLLOWER_LAG: Span = Span::minutes(1);
+pub const MOST_FOLLOWER_LAG: Span = Span::seconds(10);
 /// More commits than a fleet makes in that time.
 const MOST_REMEMBERED: usize = 1 << 20;
 
@@ -23,22 +23,19 @@ pub struct OrderVerifier {
     /// The start of each of the latest running hashes.
     known: HashSet<u64>,
     oldest_first: VecDeque<u64>,
-    /// Until this time a commit may have followed only ones that have expired.
-    may_follow_expired_until: Option<Time>,
+    /// Whether the running hash began before the oldest commit that is left, and so was taken on trust.
+    has_lost_its_start: bool,
+    /// The earliest and the latest time of the commits that followed one which has expired.
+    followed_expired: Option<(Time, Time)>,
 }
 
 impl OrderVerifier {
-    /// `follows` is the running hash that the bundle signs, as a commit's does.
+    /// `follows` is the running hash that the bundle signs, as a commit's does. Without keys it is not known.
     pub fn add(&mut self, bundle: &Bundle, follows: Option<&str>) -> Result<(), &'static str> {
-        let [hash, _] = bundle.end.text();
-        let Some(follows) = follows else {
-            // The running hash goes on from the end of format 1's one chain of commits.
-            if bundle.order_hash.is_some() && self.running.is_none() {
-                self.advance(hash.to_owned());
-            }
-            return Ok(());
+        let Some(stored) = bundle.order_hash.as_deref() else {
+            return follows.map_or(Ok(()), |_| Err("it is a commit, but has no place among the commits"));
         };
-        let stored = bundle.order_hash.as_deref().ok_or("it is a commit, but has no place among the commits")?;
+        let [hash, _] = bundle.end.text();
         let [start, _] = Head::EMPTY.text();
         if self.running.is_none() && stored == sha256([start, hash].concat()) {
             self.advance(start.to_owned());
@@ -46,14 +43,23 @@ impl OrderVerifier {
         match &self.running {
             Some(running) if stored == sha256([running, hash].concat()) => {}
             Some(_) => return Err("it does not follow from the commit before it: commits were removed or moved"),
-            None => self.may_follow_expired_until = Some(bundle.time + MOST_FOLLOWER_LAG * 2),
+            // The running hash goes on from the end of format 1's one chain of commits.
+            None => self.has_lost_its_start = stored != hash,
         }
-        if !self.known.contains(&start_of(follows)) && self.may_follow_expired_until.is_none_or(|end| bundle.time > end)
-        {
+        if follows.is_some_and(|seen| !self.known.contains(&start_of(seen))) && !self.may_follow_expired(bundle) {
             return Err("its sidecar had seen other commits than those before it: commits were removed or moved");
         }
         self.advance(stored.to_owned());
         Ok(())
+    }
+
+    /// Only the oldest commits can. This goes by the time in their events, since the bundle's own is not signed.
+    fn may_follow_expired(&mut self, bundle: &Bundle) -> bool {
+        let event = bundle.each_line().next().and_then(|line| serde_json::from_slice::<Event>(line).ok());
+        let Some(Event { time, .. }) = event.filter(|_| self.has_lost_its_start) else { return false };
+        let (earliest, latest) = self.followed_expired.get_or_insert((time, time));
+        (*earliest, *latest) = (time.min(*earliest), time.max(*latest));
+        *latest - *earliest <= MOST_FOLLOWER_LAG * 2
     }
 
     fn advance(&mut self, running: String) {

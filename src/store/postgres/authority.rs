@@ -32,8 +32,7 @@ const MAX_LOST_RACES: u32 = 2;
 
 pub struct Postgres {
     connection: Connection,
-    /// A turn is an open transaction, in which nothing may be given a place. So it has a connection of its own.
-    turn: Connection,
+    /// A turn is an open transaction. Nothing may be given a place in it, or it would hold the head's lock too.
     has_turn: bool,
     /// By the batch that is being committed.
     lost_races: u32,
@@ -62,7 +61,6 @@ impl Postgres {
         }
         Ok(Self {
             connection,
-            turn: Connection::new(target.clone(), true)?,
             has_turn: false,
             lost_races: 0,
             author,
@@ -123,33 +121,48 @@ impl Postgres {
     }
 
     fn try_commit(&mut self, txn: &Txn, lane: Lane) -> Result<Outcome, StoreError> {
-        let Some(revision @ Revision { head: Some(head), .. }) = &self.revision else { return Ok(Outcome::Stale) };
-        let connection = if self.has_turn { &mut self.turn } else { &mut self.connection };
-        let outcome = self.author.commit(connection, revision, (&revision.chain, *head), txn, lane)?;
+        let outcome = match &self.revision {
+            Some(revision @ Revision { head: Some(head), .. }) => {
+                self.author.commit(&mut self.connection, revision, (&revision.chain, *head), txn, lane)?
+            }
+            _ => Outcome::Stale,
+        };
         self.end_turn().map(|()| outcome)
     }
 
-    /// Waits for a turn. A normal attempt gives up if an urgent job arrives meanwhile.
-    fn take_turn(&mut self, txn: &Txn, attempt: Attempt<'_>) -> Result<(), StoreError> {
+    /// Waits for a turn, and brings the replica forward in it. A normal attempt gives up if an urgent job arrives
+    /// meanwhile. It needs no second connection, since those who wait behind it may hold all that a pooler has.
+    fn take_turn(&mut self, txn: &Txn, replica: &Replica, attempt: Attempt<'_>) -> Result<(), StoreError> {
         // A freeze must not have to wait for everyone's turns.
         let mut locks = commit::locks(&txn.view.scopes.borrow());
         locks.retain(|lock| *lock != -FLEET_LOCK);
-        // The database ends the turn of a sidecar that stalls in it.
+        let locks = format!("array{locks:?}::integer[]");
+        // The session holds the locks while the places are committed. This is one message, so no pooler lends the session
+        // out meanwhile, and no stall of the sidecar can leave them held. The database ends a turn that stalls later.
         let sql = format!(
-            "begin isolation level read committed;
-            set local idle_in_transaction_session_timeout = '1s'; set local lock_timeout = '2s';
-            select sayso.lock(array{locks:?}::integer[])"
+            "begin isolation level read committed; set local lock_timeout = '2s';
+            select sayso.lock({locks}); select sayso.place(true); select sayso.lock({locks}, true);
+            commit and chain; set local idle_in_transaction_session_timeout = '1s';
+            select sayso.lock({locks}); select pg_advisory_unlock_all()"
         );
-        self.turn.discard_if_closed();
         self.has_turn = match attempt.lane {
-            Lane::Urgent => self.turn.execute(&sql).map(|()| true)?,
-            Lane::Normal => self.turn.execute_until(&sql, attempt.queue.until_urgent())?,
+            Lane::Urgent => self.connection.execute(&sql).map(|()| true)?,
+            Lane::Normal => self.connection.execute_until(&sql, attempt.queue.until_urgent())?,
         };
-        Ok(())
+        let follower = Follower { agent: &self.author.agent, sidecar: self.journal.chain() };
+        if self.has_turn
+            && let Some(from) = self.revision.take()
+            && let Some(revision) = follower.load(&mut self.connection, replica, Some(from), self.clock.read().now)?
+        {
+            self.revision = Some(revision);
+            return Ok(());
+        }
+        self.end_turn()?;
+        self.refresh(replica, true)
     }
 
     fn end_turn(&mut self) -> Result<(), StoreError> {
-        if std::mem::take(&mut self.has_turn) { self.turn.execute("commit") } else { Ok(()) }
+        if std::mem::take(&mut self.has_turn) { self.connection.execute("commit") } else { Ok(()) }
     }
 
     /// Finishes a transaction that changes nothing. It is right if what it read held at some moment after it was asked
@@ -215,7 +228,7 @@ impl Authority for Postgres {
             Outcome::Stale => {
                 self.lost_races += 1;
                 if self.lost_races >= MAX_LOST_RACES {
-                    self.take_turn(txn, attempt)?;
+                    return self.take_turn(txn, replica, attempt).map(|()| Commit::Stale);
                 }
                 self.refresh(replica, true).map(|()| Commit::Stale)
             }
@@ -224,7 +237,7 @@ impl Authority for Postgres {
 
     fn abandon(&mut self) {
         if std::mem::take(&mut self.has_turn) {
-            self.turn.close();
+            self.connection.close();
         }
     }
 

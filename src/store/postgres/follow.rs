@@ -101,7 +101,7 @@ impl Follower<'_> {
 
     /// Loads the changes after `from`, or else the live state. The replica is never emptied first, so its freezes stay
     /// in force meanwhile. Returns `None` if the database's history does not continue from what the replica has seen.
-    fn load(
+    pub fn load(
         &self,
         connection: &mut Connection,
         replica: &Replica,

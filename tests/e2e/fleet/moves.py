@@ -4,6 +4,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 from support.rpc import pb
 
+# The advisory locks that commits take: those of conversations, limits and the like, and that of the freezes.
+LOCK_SCOPES = "select sayso.lock(array(select generate_series(1, 1024)))"
+FREEZES_LOCK = 1025
+QUEUED_FOR_A_TURN = "wait_event = 'advisory' and query like 'begin%'"
+
 
 def at_once(work, items):
     with ThreadPoolExecutor(len(items)) as pool:
@@ -44,3 +49,9 @@ def flush(*pods):
     """A sidecar ships its own journal before it opens a stream."""
     for pod in pods:
         pod.audit(tool="none")
+
+
+def catch_up(*pods):
+    """A sidecar brings its replica up to date before it lists what stands."""
+    for pod in pods:
+        pod.standing_uses()

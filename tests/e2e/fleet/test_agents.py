@@ -7,7 +7,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from fleet.moves import flush
+from fleet.moves import catch_up, flush
 from support.pod import policy
 from support.process import eventually
 from support.rpc import pb, status_of
@@ -134,6 +134,7 @@ def test_in_an_outage_another_agents_approvals_are_abridged(agents, proxy):
     ops, toys = agents.ops, agents.toys
     ops.ask(args={"n": 1})
     toys.ask(args={"n": 2}, subject=MALLORY)
+    catch_up(toys)
     assert [approval.args_json for approval in toys.approvals()] == ['{"n":1}', '{"n":2}']
     proxy.mode = "down"
     eventually("the outage", lambda: not toys.status().store_reachable)

@@ -14,7 +14,8 @@ def test_every_pod_shows_the_whole_fleet_with_no_gap_or_repeat(pods):
     first, *later = [list(pod.stream()) for pod in fleet]
     assert all(items[: len(first)] == first for items in later)
     assert_unbroken(events := [item.event for item in first])
-    assert len({event.chain for event in events}) == len(fleet) + 1
+    # Each has one for its commits, and one for its journal.
+    assert len({event.chain for event in events}) == 2 * len(fleet)
     assert all(checked(events).count(answer.decision_id) == 1 for some in answers for answer in some)
 
 
@@ -123,6 +124,28 @@ def test_retention_goes_on_until_nothing_is_due(database, pods):
     """)
     database.tidy()
     assert database.value("select count(*) from sayso.bundles where chain = 'old'") == 0
+
+
+def test_a_long_idle_chain_is_forgotten_only_with_its_last_bundle(database, pods):
+    [pod] = pods(1)
+
+    def commit_chains_after_retention():
+        database.sql("update sayso.chains set expire_time = now() - interval '31 days' where chain ~ '-'")
+        database.tidy()
+        return database.value("select count(*) from sayso.chains where chain ~ '-'")
+
+    # Another agent's longer `keep_for` keeps these commits, since all expire in one order.
+    flush(pod)
+    assert commit_chains_after_retention() == 1
+    assert_handshake(pod, pod, pod)
+    assert_unbroken(pod.audit())
+
+    database.sql("update sayso.bundles set expire_time = now() - interval '31 days' where revision is not null")
+    assert commit_chains_after_retention() == 0
+    assert_handshake(pod, pod, pod, args={"n": 1})
+    assert_unbroken(pod.audit())
+    report = verify(database.url(), [pod])
+    assert report["ok"], report
 
 
 def test_metrics_show_an_outage_and_its_end(database, proxy, new_pod):

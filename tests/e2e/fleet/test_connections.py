@@ -1,6 +1,8 @@
 """TLS, several hosts and PgBouncer."""
 
-from fleet.moves import assert_handshake, assert_unbroken, at_once, checked, flush
+from concurrent.futures import ThreadPoolExecutor
+
+from fleet.moves import LOCK_SCOPES, QUEUED_FOR_A_TURN, assert_handshake, assert_unbroken, at_once, checked, flush
 from support.postgres import Cluster, Database, running_pgbouncer
 from support.process import environment, eventually, program, run
 from support.rpc import pb
@@ -28,7 +30,8 @@ def test_tls_verifies_a_private_ca_and_the_name(new_pod, tmp_path):
         pod = new_pod(f"{url}?sslrootcert={ca}").start()
         assert_handshake(pod, pod, pod)
         flush(pod)
-        assert database.sidecar_connections("pid in (select pid from pg_stat_ssl where ssl)") == 2
+        assert database.sidecar_connections("pid in (select pid from pg_stat_ssl where ssl)") >= 2
+        assert database.sidecar_connections("pid in (select pid from pg_stat_ssl where not ssl)") == 0
 
 
 def test_a_standby_is_passed_over_until_it_is_promoted(new_pod):
@@ -72,6 +75,17 @@ def test_a_fleet_works_behind_pgbouncer_in_transaction_mode(database, postgres, 
         assert_unbroken(events := third.audit())
         assert {answer.decision_id for answer in answers} <= set(checked(events))
         assert database.sidecar_connections() <= 2
+
+
+def test_sidecars_that_queue_for_a_turn_may_fill_the_pool(database, postgres, pods):
+    with running_pgbouncer(postgres, pool_size=2) as pooler, ThreadPoolExecutor(2) as pool:
+        fleet = pods(2, database.url(pooler))
+        with database.connect() as rival:
+            rival.execute(f"begin; {LOCK_SCOPES}")
+            reasons = pool.map(lambda pod: pod.check("restart").reason, fleet)
+            eventually("a queue", lambda: database.sidecar_connections(QUEUED_FOR_A_TURN) == 2)
+        assert list(reasons) == [pb.REASON_UNATTENDED] * 2
+        assert [pod.metric("store_errors_total") for pod in fleet] == [0, 0]
 
 
 def test_a_login_that_pgbouncer_refuses_stops_the_start(database, postgres, new_pod):

@@ -2,26 +2,29 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
+from fleet.moves import FREEZES_LOCK, LOCK_SCOPES, QUEUED_FOR_A_TURN
 from support.process import eventually
 from support.rpc import pb
 
 
-def test_a_freeze_waits_only_for_the_turn_in_progress(database, pods):
+def test_a_freeze_waits_only_for_the_commit_in_progress(database, pods):
     fleet = pods(3)
+    waiting = "select count(*) from pg_locks where objid = %s and objsubid = 2 and not granted"
 
-    def waiting_for(lock):
-        return database.value("select count(*) from pg_locks where objid = %s and objsubid = 2 and not granted", lock)
+    def first_answer(pod):
+        return eventually(
+            "an answer", lambda: (reason := pod.check("restart").reason) != pb.REASON_STORE_UNAVAILABLE and reason
+        )
 
-    with ThreadPoolExecutor(4) as pool, database.connect() as queue, database.connect() as turn:
-        # These stand for an endless queue of busy sidecars, and for the one whose turn it is.
-        queue.execute("select pg_advisory_lock(1935767923, 1)")
-        turn.execute("select pg_advisory_lock(1935767923, 2)")
-        checks = [pool.submit(pod.check, "restart") for pod in fleet]
-        eventually("a queue", lambda: waiting_for(1) >= len(fleet))
+    with ThreadPoolExecutor(4) as pool, database.connect() as queue, database.connect() as commit:
+        # These stand for an endless queue of busy sidecars, and for one that has all its locks.
+        queue.execute(f"begin; {LOCK_SCOPES}")
+        commit.execute(f"begin; select sayso.lock(array[-{FREEZES_LOCK}])")
+        checks = [pool.submit(first_answer, pod) for pod in fleet]
+        eventually("a queue", lambda: database.sidecar_connections(QUEUED_FOR_A_TURN) >= len(fleet))
         freeze = pool.submit(fleet[0].freeze)
-        eventually("the freeze to be next", lambda: waiting_for(2))
-        turn.close()
+        eventually("the freeze to be next", lambda: database.value(waiting, FREEZES_LOCK))
+        commit.close()
         assert {freeze.result()} == fleet[0].freezes()
         queue.close()
-        assert pb.VERDICT_ALLOW not in [check.result().verdict for check in checks]
-    assert {pod.ready().check("restart").reason for pod in fleet} == {pb.REASON_FROZEN}
+        assert {check.result() for check in checks} == {pb.REASON_FROZEN}

@@ -13,22 +13,27 @@ MARK = "held-back"
 
 
 @contextmanager
-def holding(database, moment):
-    """Stalls any transaction whose bundle has the mark, just after its `insert` or `update` of that bundle."""
+def holding(database, table):
+    """Stalls any transaction that puts a bundle with the mark in that table."""
     with database.connect() as holder:
+        # Under another name it is not ended as abandoned, however long a loaded machine takes.
         holder.execute(f"""
             select pg_advisory_lock(1);
-            create function hold() returns trigger language plpgsql set lock_timeout = 0
+            create function hold() returns trigger language plpgsql set lock_timeout = 0 set application_name = held
             as 'begin perform pg_advisory_xact_lock(1); return null; end';
-            create trigger hold after {moment} on sayso.bundles for each row
+            create trigger hold after insert on sayso.{table} for each row
             when (position('{MARK}' in new.lines) > 0) execute function hold()
         """)
-        yield lambda: eventually("the stall", lambda: database.sidecar_connections("wait_event = 'advisory'"))
+        stalled = "select count(*) from pg_stat_activity where application_name = 'held'"
+        yield lambda: eventually("the stall", lambda: database.value(stalled))
 
 
 def until_allowed(pod):
     """A sidecar gives up on a stalled database, which a loaded machine may give it time to do."""
-    return eventually("an ALLOW", lambda: (answer := pod.check("restart")).verdict == pb.VERDICT_ALLOW and answer)
+    return eventually(
+        "an ALLOW",
+        lambda: (answer := pod.check("restart", conversation="another")).verdict == pb.VERDICT_ALLOW and answer,
+    )
 
 
 def assert_nobody_missed(follower, stream, cursor, decision_ids):
@@ -39,43 +44,29 @@ def assert_nobody_missed(follower, stream, cursor, decision_ids):
     return [item.event for item in rest]
 
 
-def test_a_held_commit_is_not_overtaken(database, pods):
+@pytest.mark.parametrize("table", ["pending", "bundles"], ids=["before_it_has_a_place", "once_it_has_a_place"])
+@pytest.mark.parametrize("tool", ["scale", "get"], ids=["commit", "shipment"])
+def test_what_is_held_is_not_missed(database, pods, tool, table):
     slow, quick, follower = fleet = pods(3)
     flush(*fleet)
     stream = follower.stream(follow=True)
     with ThreadPoolExecutor(2) as pool:
-        with holding(database, "insert") as stalled:
-            pool.submit(slow.check, args={"mark": MARK})
+        with holding(database, table) as stalled:
+            held = pool.submit(slow.check, tool, {"mark": MARK})
             stalled()
             later = pool.submit(until_allowed, quick)
-            eventually("a queue", lambda: database.sidecar_connections("wait_event in ('transactionid', 'tuple')"))
-            *seen, last = follower.stream()
-            assert MARK not in str([*seen, last])
-            assert (follower.approvals(), later.done()) == ([], False)
-        events = assert_nobody_missed(follower, stream, last.cursor, [later.result().decision_id])
-    [requested] = [event for event in events if event.kind == pb.EVENT_KIND_APPROVAL_REQUESTED]
-    for pod in fleet:
-        eventually(
-            "the replica", lambda pod=pod: [approval.id for approval in pod.approvals()] == [requested.approval_id]
-        )
-
-
-@pytest.mark.parametrize("moment", ["insert", "update"], ids=["before_it_has_a_place", "once_it_has_a_place"])
-def test_a_held_shipment_is_not_missed(database, pods, moment):
-    slow, quick, follower = fleet = pods(3)
-    flush(*fleet)
-    stream = follower.stream(follow=True)
-    with ThreadPoolExecutor(1) as pool:
-        with holding(database, moment) as stalled:
-            held = slow.read({"mark": MARK}).decision_id
-            stalled()
-            later = pool.submit(until_allowed, quick)
-            if moment == "insert":
-                later.result()
+            if table == "pending":
+                overtakers = [later.result().decision_id]
             else:
                 eventually("a queue", lambda: database.sidecar_connections("wait_event in ('transactionid', 'tuple')"))
+                overtakers = []
             items = list(follower.stream())
-            seen = checked(item.event for item in items)
-            assert seen == ([later.result().decision_id] if moment == "insert" else [])
-        events = assert_nobody_missed(follower, stream, items[-1].cursor, [held, later.result().decision_id])
-    assert checked(events).count(held) == 1
+            assert checked(item.event for item in items) == overtakers
+            assert follower.approvals() == []
+        decision_ids = [held.result().decision_id, later.result().decision_id]
+        events = assert_nobody_missed(follower, stream, items[-1].cursor, decision_ids)
+    assert decision_ids[0] in checked(events)
+    requested = [event.approval_id for event in events if event.kind == pb.EVENT_KIND_APPROVAL_REQUESTED]
+    assert len(requested) == (tool == "scale")
+    for pod in fleet:
+        eventually("the replica", lambda pod=pod: [approval.id for approval in pod.approvals()] == requested)

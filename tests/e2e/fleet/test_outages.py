@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from fleet.moves import assert_handshake, assert_unbroken, at_once, checked, flush
+from fleet.moves import LOCK_SCOPES, QUEUED_FOR_A_TURN, assert_handshake, assert_unbroken, at_once, checked, flush
 from support.process import eventually
 from support.rpc import pb, status_of
 
@@ -63,30 +63,24 @@ def test_a_lost_redemption_never_becomes_a_second_allow(database, proxy, new_pod
 def test_a_sidecar_paused_in_its_turn_does_not_block_the_others(database, pods):
     paused, other = pods(2)
     approval_id = paused.approved()
-    # While this is in place every commit loses its race, so the sidecar queues for the head's lock.
-    database.sql("""
-        create function lose() returns trigger language plpgsql as 'begin perform pg_sleep(0.2); return null; end';
-        create trigger lose before update on sayso.head for each row
-        when (new.sequence > old.sequence) execute function lose()
-    """)
 
     def pause_in_its_turn():
-        attempt = pool.submit(paused.check, approval_id=approval_id)
-        while not attempt.done():
-            if database.sidecar_connections("wait_event = 'PgSleep' and backend_xid is not null"):
-                paused.signal(signal.SIGSTOP)
-                eventually("its statement to end", lambda: not database.sidecar_connections("wait_event = 'PgSleep'"))
-                if database.sidecar_connections("state = 'idle in transaction'"):
-                    return attempt
-                paused.signal(signal.SIGCONT)
+        with database.connect() as rival:
+            # Its commits cannot have their locks, so it queues for a turn, and gets that once the rival has gone.
+            rival.execute(f"begin; {LOCK_SCOPES}")
+            attempt = pool.submit(paused.check, approval_id=approval_id)
+            eventually("a queue", lambda: attempt.done() or database.sidecar_connections(QUEUED_FOR_A_TURN))
+            paused.signal(signal.SIGSTOP)
+        eventually("its statement to end", lambda: not database.sidecar_connections("wait_event = 'advisory'"))
+        if database.sidecar_connections("state = 'idle in transaction'"):
+            return attempt
+        paused.signal(signal.SIGCONT)
+        assert attempt.result().verdict == pb.VERDICT_DENY
         return None
 
     with ThreadPoolExecutor(1) as pool:
-        attempt = eventually("a pause with the lock held", pause_in_its_turn)
+        attempt = eventually("a pause with the locks held", pause_in_its_turn)
         try:
-            database.sql(
-                "create or replace function lose() returns trigger language plpgsql as 'begin return new; end'"
-            )
             eventually(
                 "the other to spend it", lambda: other.check(approval_id=approval_id).verdict == pb.VERDICT_ALLOW
             )
@@ -98,15 +92,20 @@ def test_a_sidecar_paused_in_its_turn_does_not_block_the_others(database, pods):
     assert_unbroken(other.audit())
 
 
-def test_a_statement_that_was_cut_off_with_the_heads_lock_is_ended(database, pods):
+@pytest.mark.parametrize("locks", ["select from sayso.head for update", LOCK_SCOPES], ids=["head", "scopes"])
+def test_a_statement_that_was_cut_off_with_its_locks_is_ended(database, pods, locks):
     [pod] = pods(1)
     with database.connect() as lost:
         # A COPY waits for its client, as a commit does whose second packet never comes.
         lost.execute("set application_name = sayso; create table sink (x text)")
-        lost.execute("begin; select from sayso.head for update")
+        lost.execute(f"begin; {locks}")
         lost.pgconn.exec_(b"copy sink from stdin")
-        assert pod.check("restart").reason == pb.REASON_STORE_UNAVAILABLE
-        eventually("an ALLOW", lambda: pod.check("restart").verdict == pb.VERDICT_ALLOW)
+        # A commit needs the head only to be given its place.
+        assert pod.check("restart").reason == (
+            pb.REASON_STORE_UNAVAILABLE if locks == LOCK_SCOPES else pb.REASON_UNATTENDED
+        )
+        allowed = eventually("an ALLOW", lambda: (answer := pod.check("restart")).grant and answer)
+        eventually("its place", lambda: allowed.decision_id in checked(pod.audit()))
         lost.close()
 
 

@@ -98,7 +98,7 @@ def test_public_keys_and_results_are_shared(pods):
     ]
 
     def report(pod):
-        return status_of(lambda: pod.call("ReportResult", "executor", decision_id=redeemed.decision_id))
+        return status_of(lambda: pod.report(redeemed.decision_id))
 
     assert [report(second), report(first.start())] == ["OK", "FAILED_PRECONDITION"]
 

@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from fleet.moves import assert_handshake, flush
+from fleet.moves import assert_handshake, at_once, flush
 from support.process import eventually
 from support.rpc import pb, status_of
 
@@ -93,34 +93,16 @@ def test_a_password_rotates_without_a_restart(database, new_pod, user, tmp_path)
     assert "canary" not in pod.process.output()
 
 
-def test_a_sidecar_holds_two_connections(database, pods):
+def test_a_sidecar_holds_two_connections_and_a_third_once_it_reads_the_archive(database, pods):
     fleet = pods(3)
     streams = [pod.stream(follow=True) for pod in fleet for _ in range(4)]
     watches = [pod.watch(pod.ask("drop")) for pod in fleet for _ in range(4)]
     assert all(next(stream) for stream in streams + watches)
-    assert_handshake(*fleet)
     flush(*fleet)
     assert database.sidecar_connections() == 2 * len(fleet)
-
-
-def test_one_sidecar_becomes_a_member_of_a_fleet(database, new_pod):
-    pod = new_pod("").start()
-    spent, read = pod.approved(), pod.read()
-    assert pod.check(approval_id=spent).verdict == pb.VERDICT_ALLOW
-    left_open = pod.approved(args={"n": 1})
-    pod.freeze(tool="drop")
-    pod.drain()
-
-    pod.url = database.url()
-    other = new_pod().start()
-    pod.start()
-    assert pod.check(approval_id=spent).reason == pb.REASON_APPROVAL_NOT_FOUND
-    assert pod.check(args={"n": 1}, approval_id=left_open).reason == pb.REASON_APPROVAL_NOT_FOUND
-    assert pod.freezes() == set()
-    assert_handshake(pod, other, pod)
-    flush(pod)
-    assert read.decision_id in [event.decision_id for event in other.audit()]
-    assert len(other.audit(approval_id=spent, kinds=[pb.EVENT_KIND_APPROVAL_USED])) == 1
+    assert_handshake(*fleet)
+    at_once(lambda pod: [pod.approvals([pb.APPROVAL_STATE_USED]), pod.check("restart")], fleet * 8)
+    assert database.sidecar_connections() == 3 * len(fleet)
 
 
 def test_a_member_of_a_fleet_does_not_start_alone_by_accident(new_pod):

@@ -5,12 +5,14 @@ import json
 
 import pytest
 
-from fleet.moves import assert_handshake, flush
+from fleet.moves import assert_handshake, catch_up, flush
 from support import jwt
+from support.faketime import FakeClock
 from support.pod import verify
+from support.postgres import Cluster
 from support.process import environment, program, run
 
-FLEET_CHAIN = "chain = (select fleet from sayso.head)"
+IS_A_COMMIT = "revision is not null"
 
 
 @pytest.fixture
@@ -26,18 +28,30 @@ def fleet(database, pods, tmp_path):
         pod.drain()
     report = verify(database.url(), fleet, f"--checkpoint={tmp_path}/checkpoints.jsonl")
     assert report["ok"], report
-    assert (report["chains"], report["signed"]) == (3, True)
+    assert (report["chains"], report["signed"]) == (4, True)
     return fleet
 
 
 def last_commit(database):
-    return database.value(f"select max(place) from sayso.bundles where {FLEET_CHAIN}")
+    return database.value(f"select max(place) from sayso.bundles where {IS_A_COMMIT}")
 
 
 def problem(database, pods, *flags):
     report = verify(database.url(), pods, *flags)
     assert not report["ok"], report
     return report["problem"]
+
+
+def rehash_the_order(database, running="0" * 64):
+    """Numbers the commits afresh, and makes their running hash fit."""
+    commits = database.sql(f"select place, hash from sayso.bundles where {IS_A_COMMIT} order by place")
+    with database.connect() as connection:
+        for revision, (place, digest) in enumerate(commits, start=1):
+            running = hashlib.sha256((running + digest).encode()).hexdigest()
+            connection.execute(
+                "update sayso.bundles set revision = %s, order_hash = %s where place = %s", [revision, running, place]
+            )
+        connection.execute("update sayso.head set sequence = %s, hash = %s", [len(commits), running])
 
 
 def sign(pod, header, claims):
@@ -59,11 +73,44 @@ def test_verify_catches_a_changed_line(database, fleet):
 
 
 def test_verify_catches_a_removed_bundle_even_if_retention_is_blamed(database, fleet):
-    middle = f"select place from sayso.bundles where {FLEET_CHAIN} order by place desc offset 1 limit 1"
+    middle = f"select place from sayso.bundles where {IS_A_COMMIT} order by place desc offset 1 limit 1"
     database.sql(f"delete from sayso.bundles where place = ({middle})")
     assert "is missing" in problem(database, [])
     database.sql("update sayso.marks set trimmed = (select place from sayso.head)")
     assert "removed" in problem(database, fleet)
+
+
+def test_verify_catches_the_last_commits_of_a_dead_pod_removed_and_the_rest_renumbered(new_pod):
+    with FakeClock() as clock, Cluster() as cluster:
+        cluster.variables = clock.variables
+        database = cluster.create().new_database()
+        dead, survivor = fleet = [new_pod(database.url()).start() for _ in range(2)]
+        # The oldest commits may have followed ones that have expired, so these come later.
+        clock.set(3600)
+        catch_up(*fleet)
+        dead.check("restart")
+        for _ in range(2):
+            assert dead.check("restart", {"note": "unwelcome"}).grant
+        dead.kill()
+        catch_up(survivor)
+        assert survivor.check("restart").grant
+        survivor.drain()
+        rehash_the_order(database)
+        assert verify(database.url(), fleet)["ok"]
+
+        assert database.sql("delete from sayso.bundles where position('unwelcome' in lines) > 0") == 2
+        database.sql("""
+            update sayso.bundles set place = -place;
+            update sayso.bundles b set place = (select count(*) from sayso.bundles where place >= b.place);
+            update sayso.head set place = place - 2
+        """)
+        assert "does not follow from the commit before it" in problem(database, [])
+        rehash_the_order(database)
+        assert "had seen other commits" in problem(database, fleet)
+        # As if the start had expired, and all that is left had come in one moment.
+        rehash_the_order(database, "1" * 64)
+        database.sql("update sayso.bundles set time = now(); update sayso.marks set trimmed = 1000")
+        assert "had seen other commits" in problem(database, fleet)
 
 
 def test_verify_catches_a_bundle_that_was_hashed_and_signed_again(database, fleet, new_pod):
@@ -76,6 +123,7 @@ def test_verify_catches_a_bundle_that_was_hashed_and_signed_again(database, flee
     database.sql(
         "update sayso.bundles set lines = %s, hash = %s, lasting = %s where place = %s", forged, digest, digest, place
     )
+    rehash_the_order(database)
     assert verify(database.url(), [])["ok"]
     assert "rewritten" in problem(database, fleet)
 

@@ -1,25 +1,17 @@
 """Each fixture opens whole, goes on working, and still verifies."""
 
-import gzip
 import json
 import shutil
-import tarfile
 
 import pytest
 
+from formats.stored import assert_verifies, facts_of, restore_database, restore_state
 from formats.story import ARGS, FIXTURES, POLICY, assert_remembered, tell
 from support.pod import Pod
-from support.postgres import Cluster
 from support.rpc import pb
 from support.sidecar import ALICE, BOB
 
 EVERY_FIXTURE = sorted(path.name for path in FIXTURES.iterdir())
-
-
-@pytest.fixture(scope="module")
-def postgres():
-    with Cluster() as cluster:
-        yield cluster.create()
 
 
 @pytest.fixture(params=["state", "database"])
@@ -43,28 +35,14 @@ def restore(kind, pod, database):
     """Starts the pod on a fixture, and returns its facts."""
 
     def restored(name):
-        fixture = FIXTURES / name
         if database:
-            dump = database.server.write(
-                "dump.sql", gzip.decompress((fixture / "database.sql.gz").read_bytes()).decode()
-            )
-            database.server.client_tool("psql", "--no-psqlrc", "--set=ON_ERROR_STOP=1", f"--file={dump}", database.name)
+            restore_database(name, database)
         else:
-            with tarfile.open(fixture / "state.tar.xz") as archive:
-                archive.extraction_filter = lambda member, _: member
-                archive.extractall(pod.folder / "state")
+            restore_state(name, pod)
         pod.start()
-        return json.loads((fixture / "facts.json").read_text())[kind]
+        return facts_of(name, kind)
 
     return restored
-
-
-def assert_verifies(pod, facts):
-    pod.drain()
-    (old_keys := pod.folder / "old.json").write_text(json.dumps(facts["keys"]))
-    keys = [f"--public-key={path}" for path in [old_keys, pod.public_key_file()]]
-    where = f"--store={pod.url}" if pod.url else f"--state-dir={pod.folder}/state"
-    assert json.loads(pod.command("audit", "verify", where, *keys).stdout)["ok"]
 
 
 def segment_formats(pod):

@@ -6,7 +6,7 @@ import threading
 import time
 from contextlib import suppress
 
-COMMIT = b"select sayso.commit("
+COMMIT = b"call sayso.commit("
 READY_FOR_QUERY = b"Z\0\0\0\x05"
 
 

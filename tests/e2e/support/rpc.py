@@ -111,8 +111,8 @@ class Client:
         assert recorded.outcome == pb.OUTCOME_RECORDED, recorded
         return approval_id
 
-    def grant(self, tool="scale", args=None):
-        allowed = self.check(tool, args, approval_id=self.approved(tool, args))
+    def grant(self, tool="scale", args=None, **fields):
+        allowed = self.check(tool, args, approval_id=self.approved(tool, args, **fields), **fields)
         assert allowed.verdict == pb.VERDICT_ALLOW, allowed
         return allowed.grant
 
@@ -122,10 +122,16 @@ class Client:
     def get(self, approval_id):
         return self.call("GetApproval", "agent", approval_id=approval_id).approval
 
-    def approvals(self, states=()):
+    def cancel(self, approval_id):
+        self.call("CancelApproval", "agent", approval_id=approval_id)
+
+    def report(self, decision_id, summary=""):
+        self.call("ReportResult", "executor", decision_id=decision_id, succeeded=True, summary=summary)
+
+    def approvals(self, states=(), page_size=1000):
         found, token = [], ""
         while True:
-            page = self.call("ListApprovals", "approver", states=states, page_size=1000, page_token=token)
+            page = self.call("ListApprovals", "approver", states=states, page_size=page_size, page_token=token)
             found += page.approvals
             if not (token := page.next_page_token):
                 return found

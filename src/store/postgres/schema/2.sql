@@ -4,6 +4,10 @@
 --
 -- The functions steer the planner, for the reason that version 1 gives.
 
+-- Sidecars of version 1 may be at work. They take these in the same order, so none of them can deadlock with this.
+lock table sayso.marks in exclusive mode;
+lock table sayso.chains, sayso.head;
+
 -- From here on `sequence` counts the commits that have a place, and `hash` is a running hash of them, in that order.
 update sayso.head set version = 2;
 alter table sayso.head drop lasting;
@@ -100,6 +104,7 @@ declare
     order_hashes text[];
     expire_times timestamptz[];
     thin_afters bigint[];
+    payload_keys text[];
     n integer := 0;
 begin
     select arrival into oldest from sayso.pending order by id limit 1;
@@ -159,16 +164,21 @@ begin
         select l.list, l.time, keys[l.change], forget_times[l.change]
         from taken, unnest(lists, list_times, list_changes) l(list, time, change)
         on conflict do nothing
+    ), changed as (
+        insert into sayso.changes (sequence, ordinal, key, is_payload, agent, forget_time, body, chain, event)
+        select revision, c.n, c.key, c.is_payload, c.agent, c.forget_time, c.body, chain, sequence
+        from taken, unnest(keys, are_payloads, agents, forget_times, bodies) with ordinality
+            c(key, is_payload, agent, forget_time, body, n)
+        returning key, is_payload
     )
-    insert into sayso.changes (sequence, ordinal, key, is_payload, agent, forget_time, body, chain, event)
-    select revision, c.n, c.key, c.is_payload, c.agent, c.forget_time, c.body, chain, sequence
-    from taken, unnest(keys, are_payloads, agents, forget_times, bodies) with ordinality
-        c(key, is_payload, agent, forget_time, body, n);
+    select array_agg(key) into payload_keys from changed where is_payload;
 
-    -- A replaced payload goes at once, since it may hold a secret.
-    delete from sayso.changes earlier using sayso.changes later
-    where later.sequence > was.sequence and later.is_payload
-        and earlier.key = later.key and earlier.is_payload and earlier.sequence < later.sequence;
+    -- A replaced payload goes at once, since it may hold a secret. As a join, this would be planned to read them all.
+    if payload_keys is not null then
+        delete from sayso.changes earlier where key = any(payload_keys) and is_payload and sequence < (
+            select max(later.sequence + 0) from sayso.changes later where later.key = earlier.key and later.is_payload
+        );
+    end if;
     update sayso.head
     set sequence = h.sequence, hash = h.hash, expire_time = h.expire_time, bytes = h.bytes, place = h.place + n
     where one;
@@ -224,13 +234,17 @@ begin
         or exists (select from sayso.pending where id > 0 and lists && _lists);
 end $$;
 
--- Takes locks until the transaction ends, in the order given. A negative number is a shared lock.
-create function sayso.lock(_locks integer[]) returns void language plpgsql as $$
+-- Takes locks in the order given, until the transaction ends or else `_for_session`. A negative number is a shared lock.
+create function sayso.lock(_locks integer[], _for_session boolean default false) returns void language plpgsql as $$
 declare
     number integer;
 begin
     foreach number in array _locks loop
-        if number < 0 then
+        if _for_session and number < 0 then
+            perform pg_advisory_lock_shared(1935767923, -number);
+        elsif _for_session then
+            perform pg_advisory_lock(1935767923, number);
+        elsif number < 0 then
             perform pg_advisory_xact_lock_shared(1935767923, -number);
         else
             perform pg_advisory_xact_lock(1935767923, number);
@@ -502,7 +516,10 @@ begin
     )
     select greatest(done.trimmed, max(place)), count(*) into done.trimmed, thinned_out from due;
 
-    delete from sayso.chains where expire_time < _now - interval '30 days';
+    -- A chain that is removed begins again, and a second bundle with the same number could never be given a place.
+    delete from sayso.chains c where expire_time < _now - interval '30 days'
+        and not exists (select from sayso.bundles b where b.chain = c.chain)
+        and not exists (select from sayso.pending p where p.id > 0 and p.chain = c.chain);
     if done <> was then
         update sayso.marks m set compacted = done.compacted, pruned = done.pruned, trimmed = done.trimmed where m.one;
     end if;

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from fleet.fault_run.history import History
 from fleet.fault_run.workload import QUORUMS, Workload, endings, plain_event
 from fleet.fault_run.world import FAULTS, LONE_FAULTS, running_world
+from fleet.moves import catch_up
 from support.pod import verify
 from support.process import eventually
 from support.rpc import pb
@@ -45,12 +46,14 @@ def serve_until(workload, count):
 def gather(world, workload):
     for pod in world.pods:
         pod.ready()
+    catch_up(world.pods[0])
     # Nothing may expire while the replicas are compared.
     for approval in world.pods[0].approvals([pb.APPROVAL_STATE_PENDING]):
-        world.pods[0].call("CancelApproval", "agent", approval_id=approval.id)
+        world.pods[0].cancel(approval.id)
     for pod in world.pods:
-        # A guarded check brings the replica up to date, and opening a stream ships the journal.
         eventually("a last check", lambda pod=pod: pod.check("restart").verdict == pb.VERDICT_ALLOW)
+        catch_up(pod)
+        # Opening a stream ships the journal.
         pod.audit(since={"seconds": int(time.time()) + 3600})
         if world.url:
             eventually("the journal to be shipped", lambda pod=pod: pod.metric("shipping_backlog_events") == 0)

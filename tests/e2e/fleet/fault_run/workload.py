@@ -15,6 +15,8 @@ from support.sidecar import ALICE, BOB
 
 QUORUMS = {"scale": {ALICE}, "drop": {ALICE, BOB}}
 DISTINCT_CALLS = 24
+# Enough that commits go side by side, and few enough that they also meet.
+CONVERSATIONS = 4
 # What a fault may cause. Any other status is a failure of the run.
 EXPECTED_ERRORS = {"UNAVAILABLE", "CANCELLED"}
 NAMES = {
@@ -163,7 +165,8 @@ class Workload:
                 return
             tool = "get" if is_backed_up else rng.choices(["scale", "drop", "restart", "get"], [5, 3, 1, 2])[0]
             call, approval_id = (tool, f'{{"n":{rng.randrange(DISTINCT_CALLS)}}}'), ""
-        answer = self.check(client, call, approval_id if rng.random() < 0.8 else "")
+        conversation = f"thread {json.loads(call[1])['n'] % CONVERSATIONS}"
+        answer = self.check(client, call, approval_id if rng.random() < 0.8 else "", conversation=conversation)
         if answer.verdict == pb.VERDICT_APPROVAL_REQUIRED:
             for person in sorted(QUORUMS[call[0]]):
                 self.to_vote.put((call, answer.approval.id, person))
@@ -189,5 +192,5 @@ class Workload:
         self.redemptions.append(answer.decision_id)
         if rng.random() < 0.3:
             began = time.monotonic()
-            client.call("ReportResult", "executor", decision_id=answer.decision_id, succeeded=True)
+            client.report(answer.decision_id)
             self.note("report", began, "OK", decision_id=answer.decision_id)
