@@ -233,6 +233,7 @@ pub fn checked(gate: &Gate, answer: Checked) -> pb::CheckToolResponse {
     let Checked { receipt, attachments, warning } = answer;
     let event = receipt.into_event();
     pb::CheckToolResponse {
+        needs_result: false,
         verdict: event.verdict.into(),
         reason: reason(event.reason),
         message,
