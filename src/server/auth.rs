@@ -1,11 +1,13 @@
 //! The one place that says which credential may call what.
 
 use std::{
+    convert::Infallible,
     pin::Pin,
     sync::Arc,
     task::{Context, Poll},
 };
 
+use futures_util::FutureExt;
 use http::{HeaderValue, Request, Response, header::AUTHORIZATION};
 use sayso_core::{
     call::{self, Role},
@@ -14,7 +16,7 @@ use sayso_core::{
 use tonic::{Status, body::Body};
 use tower::ServiceExt;
 
-use super::{Sidecar, budget::Charge, from_wire};
+use super::{Sidecar, budget::Charge, connect::Connect, from_wire, routes::Dispatch};
 use crate::identity::{
     Caller,
     Kind::{Admin, Agent, Approver, Executor, Inbox, Person},
@@ -186,44 +188,59 @@ impl AuthLayer {
     }
 }
 
-impl<S> tower::Layer<S> for AuthLayer {
-    type Service = Auth<S>;
+impl tower::Layer<Dispatch> for AuthLayer {
+    type Service = Auth;
 
-    fn layer(&self, inner: S) -> Auth<S> {
-        Auth { layer: self.clone(), inner }
+    fn layer(&self, routes: Dispatch) -> Auth {
+        Auth { layer: self.clone(), routes }
     }
 }
 
 #[derive(Clone)]
-pub struct Auth<S> {
+pub struct Auth {
     layer: AuthLayer,
-    inner: S,
+    routes: Dispatch,
 }
 
-impl<S> tower::Service<Request<Body>> for Auth<S>
-where
-    S: tower::Service<Request<Body>, Response = Response<Body>, Future: Send> + Clone + Send + 'static,
-{
-    type Response = Response<Body>;
-    type Error = S::Error;
-    type Future = Pin<Box<dyn Future<Output = Result<Response<Body>, S::Error>> + Send>>;
+impl Auth {
+    async fn answer(self, request: Request<Body>) -> Response<Body> {
+        let connect = match Connect::of(&request) {
+            Ok(connect) => connect,
+            Err(refusal) => return *refusal,
+        };
+        let response = match self.layer.admit(request).await {
+            Ok((request, charge)) => {
+                let Ok(response) = match connect {
+                    None => self.routes.oneshot(request).await,
+                    Some(connect) => {
+                        Ok(Box::pin(connect.call(self.routes, request, &charge)).await.unwrap_or_else(Status::into_http))
+                    }
+                };
+                response.map(|body| charge.response(body))
+            }
+            Err(refusal) => refusal.into_http(),
+        };
+        // A call that fails at once has its status among the headers.
+        let Some(failure) = Status::from_header_map(response.headers()) else { return response };
+        let failure = from_wire::undecodable(&failure).unwrap_or(failure);
+        self.layer.sidecar.metrics.failed(failure.code());
+        match connect {
+            None => Status::new(failure.code(), failure.message()).into_http(),
+            Some(connect) => connect.error(&failure),
+        }
+    }
+}
 
-    fn poll_ready(&mut self, _: &mut Context<'_>) -> Poll<Result<(), S::Error>> {
+impl tower::Service<Request<Body>> for Auth {
+    type Response = Response<Body>;
+    type Error = Infallible;
+    type Future = Pin<Box<dyn Future<Output = Result<Response<Body>, Infallible>> + Send>>;
+
+    fn poll_ready(&mut self, _: &mut Context<'_>) -> Poll<Result<(), Infallible>> {
         Poll::Ready(Ok(()))
     }
 
     fn call(&mut self, request: Request<Body>) -> Self::Future {
-        let Self { layer, inner } = self.clone();
-        Box::pin(async move {
-            let response = match layer.admit(request).await {
-                Ok((request, charge)) => inner.oneshot(request).await?.map(|body| charge.response(body)),
-                Err(refusal) => refusal.into_http(),
-            };
-            // A call that fails at once has its status among the headers.
-            let Some(failure) = Status::from_header_map(response.headers()) else { return Ok(response) };
-            let failure = from_wire::undecodable(&failure).unwrap_or(failure);
-            layer.sidecar.metrics.failed(failure.code());
-            Ok(Status::new(failure.code(), failure.message()).into_http())
-        })
+        Box::pin(self.clone().answer(request).map(Ok))
     }
 }

@@ -38,7 +38,7 @@ pub fn serve_on_own_thread(
         certificate,
     ) {
         (port, Some(certificate)) => {
-            tokio::spawn(axum::serve(certificate.secure(port, b"http/1.1")?, pages).into_future())
+            tokio::spawn(axum::serve(certificate.secure(port, &[b"http/1.1"])?, pages).into_future())
         }
         (port, None) => tokio::spawn(axum::serve(port, pages).into_future()),
     };

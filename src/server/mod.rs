@@ -5,6 +5,7 @@ mod approval_service;
 mod auth;
 mod background;
 mod budget;
+mod connect;
 mod connection_limit;
 mod console_service;
 mod driver;
@@ -132,7 +133,7 @@ async fn start(
     sidecar.gate.store.transact(|_| Ok(())).await.ok();
 
     let (health, routes) = routes(&sidecar).await?;
-    let server = |on_socket| Server::builder().layer(AuthLayer::new(sidecar.clone(), on_socket));
+    let server = |on_socket| Server::builder().accept_http1(true).layer(AuthLayer::new(sidecar.clone(), on_socket));
     let drained = || sidecar.draining.clone().cancelled_owned();
     let mut servers = JoinSet::new();
     let api = Api::new(AuthLayer::new(sidecar.clone(), false).layer(routes.clone()));
@@ -144,7 +145,7 @@ async fn start(
     if let Some(certificate) = certificate {
         servers.spawn(server(false).serve_with_incoming_shutdown(
             routes.clone(),
-            incoming(certificate.secure(grpc, b"h2")?),
+            incoming(certificate.secure(grpc, &[b"h2", b"http/1.1"])?),
             drained(),
         ));
     } else {

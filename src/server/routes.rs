@@ -25,7 +25,7 @@ const SERVICES: [&str; 5] =
 
 /// Sends checks straight to their service, because the general router takes longer than evaluating a rule.
 #[derive(Clone)]
-pub(super) struct Dispatch {
+pub struct Dispatch {
     gate: GateServiceServer<Sidecar>,
     others: Routes,
 }

@@ -62,10 +62,10 @@ impl ResolvesServerCert for Certificate {
 pub struct TlsListener<T>(mpsc::Receiver<TlsStream<T>>);
 
 impl Certificate {
-    pub fn secure<L: Listener>(&self, mut port: L, protocol: &[u8]) -> Result<TlsListener<L::Io>, rustls::Error> {
+    pub fn secure<L: Listener>(&self, mut port: L, protocols: &[&[u8]]) -> Result<TlsListener<L::Io>, rustls::Error> {
         let config = ServerConfig::builder_with_provider(tls::provider()).with_safe_default_protocol_versions()?;
         let mut config = config.with_no_client_auth().with_cert_resolver(Arc::new(self.clone()));
-        config.alpn_protocols = vec![protocol.to_vec()];
+        config.alpn_protocols = protocols.iter().map(|protocol| protocol.to_vec()).collect();
         let acceptor = TlsAcceptor::from(Arc::new(config));
         let (done, handshaken) = mpsc::channel(64);
         tokio::spawn(async move {
