@@ -151,7 +151,7 @@ impl Access {
 }
 
 #[derive(Clone)]
-pub struct AuthLayer {
+pub(super) struct AuthLayer {
     sidecar: Arc<Sidecar>,
     on_socket: Option<Arc<Caller>>,
 }
@@ -197,7 +197,7 @@ impl tower::Layer<Dispatch> for AuthLayer {
 }
 
 #[derive(Clone)]
-pub struct Auth {
+pub(super) struct Auth {
     layer: AuthLayer,
     routes: Dispatch,
 }

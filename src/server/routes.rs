@@ -25,7 +25,7 @@ const SERVICES: [&str; 5] =
 
 /// Sends checks straight to their service, because the general router takes longer than evaluating a rule.
 #[derive(Clone)]
-pub struct Dispatch {
+pub(super) struct Dispatch {
     gate: GateServiceServer<Sidecar>,
     others: Routes,
 }
