@@ -26,6 +26,8 @@ fn main() {
         let args = format!(r#"{{"command": {}}}"#, line.unwrap());
         let question = Question {
             resolved: None,
+            conversation: "c",
+            marks: &Default::default(),
             agent: "default",
             tool: "Bash",
             args: &Json::parse_args(&args).unwrap(),

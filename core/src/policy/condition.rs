@@ -12,6 +12,7 @@ mod extensions;
 mod facts;
 mod fields;
 mod inspect;
+mod marked;
 mod matches;
 mod meter;
 mod mistakes;
@@ -38,7 +39,7 @@ use cel::{
 };
 
 pub use self::facts::Facts;
-use self::{inspect::Shape, matches::Patterns};
+use self::{inspect::Shape, marked::MarkRead, matches::Patterns};
 use super::re2;
 use crate::call::{Json, limits};
 
@@ -68,6 +69,7 @@ pub struct Condition {
     sees_all: bool,
     /// The variables that it names.
     variables: Vec<&'static str>,
+    pub marks: Vec<MarkRead>,
     /// What `policy lint` says of its divisions. Each is a clause whose subject is the rule.
     pub division_warnings: Vec<&'static str>,
 }
@@ -87,13 +89,15 @@ impl Condition {
             None => "not valid CEL".into(),
         })?;
         let Shape { nesting, loops, arguments, sees_all, variables } = inspect::shape(program.expression())?;
+        let mut marks = Vec::new();
+        marked::find_reads(program.expression(), Some(true), &mut marks)?;
         let patterns = mistakes::check(program.expression())?;
         let mut expression = program.expression().clone();
         prepare(&mut expression)?;
         let expression = rewrite::rewritten(&expression);
         let division_warnings = divisions::warnings(program.expression());
         let source = source.to_owned();
-        Ok(Self { source, expression, patterns, nesting, loops, arguments, sees_all, variables, division_warnings })
+        Ok(Self { source, expression, patterns, nesting, loops, arguments, sees_all, variables, marks, division_warnings })
     }
 
     /// What `policy lint` says of the patterns that it spells out.

@@ -1,7 +1,7 @@
 //! The decision: a plain function of the policy, the call and the time.
 
 use super::{
-    Approvals, Freeze, Limit, Offer, Policy, Quorum, Target, catalog::Tool, effect::Effect, level::Rating,
+    Approvals, Freeze, Limit, Lookup, MarkChange, Marks, Note, Offer, Policy, Quorum, Target, catalog::Tool, effect::Effect, level::Rating,
     matching::Matcher,
 };
 use crate::{
@@ -13,6 +13,7 @@ use crate::{
 
 pub struct Question<'a> {
     pub agent: &'a str,
+    pub conversation: &'a str,
     pub tool: &'a str,
     pub args: &'a Json<'a>,
     pub labels: &'a Labels,
@@ -26,6 +27,7 @@ pub struct Question<'a> {
     pub resumes: bool,
     /// The freezes that are in force at `now`.
     pub freezes: &'a [Freeze],
+    pub marks: &'a Marks,
     pub now: Time,
 }
 
@@ -34,6 +36,10 @@ pub struct Ruling {
     pub level: Option<Level>,
     pub content: Content,
     pub decision: Decision,
+    /// What the call does to marks, if it is allowed.
+    pub mark_changes: Vec<MarkChange>,
+    /// The marks that stand in its way.
+    pub notes: Vec<Note>,
 }
 
 pub enum Decision {
@@ -81,6 +87,12 @@ pub enum Handling {
     Unattended,
 }
 
+impl From<Decision> for Ruling {
+    fn from(decision: Decision) -> Self {
+        Self { level: None, content: Content::EMPTY, decision, mark_changes: Vec::new(), notes: Vec::new() }
+    }
+}
+
 impl Denial {
     pub fn new(reason: Reason, why: impl Into<String>) -> Self {
         Self { reason, rule: String::new(), why: why.into() }
@@ -90,13 +102,15 @@ impl Denial {
 impl Policy {
     /// The first step that applies decides: unknown tool, level, identity, freeze, role, autonomy, rules.
     pub fn decide(&self, question: &Question<'_>) -> Ruling {
-        match self.rate(question, || self.requester_role(question)) {
-            Ok(rating) => {
-                let decision = self.decide_rated(question, &rating).unwrap_or_else(Decision::Deny);
-                Ruling { level: Some(rating.tool.level), content: rating.content, decision }
-            }
-            Err(denial) => Ruling { level: None, content: Content::EMPTY, decision: Decision::Deny(denial) },
-        }
+        let rating = match self.rate(question, || self.requester_role(question)) {
+            Ok(rating) => rating,
+            Err(denial) => return Decision::Deny(denial).into(),
+        };
+        let ruling = self.decide_rated(question, &rating).unwrap_or_else(|denial| {
+            let rule = self.rules.named(&denial.rule).filter(|_| denial.reason == Reason::RuleDenied);
+            Ruling { notes: self.rules.notes(rule.as_slice(), question.marks), ..Decision::Deny(denial).into() }
+        });
+        Ruling { level: Some(rating.tool.level), content: rating.content, ..ruling }
     }
 
     pub(super) fn requester_role(&self, question: &Question<'_>) -> Role {
@@ -129,7 +143,7 @@ impl Policy {
         }))
     }
 
-    fn decide_rated(&self, question: &Question<'_>, rating: &Rating<'_>) -> Result<Decision, Denial> {
+    fn decide_rated(&self, question: &Question<'_>, rating: &Rating<'_>) -> Result<Ruling, Denial> {
         let tool = &rating.tool;
         let requester = self.requester(question, tool)?;
         question.passes_freezes(tool)?;
@@ -141,17 +155,19 @@ impl Policy {
         let (mut asking, proposal) = matcher.proposal()?;
         let holds = matcher.find(|effect| matches!(effect, Effect::RequireApproval(_))).or_deny()?;
         let is_held = proposal.is_some() || !holds.is_empty() || question.resumes;
+        let may_mark = proposal.is_none() && !self.rules.marks.is_empty();
+        let mark_changes = if may_mark { matcher.mark_changes(self, question)? } else { Vec::new() };
         if tool.level == Level::Read && !is_held {
-            return Ok(Decision::Read);
+            let has_no_owner = |lookup: &Lookup| self.rules.marks.owner(&lookup.name, question).is_none();
+            if requester.is_none() && question.marks.lookups().iter().any(has_no_owner) {
+                return Err(no_requester());
+            }
+            return Ok(Ruling { mark_changes, ..Decision::Read.into() });
         }
 
         let requester = requester.ok_or_else(no_requester)?.clone();
-        let mut limits = Vec::new();
-        for rule in matcher.find(|effect| matches!(effect, Effect::Limit(_))).or_deny()? {
-            if let (Effect::Limit(limit), None) = (&rule.effect, &proposal) {
-                limits.push(Limit::new(rule, *limit, question.agent, &requester.subject));
-            }
-        }
+        let mut limits = matcher.limits(question)?;
+        limits.retain(|_| proposal.is_none());
         let quorum = Quorum::of(&holds, tool.role, &requester.subject);
 
         // What an agent declares about an unlisted tool must not be enough to run it alone, and nobody knows what an
@@ -177,7 +193,10 @@ impl Policy {
             }
         }
         asking.extend(holds);
-        Ok(Decision::Guard(Box::new(Guard {
+        let mut against = asking.clone();
+        against.extend(rating.rule.into_iter().chain(matcher.lenient_rules().filter(|_| may_stand)));
+        let notes = self.rules.notes(&against, question.marks);
+        let guard = Box::new(Guard {
             terms: self.approvals.under(&asking, &quorum),
             may_run_unattended: may_run_alone && !is_held,
             may_stand,
@@ -191,7 +210,8 @@ impl Policy {
             handling,
             rule,
             limits,
-        })))
+        });
+        Ok(Ruling { mark_changes, notes, ..Decision::Guard(guard).into() })
     }
 
     pub(super) fn requester<'a>(&self, question: &Question<'a>, tool: &Tool) -> Result<Option<&'a Person>, Denial> {
@@ -237,7 +257,7 @@ impl Question<'_> {
     }
 }
 
-fn no_requester() -> Denial {
+pub(super) fn no_requester() -> Denial {
     Denial::new(Reason::UnknownRequester, "the call does not say who it is made for")
 }
 

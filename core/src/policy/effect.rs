@@ -1,6 +1,10 @@
 //! What a rule does to a call that it matches.
 
-use super::{file, limit::MOST_CALLS, quorum::RuleQuorum, remember::Remember};
+use super::{
+    file,
+    limit::LimitRule,
+    marks::{Action, Marking},
+    quorum::RuleQuorum, remember::Remember};
 use crate::call::Level;
 
 pub enum Effect {
@@ -8,9 +12,11 @@ pub enum Effect {
     Propose,
     RequireApproval(RuleQuorum),
     Unattended,
-    Limit(file::Limit),
+    Limit(Box<LimitRule>),
     SetLevel(Level),
     Remember(Box<Remember>),
+    /// Both `mark` and `unmark`.
+    Mark(Box<Marking>),
 }
 
 /// The key at fault, and the problem.
@@ -26,6 +32,8 @@ impl Effect {
             Self::Limit(_) => file::Effect::Limit,
             Self::SetLevel(_) => file::Effect::SetLevel,
             Self::Remember(_) => file::Effect::Remember,
+            Self::Mark(marking) if marking.action == Action::Clear => file::Effect::Unmark,
+            Self::Mark(_) => file::Effect::Mark,
         }
     }
 
@@ -35,6 +43,7 @@ impl Effect {
             ("quorum", rule.quorum.is_some(), file::Effect::RequireApproval, "a quorum"),
             ("limit", rule.limit.is_some(), file::Effect::Limit, "a limit"),
             ("remember", rule.remember.is_some(), file::Effect::Remember, "this key"),
+            ("mark", rule.mark.is_some() && rule.effect != file::Effect::Unmark, file::Effect::Mark, "this key"),
         ];
         if let Some((key, _, owner, what)) =
             own_keys.iter().find(|(_, given, owner, _)| *given && *owner != rule.effect)
@@ -51,11 +60,15 @@ impl Effect {
                 let written = rule.quorum.as_ref().map(|quorum| quorum.value.clone()).unwrap_or_default();
                 Self::RequireApproval(RuleQuorum::new(written).map_err(|problem| ("quorum", problem))?)
             }
-            file::Effect::Limit => match rule.limit.as_ref().ok_or_else(|| add("limit", "{calls: 5, per: 10m}"))?.value
-            {
-                limit if (1..=MOST_CALLS).contains(&limit.calls) => Self::Limit(limit),
-                _ => return Err(("limit", format!("`calls` is from 1 to {MOST_CALLS}"))),
-            },
+            file::Effect::Limit => {
+                let written = rule.limit.as_ref().ok_or_else(|| add("limit", "{calls: 5, per: 10m}"))?;
+                Self::Limit(Box::new(LimitRule::new(&written.value)?))
+            }
+            file::Effect::Mark | file::Effect::Unmark => {
+                let example = if rule.effect == file::Effect::Mark { "{name: seen, for: 1h}" } else { "{name: seen}" };
+                let written = rule.mark.as_ref().ok_or_else(|| add("mark", example))?;
+                Self::Mark(Box::new(Marking::new(rule.effect, &written.value)?))
+            }
             file::Effect::Remember => {
                 let written =
                     rule.remember.as_ref().ok_or_else(|| add("remember", "{scope: call.effects, for: 1h}"))?;

@@ -1,7 +1,7 @@
 //! A decision, step by step, for the people who write the policy. The steps are `decide`'s own.
 
 use super::{
-    Decision, Denial, Guard, Handling, Offer, Policy, Question, effect::Effect, level::Rating, matching::Matcher,
+    Action, Decision, Denial, Guard, Handling, Offer, Policy, Question, Ruling, effect::Effect, level::Rating, matching::Matcher,
     rules::Rule,
 };
 use crate::{
@@ -110,13 +110,16 @@ impl Policy {
                 | Reason::RateLimited => rule,
                 _ => "",
             };
-            let decision = self.decide(question).decision;
+            let Ruling { decision, notes, .. } = self.decide(question);
             let offers = Offers {
                 decision: &decision,
                 rating: &rating,
                 covered_by: (reason == Reason::StandingApproval).then_some(rule),
                 holds_secret,
             };
+            for note in &notes {
+                steps.note("mark", self.redactor.text(&note.for_people(), &secrets), false);
+            }
             self.explain_rules(question, (&offers, role), deciding, &mut steps);
             if steps.0.iter().all(|step| !step.decided) {
                 let detail = match decision {
@@ -231,6 +234,11 @@ impl Policy {
                 Ok(true) if let Some((_, offer)) = offered.iter().find(|(one, _)| one.name == rule.name) => {
                     self.redactor.text(&offers.explain(offer), &Secrets::default())
                 }
+                Ok(true) if let Effect::Mark(marking) = &rule.effect => match marking.action {
+                    Action::Set { after_success: true, .. } => format!("matches: success sets `{}`", marking.name),
+                    Action::Set { .. } => format!("matches: an allowed call sets `{}`", marking.name),
+                    Action::Clear => format!("matches: an allowed call clears `{}`", marking.name),
+                },
                 Ok(true) => "matches".into(),
                 Err(problem) => format!("fails, because {problem}"),
                 Ok(false) => {

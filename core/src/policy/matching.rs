@@ -1,6 +1,6 @@
 //! Which rules match one call.
 
-use super::{Denial, Policy, Question, condition::Facts, effect::Effect, level::Rating, remember::Offer, rules::Rule};
+use super::{Denial, Limit, MarkChange, Policy, Question, decide::no_requester, condition::Facts, effect::Effect, level::Rating, remember::Offer, rules::Rule};
 use crate::{
     call::{Level, Role},
     reason::Reason,
@@ -70,6 +70,39 @@ impl<'a> Matcher<'a> {
         let does = "only lets it be proposed to people, and it will not run whatever they answer";
         let denial = rules.first().map(|rule| rule.denial(Reason::ProposeOnly, does));
         Ok((rules, denial))
+    }
+
+    /// The limits that the call counts against.
+    pub fn limits(&mut self, question: &Question<'_>) -> Result<Vec<Limit>, Denial> {
+        self.each(|effect| matches!(effect, Effect::Limit(_)), |rule, facts| {
+            let Effect::Limit(limit) = &rule.effect else { return None };
+            Some(limit.apply(rule, facts, question.conversation).map_err(|problem| rule.failure(&problem)))
+        })
+    }
+
+    /// What the call does to marks, if it is allowed.
+    pub fn mark_changes(&mut self, policy: &Policy, question: &Question<'_>) -> Result<Vec<MarkChange>, Denial> {
+        self.each(|effect| matches!(effect, Effect::Mark(_)), |rule, facts| {
+            let Effect::Mark(marking) = &rule.effect else { return None };
+            let owner = policy.rules.marks.owner(&marking.name, question).ok_or_else(no_requester);
+            Some(owner.and_then(|owner| marking.change(rule, facts, owner).map_err(|why| rule.failure(&why))))
+        })
+    }
+
+    fn each<T>(
+        &mut self,
+        wanted: fn(&Effect) -> bool,
+        apply: impl Fn(&Rule, &Facts<'_>) -> Option<Result<T, Denial>>,
+    ) -> Result<Vec<T>, Denial> {
+        let rules = self.find(wanted).or_deny()?;
+        let Some((facts, level)) = self.facts.as_mut().zip(self.levels[0]) else { return Ok(Vec::new()) };
+        facts.level = level;
+        rules.into_iter().filter_map(|rule| apply(rule, facts)).collect()
+    }
+
+    /// The rules that could have spared the call its question, whether or not they match.
+    pub fn lenient_rules(&self) -> impl Iterator<Item = &'a Rule> {
+        self.rules.iter().copied().filter(|rule| matches!(rule.effect, Effect::Unattended | Effect::Remember(_)))
     }
 
     /// What each `remember` rule that matches offers, or why it offers nothing. One that fails offers nothing, so the

@@ -17,6 +17,7 @@ mod limit;
 mod lint;
 mod load;
 mod manifest;
+mod marks;
 mod matching;
 mod pattern;
 mod people;
@@ -30,16 +31,19 @@ mod times;
 pub mod yaml;
 
 pub use console::SignIn;
-pub use decide::{Decision, Denial, Guard, Handling, Question};
+pub use decide::{Decision, Denial, Guard, Handling, Question, Ruling};
 pub use error::{Mistake, PolicyError};
 pub use explain::Step;
 pub use file::PositiveDuration;
 pub use freeze::{Freeze, Target};
 pub use issuer::{Cause, Issuer, KeySource, Purpose, Token};
-pub use limit::{CountedCall, Limit};
+pub use limit::{Amount, CountedCall, Full, Limit, LimitRule, Used};
 pub use lint::{Finding, write_verb};
 pub use load::Sources;
 pub use manifest::read as read_manifest;
+pub use marks::{
+    Action, AwaitedMark, Lookup, Mark, MarkChange, MarkStore, MarkValue, MarkingCall, Marks, Note, Owner, Plan, Setting,
+};
 pub use people::People;
 pub use quorum::{Backer, Missing, Part, Quorum, StandIns};
 pub use remember::{Offer, Phrase, Scope};

@@ -1,21 +1,26 @@
 //! The policy's rules, and which of them concern a tool.
 
-use std::{collections::HashSet, thread};
+use std::{
+    collections::{BTreeMap, HashSet},
+    thread,
+};
 
 use globset::{Glob, GlobSet, GlobSetBuilder};
 use serde_saphyr::Spanned;
 
 use super::{
-    Denial,
+    Denial, LimitRule, Question,
     condition::{Condition, Facts, PARSER_STACK},
     effect::Effect,
     error::Mistake,
     file,
+    marks::{Action, Kinds, Marking},
     times::Times,
 };
 use crate::{
     call::{Level, limits},
     reason::Reason,
+    time::Span,
 };
 
 /// Conditions that may take more CEL steps than this count as slow, so that the caller can keep them off the runtime's
@@ -45,28 +50,20 @@ pub struct Rules {
     general: Vec<usize>,
     loops: u32,
     set_levels: bool,
+    pub(super) marks: Kinds,
 }
 
 impl Rule {
     fn new(written: &Spanned<file::Rule>, key: &str) -> Result<Self, Mistake> {
         let rule = &written.value;
-        let mistake = |field: &str, problem: String| {
-            let own_place = match field.split('.').next() {
-                Some("quorum") => rule.quorum.as_ref().map(|quorum| quorum.referenced),
-                Some("remember") => rule.remember.as_ref().map(|remember| remember.referenced),
-                _ => None,
-            };
-            Mistake::at(own_place.unwrap_or(written.referenced), format!("{key}.{field}"), problem)
-        };
+        let mistake = |field: &str, problem| mistake_in(written, key, field, problem);
         if rule.name.trim().is_empty() {
             return Err(mistake("name", "give the rule a name".into()));
         }
         limits::NAME.check("it", rule.name.len()).map_err(|error| mistake("name", error.to_string()))?;
         limits::TEXT.check("it", rule.message.len()).map_err(|error| mistake("message", error.to_string()))?;
         let compile = |field: &str, source: &Option<Spanned<String>>| {
-            let Some(source) = source else { return Ok(None) };
-            let compiled = Condition::compile(&source.value);
-            compiled.map(Some).map_err(|problem| Mistake::at(source.referenced, format!("{key}.{field}"), problem))
+            source.as_ref().map(|source| Condition::compile(&source.value)).transpose().map_err(|why| mistake(field, why))
         };
         Ok(Self {
             name: rule.name.clone(),
@@ -96,8 +93,26 @@ impl Rule {
 
     /// All of its CEL.
     pub(super) fn expressions(&self) -> impl Iterator<Item = &Condition> {
-        let scope = if let Effect::Remember(remember) = &self.effect { Some(&remember.scope) } else { None };
-        self.when.iter().chain(&self.unless).chain(scope)
+        let own = match &self.effect {
+            Effect::Remember(remember) => Some(&remember.scope),
+            Effect::Mark(marking) => marking.value.as_ref(),
+            Effect::Limit(limit) => limit.sum.as_ref().map(|(sum, _)| sum),
+            _ => None,
+        };
+        self.when.iter().chain(&self.unless).chain(own)
+    }
+
+    /// The mark that it sets, if it is such a rule.
+    pub(super) fn sets(&self) -> Option<&Marking> {
+        match &self.effect {
+            Effect::Mark(marking) if marking.action != Action::Clear => Some(marking),
+            _ => None,
+        }
+    }
+
+    /// The names of the marks that it asks about.
+    pub(super) fn reads(&self) -> impl Iterator<Item = &str> {
+        self.expressions().flat_map(|condition| &condition.marks).map(|read| read.name.as_str())
     }
 
     fn loops(&self) -> u32 {
@@ -113,6 +128,20 @@ impl Rule {
         let holds = |condition: &Option<Condition>, absent| condition.as_ref().map_or(Ok(absent), |c| c.holds(facts));
         Ok(self.covers(facts.level) && holds(&self.when, true)? && !holds(&self.unless, false)?)
     }
+}
+
+fn mistake_in(written: &Spanned<file::Rule>, key: &str, field: &str, problem: String) -> Mistake {
+    let rule = &written.value;
+    let own_place = match field.split_once('.').map_or(field, |(outer, _)| outer) {
+        "when" => rule.when.as_ref().map(|when| when.referenced),
+        "unless" => rule.unless.as_ref().map(|unless| unless.referenced),
+        "quorum" => rule.quorum.as_ref().map(|quorum| quorum.referenced),
+        "remember" => rule.remember.as_ref().map(|remember| remember.referenced),
+        "limit" => rule.limit.as_ref().map(|limit| limit.referenced),
+        "mark" => rule.mark.as_ref().map(|mark| mark.referenced),
+        _ => None,
+    };
+    Mistake::at(own_place.unwrap_or(written.referenced), format!("{key}.{field}"), problem)
 }
 
 /// An empty list could mean all or none, so it is refused.
@@ -147,7 +176,7 @@ impl Rules {
         let mut general = Vec::new();
         let mut globs = GlobSetBuilder::new();
         let mut names = HashSet::new();
-        for (position, rule) in by_name {
+        for &(position, rule) in &by_name {
             let key = format!("rules[{position}]");
             if !names.insert(&rule.value.name) {
                 let problem = format!("another rule is named `{}`; rename one", rule.value.name);
@@ -169,17 +198,44 @@ impl Rules {
         }
         let loops = rules.iter().map(Rule::loops).max().unwrap_or(0);
         let set_levels = rules.iter().any(|rule| matches!(rule.effect, Effect::SetLevel(_)));
-        Ok(Self { rules, globs: globs.build().map_err(Mistake::whole)?, owners, general, loops, set_levels })
+        let marks = Kinds::of(&rules).map_err(|(index, (field, problem))| {
+            let (position, written) = by_name[index];
+            mistake_in(written, &format!("rules[{position}]"), field, problem)
+        })?;
+        Ok(Self { rules, globs: globs.build().map_err(Mistake::whole)?, owners, general, loops, set_levels, marks })
     }
 
     pub fn all(&self) -> &[Rule] {
         &self.rules
     }
 
+    pub(super) fn named(&self, name: &str) -> Option<&Rule> {
+        self.rules.binary_search_by(|rule| rule.name.as_str().cmp(name)).ok().map(|index| &self.rules[index])
+    }
+
     /// Whether a `remember` rule still has this name and digest.
     pub fn remembers(&self, name: &str, digest: &str) -> bool {
-        let rule = self.rules.binary_search_by(|rule| rule.name.as_str().cmp(name)).map(|index| &self.rules[index]);
-        rule.is_ok_and(|rule| matches!(&rule.effect, Effect::Remember(remember) if remember.digest == digest))
+        self.named(name).is_some_and(|rule| matches!(&rule.effect, Effect::Remember(one) if one.digest == digest))
+    }
+
+    pub fn limit(&self, name: &str) -> Option<&LimitRule> {
+        if let Effect::Limit(limit) = &self.named(name)?.effect { Some(limit) } else { None }
+    }
+
+    /// How long a call can go on bearing on later ones, through a mark or a limit.
+    pub fn longest_memory(&self) -> Span {
+        let memory = |rule: &Rule| match &rule.effect {
+            Effect::Limit(limit) => limit.per,
+            Effect::Mark(marking) if let Action::Set { duration, .. } = marking.action => duration,
+            _ => Span::zero(),
+        };
+        self.rules.iter().map(memory).max().unwrap_or_default()
+    }
+
+    /// Where each mark that the call's rules could ask about is kept, by its name.
+    pub fn mark_slots(&self, question: &Question<'_>) -> BTreeMap<String, String> {
+        let slot = |name: &str| Some((name.to_owned(), self.marks.owner(name, question)?.slot(question.agent, name)));
+        self.concerning(question.tool).into_iter().flat_map(Rule::reads).filter_map(slot).collect()
     }
 
     /// Whether any rule sets a level.

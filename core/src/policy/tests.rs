@@ -33,6 +33,8 @@ fn ask<T>(args: &str, declared: &Declared, ask: impl FnOnce(&Question<'_>) -> T)
     let requester = Ok(Some(&person));
     let question = Question {
         resolved: None,
+        conversation: "c",
+        marks: &Default::default(),
         agent: "ops",
         tool: "t",
         args: &args,

@@ -10,11 +10,14 @@ use cel::{
     context::VariableResolver,
 };
 
-use super::view;
+use super::{
+    marked::{MARKS, MarksView},
+    view,
+};
 use crate::{
     call::{Json, Labels, Level, Person, Role},
     content::{Command, Content},
-    policy::{Question, Roles},
+    policy::{Marks, Question, Roles},
     time::Time,
 };
 
@@ -33,8 +36,8 @@ pub struct Facts<'a> {
     pub(super) args: &'a Json<'a>,
     tool: &'a str,
     pub level: Level,
-    agent: &'a str,
-    requester: &'a str,
+    pub agent: &'a str,
+    pub requester: &'a str,
     role: Role,
     now: Time,
     call: Lazy<'a, Content>,
@@ -42,6 +45,7 @@ pub struct Facts<'a> {
     groups: Lazy<'a, Roles>,
     person: Option<&'a Person>,
     agent_path: Lazy<'a, [String]>,
+    marks: &'a Marks,
 }
 
 impl<'a> Facts<'a> {
@@ -50,6 +54,7 @@ impl<'a> Facts<'a> {
         static NOTHING: Content = Content::EMPTY;
         static NO_LABELS: Labels = Labels::new();
         static NO_ROLES: LazyLock<Roles> = LazyLock::new(Roles::nobody);
+        static NO_MARKS: LazyLock<Marks> = LazyLock::new(|| Marks::as_seen(Vec::new()));
         Self {
             args: &Json::Null,
             tool: "",
@@ -63,6 +68,7 @@ impl<'a> Facts<'a> {
             groups: Lazy::new(&NO_ROLES),
             person: None,
             agent_path: Lazy::new(&[]),
+            marks: &NO_MARKS,
         }
     }
 
@@ -81,6 +87,7 @@ impl<'a> Facts<'a> {
             groups: Lazy::new(roles),
             person: requester,
             agent_path: Lazy::new(question.agent_path),
+            marks: question.marks,
         }
     }
 
@@ -114,6 +121,7 @@ impl VariableResolver for Facts<'_> {
             "requester" => text(self.requester),
             "role" => text(self.role.as_str()),
             "now" => CowVal::owned(CelTimestamp::from(self.now.fixed_offset())),
+            MARKS => CowVal::owned(MarksView(self.marks)),
             other => CowVal::Owned(view::of(self.built(other)?)),
         })
     }

@@ -8,6 +8,7 @@ use cel::{
 use super::{
     ENV, extensions,
     facts::VARIABLES,
+    marked::is_marked,
     syntax::{field, is_constant, is_variable, node, parts},
 };
 use crate::text::likely_fix;
@@ -105,7 +106,7 @@ fn is_a_search(expression: &Expr) -> bool {
 
 /// `cel` lists no functions, so this calls the function on nulls and sees whether it is found.
 fn is_known(call: &CallExpr) -> bool {
-    if extensions::qualified_name(call).is_some() {
+    if extensions::qualified_name(call).is_some() || is_marked(call) {
         return true;
     }
     let null = || node(Expr::Literal(LiteralValue::Null));

@@ -15,7 +15,7 @@ use cel::{
 use super::{
     arithmetic, compare, duration, extensions,
     facts::OF_FIXED_TYPE,
-    matches, meter, quotient,
+    marked, matches, meter, quotient,
     syntax::{call, is_constant, is_variable, node, operands, uses_only},
 };
 
@@ -120,6 +120,10 @@ fn rewrite(expression: &mut IdedExpr, place: Place) {
         Expr::Call(call) if let Some(name) = extensions::name(call) => {
             extensions::redirect(call, name);
             call.args.iter_mut().for_each(|operand| rewrite(operand, place));
+        }
+        Expr::Call(call) if marked::is_marked(call) => {
+            call.args.iter_mut().for_each(|operand| rewrite(operand, place));
+            marked::redirect(call);
         }
         Expr::Call(call) => rewrite_call(call, place),
         Expr::Literal(_) | Expr::Ident(_) | Expr::Struct(_) | Expr::Unspecified => {}

@@ -5,7 +5,7 @@ use cel::{
     common::ast::{CallExpr, EntryExpr, Expr, LiteralValue, operators},
 };
 
-use super::extensions;
+use super::{extensions, marked::is_marked};
 
 pub fn node(expr: Expr) -> IdedExpr {
     IdedExpr { id: 0, expr }
@@ -63,11 +63,12 @@ fn entry_parts(entry: &EntryExpr) -> Vec<&IdedExpr> {
     }
 }
 
-/// Whether it has no loop, and every name in it `is_allowed`.
+/// Whether it has no loop, asks about no mark, and every name in it `is_allowed`.
 pub fn uses_only(expression: &IdedExpr, is_allowed: &dyn Fn(&str) -> bool) -> bool {
     match &expression.expr {
         Expr::Ident(name) => is_allowed(name),
         Expr::Comprehension(_) => false,
+        Expr::Call(call) if is_marked(call) => false,
         _ => parts(expression).into_iter().all(|part| uses_only(part, is_allowed)),
     }
 }

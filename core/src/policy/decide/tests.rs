@@ -30,6 +30,8 @@ fn with_question<T>(
         Declared { level, role: has("admin").then_some(Role::Admin), advisory: has("advisory"), ..Declared::default() };
     let question = Question {
         resolved: None,
+        conversation: "c",
+        marks: &Default::default(),
         agent: "ops",
         tool: words[0],
         args: &Json::parse_args("{}").unwrap(),

@@ -41,7 +41,7 @@ pub struct Rule {
     #[serde(default, deserialize_with = "written")]
     #[schemars(with = "Option<Quorum>")]
     pub quorum: Option<Spanned<Quorum>>,
-    /// For limit: how many allowed calls.
+    /// For limit: how many allowed calls, or how much in all.
     #[serde(default, deserialize_with = "written")]
     #[schemars(with = "Option<Limit>")]
     pub limit: Option<Spanned<Limit>>,
@@ -52,6 +52,10 @@ pub struct Rule {
     #[serde(default, deserialize_with = "written")]
     #[schemars(with = "Option<Remember>")]
     pub remember: Option<Spanned<Remember>>,
+    /// For mark and unmark: what an allowed call leaves behind, or clears. Conditions ask with marked(NAME).
+    #[serde(default, deserialize_with = "written")]
+    #[schemars(with = "Option<Mark>")]
+    pub mark: Option<Spanned<Mark>>,
     /// For require_approval, propose and remember: replaces approvals.pending_for. The shortest that matches applies.
     #[serde(default, deserialize_with = "written")]
     pub pending_for: Option<PositiveDuration>,
@@ -72,6 +76,8 @@ fixed_words! {
         Limit = "limit",
         SetLevel = "set_level",
         Remember = "remember",
+        Mark = "mark",
+        Unmark = "unmark",
     }
 }
 
@@ -111,11 +117,41 @@ pub struct Remember {
     pub calls: Option<u32>,
 }
 
-#[derive(Clone, Copy, Deserialize, JsonSchema)]
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Mark {
+    /// Letters, digits, `-`, `_` and `.`.
+    pub name: String,
+    /// CEL for a text or a number, or a list of them. Without it, unmark clears every value.
+    #[serde(default, deserialize_with = "written")]
+    pub value: Option<String>,
+    /// For mark: how long it lasts.
+    #[serde(default, rename = "for", deserialize_with = "written")]
+    pub duration: Option<PositiveDuration>,
+    /// For mark: it is set only once the call is reported to have succeeded.
+    #[serde(default, deserialize_with = "written")]
+    pub after: Option<After>,
+    /// Whose calls share it. The default is conversation.
+    #[serde(default, deserialize_with = "written")]
+    pub by: Option<By>,
+}
+
+fixed_words! {
+    After { Success = "success" }
+}
+
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Limit {
-    /// At most this many.
-    pub calls: u32,
+    /// At most this many. With `sum`, the default is 10000.
+    #[serde(default, deserialize_with = "written")]
+    pub calls: Option<u32>,
+    /// CEL for a call's amount, such as args.amount.
+    #[serde(default, deserialize_with = "written")]
+    pub sum: Option<String>,
+    /// The most that the amounts may come to.
+    #[serde(default, deserialize_with = "written")]
+    pub max: Option<f64>,
     /// In a sliding window of this length.
     pub per: PositiveDuration,
     /// Whose calls count together. The default is agent.
@@ -124,5 +160,5 @@ pub struct Limit {
 }
 
 fixed_words! {
-    By { Agent = "agent", Requester = "requester" }
+    By { Agent = "agent", Requester = "requester", Conversation = "conversation" }
 }

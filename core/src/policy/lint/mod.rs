@@ -94,10 +94,17 @@ impl Policy {
             Effect::RequireApproval(quorum) => problems.extend(self.lint_quorum(quorum, &covered)),
             _ => {}
         }
+        problems.extend(self.unread_mark(rule));
         problems.extend(unknown_arguments(rule, &covered).into_iter().map(|why| ("no-such-argument", why)));
         problems.extend(ambiguities(rule));
         problems.extend(self.late_times(rule));
         problems
+    }
+
+    fn unread_mark(&self, rule: &Rule) -> Option<Problem> {
+        let name = &rule.sets()?.name;
+        let problem = format!("sets the mark `{name}`, which no rule reads; ask about it with `marked(\"{name}\")`");
+        self.rules.all().iter().flat_map(Rule::reads).all(|read| read != name).then_some(("unread-mark", problem))
     }
 
     /// What the rule would have happen only once the time to answer is over.

@@ -20,6 +20,8 @@ impl Check {
         let person = Person { groups, ..Person::named(subject("a")) };
         let question = Question {
             resolved: None,
+            conversation: "c",
+            marks: &Default::default(),
             agent: "ops",
             tool: "t",
             args: &Json::Null,
