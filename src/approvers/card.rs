@@ -47,6 +47,8 @@ pub struct Outline {
     pub step_in_time: Option<Time>,
     /// The vote by which this same call was rejected within the last day.
     pub earlier_rejection: Option<Vote>,
+    /// While it is open: sentences about the marks that made it need people.
+    pub mark_notes: Vec<String>,
     /// The approvals into which, and from which, a person changed this call.
     pub changed_to: Option<String>,
     pub changed_from: Option<String>,
@@ -236,6 +238,7 @@ impl Outline {
             waiting_for: approval.waiting_for.iter().filter(|_| is_waiting).map(|people| text(people)).collect(),
             step_in_time: approval.step_in_time.and_then(proto::time).filter(|_| is_waiting && !approval.may_step_in),
             earlier_rejection: approval.earlier_rejection.as_ref().map(vote),
+            mark_notes: approval.mark_notes.iter().filter(|_| status.is_open()).map(|note| text(note)).collect(),
             changed_to: id(&approval.changed_to_id),
             changed_from: id(&approval.changed_from_id),
             stands: approval.stands,

@@ -103,6 +103,17 @@ pub struct Event {
     #[serde(skip_serializing_if = "unset")]
     pub remember_rule: String,
     #[serde(skip_serializing_if = "unset")]
+    pub marks_set: Vec<String>,
+    #[serde(skip_serializing_if = "unset")]
+    pub marks_cleared: Vec<String>,
+    /// The one value that an admin cleared.
+    #[serde(skip_serializing_if = "unset")]
+    pub mark_value: Option<String>,
+    #[serde(skip_serializing_if = "unset")]
+    pub mark_notes: Vec<String>,
+    #[serde(skip_serializing_if = "unset")]
+    pub needs_result: bool,
+    #[serde(skip_serializing_if = "unset")]
     pub inputs: Inputs,
     /// In a signed checkpoint, this is a JWT over the chain before it.
     #[serde(skip_serializing_if = "unset")]
@@ -154,6 +165,7 @@ impl Event {
             policy_version: self.policy_version.clone(),
             effects: self.effects.clone(),
             standing_ids: self.standing_ids.clone(),
+            needs_result: self.needs_result,
             ..Self::new(self.kind)
         }
     }

@@ -64,6 +64,7 @@ struct Step {
     check: Option<Check>,
     reply: Option<Reply>,
     approve: Option<Approve>,
+    report: Option<Report>,
     wait: Option<PositiveDuration>,
     expect: Option<Expected>,
     #[serde(default, deserialize_with = "written")]
@@ -126,6 +127,16 @@ pub struct Approve {
     pub set: Option<Map<String, Value>>,
 }
 
+/// The result of the story's latest allowed call that has none yet.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Report {
+    pub succeeded: bool,
+    /// Passes over the calls of other tools.
+    #[serde(default, deserialize_with = "written")]
+    pub tool: Option<String>,
+}
+
 /// What a check must be answered.
 pub struct ExpectedCheck {
     pub answer: Expected,
@@ -154,6 +165,7 @@ pub enum Action {
     Check(Check, ExpectedCheck),
     Approve(Approve, Expected),
     Reply(Reply, Expected),
+    Report(Report),
     Wait(PositiveDuration),
 }
 
@@ -223,7 +235,7 @@ impl Scenario {
             }
             _ => return Err(mistake(case.referenced, "a case is `check` with `expect`, a `table`, or a `story`")),
         };
-        if actions.iter().all(|(_, one)| matches!(one, Action::Wait(_))) {
+        if actions.iter().all(|(_, one)| matches!(one, Action::Wait(_) | Action::Report(_))) {
             return Err(mistake(case.referenced, "it expects nothing; add a check"));
         }
         Ok(Self { actions, is_story })
@@ -254,15 +266,16 @@ impl Action {
 
 impl Step {
     fn into_action(self) -> Result<Action, &'static str> {
-        let Self { check, reply, approve, wait, expect, rule, approval } = self;
-        match (check, reply, approve, wait, expect, (rule, approval)) {
-            (Some(check), None, None, None, Some(expect), (rule, approval)) => {
+        let Self { check, reply, approve, report, wait, expect, rule, approval } = self;
+        match (check, reply, approve, (report, wait), expect, (rule, approval)) {
+            (Some(check), None, None, (None, None), Some(expect), (rule, approval)) => {
                 Action::check(check, expect, rule, approval)
             }
-            (None, Some(reply), None, None, Some(expect), (None, None)) => Ok(Action::Reply(reply, expect)),
-            (None, None, Some(approve), None, Some(expect), (None, None)) => Action::approve(approve, expect),
-            (None, None, None, Some(span), None, (None, None)) => Ok(Action::Wait(span)),
-            _ => Err("a step is `check`, `reply` or `approve` with `expect`, or `wait` alone"),
+            (None, Some(reply), None, (None, None), Some(expect), (None, None)) => Ok(Action::Reply(reply, expect)),
+            (None, None, Some(approve), (None, None), Some(expect), (None, None)) => Action::approve(approve, expect),
+            (None, None, None, (Some(report), None), None, (None, None)) => Ok(Action::Report(report)),
+            (None, None, None, (None, Some(span)), None, (None, None)) => Ok(Action::Wait(span)),
+            _ => Err("a step is `check`, `reply` or `approve` with `expect`, or `report` or `wait` alone"),
         }
     }
 }

@@ -5,4 +5,5 @@ mod expected_approval;
 pub mod init;
 pub mod preset;
 pub mod replay;
+mod replay_memory;
 pub mod test_runner;

@@ -1,14 +1,14 @@
-//! Judges audited checks again under another policy. It compares what a policy alone decides, and keeps only counts.
+//! Judges audited checks again under another policy. It compares what a policy decides before anyone is asked.
 
 use std::{collections::BTreeMap, fmt};
 
-use sayso_core::policy::{Decision, Handling, Policy, Quorum};
+use sayso_core::{policy::{Decision, Handling, Policy, Quorum}, time::Time};
 use serde::{Serialize, Serializer};
 
+use super::replay_memory::{Memory, time_of};
 use crate::{
     client::escape,
-    gate::decide_again,
-    proto::{AuditEvent, Reason},
+    proto::{AuditEvent, EventKind, Reason},
 };
 
 /// What a policy alone decides about a call.
@@ -91,16 +91,35 @@ pub struct Replay {
     pub changes: BTreeMap<Change, ChangedCalls>,
     /// The number of checks that could not be judged, by tool and cause.
     pub unjudged: BTreeMap<(String, &'static str), u64>,
+    /// Earlier events only leave their marks and sums.
+    since: Option<Time>,
+    memory: Memory,
 }
 
 impl Replay {
+    pub const KINDS: [EventKind; 3] = [EventKind::Checked, EventKind::ResultReported, EventKind::MarkCleared];
+
+    pub fn since(since: Option<Time>) -> Self {
+        Self { since, ..Self::default() }
+    }
+
     pub fn add(&mut self, policy: &Policy, event: AuditEvent) {
-        // An admin's question about a call is not one that the agent made.
-        if !event.actor.is_empty() {
+        match event.kind() {
+            // An admin's question about a call is not one that the agent made.
+            EventKind::Checked if event.actor.is_empty() => self.compare(policy, event),
+            EventKind::ResultReported => self.memory.report(&event, event.succeeded()),
+            EventKind::MarkCleared => self.memory.clear(&event),
+            _ => {}
+        }
+    }
+
+    fn compare(&mut self, policy: &Policy, event: AuditEvent) {
+        let after = self.memory.check(policy, &event).map(new_judgement);
+        if Some(time_of(&event)) < self.since {
             return;
         }
         self.checks += 1;
-        match recorded_judgement(&event).and_then(|before| Ok((before, new_judgement(policy, &event)?))) {
+        match recorded_judgement(&event).and_then(|before| Ok((before, after?))) {
             Err(cause) => *self.unjudged.entry((event.tool, cause)).or_default() += 1,
             Ok((before, (after, _))) if before == after => {}
             Ok((before, (after, rule))) => {
@@ -130,16 +149,18 @@ fn recorded_judgement(event: &AuditEvent) -> Result<Judgement, &'static str> {
         (_, Reason::Frozen | Reason::InvalidToken | Reason::StoreUnavailable) | (None, Reason::ApprovalNotFound) => {
             Err("it was stopped by something other than the policy")
         }
+        // With no rule it is `approvals.max_raised`, which only held calls meet.
+        (_, Reason::RateLimited) if !event.rule.is_empty() => Ok(Judgement::Deny),
         (Some(quorum), Reason::ProposeOnly) => Ok(Judgement::Propose(quorum.to_core())),
         (Some(quorum), _) if !event.remember_rule.is_empty() => Ok(Judgement::MayStand(quorum.to_core())),
         (Some(quorum), _) => Ok(Judgement::Needs(quorum.to_core())),
-        (None, Reason::ReadOnly | Reason::Unattended | Reason::RateLimited) => Ok(Judgement::Allow),
+        (None, Reason::ReadOnly | Reason::Unattended) => Ok(Judgement::Allow),
         (None, _) => Ok(Judgement::Deny),
     }
 }
 
-fn new_judgement(policy: &Policy, event: &AuditEvent) -> Result<(Judgement, String), &'static str> {
-    Ok(match decide_again(policy, event)? {
+fn new_judgement(decision: Decision) -> (Judgement, String) {
+    match decision {
         Decision::Deny(denial) => (Judgement::Deny, denial.rule),
         Decision::Read => (Judgement::Allow, String::new()),
         Decision::Guard(guard) => match guard.handling {
@@ -150,5 +171,5 @@ fn new_judgement(policy: &Policy, event: &AuditEvent) -> Result<(Judgement, Stri
             Handling::Proposal(_) => (Judgement::Propose(guard.quorum), guard.rule),
             Handling::Unattended => (Judgement::Allow, guard.rule),
         },
-    })
+    }
 }

@@ -19,10 +19,10 @@ use serde::Serialize;
 use serde_json::Value;
 use tempfile::TempDir;
 
-use super::cases::{Action, Approve, Check, Expected, ExpectedCheck, File, Reply, Scenario};
+use super::cases::{Action, Approve, Check, Expected, ExpectedCheck, File, Reply, Report, Scenario};
 use crate::{
-    audit::Journal,
-    gate::{Answer, Change, Decision, Gate, Recorded, Stand},
+    audit::{Event, Journal},
+    gate::{self, Answer, Change, Decision, Gate, Recorded, Stand},
     identity::{Caller, Kind, SigningKey},
     proto::{ApprovalState, Outcome, Reason, Verdict, words::Enum},
     store::{Clock, Purpose, Replica, Scripted},
@@ -77,6 +77,8 @@ struct Runner {
     reached: BTreeSet<String>,
     /// The id of the approval that the story last saw pending.
     held: Option<String>,
+    /// The answers that allowed the story's calls which have no result yet.
+    running: Vec<Event>,
     folder: TempDir,
 }
 
@@ -111,6 +113,7 @@ pub async fn run(named: &Path) -> Result<SuiteResult> {
         let scenario = Scenario::of(case, index).map_err(|mistake| mistake.in_file(path))?;
         let gate = if scenario.is_story { runner.gate(&index.to_string())? } else { shared.clone() };
         runner.held = None;
+        runner.running.clear();
         let mut failures = Vec::new();
         for (line, action) in scenario.actions {
             let failure = runner
@@ -151,7 +154,7 @@ impl Runner {
         let journal = Arc::new(Journal::open(&folder.path().join("audit"))?);
         let policy = Arc::new(ArcSwap::from_pointee(policy));
         let key = Arc::new(ArcSwap::from_pointee(key));
-        Ok(Self { agent, policy, key, journal, time: Arc::default(), reached: BTreeSet::new(), held: None, folder })
+        Ok(Self { agent, policy, key, journal, time: Arc::default(), reached: BTreeSet::new(), held: None, running: Vec::new(), folder })
     }
 
     fn gate(&self, name: &str) -> Result<Arc<Gate>> {
@@ -173,6 +176,7 @@ impl Runner {
             Action::Check(check, expected) => self.check(gate, check, expected, is_story).await,
             Action::Approve(approve, expected) => self.approve(gate, approve, expected).await,
             Action::Reply(reply, expected) => self.reply(gate, reply, expected).await,
+            Action::Report(report) => self.report(gate, report).await.map(|()| None),
             Action::Wait(span) => {
                 *self.time.lock() += span.0;
                 Ok(None)
@@ -220,6 +224,7 @@ impl Runner {
         self.held = pending.map(|one| one.id.clone()).or(self.held.take());
 
         let answer = answer.receipt.event();
+        self.running.extend((answer.verdict == Verdict::Allow).then(|| answer.summary()));
         let verdict = match answer.verdict {
             Verdict::Allow | Verdict::WouldAllow => "allow",
             Verdict::ApprovalRequired => "held",
@@ -259,6 +264,17 @@ impl Runner {
         // After a change, the next vote is for the changed call.
         self.held = recorded.approvals.first().map(|shown| shown.approval.id.clone()).or(self.held.take());
         Ok(unexpected(recorded, expected, format!("the approval of {}", approve.subject)))
+    }
+
+    async fn report(&mut self, gate: &Gate, Report { succeeded, tool }: Report) -> Result<()> {
+        let latest = self.running.iter().rposition(|call| tool.as_ref().is_none_or(|tool| *tool == call.tool));
+        let call = self.running.remove(latest.context("there is no call to report; put a check that is allowed first")?);
+        // As a host does, it keeps a read's result to itself unless it is asked for.
+        if call.needs_result || Reason::from(call.reason) != Reason::ReadOnly {
+            let report = gate::Report { decision_id: call.decision_id, succeeded, summary: String::new() };
+            gate.report(&Caller { kind: Kind::Agent, credential: "test".into() }, report).await?;
+        }
+        Ok(())
     }
 
     async fn reply(&self, gate: &Gate, reply: Reply, expected: Expected) -> Result<Option<Failure>> {

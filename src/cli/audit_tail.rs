@@ -151,7 +151,7 @@ fn render(event: &AuditEvent) -> String {
     let is_check = event.verdict() != Verdict::Unspecified;
     // Without an approval of its own, only the decision's id links an allowed call to its result.
     let tells_of_a_grant = !event.standing_approval_ids.is_empty()
-        || (event.approval_id.is_empty() && (event.reason() == Reason::Unattended || event.succeeded.is_some()));
+        || (event.approval_id.is_empty() && (event.reason() == Reason::Unattended || event.needs_result || event.succeeded.is_some()));
     let fields = [
         ("verdict", word::<Verdict>(event.verdict)),
         ("tool", event.tool.clone()),
@@ -164,6 +164,9 @@ fn render(event: &AuditEvent) -> String {
         ("approval", event.approval_id.clone()),
         ("decision", if tells_of_a_grant { event.decision_id.clone() } else { String::new() }),
         ("freeze", event.freeze.as_ref().map(|freeze| freeze.id.clone()).unwrap_or_default()),
+        ("marks_set", event.marks_set.join(",")),
+        ("marks_cleared", event.marks_cleared.join(",")),
+        ("value", event.mark_value.clone().unwrap_or_default()),
         ("succeeded", event.succeeded.map(|succeeded| succeeded.to_string()).unwrap_or_default()),
         ("policy", if event.kind() == EventKind::PolicyLoaded { event.policy_version.clone() } else { String::new() }),
         // A check's message is written for the model, and only restates the reason.

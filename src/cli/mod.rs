@@ -26,6 +26,7 @@ mod label_arg;
 mod logging;
 mod lookup;
 mod mcp;
+mod memory;
 mod policy_check;
 mod policy_lint;
 mod policy_replay;
@@ -109,6 +110,11 @@ enum Command {
     Thaw(freeze::Thaw),
     /// List the freezes in force
     Freezes(connection::Connection),
+    /// List or clear the marks that calls have left for later rules
+    #[command(subcommand)]
+    Marks(memory::Command),
+    /// List how much of each limit has been used
+    Budgets(memory::List),
     /// Read, sum up or verify the audit log
     #[command(subcommand)]
     Audit(Audit),
@@ -195,6 +201,8 @@ pub fn run() -> ExitCode {
         Command::Freeze(args) => block_on(freeze::freeze(args, json)),
         Command::Thaw(args) => block_on(freeze::thaw(args, json)),
         Command::Freezes(connection) => block_on(freeze::list(connection, json)),
+        Command::Marks(command) => block_on(memory::marks(command, json)),
+        Command::Budgets(args) => block_on(memory::budgets(args, json)),
         Command::Console(args) => block_on(console::run(args, json)),
         Command::Slack(args) => block_on(chat::slack(*args, json)),
         Command::GoogleChat(args) => block_on(chat::google_chat(*args, json)),

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use sayso_core::policy::{Policy, Sources};
+use sayso_core::{policy::{Policy, Sources}, time::Time};
 use serde_json::json;
 
 use super::{
@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     authoring::replay::{ChangeKind, Replay},
-    proto::{self, EventKind, StreamAuditRequest},
+    proto::{self, StreamAuditRequest},
 };
 
 #[derive(clap::Args)]
@@ -29,12 +29,12 @@ pub async fn run(args: Args, json: bool) -> Result<Exit> {
     let (client, agent) = args.range.open().await?;
     let request = StreamAuditRequest {
         agent,
-        since: args.range.since.map(proto::timestamp),
+        since: args.range.since.map(|since| proto::timestamp((since - policy.rules.longest_memory()).max(Time::UNIX_EPOCH))),
         until: args.range.until.map(proto::timestamp),
-        kinds: vec![EventKind::Checked.into()],
+        kinds: Replay::KINDS.map(Into::into).into(),
         ..Default::default()
     };
-    let mut replay = Replay::default();
+    let mut replay = Replay::since(args.range.since);
     each_event(&client, request, |item| replay.add(&policy, item.event.unwrap_or_default())).await?;
     if !json {
         return output::print(&render(&replay)).map(|()| Exit::Ok);

@@ -125,6 +125,7 @@ impl Gate {
             |reason, why: &str| Err((reason, format!("The change was refused, and the held call is as it was. {why}")));
         Ok(match self.judge(call, Ok(Some(Arc::new(held.requester())))).await? {
             Judged::Decided(event) => refused(event.reason, &event.message),
+            Judged::Marked(call) => refused(call.event.reason, &call.event.message),
             Judged::Guarded(call) if held.key.proposal || matches!(call.guard.handling, Handling::Proposal(_)) => {
                 refused(Reason::ProposeOnly, "A proposal does not run, whatever its arguments.")
             }
@@ -208,7 +209,8 @@ impl Request {
         if held.holds_secret {
             changed.holds_secret = true;
             changed.offer = None;
-            payload = Payload { masked_args_json: "{}".into(), effects: Vec::new(), ..payload };
+            payload = Payload { masked_args_json: "{}".into(), effects: Vec::new(), mark_notes: Vec::new(), ..payload };
+            event.mark_notes.clear();
             event = Event { args_json: "{}".into(), args_hash: String::new(), effects: Vec::new(), ..event };
         }
         txn.save_payload(&changed, &payload)?;

@@ -14,13 +14,13 @@ use sayso_core::{
 
 use super::{
     Error, Gate, events,
-    guarded::{self, Attachments, Guarded},
+    guarded::{self, Attachments},
     judge::Judged,
     renaming,
     requester::Identified,
     wording,
 };
-use crate::{audit::Event, store::Receipt};
+use crate::{audit::Event, store::{Decided, Receipt, StoreError, Txn}};
 
 /// The answer to a check. Its verdict and reason are those of the receipt's event.
 pub struct Checked {
@@ -70,10 +70,11 @@ impl Gate {
         let reason = answer.receipt.event().reason;
         let rule = answer.receipt.event().rule.clone();
         let message = answer.message();
+        let marks = self.load_marks(&call, &requester).await.marks;
         let steps = self.run_sized(call.args_json.len(), true, move |gate, policy| {
             let args = Json::parse_args(&call.args_json)?;
             Ok(gate
-                .ask(&call, &args, &requester, |question| policy.explain(&call, question, (reason, &rule, &message))))
+                .ask(&call, &args, (&requester, &marks), |question| policy.explain(&call, question, (reason, &rule, &message))))
         });
         Ok((answer, steps.await?))
     }
@@ -89,9 +90,9 @@ impl Gate {
         let mut judged = self.judge(call, requester).await?;
         // The freeze that stopped a write may just have been thawed on another sidecar, so the replica catches up, and
         // the call is judged again.
-        if let (Judged::Decided(event), Some(second_try)) = (&judged, second_try)
-            && event.reason == Reason::Frozen
-            && event.level > Some(Level::Read)
+        if let Some(second_try) = second_try
+            && judged.event().reason == Reason::Frozen
+            && judged.event().level > Some(Level::Read)
             && self.store.fault().is_none()
         {
             let began = Instant::now();
@@ -102,18 +103,54 @@ impl Gate {
         }
         match judged {
             Judged::Decided(event) => Ok((self.store.record(event).await?, Attachments::default())),
-            Judged::Guarded(call) => Box::pin(self.decide_guarded(call.into(), waited)).await,
+            judged => Box::pin(self.decide_by_the_store(judged, waited)).await,
         }
     }
 
-    async fn decide_guarded(&self, call: Arc<Guarded>, waited: Duration) -> Result<(Receipt, Attachments), Error> {
-        let shared = call.clone();
-        if let Ok(committed) = self.store.commit(waited, move |txn| guarded::decide(txn, &shared)).await {
-            return Ok(committed);
+    /// Judges the call again for as long as the marks that it looked at change under it, and the store's patience lasts.
+    async fn decide_by_the_store(
+        self: &Arc<Self>,
+        mut judged: Judged,
+        waited: Duration,
+    ) -> Result<(Receipt, Attachments), Error> {
+        let began = Instant::now();
+        let event = loop {
+            let call = match judged {
+                Judged::Decided(event) => break event,
+                call => Arc::new(call),
+            };
+            let shared = call.clone();
+            match self.store.try_commit(waited + began.elapsed(), move |txn| shared.decide(txn)).await {
+                Ok(Some(committed)) => return Ok(committed),
+                Ok(None) if let Some((request, requester)) = call.request() => {
+                    judged = self.judge(request, requester).await?;
+                }
+                _ => {
+                    // The commit may have landed all the same, with an event under the first id.
+                    let event = Event { decision_id: new_id("dc"), ..call.event().clone() };
+                    break Box::new(events::denied(event, wording::store_unavailable()));
+                }
+            }
+        };
+        Ok((self.store.record(event).await?, Attachments::default()))
+    }
+}
+
+impl Judged {
+    /// `None` where the policy must be asked again.
+    fn decide(&self, txn: &mut Txn) -> Result<Option<Decided<Attachments>>, StoreError> {
+        match self {
+            Self::Marked(call) if call.marks.still_holds(txn)? => call.decide(txn).map(Some),
+            Self::Guarded(call) if call.marks.still_holds(txn)? => guarded::decide(txn, call).map(Some),
+            _ => Ok(None),
         }
-        // The commit may have landed all the same, with an event under the first id.
-        let event = Event { decision_id: new_id("dc"), ..call.event.clone() };
-        let denied = events::denied(event, wording::store_unavailable());
-        Ok((self.store.record(Box::new(denied)).await?, Attachments::default()))
+    }
+
+    fn request(&self) -> Option<(Call, Identified)> {
+        match self {
+            Self::Decided(_) => None,
+            Self::Marked(call) => call.marks.request.clone(),
+            Self::Guarded(call) => call.marks.request.clone(),
+        }
     }
 }

@@ -71,7 +71,7 @@ pub fn about_standing(standing: &Standing, kind: EventKind) -> Event {
 pub fn about_grant(grant: &Grant, kind: EventKind) -> Event {
     Event {
         agent: grant.agent.clone(),
-        requester: grant.requester.to_string(),
+        requester: grant.requester.as_ref().map(ToString::to_string).unwrap_or_default(),
         conversation: grant.conversation.clone(),
         tool: grant.tool.clone(),
         level: Some(grant.level),
@@ -111,7 +111,7 @@ pub fn shorten(event: &mut Event) {
             *text = text[..text.floor_char_boundary(AUDITED)].to_owned();
         }
     };
-    event.args_truncated = event.args_json.len() > AUDITED;
+    event.args_truncated |= event.args_json.len() > AUDITED;
     cut(&mut event.args_json);
     if let Some(Preview { before, after }) = &mut event.preview {
         [before, after].into_iter().for_each(cut);

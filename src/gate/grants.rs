@@ -6,15 +6,15 @@ use sayso_core::{
     approval::{Approval, Choice, Standing, Vote},
     call::{Declared, Json, MASK, Person, Secrets, Subject},
     digest::sha256,
-    policy::{Backer, Denial, Freeze, Policy, Question, Quorum, Roles, Target},
+    policy::{Backer, Denial, Freeze, Marks, Plan, Policy, Question, Quorum, Roles, Target},
     reason::Reason,
     time::Time,
 };
 
-use super::{Error, Gate, events, guarded::Guarded, keys, wording};
+use super::{Error, Gate, events, guarded::Guarded, keys, marks, wording};
 use crate::{
     audit::Event,
-    identity::{Approver, Backing, Caller, Circumstances, Claims, Grant, Kind},
+    identity::{Approver, AwaitedMarks, Backing, Caller, Circumstances, Claims, Grant, Kind},
     proto::{EventKind, Verdict},
     store::{Decided, Receipt, Record, StoreError, Txn},
 };
@@ -50,6 +50,7 @@ pub fn issue(
     call: &Guarded,
     approval: Option<&Approval>,
     standing: &[Standing],
+    plan: &Plan,
 ) -> Result<(String, Record), StoreError> {
     keys::publish(txn, &call.key.agent, &call.signing_key)?;
     let key = &call.key;
@@ -75,7 +76,7 @@ pub fn issue(
         decision_id: call.event.decision_id.clone(),
         digest: sha256(&signed),
         agent: key.agent.clone(),
-        requester: key.requester.clone(),
+        requester: Some(key.requester.clone()),
         conversation: key.conversation.clone(),
         tool: key.tool.clone(),
         level: key.level,
@@ -87,6 +88,7 @@ pub fn issue(
         backing: approval.map(|approval| backing(call, approval)),
         standing_ids: standing.iter().map(|one| one.id.clone()).collect(),
         came_with_secret: call.came_with_secret,
+        awaited: call.marks.awaited(plan),
     };
     Ok((signed, Record::Grant(grant)))
 }
@@ -161,10 +163,12 @@ impl Gate {
             if !differences.is_empty() {
                 return Err(wording::grant_mismatch(&differences));
             }
-            let Circumstances { labels, groups, agent_path, content } = claims.circumstances.clone();
+            let Circumstances { labels, groups, agent_path, content, marks } = claims.circumstances.clone();
             let question = Question {
                 resolved: None,
                 agent: &self.agent,
+                conversation: "",
+                marks: &Marks::as_seen(marks),
                 tool: &claims.tool,
                 args: &args,
                 labels: &labels,
@@ -193,7 +197,7 @@ impl Gate {
         let agent = self.agent.clone();
         let caller = caller.clone();
         let refusal = self.store.transact(move |txn| {
-            let grant = match txn.grant(&report.decision_id)?.filter(|grant| grant.agent == agent) {
+            let mut grant = match txn.grant(&report.decision_id)?.filter(|grant| grant.agent == agent) {
                 None => return Ok(Some("this agent was given no grant with that decision_id in the last day")),
                 Some(grant) if grant.reported => return Ok(Some("that call's result has already been reported")),
                 Some(grant) if grant.redeemed && caller.kind != Kind::Executor => {
@@ -209,7 +213,11 @@ impl Gate {
                 approval.report(report.succeeded, message);
                 Record::Approval(approval)
             });
-            txn.put(approval.into_iter().chain([Record::Grant(grant)]), event).map(|()| None)
+            let AwaitedMarks { call, marks: awaited } = grant.awaited.take().unwrap_or_default();
+            let plan = Plan::of_result(&**txn, (&call, report.succeeded), &awaited, txn.steady)?;
+            let mut records = approval.into_iter().chain([Record::Grant(grant)]).collect();
+            let event = marks::carry_out(&plan, event, &mut records);
+            txn.put(records, event).map(|()| None)
         });
         refusal.await?.map_or(Ok(()), |why| Err(Error::Precondition(why)))
     }

@@ -10,13 +10,13 @@ use prost::Message;
 use sayso_core::{
     approval::{Approval, Code, Key, Standing, Status},
     call::Mode,
-    policy::{Denial, Freeze, Guard, Handling, Target},
+    policy::{Denial, Freeze, Full, Guard, Handling, Target},
     reason::Reason,
     time::{Span, Time},
 };
 
 use super::{
-    FullApproval, events, grants, raise_budget::RaiseBudget, rejections, roles::RoleLookup, standing, wording,
+    FullApproval, events, grants, marks::{self, MarkUse}, raise_budget::RaiseBudget, rejections, roles::RoleLookup, standing, wording,
 };
 use crate::{
     audit::Event,
@@ -36,6 +36,7 @@ pub struct Guarded {
     /// In any part of the request, even its justification.
     pub came_with_secret: bool,
     pub circumstances: Circumstances,
+    pub marks: MarkUse,
     pub approval_id: Option<String>,
     pub mode: Mode,
     pub signing_key: Arc<SigningKey>,
@@ -85,6 +86,7 @@ impl Guarded {
             approval_id: approval.id.clone(),
             rule: self.guard.rule.clone(),
             reason_declared: self.payload.reason_declared,
+            mark_notes: self.payload.mark_notes.clone(),
             ..self.event.clone()
         }
     }
@@ -104,8 +106,7 @@ enum Outcome {
     /// Between them, these hold every phrase of its scope.
     Covered(Vec<Standing>),
     Denied(Denial),
-    /// With the time until there is room.
-    Limited(Denial, Span),
+    Limited(Full),
 }
 
 type Settled = Result<(Outcome, Option<FullApproval>), StoreError>;
@@ -126,14 +127,16 @@ pub fn decide(txn: &mut Txn, call: &Guarded) -> Result<Decided<Attachments>, Sto
         if call.mode != Mode::Run {
             return Ok(events::concluded(event, Verdict::WouldAllow, reason));
         }
-        let (grant, record) = grants::issue(txn, call, approval, &standing)?;
+        // `limited` has seen to it that there is room.
+        let plan = call.marks.plan(txn, &call.key.agent)?.map_err(|denial| StoreError::Failed(denial.why))?;
+        let (grant, record) = grants::issue(txn, call, approval, &standing, &plan)?;
         attachments.grant = grant;
         records.push(record);
         let counted = call.guard.limits.iter().map(|limit| limit.counted_call(&event.decision_id, txn.steady));
         records.extend(counted.map(Record::CountedCall));
         records
             .extend(standing.into_iter().map(|one| Record::Standing(one.used(txn.now + call.guard.terms.grant_for))));
-        Ok(events::concluded(event, Verdict::Allow, reason))
+        Ok(marks::carry_out(&plan, events::concluded(event, Verdict::Allow, reason), &mut records))
     };
     let event = match outcome {
         Outcome::Allowed(reason) => allow(txn, event, reason, Vec::new())?,
@@ -141,8 +144,8 @@ pub fn decide(txn: &mut Txn, call: &Guarded) -> Result<Decided<Attachments>, Sto
             allow(txn, standing::covered(event, &standing), Reason::StandingApproval, standing)?
         }
         Outcome::Held => events::concluded(event, Verdict::ApprovalRequired, Reason::AwaitingApproval),
-        Outcome::Limited(denial, wait) => {
-            attachments.retry_after = Some(wait);
+        Outcome::Limited(Full { denial, wait }) => {
+            attachments.retry_after = wait;
             events::denied(event, denial)
         }
         Outcome::Denied(denial) => {
@@ -180,14 +183,14 @@ fn outcome(txn: &mut Txn, call: &Guarded) -> Settled {
     })
 }
 
-/// Of the limits that are full, the one with the longest wait.
+/// Of the limits and marks that are full, the one with the longest wait.
 fn limited(txn: &Txn, call: &Guarded) -> Result<Option<Outcome>, StoreError> {
-    let mut full = Vec::new();
+    let mut full = Vec::from_iter(call.marks.plan(txn, &call.key.agent)?.err().map(|denial| Full { denial, wait: None }));
     for limit in &call.guard.limits {
-        let oldest = txn.nth_newest_call(&limit.window, limit.calls)?;
-        full.extend(oldest.and_then(|then| limit.wait(then, txn.steady)).map(|wait| (limit, wait)));
+        let (used, counted) = txn.window(&limit.window)?;
+        full.extend(limit.full(used, counted, txn.steady)?);
     }
-    Ok(full.into_iter().max_by_key(|(_, wait)| *wait).map(|(limit, wait)| Outcome::Limited(limit.denial.clone(), wait)))
+    Ok(full.into_iter().max_by_key(|full| full.wait.unwrap_or(Span::MAX)).map(Outcome::Limited))
 }
 
 /// With an `approval_id`: that approval alone.
@@ -271,7 +274,7 @@ fn last_heard_of(approval: &Approval) -> Time {
 /// Counts what a call is about to store against `approvals.max_raised`. `None` if there is room.
 fn charge(txn: &Txn, call: &Guarded, bytes: usize) -> Option<Outcome> {
     let room = call.room.get_or_init(|| call.raise_budget.take(bytes, call.guard.terms.max_raised, txn.now));
-    room.err().map(|wait| Outcome::Limited(wording::too_much_raised(), wait))
+    room.err().map(|wait| Outcome::Limited(Full { denial: wording::too_much_raised(), wait: Some(wait) }))
 }
 
 fn raise(txn: &mut Txn, call: &Guarded, previous: Option<&Approval>) -> Settled {

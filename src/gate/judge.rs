@@ -7,13 +7,13 @@ use sayso_core::{
     call::{Call, CallContext, Json, Mode, Preview, limits},
     content::PathUse,
     digest::{new_id, sha256, sha256_of_parts},
-    policy::{Decision, Freeze, Guard, Handling, Policy, Question},
+    policy::{Decision, Freeze, Guard, Handling, Marks, Note, Policy, Question},
     reason::Reason,
 };
 
 use serde_json::json;
 
-use super::{Error, Gate, events, guarded::Guarded, masking, requester::Identified};
+use super::{Error, Gate, events, guarded::Guarded, marks::{Loaded, MarkUse, Marked}, masking, requester::Identified, wording};
 use crate::{
     audit::{Event, Inputs},
     identity::Circumstances,
@@ -28,17 +28,49 @@ const MOST_INLINE_PATHS: usize = 64;
 pub enum Judged {
     /// A read or a denial, whose event only has to be recorded.
     Decided(Box<Event>),
-    /// The answer depends on stored state.
+    /// A read or a denial that looked at marks, or changes them.
+    Marked(Box<Marked>),
+    /// The answer depends on approvals or limits.
     Guarded(Box<Guarded>),
 }
 
+/// A call whose rules ask about marks, which have yet to be loaded for it.
+struct NeedsMarks(Box<(Call, Identified)>);
+
+impl Judged {
+    pub fn event(&self) -> &Event {
+        match self {
+            Self::Decided(event) => event,
+            Self::Marked(call) => &call.event,
+            Self::Guarded(call) => &call.event,
+        }
+    }
+}
+
 impl Gate {
-    pub(super) async fn judge(self: &Arc<Self>, call: Call, requester: Identified) -> Result<Judged, Error> {
+    /// Most calls' rules never ask about a mark, so marks are loaded only once they have.
+    pub(super) async fn judge(self: &Arc<Self>, mut call: Call, mut requester: Identified) -> Result<Judged, Error> {
+        let mut loaded = None;
+        loop {
+            (call, requester) = match self.judge_with(call, requester, loaded).await? {
+                Ok(judged) => return Ok(judged),
+                Err(NeedsMarks(request)) => *request,
+            };
+            loaded = Some(Box::new(Box::pin(self.load_marks(&call, &requester)).await));
+        }
+    }
+
+    async fn judge_with(
+        self: &Arc<Self>,
+        call: Call,
+        requester: Identified,
+        loaded: Option<Box<Loaded>>,
+    ) -> Result<Result<Judged, NeedsMarks>, Error> {
         let preview = call.preview.as_ref().map_or(0, Preview::size);
         let is_slow = self.policy.load().rules.may_be_slow(&call.tool, call.args_json.len())
             || preview > limits::TEXT.0
             || call.resolved.as_ref().is_some_and(|resolved| resolved.paths.len() > MOST_INLINE_PATHS);
-        self.run_sized(call.args_json.len(), is_slow, move |gate, policy| gate.judge_by(policy, call, &requester)).await
+        self.run_sized(call.args_json.len(), is_slow, move |gate, policy| gate.judge_by(policy, call, requester, loaded)).await
     }
 
     /// The paths that a call names, for its host to resolve.
@@ -47,7 +79,7 @@ impl Gate {
         let is_slow = self.policy.load().rules.may_be_slow(&call.tool, size);
         self.run_sized(size, is_slow, move |gate, policy| {
             let args = Json::parse_args(&call.args_json)?;
-            Ok(gate.ask(&call, &args, &Ok(None), |question| policy.paths(question)))
+            Ok(gate.ask(&call, &args, (&Ok(None), &Marks::default()), |question| policy.paths(question)))
         })
         .await
     }
@@ -57,12 +89,13 @@ impl Gate {
         &self,
         call: &Call,
         args: &Json<'_>,
-        requester: &Identified,
+        (requester, marks): (&Identified, &Marks),
         ask: impl FnOnce(&Question<'_>) -> T,
     ) -> T {
         let time = self.store.clock().read();
         ask(&Question {
             agent: &self.agent,
+            conversation: &call.conversation,
             tool: &call.tool,
             args,
             labels: &call.labels,
@@ -73,13 +106,29 @@ impl Gate {
             requester: requester.as_ref().map(Option::as_deref),
             resumes: call.approval_id.is_some(),
             freezes: &Freeze::in_force(&self.store.freezes(), time.steady),
+            marks,
             now: time.now,
         })
     }
 
-    fn judge_by(&self, policy: &Policy, call: Call, requester: &Identified) -> Result<Judged, Error> {
+    fn judge_by(
+        &self,
+        policy: &Policy,
+        call: Call,
+        requester: Identified,
+        loaded: Option<Box<Loaded>>,
+    ) -> Result<Result<Judged, NeedsMarks>, Error> {
         let args = Json::parse_args(&call.args_json)?;
-        let ruling = self.ask(&call, &args, requester, |question| policy.decide(question));
+        let is_loaded = loaded.is_some();
+        let Loaded { marks, slots } = loaded.map(|loaded| *loaded).unwrap_or_default();
+        let ruling = self.ask(&call, &args, (&requester, &marks), |question| policy.decide(question));
+        let lookups = marks.lookups();
+        // Marks that were loaded under an earlier policy may lack some.
+        let has_slots = || slots == self.mark_slots(policy, &call, &requester);
+        if !lookups.is_empty() && !(is_loaded && has_slots()) {
+            drop(args);
+            return Ok(Err(NeedsMarks(Box::new((call, requester)))));
+        }
         let canonical = args.canonical();
         drop(args);
         let justification = call.context.as_ref().map_or("", |context| &context.justification);
@@ -91,7 +140,7 @@ impl Gate {
         let of_masked = masked.as_deref().filter(|_| !ruling.content.effects.is_empty()).map(|masked| {
             // The resolved paths could quote the secret.
             let content = |question: &Question<'_>| policy.content(&Question { resolved: None, ..*question });
-            Json::parse_args(masked).map(|args| self.ask(&call, &args, requester, content)).unwrap_or_default()
+            Json::parse_args(masked).map(|args| self.ask(&call, &args, (&requester, &marks), content)).unwrap_or_default()
         });
         let person = requester.as_ref().ok().and_then(Option::as_deref);
         let mut event = Event {
@@ -125,6 +174,12 @@ impl Gate {
             },
             ..self.event(EventKind::Checked)
         };
+        let shown = masking::Shown { args_json: masked.as_ref().unwrap_or(&canonical), is_masked: masked.is_some(), redact: &redact };
+        let mut marks = MarkUse { lookups, slots, ..MarkUse::default() };
+        marks.request = (!marks.lookups.is_empty()).then(|| (call.clone(), requester.clone()));
+        if !ruling.mark_changes.is_empty() {
+            (marks.call, marks.changes) = shown.marking(&event, ruling.mark_changes);
+        }
         let decided = match ruling.decision {
             Decision::Guard(guard) => {
                 event.quorum =
@@ -133,26 +188,34 @@ impl Gate {
                 event.remember_rule = guard.offers.first().map(|offer| offer.scope.rule.clone()).unwrap_or_default();
                 event.args_json = masked.as_ref().unwrap_or(&canonical).clone();
                 event.message = redact(if guard.reason.is_empty() { &call.declared.reason } else { &guard.reason });
-                return self.guard(policy, call, guard, (canonical, masked), secrets.any(), event).map(Judged::Guarded);
+                event.mark_notes = shown.notes(ruling.notes, Note::for_people);
+                let guarded = self.guard(policy, call, (guard, marks), (canonical, masked), secrets.any(), event);
+                return guarded.map(|guarded| Ok(Judged::Guarded(guarded)));
             }
-            Decision::Deny(denial) => events::denied(Event { args_json: masked.unwrap_or(canonical), ..event }, denial),
+            Decision::Deny(denial) => {
+                let denial = wording::with_notes(denial, &shown.notes(ruling.notes, Note::for_model));
+                events::denied(Event { args_json: masked.unwrap_or(canonical), ..event }, denial)
+            }
             Decision::Read => {
                 event.args_json = masked.unwrap_or(canonical);
                 let verdict = if call.mode == Mode::Run { Verdict::Allow } else { Verdict::WouldAllow };
                 events::concluded(event, verdict, Reason::ReadOnly)
             }
         };
-        Ok(Judged::Decided(Box::new(decided)))
+        Ok(Ok(match marks.is_empty() {
+            true => Judged::Decided(Box::new(decided)),
+            false => Judged::Marked(Box::new(Marked { event: decided, marks, came_with_secret: secrets.any() })),
+        }))
     }
 
     fn guard(
         &self,
         policy: &Policy,
         call: Call,
-        guard: Box<Guard>,
+        (guard, marks): (Box<Guard>, MarkUse),
         (args_json, masked): (String, Option<String>),
         came_with_secret: bool,
-        event: Event,
+        mut event: Event,
     ) -> Result<Box<Guarded>, Error> {
         let holds_secret = masked.is_some() || event.preview != call.preview || event.labels != call.labels;
         let circumstances = Circumstances {
@@ -160,6 +223,7 @@ impl Gate {
             groups: policy.roles.groups_of(&guard.requester).cloned().collect(),
             agent_path: call.context.map(|context| context.agent_path).unwrap_or_default(),
             content: call.declared.content.clone(),
+            marks: marks.lookups.clone(),
         };
         let labels = call.labels.iter().flat_map(|(name, value)| [name, value]);
         let labels = if call.labels.is_empty() { String::new() } else { sha256_of_parts(labels) };
@@ -193,6 +257,7 @@ impl Gate {
             labels: event.labels.clone(),
             inputs: (event.inputs != Inputs::default())
                 .then(|| Inputs { resolved: None, ..event.inputs.clone() }.into()),
+            mark_notes: std::mem::take(&mut event.mark_notes),
             secret_keys: if holds_secret { policy.redactor.keys().to_vec() } else { Vec::new() },
         };
         limits::APPROVAL.check("this call's approval, which holds its arguments twice,", payload.wire_size(&key))?;
@@ -206,6 +271,7 @@ impl Gate {
             holds_secret,
             came_with_secret,
             circumstances,
+            marks,
             approval_id: call.approval_id,
             mode: call.mode,
             signing_key: self.signing_key.load_full(),

@@ -21,3 +21,28 @@ pub fn effects(content: &Content, of_masked: Option<&Content>, redactor: &Redact
     let rest = all.len().saturating_sub(MOST_EFFECTS);
     all.into_iter().take(MOST_EFFECTS).map(mask).chain((rest > 0).then(|| format!("and {rest} more"))).collect()
 }
+
+/// What may be kept and shown of one call.
+pub struct Shown<'a> {
+    /// Redacted.
+    pub args_json: &'a str,
+    /// They held a secret, which any value that a rule took from them may be, or be a part of.
+    pub is_masked: bool,
+    pub redact: &'a dyn Fn(&str) -> String,
+}
+
+impl Shown<'_> {
+    pub fn marking(&self, event: &Event, mut changes: Vec<MarkChange>) -> (MarkingCall, Vec<MarkChange>) {
+        let cut = |text: &str| text.chars().take(KEPT_WITH_A_MARK).collect();
+        for value in changes.iter_mut().flat_map(|change| change.values.iter_mut().flatten()) {
+            value.text = if self.is_masked { MASK.into() } else { cut(&(self.redact)(&value.text)) };
+        }
+        let (decision_id, tool) = (event.decision_id.clone(), event.tool.clone());
+        (MarkingCall { decision_id, tool, args: cut(self.args_json) }, changes)
+    }
+
+    pub fn notes(&self, notes: Vec<Note>, words: fn(&Note) -> String) -> Vec<String> {
+        let shown = |note: Note| if self.is_masked { note.without_value() } else { note };
+        notes.into_iter().map(|note| (self.redact)(&words(&shown(note)))).collect()
+    }
+}

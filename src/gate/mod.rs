@@ -14,7 +14,9 @@ mod grants;
 mod guarded;
 mod judge;
 mod keys;
+mod marks;
 mod masking;
+mod memory;
 mod permissions;
 mod raise_budget;
 mod record;
@@ -53,6 +55,7 @@ pub use self::{
     claims::Wanted,
     console::Withdrawn,
     grants::{Redeemed, Report},
+    memory::{Budget, MemoryFilter},
     record::{Answer, Decision, Recorded, Stand},
     reload::Reloader,
     replay::decide_again,

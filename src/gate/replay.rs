@@ -2,7 +2,7 @@
 
 use sayso_core::{
     call::{Json, MASK, Person, Subject},
-    policy::{Decision, Handling, Policy, Question},
+    policy::{Decision, Handling, Marks, Policy, Question, Ruling},
 };
 
 use super::Gate;
@@ -16,24 +16,27 @@ impl Gate {
             return None;
         }
         let policy = self.policy.load_full();
-        match decide_again(&policy, event) {
-            Ok(Decision::Guard(guard)) if matches!(guard.handling, Handling::Approval) => Some(ReplayedCall {
+        let marks = Marks::default();
+        let decision = decide_again(&policy, event, &marks).ok().map(|ruling| ruling.decision);
+        // One event does not say which marks were set.
+        match decision.filter(|_| marks.lookups().is_empty()) {
+            Some(Decision::Guard(guard)) if matches!(guard.handling, Handling::Approval) => Some(ReplayedCall {
                 may_run_unattended: guard.may_run_unattended,
                 may_stand: guard.may_stand && guard.offers.is_empty(),
             }),
-            Ok(_) => Some(ReplayedCall::default()),
+            Some(_) => Some(ReplayedCall::default()),
             // The event says this much of the policy that judged it.
-            Err(_) if event.policy_version == policy.version => Some(ReplayedCall {
+            None if event.policy_version == policy.version => Some(ReplayedCall {
                 may_run_unattended: false,
                 may_stand: event.may_stand && event.remember_rule.is_empty(),
             }),
-            Err(_) => None,
+            None => None,
         }
     }
 }
 
 /// What the policy alone decides about the event's call, or why the event does not hold enough to tell.
-pub fn decide_again(policy: &Policy, event: &AuditEvent) -> Result<Decision, &'static str> {
+pub fn decide_again(policy: &Policy, event: &AuditEvent, marks: &Marks) -> Result<Ruling, &'static str> {
     if event.args_hash.is_empty() {
         return Err("its arguments were redacted");
     }
@@ -50,6 +53,8 @@ pub fn decide_again(policy: &Policy, event: &AuditEvent) -> Result<Decision, &'s
     let resolved = inputs.resolved.clone().and_then(|resolved| resolved.try_into().ok());
     let question = Question {
         agent: &event.agent,
+        conversation: &event.conversation,
+        marks,
         tool: &event.tool,
         args: &args,
         labels: &event.labels,
@@ -62,5 +67,5 @@ pub fn decide_again(policy: &Policy, event: &AuditEvent) -> Result<Decision, &'s
         freezes: &[],
         now: event.time.and_then(proto::time).unwrap_or_default(),
     };
-    Ok(policy.decide(&question).decision)
+    Ok(policy.decide(&question))
 }

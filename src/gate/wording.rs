@@ -38,8 +38,19 @@ pub fn answer(event: &Event, has_approval: bool) -> String {
 }
 
 pub fn denied(tool: &str, why: &str) -> String {
-    let stop = if why.ends_with(['.', '!', '?']) { "" } else { "." };
-    format!("`{tool}` was denied and did not run: {why}{stop}")
+    format!("`{tool}` was denied and did not run: {why}{}", full_stop(why))
+}
+
+/// Adds sentences to a denial.
+pub fn with_notes(mut denial: Denial, notes: &[String]) -> Denial {
+    for note in notes {
+        denial.why += &format!("{} {note}", full_stop(&denial.why));
+    }
+    denial
+}
+
+fn full_stop(text: &str) -> &'static str {
+    if text.ends_with(['.', '!', '?']) { "" } else { "." }
 }
 
 pub fn store_unavailable() -> Denial {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use sayso_core::{
     call::{Labels, Level, Role, Subject},
     content::ContentArguments,
-    policy::{Backer, Quorum, Roles},
+    policy::{AwaitedMark, Backer, Lookup, MarkingCall, Quorum, Roles},
     time::{Span, Time},
 };
 use serde::{Deserialize, Serialize};
@@ -40,6 +40,8 @@ pub struct Circumstances {
     pub agent_path: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub content: Option<Arc<ContentArguments>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub marks: Vec<Lookup>,
 }
 
 /// What the store knows of one. Stored as JSON, in the journal too.
@@ -49,7 +51,8 @@ pub struct Grant {
     /// Of the whole JWT. So even the signing key cannot turn an issued grant to another call.
     pub digest: String,
     pub agent: String,
-    pub requester: Subject,
+    /// Only a read may have none.
+    pub requester: Option<Subject>,
     pub conversation: String,
     pub tool: String,
     pub level: Level,
@@ -71,6 +74,15 @@ pub struct Grant {
     /// The approvals that stood for the call, which then has none of its own.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub standing_ids: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub awaited: Option<AwaitedMarks>,
+}
+
+/// The marks that a call sets if it succeeds.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct AwaitedMarks {
+    pub call: MarkingCall,
+    pub marks: Vec<AwaitedMark>,
 }
 
 /// The votes behind a grant, which are judged again when it is redeemed.

@@ -10,7 +10,7 @@ mod verifier;
 use std::sync::Arc;
 
 pub use console_token::{ConsoleToken, Holder, Origin, Stage};
-pub use grant::{Approver, Backing, Circumstances, Claims, Grant};
+pub use grant::{Approver, AwaitedMarks, Backing, Circumstances, Claims, Grant};
 pub use jwks::RemoteKeys;
 pub use signing::{PublicKey, SigningKey};
 pub use tokens::Tokens;

@@ -1,20 +1,13 @@
-use sayso_core::call::limits;
 use tonic::{Request, Response, Status};
 
 use super::{
     Sidecar,
     auth::Access,
-    from_wire::{self, AnswerOrChange},
+    from_wire::{self, AnswerOrChange, page_limit},
     streams::Stream,
     to_wire,
 };
 use crate::{identity::Kind, proto as pb, proto::approval_service_server::ApprovalService};
-
-const PAGE_SIZE: usize = 100;
-
-fn page_limit(page_size: u32) -> usize {
-    if page_size == 0 { PAGE_SIZE } else { limits::LIST.0.min(page_size as usize) }
-}
 
 #[tonic::async_trait]
 impl ApprovalService for Sidecar {

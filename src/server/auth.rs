@@ -58,6 +58,9 @@ impl Sidecar {
             | "AdminService/ListFreezes"
             | "AdminService/GetStatus"
             | "AdminService/GetPolicy"
+            | "AdminService/ListMarks"
+            | "AdminService/ClearMark"
+            | "AdminService/ListBudgets"
             | "AdminService/ExplainCheck" => self.is_admin(caller),
             "ConsoleService/CreateConsoleLink" => matches!(kind, Approver | Admin | Person(_)) && !caller.expires(),
             "ConsoleService/CloseConsoleSession" | "ConsoleService/GetCaller" => {

@@ -393,6 +393,23 @@ pub fn approval_filter(filter: Option<pb::ApprovalFilter>) -> Result<ApprovalFil
     })
 }
 
+pub fn page_limit(page_size: u32) -> usize {
+    const USUAL: usize = 100;
+    if page_size == 0 { USUAL } else { limits::LIST.0.min(page_size as usize) }
+}
+
+pub fn memory_filter(named: String, conversation: String, requester: String) -> Result<MemoryFilter, Status> {
+    let requester = subject("requester", requester)?.map(|subject| subject.to_string()).unwrap_or_default();
+    let owner = Owner { conversation: name("conversation", conversation)?, requester };
+    Ok(MemoryFilter { name: name("name", named)?, owner })
+}
+
+pub fn clear_mark(request: pb::ClearMarkRequest) -> Result<(MemoryFilter, Option<String>), Status> {
+    let pb::ClearMarkRequest { name, conversation, requester, value } = request;
+    check_size(limits::TEXT, "value", value.as_ref().map_or(0, String::len))?;
+    Ok((memory_filter(required("name", name)?, conversation, requester)?, value))
+}
+
 pub fn audit(request: pb::StreamAuditRequest) -> Result<Query, Status> {
     let pb::StreamAuditRequest {
         after_cursor,

@@ -3,14 +3,14 @@
 use sayso_core::{
     approval::{Approval, ApprovalState, Standing, Vote},
     call::{Autonomy, Level, Person, Role, limits},
-    policy::{Freeze, Offer, Phrase, Policy, Scope},
+    policy::{Freeze, Mark, MarkingCall, Offer, Owner, Phrase, Policy, Scope, Setting},
     reason::Reason,
 };
 use tonic::Status;
 
 use crate::{
     audit::{Event, Inputs, StreamError},
-    gate::{Checked, Error, FullApproval, Gate, Recorded, Redeemed, call_changed},
+    gate::{Budget, Checked, Error, FullApproval, Gate, Recorded, Redeemed, call_changed},
     identity::Kind,
     proto as pb,
     proto::timestamp,
@@ -214,6 +214,7 @@ pub fn approval(gate: &Gate, shown: FullApproval, reader: &Kind) -> pb::Approval
         reason_declared: payload.reason_declared,
         effects: payload.effects,
         labels: payload.labels,
+        mark_notes: payload.mark_notes,
         offer: approval.offer.map(offer),
         stands: approval.stands,
         waiting_for,
@@ -233,7 +234,7 @@ pub fn checked(gate: &Gate, answer: Checked) -> pb::CheckToolResponse {
     let Checked { receipt, attachments, warning } = answer;
     let event = receipt.into_event();
     pb::CheckToolResponse {
-        needs_result: false,
+        needs_result: event.needs_result,
         verdict: event.verdict.into(),
         reason: reason(event.reason),
         message,
@@ -272,6 +273,32 @@ impl From<Redeemed> for pb::RedeemGrantResponse {
             approvers: answer.names.approvers.iter().map(ToString::to_string).collect(),
         }
     }
+}
+
+/// `None` for one that only waits for a call's result.
+pub fn mark(Mark { name, value, owner, setting, .. }: Mark) -> Option<pb::Mark> {
+    let Setting { call: MarkingCall { decision_id, tool, args }, rule, time, expire_time } = setting?;
+    Some(pb::Mark {
+        name,
+        value,
+        conversation: owner.conversation,
+        requester: owner.requester,
+        rule,
+        decision_id,
+        tool,
+        args_json: args,
+        set_time: Some(timestamp(time)),
+        expire_time: Some(timestamp(expire_time)),
+    })
+}
+
+/// `None` where the policy no longer has its rule.
+pub fn budget(policy: &Policy, Budget { rule, owner, used }: Budget) -> Option<pb::Budget> {
+    let limit = policy.rules.limit(&rule)?;
+    let Owner { conversation, requester } = owner;
+    let (sum, max_sum) = limit.sum.as_ref().map(|(_, max)| (used.sum.to_string(), max.to_string())).unwrap_or_default();
+    let (calls, per) = (used.calls as u32, pb::duration(limit.per));
+    Some(pb::Budget { rule, conversation, requester, calls, max_calls: limit.calls, sum, max_sum, per })
 }
 
 impl From<Freeze> for pb::Freeze {
@@ -324,6 +351,11 @@ impl From<Event> for pb::AuditEvent {
             quorum: event.quorum.as_deref().map(Into::into),
             may_stand: event.may_stand,
             remember_rule: event.remember_rule,
+            marks_set: event.marks_set,
+            marks_cleared: event.marks_cleared,
+            mark_value: event.mark_value,
+            mark_notes: event.mark_notes,
+            needs_result: event.needs_result,
             standing_approval_ids: event.standing_ids,
             standing_approval: event.standing.map(|standing| (*standing).into()),
             effects: event.effects,

@@ -9,7 +9,7 @@ use std::{
 };
 
 use arc_swap::ArcSwap;
-use sayso_core::{approval::Approval, policy::Policy};
+use sayso_core::{approval::Approval, policy::{Mark, Policy}};
 use serde_json::value::to_raw_value;
 
 use super::{
@@ -90,12 +90,23 @@ impl Embedded {
         Ok(())
     }
 
-    /// Builds a segment's first event. It repeats the freezes, the limits' counts and the public keys, so that they
-    /// survive the deletion of older segments. Approvals and grants are left out: losing one only causes a denial.
+    /// Builds a segment's first event. It repeats the freezes, the limits' counts, the marks and the public keys, so
+    /// that they survive the deletion of older segments. Approvals and grants are left out: losing one only causes a denial.
     fn header(&self, view: &View) -> Result<Event, StoreError> {
         let keep_for = self.policy.load().retention.keep_for;
-        let mut restated = view.records(keys::COUNTED_CALL)?;
-        restated.retain(|record| matches!(record, Record::CountedCall(counted_call) if counted_call.expire_time > counted_call.time + keep_for));
+        let mut restated = Vec::new();
+        for record in [keys::COUNTED_CALL, keys::MARK].into_iter().flat_map(|kind| view.scan(kind, "", Some)) {
+            let outlasts_its_event = match &record {
+                Ok(Record::CountedCall(call)) => call.expire_time > call.time + keep_for,
+                Ok(Record::Mark(Mark { setting, .. })) => {
+                    setting.as_ref().is_some_and(|set| set.expire_time > set.time + keep_for)
+                }
+                _ => true,
+            };
+            if outlasts_its_event {
+                restated.push(record?);
+            }
+        }
         restated.extend(view.freezes().iter().cloned().map(Record::Freeze));
         restated.extend(view.records(keys::PUBLIC_KEY)?);
         let records = restated.iter().map(to_raw_value).collect::<Result<_, _>>()?;

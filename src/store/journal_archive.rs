@@ -177,6 +177,7 @@ fn payload_of(event: Event) -> Payload {
         context: event.context.map(Into::into),
         effects: event.effects,
         labels: event.labels,
+        mark_notes: event.mark_notes,
         inputs: (event.inputs != Inputs::default()).then(|| Inputs { resolved: None, ..event.inputs }.into()),
         ..Payload::default()
     }

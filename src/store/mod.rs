@@ -15,6 +15,7 @@ mod embedded;
 mod error;
 mod health;
 mod journal_archive;
+mod marks;
 mod offers;
 mod payload;
 mod payloads;

@@ -38,6 +38,9 @@ pub struct Payload {
     /// What else the policy saw of the call, so that a change to it can be judged.
     #[prost(message, optional, tag = "12")]
     pub inputs: Option<CheckInputs>,
+    /// Redacted.
+    #[prost(string, repeated, tag = "13")]
+    pub mark_notes: Vec<String>,
 }
 
 impl Payload {

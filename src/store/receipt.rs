@@ -48,11 +48,24 @@ impl Store {
         waited: Duration,
         mut decide: impl FnMut(&mut Txn) -> Result<Decided<T>, StoreError> + Send + 'static,
     ) -> Result<(Receipt, T), StoreError> {
-        let committed = self.transact_after(waited, move |txn| {
-            let Decided { event, records, rest } = decide(txn)?;
-            let summary = Box::new(event.summary());
-            txn.put(records, event).map(|()| (summary, rest))
-        });
+        let committed = self.transact_after(waited, move |txn| decide(txn)?.save(txn));
         committed.await.map(|(event, rest)| (Receipt(event), rest))
+    }
+
+    /// The same, for one that may find that it has no answer.
+    pub async fn try_commit<T: Send + 'static>(
+        &self,
+        waited: Duration,
+        mut decide: impl FnMut(&mut Txn) -> Result<Option<Decided<T>>, StoreError> + Send + 'static,
+    ) -> Result<Option<(Receipt, T)>, StoreError> {
+        let committed = self.transact_after(waited, move |txn| decide(txn)?.map(|one| one.save(txn)).transpose());
+        Ok(committed.await?.map(|(event, rest)| (Receipt(event), rest)))
+    }
+}
+
+impl<T> Decided<T> {
+    fn save(self, txn: &mut Txn) -> Result<(Box<Event>, T), StoreError> {
+        let summary = Box::new(self.event.summary());
+        txn.put(self.records, self.event).map(|()| (summary, self.rest))
     }
 }

@@ -9,7 +9,7 @@ use sayso_core::{
     approval::{Approval, ApprovalState, Claim, Code, Key, Standing},
     call::Subject,
     digest::{sha256, sha256_of_parts},
-    policy::{CountedCall, Freeze, Roles, Scope},
+    policy::{CountedCall, Freeze, Mark, Roles, Scope},
     time::Time,
 };
 use serde::{Deserialize, Serialize};
@@ -35,6 +35,7 @@ pub enum Record {
     },
     #[serde(rename = "tally")]
     CountedCall(CountedCall),
+    Mark(Mark),
     PublicKey(PublicKey),
     #[serde(rename = "pass")]
     ConsoleToken(ConsoleToken),
@@ -60,6 +61,7 @@ impl Record {
             Self::CountedCall(counted_call) => {
                 keys::window(&counted_call.window) + &keys::time(counted_call.time) + &counted_call.decision_id
             }
+            Self::Mark(mark) => keys::mark(&mark.slot, &mark.digest),
             Self::ConsoleToken(pass) => keys::CONSOLE_TOKEN.to_owned() + &pass.digest,
             Self::PublicKey(key) => keys::PUBLIC_KEY.to_owned() + &key.kid,
             Self::Agent { name, .. } => keys::agent(name),
@@ -77,6 +79,7 @@ impl Record {
             Self::Standing(standing) => Some(standing.end_time.unwrap_or(standing.expire_time) + Standing::KEPT_FOR),
             Self::RejectionTold { time, .. } => Some(*time + Approval::KEPT_FOR),
             Self::CountedCall(counted_call) => Some(counted_call.expire_time),
+            Self::Mark(mark) => Some(mark.end_time()),
             Self::ConsoleToken(pass) => Some(pass.expire_time),
             Self::PublicKey(_) | Self::Agent { .. } | Self::ClockSteps(_) => None,
         }
@@ -112,7 +115,7 @@ impl Record {
 
     /// Whether only the sidecars of the agent that wrote it ever read it.
     pub(super) fn is_private(&self) -> bool {
-        matches!(self, Self::Claim(_) | Self::Grant(_) | Self::RejectionTold { .. } | Self::CountedCall(_))
+        matches!(self, Self::Claim(_) | Self::Grant(_) | Self::RejectionTold { .. } | Self::CountedCall(_) | Self::Mark(_))
     }
 
     pub(super) fn into_approval(self) -> Option<Approval> {
@@ -199,7 +202,8 @@ pub(super) mod keys {
     pub const CLOCK_STEPS: &str = "clock/steps";
     pub const STANDING: &str = "standing/";
     pub const REJECTION_TOLD: &str = "told/";
-    pub const RECORDS: [&str; 11] = [
+    pub const MARK: &str = "mark/";
+    pub const RECORDS: [&str; 12] = [
         APPROVAL,
         CLAIM,
         GRANT,
@@ -211,6 +215,7 @@ pub(super) mod keys {
         CLOCK,
         STANDING,
         REJECTION_TOLD,
+        MARK,
     ];
 
     /// Sorts as the times do.
@@ -264,6 +269,22 @@ pub(super) mod keys {
 
     pub fn window_count(window: &str) -> String {
         format!("tallies/{window}")
+    }
+
+    pub fn window_sum(window: &str) -> String {
+        format!("sum/{window}")
+    }
+
+    pub fn marks(slot: &str) -> String {
+        format!("{MARK}{slot}/")
+    }
+
+    pub fn mark(slot: &str, digest: &str) -> String {
+        format!("{}={digest}", marks(slot))
+    }
+
+    pub fn mark_count(slot: &str) -> String {
+        format!("marks/{slot}")
     }
 
     pub fn window(window: &str) -> String {

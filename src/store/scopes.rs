@@ -1,7 +1,7 @@
 //! What a transaction read and wrote, by which a shared authority tells whether it conflicts with another.
 //!
-//! A scope is a part of the state that changes together: one agent's conversation, a limit's window, an agent's roles,
-//! or the freezes. Transactions that have none in common commit side by side.
+//! A scope is a part of the state that changes together: one agent's conversation, a limit's window, a mark, an agent's
+//! roles, or the freezes. Transactions that have none in common commit side by side.
 
 use std::collections::BTreeMap;
 
@@ -82,6 +82,7 @@ fn scope_of(record: &Record) -> Scope {
     match (record, conversation_of(record)) {
         (_, Some((agent, conversation))) => number_of(&Claim::slot(agent, conversation)),
         (Record::CountedCall(counted_call), _) => number_of(&counted_call.window),
+        (Record::Mark(mark), _) => number_of(&mark.slot),
         (Record::Freeze(_) | Record::ClockSteps(_), _) => FLEET,
         _ => number_of(&record.key()),
     }

@@ -19,8 +19,7 @@ impl View {
     /// All whose ids come after `after`, ended ones too. Oldest first.
     pub fn all_standing(&self, after: &str) -> impl Iterator<Item = Found<Standing>> + use<'_> {
         self.require_current();
-        let records = self.draft.scan(keys::STANDING, after).map(|entry| Ok(serde_json::from_slice(&entry?.1)?));
-        records.filter_map(|record| record.map(as_standing).transpose())
+        self.scan(keys::STANDING, after, as_standing)
     }
 
     /// Those of a conversation that have not been ended.

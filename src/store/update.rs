@@ -4,6 +4,7 @@ use std::{collections::HashSet, sync::Arc};
 
 use sayso_core::{
     approval::{Approval, ApprovalState},
+    policy::CountedCall,
     time::Time,
 };
 
@@ -99,9 +100,13 @@ impl View {
         record.indexes().into_iter().for_each(|index| self.draft.set(index, pointer));
         self.cache(record, present);
         match record {
-            Record::CountedCall(counted_call) => {
-                self.adjust_count(&keys::window_count(&counted_call.window), present)?
+            Record::CountedCall(CountedCall { window, amount, .. }) => {
+                self.adjust_count(&keys::window_count(window), present)?;
+                let sum = self.window_sum(window)?;
+                let sum = if present { sum.plus(*amount) } else { sum.less(*amount) };
+                self.draft.set(keys::window_sum(window), (!sum.is_zero()).then_some(&serde_json::to_vec(&sum)?));
             }
+            Record::Mark(mark) => self.adjust_count(&keys::mark_count(&mark.slot), present)?,
             Record::Approval(approval) => {
                 if self
                     .pointed_at(&keys::latest(&approval.key))?

@@ -249,18 +249,6 @@ impl View {
         &self.agent_roles
     }
 
-    /// The time of the `n`th newest call that a limit's window has counted, from 1. Old calls are soon forgotten, so
-    /// this is the window's oldest entry, or close to it.
-    pub fn nth_newest_call(&self, window: &str, n: u64) -> Found<Option<Time>> {
-        self.scopes.borrow_mut().read(window);
-        let Some(older) = self.count(&keys::window_count(window))?.checked_sub(n) else { return Ok(None) };
-        let mut entries = self.draft.scan(&keys::window(window), "");
-        entries.by_ref().take(older as usize).try_for_each(|entry| entry.map(drop))?;
-        let Some((_, json)) = entries.next().transpose()? else { return Ok(None) };
-        let Record::CountedCall(counted_call) = serde_json::from_slice(&json)? else { return Ok(None) };
-        Ok(Some(counted_call.time))
-    }
-
     /// When the policy was loaded whose roles are published as this agent's, if that is known.
     pub fn roles_load_time(&self, agent: &str) -> Found<Option<Time>> {
         let Some(Record::Agent { load_time, .. }) = self.by_key(&keys::agent(agent))? else { return Ok(None) };
@@ -288,7 +276,17 @@ impl View {
     }
 
     pub(super) fn records(&self, prefix: &str) -> Found<Vec<Record>> {
-        self.draft.scan(prefix, "").map(|entry| Ok(serde_json::from_slice(&entry?.1)?)).collect()
+        self.scan(prefix, "", Some).collect()
+    }
+
+    pub(super) fn scan<T>(
+        &self,
+        prefix: &str,
+        after: &str,
+        of_kind: fn(Record) -> Option<T>,
+    ) -> impl Iterator<Item = Found<T>> + use<'_, T> {
+        let records = self.draft.scan(prefix, after).map(|entry| Ok(serde_json::from_slice(&entry?.1)?));
+        records.filter_map(move |record| record.map(of_kind).transpose())
     }
 
     pub(super) fn indexed(&self, prefix: &str, after: &str) -> impl Iterator<Item = Found<Approval>> + use<'_> {

@@ -158,7 +158,7 @@ impl Policy {
         let may_mark = proposal.is_none() && !self.rules.marks.is_empty();
         let mark_changes = if may_mark { matcher.mark_changes(self, question)? } else { Vec::new() };
         if tool.level == Level::Read && !is_held {
-            let has_no_owner = |lookup: &Lookup| self.rules.marks.owner(&lookup.name, question).is_none();
+            let has_no_owner = |lookup: &Lookup| self.rules.marks.owner(&lookup.name, question.conversation, None).is_none();
             if requester.is_none() && question.marks.lookups().iter().any(has_no_owner) {
                 return Err(no_requester());
             }

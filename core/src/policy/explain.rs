@@ -117,7 +117,8 @@ impl Policy {
                 covered_by: (reason == Reason::StandingApproval).then_some(rule),
                 holds_secret,
             };
-            for note in &notes {
+            for note in notes {
+                let note = if holds_secret { note.without_value() } else { note };
                 steps.note("mark", self.redactor.text(&note.for_people(), &secrets), false);
             }
             self.explain_rules(question, (&offers, role), deciding, &mut steps);

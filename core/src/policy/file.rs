@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, de};
 use serde_saphyr::Spanned;
 
-pub use self::rule::{By, Effect, Limit, Quorum, Remember, Rule};
+pub use self::rule::{By, Effect, Limit, Mark, Quorum, Remember, Rule};
 use super::{
     error::Mistake,
     yaml::{self, written},

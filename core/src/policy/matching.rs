@@ -84,7 +84,8 @@ impl<'a> Matcher<'a> {
     pub fn mark_changes(&mut self, policy: &Policy, question: &Question<'_>) -> Result<Vec<MarkChange>, Denial> {
         self.each(|effect| matches!(effect, Effect::Mark(_)), |rule, facts| {
             let Effect::Mark(marking) = &rule.effect else { return None };
-            let owner = policy.rules.marks.owner(&marking.name, question).ok_or_else(no_requester);
+            let requester = question.requester.ok().flatten().map(|person| person.subject.as_str());
+            let owner = policy.rules.marks.owner(&marking.name, question.conversation, requester).ok_or_else(no_requester);
             Some(owner.and_then(|owner| marking.change(rule, facts, owner).map_err(|why| rule.failure(&why))))
         })
     }

@@ -9,7 +9,7 @@ use globset::{Glob, GlobSet, GlobSetBuilder};
 use serde_saphyr::Spanned;
 
 use super::{
-    Denial, LimitRule, Question,
+    Denial, LimitRule,
     condition::{Condition, Facts, PARSER_STACK},
     effect::Effect,
     error::Mistake,
@@ -233,9 +233,13 @@ impl Rules {
     }
 
     /// Where each mark that the call's rules could ask about is kept, by its name.
-    pub fn mark_slots(&self, question: &Question<'_>) -> BTreeMap<String, String> {
-        let slot = |name: &str| Some((name.to_owned(), self.marks.owner(name, question)?.slot(question.agent, name)));
-        self.concerning(question.tool).into_iter().flat_map(Rule::reads).filter_map(slot).collect()
+    pub fn mark_slots(
+        &self,
+        tool: &str,
+        (agent, conversation, requester): (&str, &str, Option<&str>),
+    ) -> BTreeMap<String, String> {
+        let slot = |name: &str| Some((name.into(), self.marks.owner(name, conversation, requester)?.slot(agent, name)));
+        self.concerning(tool).into_iter().flat_map(Rule::reads).filter_map(slot).collect()
     }
 
     /// Whether any rule sets a level.

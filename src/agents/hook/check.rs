@@ -98,12 +98,12 @@ pub async fn decide(
             answer = check(sidecar, settings, &call, &id).await?;
         }
     }
+    if answer.needs_result || !answer.grant.is_empty() {
+        settings.running.remember(&call, &answer);
+    }
     Ok(match (answer.verdict(), answer.held().map(notice)) {
         (Verdict::Allow, _) if answer.reason() == Reason::ReadOnly => Decision::Pass,
-        (Verdict::Allow, _) => {
-            settings.running.remember(&call, &answer.decision_id);
-            Decision::Allow(answer.message)
-        }
+        (Verdict::Allow, _) => Decision::Allow(answer.message),
         (_, Some(notice)) => Decision::Held { message: answer.message, notice },
         (_, None) => Decision::Deny(answer.message),
     })

@@ -19,6 +19,8 @@ struct Extras {
     mcp_server: Option<McpServer>,
     /// Only PostToolUseFailure has this.
     error: Option<String>,
+    #[serde(default)]
+    tool_response: Value,
 }
 
 #[derive(Deserialize)]
@@ -30,7 +32,11 @@ pub fn read(text: &str, phase: Phase) -> Result<Call> {
     let extras: Extras = parse(text)?;
     if phase == Phase::After {
         let mut call = Call::read(text, &["PostToolUse", "PostToolUseFailure"])?;
-        call.outcome = Some(extras.error.as_deref().map_or_else(Outcome::success, Outcome::failure));
+        let is_running = call.arguments.get("run_in_background") == Some(&Value::Bool(true))
+            || call.tool == "Monitor"
+            || extras.tool_response["backgroundTaskId"].is_string();
+        let ended = if is_running { Outcome::in_background } else { Outcome::success };
+        call.outcome = Some(extras.error.as_deref().map_or_else(ended, Outcome::failure));
         return Ok(call);
     }
     let mut call = Call::read(text, &["PreToolUse"])?;

@@ -91,7 +91,7 @@ fn servers(call: &Call) -> Result<Servers> {
 fn outcome(tool: &str, response: &Value) -> Outcome {
     let text = response.as_str().unwrap_or_default();
     match tool {
-        "Bash" => Outcome { succeeded: true, summary: "It ran. Codex does not give its exit status.".into() },
+        "Bash" => Outcome::unknown("It ran. Codex does not give its exit status."),
         "apply_patch" if text.starts_with("Exit code: ") && !text.starts_with("Exit code: 0") => Outcome::failure(text),
         _ if response["isError"] == true => Outcome::failure("the server reported an error"),
         _ => Outcome::success(),

@@ -115,6 +115,7 @@ fn outcome(call: &Call, result: &Value, error: Option<&str>) -> Outcome {
         (Some(error), _) => Outcome::failure(error),
         (None, Some(code)) if code != "0" => Outcome::failure(&format!("Exit code {code}")),
         _ if result["resultType"] != "success" => Outcome::failure(""),
+        (None, None) if call.is_shell() => Outcome::in_background(),
         _ => Outcome::success(),
     }
 }

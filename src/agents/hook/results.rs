@@ -14,25 +14,37 @@ use sayso_core::digest::{sha256, sha256_of_parts};
 use serde_json::Value;
 
 use super::Call;
-use crate::{client::escape::truncate, proto::ReportResultRequest};
+use crate::{client::escape::truncate, proto::{CheckToolResponse, ReportResultRequest}};
 
 /// The sidecar takes no report after this long.
 const KEPT_FOR: Duration = Duration::from_secs(86_400);
+/// Follows the decision's id where the call's success sets a mark.
+const NEEDS_RESULT: &str = " needs-result";
 
 #[derive(Clone)]
 pub struct Outcome {
     pub succeeded: bool,
     pub summary: String,
+    /// Otherwise the agent has only said that the call started.
+    pub is_known: bool,
 }
 
 impl Outcome {
     pub(super) fn success() -> Self {
-        Self { succeeded: true, summary: String::new() }
+        Self { succeeded: true, summary: String::new(), is_known: true }
+    }
+
+    pub(super) fn unknown(why: &str) -> Self {
+        Self { succeeded: true, summary: why.into(), is_known: false }
+    }
+
+    pub(super) fn in_background() -> Self {
+        Self::unknown("It was left running in the background.")
     }
 
     /// What a tool prints may be secret, so only the line that says why it failed is kept.
     pub(super) fn failure(why: &str) -> Self {
-        Self { succeeded: false, summary: truncate(why.lines().next().unwrap_or_default(), 300) }
+        Self { succeeded: false, summary: truncate(why.lines().next().unwrap_or_default(), 300), is_known: true }
     }
 }
 
@@ -41,11 +53,12 @@ pub struct Running(pub Option<PathBuf>);
 
 impl Running {
     /// The approval has been spent by now, so a failure here costs the result and does not block the call.
-    pub(super) fn remember(&self, call: &Call, decision_id: &str) {
+    pub(super) fn remember(&self, call: &Call, answer: &CheckToolResponse) {
         let Some(folder) = &self.0 else { return };
+        let text = format!("{}{}", answer.decision_id, if answer.needs_result { NEEDS_RESULT } else { "" });
         let write = || -> io::Result<()> {
             DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
-            fs::write(folder.join(file_name(call, &call.id)), decision_id)?;
+            fs::write(folder.join(file_name(call, &call.id)), &text)?;
             for entry in fs::read_dir(folder)?.flatten() {
                 if entry.metadata()?.modified()?.elapsed().is_ok_and(|age| age > KEPT_FOR) {
                     fs::remove_file(entry.path())?;
@@ -56,7 +69,7 @@ impl Running {
         write().ok();
     }
 
-    /// The reports that are due now that this call has ended. A read has none.
+    /// The reports that are due now that this call has ended. A plain read has none.
     pub fn finish(&self, mut call: Call) -> Result<Vec<ReportResultRequest>> {
         if call.id.is_empty() {
             call.normalize()?;
@@ -65,8 +78,12 @@ impl Running {
         let report = |id: &String| {
             let exact = Some(folder.join(file_name(&call, id))).filter(|path| path.exists());
             let path = exact.or_else(|| only_call_on_the_same_files(folder, &call))?;
-            let decision_id = fs::read_to_string(&path).ok()?;
+            let text = fs::read_to_string(&path).ok()?;
             fs::remove_file(path).ok()?;
+            let decision_id = match text.strip_suffix(NEEDS_RESULT) {
+                Some(_) if !outcome.is_known => return None,
+                stripped => stripped.unwrap_or(&text).to_owned(),
+            };
             Some(ReportResultRequest { decision_id, succeeded: outcome.succeeded, summary: outcome.summary.clone() })
         };
         Ok([&call.id].into_iter().chain(&call.outer_id).filter_map(report).collect())

@@ -12,6 +12,7 @@ use super::{
     message::{ErrorResponse, INVALID_REQUEST, ToolCall},
     proxy::{CallState, Proxy},
     remote,
+    results::Allowed,
 };
 use crate::{
     agents::paths,
@@ -51,8 +52,8 @@ impl Proxy {
             cancelled.cancel();
             return true;
         }
-        if let Some(CallState::Forwarded(_, Some(decision_id))) = calls.remove(&key) {
-            self.report(decision_id, false, "the client cancelled it while it ran");
+        if let Some(CallState::Forwarded(_, Some(call))) = calls.remove(&key) {
+            self.report(call, false, "the client cancelled it while it ran");
         }
         false
     }
@@ -73,8 +74,7 @@ impl Proxy {
         match answer {
             Ok(answer) if cancelled.is_cancelled() => self.withdraw(answer).await,
             Ok(answer) if answer.verdict() == Verdict::Allow => {
-                let decision_id = Some(answer.decision_id).filter(|_| !answer.grant.is_empty());
-                self.calls.lock().insert(key, CallState::Forwarded(call.id, decision_id));
+                self.calls.lock().insert(key, CallState::Forwarded(call.id, Allowed::of(&answer)));
                 return self.server.send(line, remote::header_params(schema, &arguments)).await;
             }
             Ok(CheckToolResponse { message, .. }) | Err(message) if !cancelled.is_cancelled() => {
@@ -165,8 +165,8 @@ impl Proxy {
     /// Withdraws the approval of a cancelled call. It retries through a sidecar's restart, because an open approval
     /// could let the same call through later.
     async fn withdraw(self: &Arc<Self>, answer: CheckToolResponse) {
-        if !answer.grant.is_empty() {
-            return self.report(answer.decision_id, false, "the client cancelled it before it ran");
+        if let Some(call) = Allowed::of(&answer) {
+            return self.report(call, false, "the client cancelled it before it ran");
         }
         let Some(approval_id) = answer.held().map(|approval| approval.id.clone()) else { return };
         let request = CancelApprovalRequest { approval_id };

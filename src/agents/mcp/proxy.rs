@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 use sayso_core::call::Labels;
 use sayso_core::call::limits;
 use serde_json::Value;
-use tokio::{io::AsyncRead, sync::mpsc, time::timeout};
+use tokio::{io::AsyncRead, sync::mpsc, task::JoinHandle, time::timeout};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use super::{
@@ -15,7 +15,7 @@ use super::{
     labels::ServerLabels,
     lines::{self, Line, Lines},
     message::{self, Envelope, ErrorResponse, INVALID_REQUEST, Message, Query},
-    results::ServerTask,
+    results::{Allowed, ServerTask},
     upstream::{Target, Upstream},
 };
 use crate::{client::Client, system::signals};
@@ -37,8 +37,8 @@ pub struct Settings {
 pub enum CallState {
     /// The call has not reached the server, and never will once this token is cancelled.
     Checking(CancellationToken),
-    /// The server has the call. These are its id, and the id of the decision whose result is to be reported, if any.
-    Forwarded(Value, Option<String>),
+    /// The server has the call. This is its id.
+    Forwarded(Value, Option<Allowed>),
 }
 
 pub(super) struct Proxy {
@@ -55,6 +55,8 @@ pub(super) struct Proxy {
     queries: Mutex<HashMap<String, Query>>,
     /// The calls that the server has made into tasks, by the tasks' ids.
     pub server_tasks: Mutex<HashMap<String, ServerTask>>,
+    /// The reports on their way that a rule waits for.
+    pub needed_reports: Mutex<Vec<JoinHandle<()>>>,
     to_client: mpsc::WeakSender<String>,
     pub tasks: TaskTracker,
     /// This is cancelled when the client leaves, so that no call keeps waiting for a person.
@@ -78,6 +80,7 @@ pub async fn run(settings: Settings, sidecar: Client, target: Target) -> Result<
         calls: Mutex::default(),
         queries: Mutex::default(),
         server_tasks: Mutex::default(),
+        needed_reports: Mutex::default(),
         to_client: to_client.downgrade(),
         tasks: TaskTracker::new(),
         ending: CancellationToken::new(),
@@ -165,6 +168,7 @@ impl Proxy {
                 Some("notifications/tools/list_changed") => self.catalog.invalidate(),
                 Some(_) => {}
             }
+            self.finish_needed_reports().await;
             self.send_to_client(line).await;
         }
     }

@@ -103,6 +103,7 @@ fn news(card: &Card) -> Vec<(&'static str, String)> {
         facts.extend(freeze.end.map(|end| ("Frozen until", utc(end))));
     }
     let rejection = outline.earlier_rejection.as_ref().filter(|_| outline.status == Status::Waiting);
+    facts.extend(outline.mark_notes.iter().map(|note| ("Why it asks", excerpt(note))));
     facts.extend(rejection.map(|vote| ("Rejected earlier by", voter_and_message(vote))));
     facts
 }

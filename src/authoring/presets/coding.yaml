@@ -118,6 +118,18 @@ rules:
         .exists(word, word.matches(r"[?$`{]|//[^/]*@|^(-\w*[HA]|--header|--user-agent)"))
     effect: require_approval
 
+  # Outside text can tell the agent to send data away. Take the `#` from these lines to be asked about every call that
+  # reaches the network, whatever stands, once the conversation has read some.
+  #- name: outside-text
+  #  when: tool == "WebSearch" || has(labels.mcp_server_id) || call.hosts.exists(h, !(h in ["localhost", "127.0.0.1"]))
+  #  effect: mark
+  #  mark: {name: outside-text, for: 8h}
+  #- name: after-outside-text
+  #  when: |
+  #    (call.hosts.exists(h, !(h in ["localhost", "127.0.0.1"])) || call.effects.exists(e, e.matches("^(install|connect to) ")))
+  #    && marked("outside-text")
+  #  effect: require_approval
+
   # A server's own word that a tool only reads says nothing of which files it reads.
   - {name: mcp-tools, when: has(labels.mcp_server_id), effect: require_approval}
 
@@ -130,7 +142,7 @@ rules:
       || call.commands.exists(c, c.program.matches("(?i)(^|/)sayso$") && c.args.join(" ").matches(r"^(-\S+ )*\S*[$`]"))
       || call.commands.map(c, ([c.program] + c.args).join("\t")).exists(words,
         !words.matches(r"^(echo|printf|grep|rg|git|ls|mkdir|cargo\t(test|nextest))\t") && words.matches(
-          r"(?i)(^|/|\t)sayso\t(-\S+\t)*(approve|answer|reject|standing|thaw|setup|keys|console|serve|slack|google-chat)(\t|$)"))
+          r"(?i)(^|/|\t)sayso\t(-\S+\t)*(approve|answer|reject|standing|marks|thaw|setup|keys|console|serve|slack|google-chat)(\t|$)"))
     effect: deny
     message: Sayso's state, its policy and its approvals are not the agent's to touch
 

@@ -131,7 +131,7 @@ pub fn warnings(card: &Card) -> Vec<String> {
         let until = end.map(|end| format!(" until {}", time(Some(proto::timestamp(end))))).unwrap_or_default();
         format!("a freeze stops this call{until}, whatever is answered: {}", quote(note))
     });
-    [frozen, rejected, ran, lookalike].into_iter().flatten().collect()
+    [frozen, rejected, ran, lookalike].into_iter().flatten().chain(card.outline.mark_notes.clone()).collect()
 }
 
 /// What a person is about to approve in a held call's place.

@@ -92,6 +92,7 @@ fn live_records(lone: &View, fleet_steps: &ClockSteps) -> Result<Vec<Record>, St
         keys::FREEZE,
         keys::PUBLIC_KEY,
         keys::COUNTED_CALL,
+        keys::MARK,
         keys::REJECTION_TOLD,
         keys::CLAIM,
         keys::APPROVAL,

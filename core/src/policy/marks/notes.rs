@@ -34,6 +34,14 @@ pub enum Note {
 }
 
 impl Note {
+    /// For a call that holds a secret, which may be the value.
+    pub fn without_value(mut self) -> Self {
+        if let Self::Missing { for_value, .. } = &mut self {
+            for_value.clear();
+        }
+        self
+    }
+
     /// A sentence that follows a denial.
     pub fn for_model(&self) -> String {
         match self {

@@ -5,7 +5,6 @@ use std::collections::BTreeMap;
 use super::{Action, MOST_VALUES, MarkChange, MarkValue, Owner};
 use crate::{
     policy::{
-        Question,
         condition::{Condition, Facts},
         effect::{Effect, Fault},
         file::{self, By},
@@ -114,10 +113,8 @@ impl Kinds {
     }
 
     /// Whose mark of this name a call sees and changes. `None` where that would be its requester's, and it has none.
-    pub fn owner(&self, name: &str, question: &Question<'_>) -> Option<Owner> {
+    pub fn owner(&self, name: &str, conversation: &str, requester: Option<&str>) -> Option<Owner> {
         let by = self.0.get(name)?.by;
-        let requester = question.requester.ok().flatten().map(|person| person.subject.as_str());
-        (requester.is_some() || by != By::Requester)
-            .then(|| Owner::new(by, question.conversation, requester.unwrap_or_default()))
+        (requester.is_some() || by != By::Requester).then(|| Owner::new(by, conversation, requester.unwrap_or_default()))
     }
 }

@@ -55,6 +55,7 @@ export const warnings = (card) => [
   card.freeze && frozen(card.freeze),
   card.already_ran && repeated(card),
   card.earlier_rejection && rejectedEarlier(card.earlier_rejection),
+  ...card.mark_notes.map((text) => warn("wait", "Why it asks.", text)),
   card.changed_from && warn("info", "A person changed this call.", link(card.changed_from, "See what the agent asked")),
   card.changed_to && warn("info", "Another call took its place.", link(card.changed_to, "See the changed call")),
   card.has_lookalike && lookalikeWarning(),

@@ -22,6 +22,7 @@ export const KINDS = {
   RESULT_REPORTED: ["Result reported"],
   FREEZE_CREATED: ["Frozen", "info"],
   FREEZE_DELETED: ["Thawed", "info"],
+  MARK_CLEARED: ["Mark cleared", "info"],
   POLICY_LOADED: ["Policy loaded"],
   POLICY_REFUSED: ["Policy refused", "bad"],
   ACCESS_REFUSED: ["Access refused", "bad"],
@@ -58,8 +59,13 @@ export function describe({ kind, verdict, succeeded }) {
   return KINDS[String(kind).replace("EVENT_KIND_", "")] ?? [capital(word(kind))];
 }
 
-/** What an event says of a freeze, a standing approval or a policy. */
-export function particulars({ kind, freeze, standing_approval: standing, policy_version: version }) {
+function marks({ marks_set: set, marks_cleared: cleared }) {
+  return [cleared && `Cleared ${cleared.join(", ")}`, set && `Marked ${set.join(", ")}`].filter(Boolean).join(". ");
+}
+
+/** What an event says of a freeze, a standing approval, a policy or marks. */
+export function particulars(event) {
+  const { kind, freeze, standing_approval: standing, policy_version: version } = event;
   if (freeze) {
     const limits = ["tool", "requester", "agent"].filter((name) => freeze[name]);
     return [STOPS[freeze.from_level], ...limits.map((name) => `${name} ${freeze[name]}`)].join(", ");
@@ -69,7 +75,7 @@ export function particulars({ kind, freeze, standing_approval: standing, policy_
     const hasEnded = kind === "EVENT_KIND_STANDING_APPROVAL_ENDED";
     return hasEnded ? `${scope}, used ${count(standing.uses ?? 0, "time")}` : scope;
   }
-  return kind === "EVENT_KIND_POLICY_LOADED" && `version ${version}`;
+  return kind === "EVENT_KIND_POLICY_LOADED" ? `version ${version}` : marks(event);
 }
 
 /** One sentence, with a line for each effect, as on a card. The sidecar ends a long list with "and 3 more". */
