@@ -1,12 +1,17 @@
-//! A call's effects, as people and the audit may see them.
+//! A call's effects and marks, as people and the audit may see them.
 
 use sayso_core::{
     call::{MASK, Redactor, Secrets},
     content::Content,
+    policy::{MarkChange, MarkingCall, Note},
 };
+
+use crate::audit::Event;
 
 /// A card has room for no more.
 const MOST_EFFECTS: usize = 20;
+/// How many characters of its value, and of its call's arguments.
+const KEPT_WITH_A_MARK: usize = 200;
 
 /// The gravest come first. Where the arguments hold a secret, `of_masked` is the content of the masked ones.
 pub fn effects(content: &Content, of_masked: Option<&Content>, redactor: &Redactor, secrets: &Secrets) -> Vec<String> {

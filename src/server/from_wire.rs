@@ -11,14 +11,14 @@ use sayso_core::{
     },
     content::{ContentArguments, ResolvedPaths},
     digest::new_id,
-    policy::Freeze,
+    policy::{Freeze, Owner},
     time::{Span, Time},
 };
 use tonic::{Code, Status};
 
 use crate::{
     audit::{Filter, Query},
-    gate::{Answer, ApprovalFilter, Change, Decision, Report, Revocation, Stand, Wanted},
+    gate::{Answer, ApprovalFilter, Change, Decision, MemoryFilter, Report, Revocation, Stand, Wanted},
     proto as pb,
     proto::{check_tool_request::Requester as WireRequester, record_approval_request::Answer as WireAnswer},
     system::clock,

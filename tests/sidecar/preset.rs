@@ -42,3 +42,25 @@ fn the_preset_needs_a_person_and_takes_no_manifest() {
         assert!(!folder.0.path().join("policy.yaml").exists());
     }
 }
+
+#[test]
+fn its_option_asks_again_about_the_network_after_outside_text() {
+    let cases = r#"version: 1
+cases:
+  - name: outside text
+    story:
+      - check: &install {tool: Bash, args: {command: npm install}, subject: you, labels: &labels {project: /app, cwd: /app}}
+        expect: held
+      - {approve: {subject: you, for: 8h}, expect: approved}
+      - {check: *install, expect: approved}
+      - {check: *install, expect: standing_approval}
+      - {check: {tool: WebSearch, subject: you}, expect: allow}
+      - {check: *install, expect: held, rule: after-outside-text}
+      - {check: {tool: Bash, args: {command: ls}, subject: you, labels: *labels}, expect: read_only}
+"#;
+    let preset = with_preset().read("policy.yaml").replace("O'Neil@example.com", "you");
+    let test = |policy: &str| Folder::with(&[("policy.yaml", policy), ("policy.test.yaml", cases)]).run("policy test");
+    let (code, text) = test(&preset.replace("\n  #-", "\n  -").replace("\n  #  ", "\n    "));
+    assert_eq!(code, 0, "{text}");
+    assert_has(&test(&preset).1, "allow (standing_approval)");
+}

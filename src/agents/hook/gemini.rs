@@ -36,13 +36,14 @@ struct McpContext {
 pub fn read(text: &str, phase: Phase) -> Result<Call> {
     let extras: Extras = parse(text)?;
     let mut call = Call::read(text, if phase == Phase::Before { &["BeforeTool"] } else { &["AfterTool"] })?;
+    let is_background = call.arguments.get("is_background") == Some(&Value::Bool(true));
     if let Some(server) = extras.mcp_context {
         call.tool = format!("mcp__{}__{}", server.server_name, server.tool_name);
         call.server_commands = server_commands(&call, server)?;
     } else {
         translate(&mut call)?;
     }
-    call.outcome = (phase == Phase::After).then(|| outcome(&call, &extras.tool_response));
+    call.outcome = (phase == Phase::After).then(|| outcome(&call, &extras.tool_response, is_background));
     Ok(call)
 }
 
@@ -125,11 +126,12 @@ fn present_fetch(call: &mut Call) -> Result<()> {
     call.rename("WebFetch", &[])
 }
 
-fn outcome(call: &Call, response: &Value) -> Outcome {
+fn outcome(call: &Call, response: &Value, is_background: bool) -> Outcome {
     // A command's status is only in the text for the model, which has such a line when it is not zero.
     let output = response["llmContent"].as_str().filter(|_| call.is_shell()).unwrap_or_default();
     let status = output.lines().rev().take(5).find(|line| line.starts_with("Exit Code: ") && *line != "Exit Code: 0");
-    response["error"]["message"].as_str().or(status).map_or_else(Outcome::success, Outcome::failure)
+    let ended = if is_background { Outcome::in_background } else { Outcome::success };
+    response["error"]["message"].as_str().or(status).map_or_else(ended, Outcome::failure)
 }
 
 pub fn output(decision: &Decision) -> Option<Value> {

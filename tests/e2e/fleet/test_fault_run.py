@@ -25,6 +25,8 @@ def test_a_short_fault_run_breaks_no_promise(outcome):
     felt = {
         "check ALLOW APPROVED",
         "check DENY APPROVAL_USED",
+        "check DENY RATE_LIMITED",
+        "check DENY RULE_DENIED",
         "check DENY STORE_UNAVAILABLE",
         "redeem DENY GRANT_USED",
     }
@@ -208,6 +210,27 @@ AUDITED = [
     "APPROVAL_CHANGED",
     "FREEZE_CREATED",
 ]
+def with_check(history, result, reason, tool, **args):
+    answer = history.answers[0]._replace(operation="check", result=result, reason=reason, call=(tool, json.dumps(args)))
+    return with_answer(history, answer._replace(decision_id="planted"))
+
+
+def second_taking(history):
+    return with_check(history, "ALLOW", "READ_ONLY", "take", **next(iter(checker.allowed_calls(history, "take").values())))
+
+
+def denial_of_a_free_ticket(history):
+    return with_check(history, "DENY", "RULE_DENIED", "take", n=-1)
+
+
+def payment_past_the_budget(history):
+    return with_check(history, "ALLOW", "UNATTENDED", "pay", budget=0, amount=11)
+
+
+def denial_within_the_budget(history):
+    return with_check(history, "DENY", "RATE_LIMITED", "pay", budget=-1, amount=1)
+
+
 PLANTS = [
     (second_allow, "approval_spent_twice"),
     (second_use_in_the_audit, "approval_spent_twice"),
@@ -234,6 +257,10 @@ PLANTS = [
     (use_of_what_was_never_created, "use_not_attributed"),
     (run_of_the_old_arguments, "change_ignored"),
     (second_run_of_the_new_arguments, "change_ignored"),
+    (second_taking, "mark_ignored"),
+    (denial_of_a_free_ticket, "mark_invented"),
+    (payment_past_the_budget, "budget_miscounted"),
+    (denial_within_the_budget, "budget_miscounted"),
     *((unaudited(kind), "answer_not_audited") for kind in AUDITED),
     (gap_in_a_chain, "audit_broken"),
     (stale_replica, "replicas_differ"),

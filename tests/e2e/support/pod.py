@@ -25,6 +25,7 @@ def policy(*rules, approvals=None, **sections):
         {"name": "alone", "tools": ["restart"], "effect": "unattended"},
     ]
     levels = {"get": "read", "scale": "confirm", "edit": "confirm", "restart": "confirm", "drop": "destructive"}
+    levels |= {"take": "read", "pay": "confirm"}
     terms = {"pending_for": "1h", "valid_for": "1h", "grant_for": "1h", "max_pending": 5000}
     document = {
         "version": 1,

@@ -3,6 +3,8 @@
 import json
 from collections import Counter, defaultdict
 
+from fleet.fault_run.marks import BUDGET
+
 
 def violations(history):
     """Each is `rule: detail`."""
@@ -157,6 +159,34 @@ def change_ignored(history):
             yield f"{change.changed_call} ran {len(runs[change.changed_call])} times"
 
 
+def allowed_calls(history, tool):
+    """By decision. One whose answer was lost still counts, so the audit's are added to those that were answered."""
+    runs = answers(history, "check", "ALLOW") + [one for one in events(history, "CHECKED") if one.verdict == "ALLOW"]
+    return {run.decision_id: json.loads(run.call[1]) for run in runs if run.call[0] == tool}
+
+
+def mark_ignored(history):
+    yield from repeated((args["n"] for args in allowed_calls(history, "take").values()), "the tickets taken")
+
+
+def mark_invented(history):
+    taken = {args["n"] for args in allowed_calls(history, "take").values()}
+    for answer in answers(history, "check", "DENY"):
+        if answer.call[0] == "take" and answer.reason == "RULE_DENIED" and json.loads(answer.call[1])["n"] not in taken:
+            yield f"{answer} was denied a ticket that nobody took"
+
+
+def budget_miscounted(history):
+    sums = Counter()
+    for args in allowed_calls(history, "pay").values():
+        sums[args["budget"]] += args["amount"]
+    yield from (f"budget {budget} paid {paid}" for budget, paid in sums.items() if paid > BUDGET)
+    for answer in answers(history, "check", "DENY"):
+        args = json.loads(answer.call[1])
+        if (answer.call[0], answer.reason) == ("pay", "RATE_LIMITED") and sums[args["budget"]] + args["amount"] <= BUDGET:
+            yield f"{answer} was denied, though it fits"
+
+
 def expected_event(answer):
     """What an answer must leave in the audit, and whether a repeat of it must leave another."""
     match answer.operation, answer.result:
@@ -223,6 +253,9 @@ RULES = [
     used_in_a_freeze,
     use_not_attributed,
     change_ignored,
+    mark_ignored,
+    mark_invented,
+    budget_miscounted,
     answer_not_audited,
     audit_broken,
     replicas_differ,

@@ -9,6 +9,7 @@ from collections import Counter
 
 from fleet.fault_run.changes import Changes
 from fleet.fault_run.history import Answer, Ending, Event
+from fleet.fault_run.marks import Marks
 from fleet.fault_run.standing import Edits
 from support.rpc import PROTO, grpc, pb
 from support.sidecar import ALICE, BOB
@@ -63,6 +64,7 @@ class Workload:
         self.edits = Edits(self, pods)
         changes = Changes(self)
         usual = [self.agent, self.agent, self.approver, self.approver, self.executor, self.edits.agent, changes.agent]
+        usual.append(Marks(self).agent)
         roles = [[*usual, self.edits.person], [*usual, changes.person], usual]
         self.threads = [
             threading.Thread(
