@@ -39,7 +39,8 @@ async fn mark_many(sidecar: &Server, count: usize) -> Result<()> {
 async fn round(sidecar: &Server, round: usize) -> Result<[f64; 3]> {
     let client = sidecar.connect().await?;
     let mut medians = [0.0; 3];
-    let kinds = [("list_pods", pb::Verdict::Allow), ("fetch", pb::Verdict::Allow), ("scale", pb::Verdict::ApprovalRequired)];
+    let kinds =
+        [("list_pods", pb::Verdict::Allow), ("fetch", pb::Verdict::Allow), ("scale", pb::Verdict::ApprovalRequired)];
     for (median, (tool, verdict)) in medians.iter_mut().zip(kinds) {
         let mut times = Vec::new();
         for number in 0..SPENDS {

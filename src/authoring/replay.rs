@@ -2,7 +2,10 @@
 
 use std::{collections::BTreeMap, fmt};
 
-use sayso_core::{policy::{Decision, Handling, Policy, Quorum}, time::Time};
+use sayso_core::{
+    policy::{Decision, Handling, Policy, Quorum},
+    time::Time,
+};
 use serde::{Serialize, Serializer};
 
 use super::replay_memory::{Memory, time_of};

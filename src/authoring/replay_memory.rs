@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, HashMap, VecDeque};
 
 use sayso_core::{
     policy::{
-        AwaitedMark, CountedCall, Decision, MarkValue, MarkingCall, Marks, Owner, Plan, Policy, Ruling, Mark, MarkStore,
-        Used,
+        AwaitedMark, CountedCall, Decision, Mark, MarkStore, MarkValue, MarkingCall, Marks, Owner, Plan, Policy,
+        Ruling, Used,
     },
     time::{Span, Time},
 };

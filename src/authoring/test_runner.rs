@@ -154,7 +154,17 @@ impl Runner {
         let journal = Arc::new(Journal::open(&folder.path().join("audit"))?);
         let policy = Arc::new(ArcSwap::from_pointee(policy));
         let key = Arc::new(ArcSwap::from_pointee(key));
-        Ok(Self { agent, policy, key, journal, time: Arc::default(), reached: BTreeSet::new(), held: None, running: Vec::new(), folder })
+        Ok(Self {
+            agent,
+            policy,
+            key,
+            journal,
+            time: Arc::default(),
+            reached: BTreeSet::new(),
+            held: None,
+            running: Vec::new(),
+            folder,
+        })
     }
 
     fn gate(&self, name: &str) -> Result<Arc<Gate>> {
@@ -268,7 +278,8 @@ impl Runner {
 
     async fn report(&mut self, gate: &Gate, Report { succeeded, tool }: Report) -> Result<()> {
         let latest = self.running.iter().rposition(|call| tool.as_ref().is_none_or(|tool| *tool == call.tool));
-        let call = self.running.remove(latest.context("there is no call to report; put a check that is allowed first")?);
+        let call =
+            self.running.remove(latest.context("there is no call to report; put a check that is allowed first")?);
         // As a host does, it keeps a read's result to itself unless it is asked for.
         if call.needs_result || Reason::from(call.reason) != Reason::ReadOnly {
             let report = gate::Report { decision_id: call.decision_id, succeeded, summary: String::new() };

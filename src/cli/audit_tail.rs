@@ -151,7 +151,8 @@ fn render(event: &AuditEvent) -> String {
     let is_check = event.verdict() != Verdict::Unspecified;
     // Without an approval of its own, only the decision's id links an allowed call to its result.
     let tells_of_a_grant = !event.standing_approval_ids.is_empty()
-        || (event.approval_id.is_empty() && (event.reason() == Reason::Unattended || event.needs_result || event.succeeded.is_some()));
+        || (event.approval_id.is_empty()
+            && (event.reason() == Reason::Unattended || event.needs_result || event.succeeded.is_some()));
     let fields = [
         ("verdict", word::<Verdict>(event.verdict)),
         ("tool", event.tool.clone()),

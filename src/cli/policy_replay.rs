@@ -3,7 +3,10 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use sayso_core::{policy::{Policy, Sources}, time::Time};
+use sayso_core::{
+    policy::{Policy, Sources},
+    time::Time,
+};
 use serde_json::json;
 
 use super::{
@@ -29,7 +32,10 @@ pub async fn run(args: Args, json: bool) -> Result<Exit> {
     let (client, agent) = args.range.open().await?;
     let request = StreamAuditRequest {
         agent,
-        since: args.range.since.map(|since| proto::timestamp((since - policy.rules.longest_memory()).max(Time::UNIX_EPOCH))),
+        since: args
+            .range
+            .since
+            .map(|since| proto::timestamp((since - policy.rules.longest_memory()).max(Time::UNIX_EPOCH))),
         until: args.range.until.map(proto::timestamp),
         kinds: Replay::KINDS.map(Into::into).into(),
         ..Default::default()

@@ -20,7 +20,10 @@ use super::{
     requester::Identified,
     wording,
 };
-use crate::{audit::Event, store::{Decided, Receipt, StoreError, Txn}};
+use crate::{
+    audit::Event,
+    store::{Decided, Receipt, StoreError, Txn},
+};
 
 /// The answer to a check. Its verdict and reason are those of the receipt's event.
 pub struct Checked {
@@ -73,8 +76,9 @@ impl Gate {
         let marks = self.load_marks(&call, &requester).await.marks;
         let steps = self.run_sized(call.args_json.len(), true, move |gate, policy| {
             let args = Json::parse_args(&call.args_json)?;
-            Ok(gate
-                .ask(&call, &args, (&requester, &marks), |question| policy.explain(&call, question, (reason, &rule, &message))))
+            Ok(gate.ask(&call, &args, (&requester, &marks), |question| {
+                policy.explain(&call, question, (reason, &rule, &message))
+            }))
         });
         Ok((answer, steps.await?))
     }

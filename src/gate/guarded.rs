@@ -16,7 +16,12 @@ use sayso_core::{
 };
 
 use super::{
-    FullApproval, events, grants, marks::{self, MarkUse}, raise_budget::RaiseBudget, rejections, roles::RoleLookup, standing, wording,
+    FullApproval, events, grants,
+    marks::{self, MarkUse},
+    raise_budget::RaiseBudget,
+    rejections,
+    roles::RoleLookup,
+    standing, wording,
 };
 use crate::{
     audit::Event,
@@ -185,7 +190,8 @@ fn outcome(txn: &mut Txn, call: &Guarded) -> Settled {
 
 /// Of the limits and marks that are full, the one with the longest wait.
 fn limited(txn: &Txn, call: &Guarded) -> Result<Option<Outcome>, StoreError> {
-    let mut full = Vec::from_iter(call.marks.plan(txn, &call.key.agent)?.err().map(|denial| Full { denial, wait: None }));
+    let mut full =
+        Vec::from_iter(call.marks.plan(txn, &call.key.agent)?.err().map(|denial| Full { denial, wait: None }));
     for limit in &call.guard.limits {
         let (used, counted) = txn.window(&limit.window)?;
         full.extend(limit.full(used, counted, txn.steady)?);

@@ -13,7 +13,14 @@ use sayso_core::{
 
 use serde_json::json;
 
-use super::{Error, Gate, events, guarded::Guarded, marks::{Loaded, MarkUse, Marked}, masking, requester::Identified, wording};
+use super::{
+    Error, Gate, events,
+    guarded::Guarded,
+    marks::{Loaded, MarkUse, Marked},
+    masking,
+    requester::Identified,
+    wording,
+};
 use crate::{
     audit::{Event, Inputs},
     identity::Circumstances,
@@ -70,7 +77,10 @@ impl Gate {
         let is_slow = self.policy.load().rules.may_be_slow(&call.tool, call.args_json.len())
             || preview > limits::TEXT.0
             || call.resolved.as_ref().is_some_and(|resolved| resolved.paths.len() > MOST_INLINE_PATHS);
-        self.run_sized(call.args_json.len(), is_slow, move |gate, policy| gate.judge_by(policy, call, requester, loaded)).await
+        self.run_sized(call.args_json.len(), is_slow, move |gate, policy| {
+            gate.judge_by(policy, call, requester, loaded)
+        })
+        .await
     }
 
     /// The paths that a call names, for its host to resolve.
@@ -140,7 +150,9 @@ impl Gate {
         let of_masked = masked.as_deref().filter(|_| !ruling.content.effects.is_empty()).map(|masked| {
             // The resolved paths could quote the secret.
             let content = |question: &Question<'_>| policy.content(&Question { resolved: None, ..*question });
-            Json::parse_args(masked).map(|args| self.ask(&call, &args, (&requester, &marks), content)).unwrap_or_default()
+            Json::parse_args(masked)
+                .map(|args| self.ask(&call, &args, (&requester, &marks), content))
+                .unwrap_or_default()
         });
         let person = requester.as_ref().ok().and_then(Option::as_deref);
         let mut event = Event {
@@ -174,7 +186,11 @@ impl Gate {
             },
             ..self.event(EventKind::Checked)
         };
-        let shown = masking::Shown { args_json: masked.as_ref().unwrap_or(&canonical), is_masked: masked.is_some(), redact: &redact };
+        let shown = masking::Shown {
+            args_json: masked.as_ref().unwrap_or(&canonical),
+            is_masked: masked.is_some(),
+            redact: &redact,
+        };
         let mut marks = MarkUse { lookups, slots, ..MarkUse::default() };
         marks.request = (!marks.lookups.is_empty()).then(|| (call.clone(), requester.clone()));
         if !ruling.mark_changes.is_empty() {

@@ -47,7 +47,9 @@ impl Gate {
     pub async fn list_marks(&self, filter: MemoryFilter, (after, most): (String, usize)) -> Result<Page<Mark>, Error> {
         let (agent, now) = (self.agent.clone(), self.store.clock().read().steady);
         let is_wanted = move |mark: &Mark| {
-            mark.is_set(now) && filter.matches(&mark.name, &mark.owner) && mark.slot == mark.owner.slot(&agent, &mark.name)
+            mark.is_set(now)
+                && filter.matches(&mark.name, &mark.owner)
+                && mark.slot == mark.owner.slot(&agent, &mark.name)
         };
         self.read_current(move |view| {
             page(view.all_marks(&after).filter(|one| one.as_ref().map_or(true, |(_, mark)| is_wanted(mark))), most)

@@ -150,7 +150,10 @@ impl AdminService for Sidecar {
         Ok(Response::new(pb::ExplainCheckResponse { check: Some(check), steps: steps.collect() }))
     }
 
-    async fn list_marks(&self, request: Request<pb::ListMarksRequest>) -> Result<Response<pb::ListMarksResponse>, Status> {
+    async fn list_marks(
+        &self,
+        request: Request<pb::ListMarksRequest>,
+    ) -> Result<Response<pb::ListMarksResponse>, Status> {
         let pb::ListMarksRequest { name, conversation, requester, page_size, page_token } = request.into_inner();
         let filter = from_wire::memory_filter(name, conversation, requester)?;
         let (page, next) = self.gate.list_marks(filter, (page_token, from_wire::page_limit(page_size))).await?;
@@ -158,7 +161,10 @@ impl AdminService for Sidecar {
         Ok(Response::new(pb::ListMarksResponse { marks, next_page_token: next.unwrap_or_default() }))
     }
 
-    async fn clear_mark(&self, request: Request<pb::ClearMarkRequest>) -> Result<Response<pb::ClearMarkResponse>, Status> {
+    async fn clear_mark(
+        &self,
+        request: Request<pb::ClearMarkRequest>,
+    ) -> Result<Response<pb::ClearMarkResponse>, Status> {
         let caller = Access::of(&request)?.caller;
         let (mark, value) = from_wire::clear_mark(request.into_inner())?;
         Ok(Response::new(pb::ClearMarkResponse { cleared: self.gate.clear_mark(&caller, mark, value).await? as u32 }))

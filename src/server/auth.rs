@@ -215,9 +215,9 @@ impl Auth {
             Ok((request, charge)) => {
                 let Ok(response) = match connect {
                     None => self.routes.oneshot(request).await,
-                    Some(connect) => {
-                        Ok(Box::pin(connect.call(self.routes, request, &charge)).await.unwrap_or_else(Status::into_http))
-                    }
+                    Some(connect) => Ok(Box::pin(connect.call(self.routes, request, &charge))
+                        .await
+                        .unwrap_or_else(Status::into_http)),
                 };
                 response.map(|body| charge.response(body))
             }

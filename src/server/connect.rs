@@ -83,7 +83,12 @@ impl Connect {
     }
 
     /// Makes the call over gRPC within this process. The request has been let in, and its body is being charged for.
-    pub(super) async fn call(self, routes: Dispatch, request: Request<Body>, charge: &Charge) -> Result<Response<Body>, Status> {
+    pub(super) async fn call(
+        self,
+        routes: Dispatch,
+        request: Request<Body>,
+        charge: &Charge,
+    ) -> Result<Response<Body>, Status> {
         let (parts, body) = request.into_parts();
         let path = parts.uri.path_and_query().cloned().ok_or_else(no_such_rpc)?;
         let method = method(path.path()).ok_or_else(no_such_rpc)?;

@@ -9,7 +9,10 @@ use std::{
 };
 
 use arc_swap::ArcSwap;
-use sayso_core::{approval::Approval, policy::{Mark, Policy}};
+use sayso_core::{
+    approval::Approval,
+    policy::{Mark, Policy},
+};
 use serde_json::value::to_raw_value;
 
 use super::{

@@ -115,7 +115,10 @@ impl Record {
 
     /// Whether only the sidecars of the agent that wrote it ever read it.
     pub(super) fn is_private(&self) -> bool {
-        matches!(self, Self::Claim(_) | Self::Grant(_) | Self::RejectionTold { .. } | Self::CountedCall(_) | Self::Mark(_))
+        matches!(
+            self,
+            Self::Claim(_) | Self::Grant(_) | Self::RejectionTold { .. } | Self::CountedCall(_) | Self::Mark(_)
+        )
     }
 
     pub(super) fn into_approval(self) -> Option<Approval> {

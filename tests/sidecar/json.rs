@@ -31,7 +31,8 @@ impl Sidecar {
 
     fn post(&self, credential: &str, rpc: &str, body: Value) -> (u16, Value) {
         let token = Some(credential).filter(|name| !name.is_empty()).map(|name| self.token(name));
-        let headers = JSON.to_owned() + &token.map(|token| format!("authorization: Bearer {token}\r\n")).unwrap_or_default();
+        let headers =
+            JSON.to_owned() + &token.map(|token| format!("authorization: Bearer {token}\r\n")).unwrap_or_default();
         let stream = TcpStream::connect(self.grpc.trim_start_matches("http://")).unwrap();
         let (status, _, body) = exchange(stream, &format!("POST /sayso.v1.{rpc}"), &headers, &body.to_string());
         (status, body)
@@ -41,8 +42,10 @@ impl Sidecar {
 #[test]
 fn a_call_is_held_approved_and_spent_in_json_as_in_grpc() {
     let sidecar = Sidecar::start();
-    let call = json!({"tool": "delete_volume", "args_json": delete().args_json, "subject": ALICE, "conversation": THREAD});
-    let (status, _, held) = sidecar.on_the_socket(CHECK, "content-type: Application/JSON; charset=utf-8\r\n", &format!("\u{feff}{call}"));
+    let call =
+        json!({"tool": "delete_volume", "args_json": delete().args_json, "subject": ALICE, "conversation": THREAD});
+    let (status, _, held) =
+        sidecar.on_the_socket(CHECK, "content-type: Application/JSON; charset=utf-8\r\n", &format!("\u{feff}{call}"));
     assert_eq!((status, &held["verdict"]), (200, &json!("VERDICT_APPROVAL_REQUIRED")));
     let id = held["approval"]["id"].as_str().unwrap();
     assert_eq!(sidecar.raise(&delete()), id);

@@ -65,7 +65,9 @@ impl Sidecar {
 fn outside_text_holds_later_mail_and_the_card_names_the_call() {
     let mut sidecar = start();
     sidecar.check(&call("send")).unattended();
-    sidecar.check(&call("fetch").args(json!({"url": "https://example.com/\u{1b}[2J"})).via(&["root", "reader"])).allowed();
+    sidecar
+        .check(&call("fetch").args(json!({"url": "https://example.com/\u{1b}[2J"})).via(&["root", "reader"]))
+        .allowed();
     sidecar.crash_and_restart();
     sidecar.lose_replica();
     sidecar.check(&call("send").within("another")).unattended();
@@ -174,7 +176,8 @@ fn a_full_mark_denies_one_more_value_and_forgets_none() {
     sidecar.check(&on("cancel_order", 0)).unattended();
     sidecar.check(&on("get_order", 1000)).allowed();
 
-    sidecar.reload(&format!("{POLICY}{}", RULES.replace("looked, tools: [get_order]", "looked, tools: [refund, send]")));
+    sidecar
+        .reload(&format!("{POLICY}{}", RULES.replace("looked, tools: [get_order]", "looked, tools: [refund, send]")));
     sidecar.check(&on("send", 1001)).denied(Reason::RateLimited);
 }
 
@@ -191,7 +194,10 @@ fn a_sum_is_exact_outlasts_the_replica_and_is_listed() {
 
     let words = |text: String| text.lines().map(|line| line.split_whitespace().collect::<Vec<_>>().join(" ")).collect();
     let lines: Vec<String> = words(sidecar.cli(&["budgets"]).1);
-    assert_eq!(lines[1..], ["refunds conversation another 1 0.25 of 0.3 1day", "refunds conversation thread-1 2 0.3 of 0.3 1day"]);
+    assert_eq!(
+        lines[1..],
+        ["refunds conversation another 1 0.25 of 0.3 1day", "refunds conversation thread-1 2 0.3 of 0.3 1day"]
+    );
     assert_lacks(&sidecar.cli(&["budgets", "--conversation", THREAD]).1, "another");
     let list = |page_token| {
         let request = ListBudgetsRequest { page_size: 1, page_token, ..Default::default() };

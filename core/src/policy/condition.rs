@@ -97,7 +97,18 @@ impl Condition {
         let expression = rewrite::rewritten(&expression);
         let division_warnings = divisions::warnings(program.expression());
         let source = source.to_owned();
-        Ok(Self { source, expression, patterns, nesting, loops, arguments, sees_all, variables, marks, division_warnings })
+        Ok(Self {
+            source,
+            expression,
+            patterns,
+            nesting,
+            loops,
+            arguments,
+            sees_all,
+            variables,
+            marks,
+            division_warnings,
+        })
     }
 
     /// What `policy lint` says of the patterns that it spells out.

@@ -1,8 +1,8 @@
 //! The decision: a plain function of the policy, the call and the time.
 
 use super::{
-    Approvals, Freeze, Limit, Lookup, MarkChange, Marks, Note, Offer, Policy, Quorum, Target, catalog::Tool, effect::Effect, level::Rating,
-    matching::Matcher,
+    Approvals, Freeze, Limit, Lookup, MarkChange, Marks, Note, Offer, Policy, Quorum, Target, catalog::Tool,
+    effect::Effect, level::Rating, matching::Matcher,
 };
 use crate::{
     call::{Autonomy, Declared, Json, Labels, Level, Person, Role},
@@ -158,7 +158,8 @@ impl Policy {
         let may_mark = proposal.is_none() && !self.rules.marks.is_empty();
         let mark_changes = if may_mark { matcher.mark_changes(self, question)? } else { Vec::new() };
         if tool.level == Level::Read && !is_held {
-            let has_no_owner = |lookup: &Lookup| self.rules.marks.owner(&lookup.name, question.conversation, None).is_none();
+            let has_no_owner =
+                |lookup: &Lookup| self.rules.marks.owner(&lookup.name, question.conversation, None).is_none();
             if requester.is_none() && question.marks.lookups().iter().any(has_no_owner) {
                 return Err(no_requester());
             }

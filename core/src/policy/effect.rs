@@ -4,7 +4,9 @@ use super::{
     file,
     limit::LimitRule,
     marks::{Action, Marking},
-    quorum::RuleQuorum, remember::Remember};
+    quorum::RuleQuorum,
+    remember::Remember,
+};
 use crate::call::Level;
 
 pub enum Effect {

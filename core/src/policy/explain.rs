@@ -1,8 +1,8 @@
 //! A decision, step by step, for the people who write the policy. The steps are `decide`'s own.
 
 use super::{
-    Action, Decision, Denial, Guard, Handling, Offer, Policy, Question, Ruling, effect::Effect, level::Rating, matching::Matcher,
-    rules::Rule,
+    Action, Decision, Denial, Guard, Handling, Offer, Policy, Question, Ruling, effect::Effect, level::Rating,
+    matching::Matcher, rules::Rule,
 };
 use crate::{
     call::{Call, Level, Role, Secrets},

@@ -221,7 +221,10 @@ mod tests {
         let of = |double| Amount::of(double).unwrap();
         assert_eq!(of(0.1).plus(of(0.2)), of(0.3));
         let spelt = [0.0, -0.0, 500.0, 19.99, 1e-18, 1e-19, 1e15].map(|double| of(double).to_string());
-        assert_eq!(spelt, ["0", "0", "500", "19.99", "0.000000000000000001", "0.000000000000000001", "1000000000000000"]);
+        assert_eq!(
+            spelt,
+            ["0", "0", "500", "19.99", "0.000000000000000001", "0.000000000000000001", "1000000000000000"]
+        );
         assert_eq!(of(1e300), Amount(u128::MAX));
         assert_eq!([-0.01, f64::NAN, f64::INFINITY].map(Amount::of), [None; 3]);
     }

@@ -1,6 +1,9 @@
 //! Which rules match one call.
 
-use super::{Denial, Limit, MarkChange, Policy, Question, decide::no_requester, condition::Facts, effect::Effect, level::Rating, remember::Offer, rules::Rule};
+use super::{
+    Denial, Limit, MarkChange, Policy, Question, condition::Facts, decide::no_requester, effect::Effect, level::Rating,
+    remember::Offer, rules::Rule,
+};
 use crate::{
     call::{Level, Role},
     reason::Reason,
@@ -74,20 +77,27 @@ impl<'a> Matcher<'a> {
 
     /// The limits that the call counts against.
     pub fn limits(&mut self, question: &Question<'_>) -> Result<Vec<Limit>, Denial> {
-        self.each(|effect| matches!(effect, Effect::Limit(_)), |rule, facts| {
-            let Effect::Limit(limit) = &rule.effect else { return None };
-            Some(limit.apply(rule, facts, question.conversation).map_err(|problem| rule.failure(&problem)))
-        })
+        self.each(
+            |effect| matches!(effect, Effect::Limit(_)),
+            |rule, facts| {
+                let Effect::Limit(limit) = &rule.effect else { return None };
+                Some(limit.apply(rule, facts, question.conversation).map_err(|problem| rule.failure(&problem)))
+            },
+        )
     }
 
     /// What the call does to marks, if it is allowed.
     pub fn mark_changes(&mut self, policy: &Policy, question: &Question<'_>) -> Result<Vec<MarkChange>, Denial> {
-        self.each(|effect| matches!(effect, Effect::Mark(_)), |rule, facts| {
-            let Effect::Mark(marking) = &rule.effect else { return None };
-            let requester = question.requester.ok().flatten().map(|person| person.subject.as_str());
-            let owner = policy.rules.marks.owner(&marking.name, question.conversation, requester).ok_or_else(no_requester);
-            Some(owner.and_then(|owner| marking.change(rule, facts, owner).map_err(|why| rule.failure(&why))))
-        })
+        self.each(
+            |effect| matches!(effect, Effect::Mark(_)),
+            |rule, facts| {
+                let Effect::Mark(marking) = &rule.effect else { return None };
+                let requester = question.requester.ok().flatten().map(|person| person.subject.as_str());
+                let owner =
+                    policy.rules.marks.owner(&marking.name, question.conversation, requester).ok_or_else(no_requester);
+                Some(owner.and_then(|owner| marking.change(rule, facts, owner).map_err(|why| rule.failure(&why))))
+            },
+        )
     }
 
     fn each<T>(

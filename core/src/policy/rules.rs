@@ -63,7 +63,11 @@ impl Rule {
         limits::NAME.check("it", rule.name.len()).map_err(|error| mistake("name", error.to_string()))?;
         limits::TEXT.check("it", rule.message.len()).map_err(|error| mistake("message", error.to_string()))?;
         let compile = |field: &str, source: &Option<Spanned<String>>| {
-            source.as_ref().map(|source| Condition::compile(&source.value)).transpose().map_err(|why| mistake(field, why))
+            source
+                .as_ref()
+                .map(|source| Condition::compile(&source.value))
+                .transpose()
+                .map_err(|why| mistake(field, why))
         };
         Ok(Self {
             name: rule.name.clone(),

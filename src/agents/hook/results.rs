@@ -14,7 +14,10 @@ use sayso_core::digest::{sha256, sha256_of_parts};
 use serde_json::Value;
 
 use super::Call;
-use crate::{client::escape::truncate, proto::{CheckToolResponse, ReportResultRequest}};
+use crate::{
+    client::escape::truncate,
+    proto::{CheckToolResponse, ReportResultRequest},
+};
 
 /// The sidecar takes no report after this long.
 const KEPT_FOR: Duration = Duration::from_secs(86_400);

@@ -10,7 +10,10 @@ use super::{
     message::{Envelope, ErrorResponse, INTERNAL_ERROR, value},
     proxy::{CallState, Proxy},
 };
-use crate::{client::escape::truncate, proto::{CheckToolResponse, ReportResultRequest}};
+use crate::{
+    client::escape::truncate,
+    proto::{CheckToolResponse, ReportResultRequest},
+};
 
 /// Past this, the oldest task is forgotten, since a client need never ask how one ended.
 const MAX_TASKS: usize = 4096;

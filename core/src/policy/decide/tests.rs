@@ -2,7 +2,7 @@ use serde_json::{Value, json};
 
 use super::*;
 use crate::{
-    policy::tests::load,
+    policy::{Used, tests::load},
     testing::{at, subject},
     time::Span,
 };
@@ -200,9 +200,10 @@ fn a_limit_counts_by_its_window_and_frees_up_as_that_slides() {
         [true, false]
     );
     let limit = limit("agent", "scale op");
-    assert_eq!(
-        [-5, 1, 3].map(|then| limit.wait(at(then), at(5))),
-        [None, Some(Span::seconds(6)), Some(Span::seconds(8))]
-    );
+    let wait = |then| {
+        let counted = [then, 4].map(|time| Ok::<_, ()>(limit.counted_call("d", at(time))));
+        limit.full(Used { calls: 2, ..Used::default() }, counted.into_iter(), at(5)).unwrap()?.wait
+    };
+    assert_eq!([-5, 1, 3].map(wait), [None, Some(Span::seconds(6)), Some(Span::seconds(8))]);
     assert_eq!(limit.counted_call("d", at(5)).expire_time, at(15));
 }

@@ -116,8 +116,10 @@ impl Rule {
     /// For each place where its conditions ask about this mark: whether a call fares better if the mark is set.
     /// `None` where that is not plain.
     fn is_helped_by<'a>(&'a self, name: &'a str) -> impl Iterator<Item = Option<bool>> + 'a {
-        let lets_through = matches!(self.effect, Effect::Unattended | Effect::Remember(_) | Effect::SetLevel(Level::Read));
-        let conditions = self.when.iter().map(|when| (when, true)).chain(self.unless.iter().map(|unless| (unless, false)));
+        let lets_through =
+            matches!(self.effect, Effect::Unattended | Effect::Remember(_) | Effect::SetLevel(Level::Read));
+        let conditions =
+            self.when.iter().map(|when| (when, true)).chain(self.unless.iter().map(|unless| (unless, false)));
         conditions.flat_map(move |(condition, must_hold)| {
             let reads = condition.marks.iter().filter(move |read| read.name == name);
             reads.map(move |read| read.makes_it_hold.map(|holds| (holds == must_hold) == lets_through))

@@ -115,6 +115,7 @@ impl Kinds {
     /// Whose mark of this name a call sees and changes. `None` where that would be its requester's, and it has none.
     pub fn owner(&self, name: &str, conversation: &str, requester: Option<&str>) -> Option<Owner> {
         let by = self.0.get(name)?.by;
-        (requester.is_some() || by != By::Requester).then(|| Owner::new(by, conversation, requester.unwrap_or_default()))
+        (requester.is_some() || by != By::Requester)
+            .then(|| Owner::new(by, conversation, requester.unwrap_or_default()))
     }
 }

@@ -192,7 +192,8 @@ fn a_value_or_an_amount_of_the_wrong_kind_is_a_rule_error() {
     ] {
         let call = Call { tool, n: 0, who: "a", conversation: "x" };
         let ruling = decide(&policy, call, &format!(r#"{{"n": {value}}}"#), &Marks::default(), 0);
-        let failed = matches!(ruling.decision, Decision::Deny(denial) if denial.reason == crate::reason::Reason::RuleError);
+        let failed =
+            matches!(ruling.decision, Decision::Deny(denial) if denial.reason == crate::reason::Reason::RuleError);
         assert_eq!(failed, fails, "{tool} {value}");
     }
 }
