@@ -66,7 +66,7 @@ fn a_call_is_held_approved_and_spent_in_json_as_in_grpc() {
 #[test]
 fn a_web_page_cannot_reach_it() {
     let sidecar = Sidecar::start();
-    let call = json!({"tool": "list_pods"}).to_string();
+    let call = json!({"tool": "list_pods", "conversation": THREAD}).to_string();
     for (line, headers, status) in [
         (CHECK, format!("{JSON}origin: https://example.com\r\n"), 403),
         (CHECK, format!("{JSON}origin: null\r\n"), 403),
@@ -86,13 +86,13 @@ fn a_web_page_cannot_reach_it() {
 #[test]
 fn a_bad_request_names_its_cause_and_quotes_no_value() {
     let sidecar = Sidecar::start();
-    let long = json!({"tool": "x".repeat(KIB + 1)}).to_string();
+    let long = json!({"tool": "x".repeat(KIB + 1), "conversation": THREAD}).to_string();
     for (body, cause) in [
         (r#"{"tool": "list_pods", "subjekt": "hunter2"}"#, "subjekt"),
         (r#"{"tool": "list_pods", "argsJson": {"password": "hunter2"}}"#, "column"),
-        (r#"{"tool": "list_pods", "mode": "hunter2"}"#, "column"),
+        (r#"{"tool": "list_pods", "mode": "MODE_LATER"}"#, "MODE_LATER"),
         (r#"{"tool": "list_pods"} hunter2"#, "column"),
-        ("{}", "tool is required"),
+        ("{}", "is required"),
         (&long, "1 KiB"),
     ] {
         let (status, _, error) = sidecar.on_the_socket(CHECK, JSON, body);

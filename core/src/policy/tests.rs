@@ -93,7 +93,7 @@ fn a_mistake_names_the_file_the_line_the_key_and_the_fix() {
             "policy.yaml:5: rules[0].when: the condition is over the limit",
         ),
         (rule("quorum: {others: 1}"), "policy.yaml:5: rules[0].quorum: only `effect: require_approval`"),
-        (rule("limit: {calls: 1, per: 1s}"), "policy.yaml:3: rules[0].limit: only `effect: limit`"),
+        (rule("limit: {calls: 1, per: 1s}"), "policy.yaml:5: rules[0].limit: only `effect: limit`"),
         ("rules: [{name: r, effect: limit}]".into(), "policy.yaml:2: rules[0].limit: add it"),
         (
             "rules: [{name: r, effect: limit, limit: {calls: 0, per: 1s}}]".into(),
