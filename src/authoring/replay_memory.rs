@@ -54,7 +54,9 @@ impl Memory {
                 calls.push_back(counted);
             }
             self.save(&plan);
-            self.awaited.extend((!plan.awaited.is_empty()).then(|| (call.decision_id, (now, plan.awaited))));
+            if !plan.awaited.is_empty() {
+                self.awaited.insert(call.decision_id, (now, plan.awaited));
+            }
             // Nobody asked for this read's result, so the audit cannot have it.
             if event.reason() == Reason::ReadOnly && !event.needs_result {
                 self.report(event, true);

@@ -134,8 +134,8 @@ impl Gate {
         let ruling = self.ask(&call, &args, (&requester, &marks), |question| policy.decide(question));
         let lookups = marks.lookups();
         // Marks that were loaded under an earlier policy may lack some.
-        let has_slots = || slots == self.mark_slots(policy, &call, &requester);
-        if !lookups.is_empty() && !(is_loaded && has_slots()) {
+        let is_missing_any = || !is_loaded || slots != self.mark_slots(policy, &call, &requester);
+        if !lookups.is_empty() && is_missing_any() {
             drop(args);
             return Ok(Err(NeedsMarks(Box::new((call, requester)))));
         }

@@ -139,7 +139,7 @@ impl Authority for Member {
             return lost();
         }
         let is_first = attempt.number == 0;
-        if !txn.changes_state() && !txn.events.iter().any(Event::is_retained) && !(is_first && attempt.has_jobs) {
+        if !(txn.changes_state() || txn.events.iter().any(Event::is_retained) || is_first && attempt.has_jobs) {
             return Ok(Commit::Done(None));
         }
         if (is_first && txn.view.scopes.borrow().needs_current) || !self.still_holds(txn) {

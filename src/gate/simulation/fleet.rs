@@ -47,11 +47,14 @@ pub enum Check {
     Lists,
 }
 
+/// Any grant that a request was given, with its call.
+type Granted = Option<(String, Call)>;
+
 struct Sidecar {
     gate: Arc<Gate>,
     attempts: UnboundedReceiver<Paused>,
-    /// The request in progress, which returns any grant with its call, and its paused attempt.
-    busy: Option<(JoinHandle<Option<(String, Call)>>, Paused)>,
+    /// The request in progress, and its paused attempt.
+    busy: Option<(JoinHandle<Granted>, Paused)>,
 }
 
 pub struct Fleet {
@@ -194,7 +197,7 @@ rules:
     }
 
     /// Waits until the request has its answer, or its next attempt is paused.
-    async fn wait(&mut self, sidecar: usize, mut task: JoinHandle<Option<(String, Call)>>) {
+    async fn wait(&mut self, sidecar: usize, mut task: JoinHandle<Granted>) {
         let sidecar = &mut self.sidecars[sidecar];
         tokio::select! {
             grant = &mut task => self.grants.extend(grant.unwrap()),
@@ -203,7 +206,7 @@ rules:
     }
 
     /// Errors and refusals are no concern here. Only what is committed is.
-    fn request(&self, gate: Arc<Gate>, request: Request) -> impl Future<Output = Option<(String, Call)>> + use<> {
+    fn request(&self, gate: Arc<Gate>, request: Request) -> impl Future<Output = Granted> + use<> {
         let person = Person::named(subject(if self.requester.is_empty() { "nobody" } else { &self.requester }));
         let caller = Caller { kind: Kind::Admin, credential: "admin".into() };
         let conversations = [0, 1].map(|number| self.conversation(number));
