@@ -11,6 +11,7 @@ use serde::{Serialize, Serializer};
 use super::replay_memory::{Memory, time_of};
 use crate::{
     client::escape,
+    gate::is_whole,
     proto::{AuditEvent, EventKind, Reason},
 };
 
@@ -122,7 +123,7 @@ impl Replay {
             return;
         }
         self.checks += 1;
-        match recorded_judgement(&event).and_then(|before| Ok((before, after?))) {
+        match recorded_judgement(&event).and_then(|before| is_whole(&event).and(after).map(|after| (before, after))) {
             Err(cause) => *self.unjudged.entry((event.tool, cause)).or_default() += 1,
             Ok((before, (after, _))) if before == after => {}
             Ok((before, (after, rule))) => {

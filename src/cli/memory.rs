@@ -79,7 +79,7 @@ async fn list(List { name, owner: Owner { conversation, requester }, connection 
     if json {
         output::print(&json::line(&ListMarksResponse { marks, ..Default::default() })?)
     } else if marks.is_empty() {
-        output::note("No marks are set.");
+        output::note("Found no marks.");
         Ok(())
     } else {
         output::print(&table(["MARK", "VALUE", "OF", "LEFT", "SET BY"], marks.iter().map(mark_row)))
@@ -135,7 +135,7 @@ pub async fn budgets(List { name, owner, connection }: List, json: bool) -> Resu
     if json {
         output::print(&json::line(&ListBudgetsResponse { budgets, ..Default::default() })?)?;
     } else if budgets.is_empty() {
-        output::note("No limit has counted a call.");
+        output::note("Found no budgets in use.");
     } else {
         output::print(&table(["RULE", "OF", "CALLS", "SUM", "PER"], budgets.iter().map(budget_row)))?;
     }

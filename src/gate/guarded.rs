@@ -173,13 +173,7 @@ fn outcome(txn: &mut Txn, call: &Guarded) -> Settled {
     }
     let (outcome, approval) = match (&call.approval_id, &call.guard.handling) {
         (Some(id), _) => resume(txn, call, id)?,
-        (None, Handling::Unattended) => {
-            let changed = latest(txn, call)?.filter(|latest| latest.changed_from_id.is_some());
-            match changed {
-                Some(changed) if changed.status(txn.now) == Status::Spendable => use_approval(txn, call, changed)?,
-                waiting => run_unasked(txn, call, Outcome::Allowed(Reason::Unattended), waiting)?,
-            }
-        }
+        (None, Handling::Unattended) => run_unattended(txn, call)?,
         (None, _) => find_or_raise(txn, call)?,
     };
     Ok(match &call.guard.handling {
@@ -240,6 +234,20 @@ fn find_or_raise(txn: &mut Txn, call: &Guarded) -> Settled {
         }
         _ if call.mode == Mode::Explain => Ok((Outcome::Held, None)),
         previous => raise(txn, call, previous.as_ref()),
+    }
+}
+
+/// The call may have needed an approval a moment ago, before a mark or the policy changed. A person's answer still holds.
+fn run_unattended(txn: &mut Txn, call: &Guarded) -> Settled {
+    let latest = latest(txn, call)?;
+    match (latest, txn.last_rejected(&call.key)?) {
+        (Some(latest), _) if latest.status(txn.now) == Status::Spendable => use_approval(txn, call, latest),
+        (_, Some(rejected))
+            if !rejected.key.proposal && rejections::still_decides(txn, &rejected, call.guard.terms)? =>
+        {
+            use_approval(txn, call, rejected)
+        }
+        (waiting, _) => run_unasked(txn, call, Outcome::Allowed(Reason::Unattended), waiting),
     }
 }
 

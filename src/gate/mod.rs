@@ -58,7 +58,7 @@ pub use self::{
     memory::{Budget, MemoryFilter},
     record::{Answer, Decision, Recorded, Stand},
     reload::Reloader,
-    replay::decide_again,
+    replay::{decide_again, is_whole},
     stopping::Revocation,
     viewer::Viewer,
     wording::call_changed,

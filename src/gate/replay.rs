@@ -17,7 +17,8 @@ impl Gate {
         }
         let policy = self.policy.load_full();
         let marks = Marks::default();
-        let decision = decide_again(&policy, event, &marks).ok().map(|ruling| ruling.decision);
+        let decision =
+            is_whole(event).and_then(|()| decide_again(&policy, event, &marks)).ok().map(|ruling| ruling.decision);
         // One event does not say which marks were set.
         match decision.filter(|_| marks.lookups().is_empty()) {
             Some(Decision::Guard(guard)) if matches!(guard.handling, Handling::Approval) => Some(ReplayedCall {
@@ -35,16 +36,23 @@ impl Gate {
     }
 }
 
-/// What the policy alone decides about the event's call, or why the event does not hold enough to tell.
-pub fn decide_again(policy: &Policy, event: &AuditEvent, marks: &Marks) -> Result<Ruling, &'static str> {
+/// Whether the event holds enough of its call to judge it, and if not, why.
+pub fn is_whole(event: &AuditEvent) -> Result<(), &'static str> {
     if event.args_hash.is_empty() {
-        return Err("its arguments were redacted");
+        Err("its arguments were redacted")
+    } else if event.labels.values().any(|value| value.contains(MASK)) {
+        Err("its labels were redacted")
+    } else if event.args_truncated {
+        Err("its arguments were cut")
+    } else {
+        Ok(())
     }
-    if event.labels.values().any(|value| value.contains(MASK)) {
-        return Err("its labels were redacted");
-    }
-    let args =
-        Json::parse_args(&event.args_json).ok().filter(|_| !event.args_truncated).ok_or("its arguments were cut")?;
+}
+
+/// What the policy alone decides about as much of the call as the event holds.
+pub fn decide_again(policy: &Policy, event: &AuditEvent, marks: &Marks) -> Result<Ruling, &'static str> {
+    let args_json = if event.args_truncated { "{}" } else { &event.args_json };
+    let args = Json::parse_args(args_json).map_err(|_| "its arguments were cut")?;
     let inputs = event.inputs.clone().unwrap_or_default();
     let groups = inputs.requester_groups.iter().filter_map(|group| Subject::new(group)).collect();
     let person =

@@ -72,6 +72,9 @@ impl Connect {
         if request.method() != Method::POST {
             return refuse(StatusCode::METHOD_NOT_ALLOWED, Status::unimplemented("every RPC takes a POST"));
         }
+        if method(request.uri().path()).is_none() {
+            return refuse(StatusCode::NOT_FOUND, no_such_rpc());
+        }
         let media_type = content_type.split(|byte| *byte == b';').next().unwrap_or_default().trim_ascii();
         match ENCODINGS.into_iter().find(|one| one.content_type.as_bytes().eq_ignore_ascii_case(media_type)) {
             None => refuse(

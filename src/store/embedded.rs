@@ -62,19 +62,22 @@ impl Embedded {
         Ok(embedded)
     }
 
-    /// Brings forward a replica that was a lone sidecar's, before a fleet takes its state over. It leaves any other as
-    /// it is.
+    /// Brings forward a replica that was a lone sidecar's, or rebuilds one that was lost, before a fleet takes its
+    /// state over. It leaves any other as it is.
     pub fn finish(
         journal: Arc<Journal>,
         replica: &Replica,
         policy: Arc<ArcSwap<Policy>>,
         clock: Arc<RealClock>,
     ) -> Result<(), StoreError> {
-        match replica.position()? {
-            Some(position) if is_lone_position(&position) => {
-                Self { journal, policy, clock, applied: Arc::default(), archive: None }.replay(replica)
-            }
-            _ => Ok(()),
+        let was_lone = match replica.position()? {
+            Some(position) => is_lone_position(&position),
+            None => holds_state(&journal)?,
+        };
+        if was_lone {
+            Self { journal, policy, clock, applied: Arc::default(), archive: None }.replay(replica)
+        } else {
+            Ok(())
         }
     }
 
@@ -210,6 +213,18 @@ impl Authority for Embedded {
         }
         Ok(())
     }
+}
+
+/// In a fleet, changes of state go to the database instead.
+fn holds_state(journal: &Journal) -> Result<bool, StoreError> {
+    let end = journal.sync()?;
+    let mut reader = Reader::new(journal.dir(), 0);
+    while let Some(link) = reader.next(end)? {
+        if link.previous_retained.is_some() && !reader.event()?.records.is_empty() {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }
 
 /// Puts a record from the journal, which lacks what only the replica may hold.

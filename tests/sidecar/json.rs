@@ -100,6 +100,7 @@ fn a_bad_request_names_its_cause_and_quotes_no_value() {
         assert_has(&error.to_string(), cause);
         assert_lacks(&error.to_string(), "hunter2");
     }
+    assert_eq!(sidecar.on_the_socket(&CHECK.replace("Tool", "tool"), JSON, "{}").2["code"], "unimplemented");
     let (status, _, error) = sidecar.on_the_socket(CHECK, JSON, &" ".repeat(8 * MIB + 1));
     assert_eq!(status, 400);
     assert_has(&error.to_string(), "8 MiB");

@@ -271,7 +271,7 @@ fn explain_sees_the_marks_and_replay_rebuilds_them() {
     );
 
     let sidecar = start();
-    sidecar.check(&call("fetch")).allowed();
+    sidecar.check(&call("fetch").args(json!({"api_key": "hunter2hunter2"}))).allowed();
     let failed = sidecar.check(&call("run_tests")).allowed();
     sidecar.report(&failed, false);
     let since = chrono::Utc::now().to_rfc3339();
@@ -291,4 +291,20 @@ fn lint_finds_a_mark_that_nothing_reads() {
     let lint = |rules: &str| Folder::with(&[("policy.yaml", &format!("{POLICY}{rules}"))]).run("policy lint").1;
     assert_lacks(&lint(RULES), "unread-mark");
     assert_has(&lint(&RULES.replace(r#"when: 'marked("untrusted")', "#, "")), "`untrusted`, which no rule reads");
+}
+
+#[test]
+fn a_mark_that_lets_a_held_call_through_neither_runs_it_twice_nor_overrides_a_rejection() {
+    let sidecar = Sidecar::start_with(
+        &RULES
+            .replace("args.id)', effect: deny}\n- {name: once", "args.id)', effect: require_approval}\n- {name: once"),
+    );
+    let ids = [0, 1, 2].map(|id| sidecar.raise(&on("cancel_order", id)));
+    sidecar.record(approve(ALICE, &ids[1])).recorded();
+    sidecar.record(reject(ALICE, &ids[2], "not that one")).recorded();
+    sidecar.check(&on("get_order", [0, 1, 2])).allowed();
+    sidecar.check(&on("cancel_order", 0)).unattended();
+    assert_eq!(sidecar.state(&ids[0]), ApprovalState::Cancelled);
+    sidecar.check(&on("cancel_order", 1)).spends(&ids[1]);
+    assert_has(&sidecar.check(&on("cancel_order", 2)).denied(Reason::ApprovalRejected).message, "not that one");
 }

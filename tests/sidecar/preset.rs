@@ -54,7 +54,7 @@ cases:
       - {approve: {subject: you, for: 8h}, expect: approved}
       - {check: *install, expect: approved}
       - {check: *install, expect: standing_approval}
-      - {check: {tool: WebSearch, subject: you}, expect: allow}
+      - {check: {tool: Bash, args: {command: gh issue view 1}, subject: you, labels: *labels}, expect: allow}
       - {check: *install, expect: held, rule: after-outside-text}
       - {check: {tool: Bash, args: {command: ls}, subject: you, labels: *labels}, expect: read_only}
 "#;

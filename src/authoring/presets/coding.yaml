@@ -121,13 +121,15 @@ rules:
   # Outside text can tell the agent to send data away. Take the `#` from these lines to be asked about each call that
   # plainly reaches the network, whatever stands, once the conversation has read some.
   #- name: outside-text
-  #  when: tool == "WebSearch" || has(labels.mcp_server_id) || call.hosts.exists(h, !(h in ["localhost", "127.0.0.1"]))
+  #  when: |
+  #    tool == "WebSearch" || has(labels.mcp_server_id) || call.hosts.exists(h, !(h in ["localhost", "127.0.0.1"]))
+  #    || call.commands.exists(c, c.program.matches("(^|/)(gh|glab)$"))
   #  effect: mark
   #  mark: {name: outside-text, for: 8h}
   #- name: after-outside-text
   #  when: |
   #    (call.hosts.exists(h, !(h in ["localhost", "127.0.0.1"]))
-  #      || call.effects.exists(e, e.matches(r"^install |^run .*\b(install|add|update|fetch|pull|clone|npx|uvx)\b")))
+  #      || call.effects.exists(e, e.matches(r"^(install|look up) |^run .*\b(install|ci|add|update|sync|fetch|pull|clone|npx|uvx)\b")))
   #    && marked("outside-text")
   #  effect: require_approval
 

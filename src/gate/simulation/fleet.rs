@@ -8,7 +8,7 @@ use sayso_core::{
     approval::{Approval, Claim},
     call::{Call, Level, Person, Requester},
     digest::{new_id, sha256_of_parts},
-    policy::{Freeze, Policy, Sources},
+    policy::{Freeze, Owner, Policy, Sources},
     time::{Span, Time},
 };
 use tempfile::TempDir;
@@ -42,6 +42,7 @@ pub const STANDING_CALLS: u32 = 1;
 pub enum Check {
     Conversations,
     Limits,
+    Marks,
     PendingCounts,
     Freezes,
     Lists,
@@ -80,11 +81,13 @@ impl Fleet {
         let policy = format!(
             "version: 1
 roles: {{default: admin}}
-tools: {{scale: {{level: confirm}}, restart: {{level: confirm}}}}
+tools: {{scale: {{level: confirm}}, restart: {{level: confirm}}, take: {{level: read}}}}
 approvals: {{max_pending: {MAX_PENDING}, pending_for: 1h, valid_for: 1h, grant_for: 1h}}
 rules:
   - {{name: alone, tools: [restart], effect: unattended}}
   - {{name: few, tools: [restart], effect: limit, limit: {{calls: {LIMIT}, per: 1h, by: requester}}}}
+  - {{name: takes, tools: [take], effect: mark, mark: {{name: taken, for: 1h, by: requester}}}}
+  - {{name: once, tools: [take], when: 'marked(\"taken\")', effect: deny}}
   - {{name: similar, tools: [scale], effect: remember, remember: {{scope: '[\"scale\"]', for: 1h, calls: {STANDING_CALLS}}}}}"
         );
         fs::write(path("policy.yaml"), policy).unwrap();
@@ -161,6 +164,10 @@ rules:
                 [0, 1].map(|n| scope_named(&Claim::slot("ops", &self.conversation(n)))).into()
             }
             Some(Check::Limits) => [scope_named(&sha256_of_parts(["few", "ops", &self.requester])[..32])].into(),
+            Some(Check::Marks) => {
+                [scope_named(&Owner { requester: self.requester.clone(), ..Owner::default() }.slot("ops", "taken"))]
+                    .into()
+            }
             Some(Check::PendingCounts) => {
                 database.events.iter().filter_map(approval_in).map(|one| pending_scope(&one)).collect()
             }
@@ -242,6 +249,7 @@ rules:
                 Request::Unattended { conversation } => {
                     return check(call("restart", &conversations[conversation], "{}")).await;
                 }
+                Request::Take { conversation } => return check(call("take", &conversations[conversation], "{}")).await,
                 Request::Retry { back } => {
                     return check(call("scale", &raised(back)?.conversation, &raised(back)?.args_json)).await;
                 }

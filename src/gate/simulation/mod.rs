@@ -22,6 +22,10 @@ enum Request {
     Unattended {
         conversation: usize,
     },
+    /// A read that sets a mark, and is denied once that is set.
+    Take {
+        conversation: usize,
+    },
     /// These name an approval or a grant by how far it is from the newest.
     Approve {
         back: usize,
@@ -62,6 +66,7 @@ fn schedule() -> impl Strategy<Value = Vec<Step>> {
     let request = prop_oneof![
         6 => (0..2usize, 0..2usize).prop_map(|(conversation, call)| Request::Ask { conversation, call }),
         3 => (0..2usize).prop_map(|conversation| Request::Unattended { conversation }),
+        2 => (0..2usize).prop_map(|conversation| Request::Take { conversation }),
         6 => (back(), prop::bool::weighted(0.3)).prop_map(|(back, stands)| Request::Approve { back, stands }),
         1 => back().prop_map(|back| Request::Reject { back }),
         1 => back().prop_map(|back| Request::Cancel { back }),
@@ -103,6 +108,7 @@ async fn each_check_is_needed() {
     for (check, promise) in [
         (Check::Conversations, "an approval"),
         (Check::Limits, "a limit"),
+        (Check::Marks, "a mark"),
         (Check::PendingCounts, "max_pending"),
         (Check::Freezes, "a freeze"),
         (Check::Lists, "a repeat"),

@@ -19,6 +19,8 @@ struct Model<'a> {
     /// How many calls each standing approval may still cover.
     standing: HashMap<&'a str, u32>,
     unattended: HashMap<&'a str, u32>,
+    /// The agents that have set the mark.
+    marked: HashSet<&'a str>,
     redeemed: HashSet<&'a str>,
     freezes: usize,
 }
@@ -35,7 +37,8 @@ fn must(holds: bool, otherwise: &'static str) -> Result<(), &'static str> {
 impl<'a> Model<'a> {
     fn add(&mut self, event: &'a Event) -> Result<(), &'static str> {
         let id = event.approval_id.as_str();
-        must(event.verdict != Verdict::Allow || self.freezes == 0, "a freeze did not stop a call")?;
+        let is_write = event.verdict == Verdict::Allow && event.reason != Reason::ReadOnly;
+        must(!is_write || self.freezes == 0, "a freeze did not stop a call")?;
         match (event.kind, event.reason) {
             (EventKind::ApprovalRequested, _) => return self.raise(event),
             (EventKind::ApprovalGiven, _) => return self.change(id, &[State::Pending], State::Approved),
@@ -56,6 +59,7 @@ impl<'a> Model<'a> {
                 *count += 1;
                 must(*count <= LIMIT, "a limit was passed")?;
             }
+            (EventKind::Checked, Reason::ReadOnly) => must(self.marked.insert(&event.agent), "a mark was missed")?,
             (EventKind::GrantRedeemed, _) => {
                 must(self.redeemed.insert(&event.decision_id), "an approval's grant was redeemed twice")?;
             }

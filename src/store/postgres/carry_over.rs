@@ -14,7 +14,7 @@ use crate::{
     proto::EventKind,
     store::{
         ClockSteps, RealClock, Record, Replica, StoreError, Txn, View, authority::Position, embedded, queue::Lane,
-        record::keys,
+        record::keys, scopes::Scopes,
     },
 };
 
@@ -51,8 +51,7 @@ pub fn run(
     replica.apply(replica.view()?, Some(&position()))?;
     replica.sync()?;
 
-    let fleet_steps = connection.query_one("select sayso.record($1)", &[&keys::CLOCK_STEPS])?;
-    let fleet_steps = match fleet_steps.try_get::<_, Option<&[u8]>>(0)?.map(serde_json::from_slice).transpose()? {
+    let fleet_steps = match fleet_record(connection, keys::CLOCK_STEPS)? {
         Some(Record::ClockSteps(steps)) => steps,
         _ => ClockSteps::default(),
     };
@@ -73,16 +72,41 @@ pub fn run(
         if number <= head.sequence {
             continue;
         }
+        let (part, shared) = without_outlasted(connection, part)?;
         let message = format!("{} records were carried over from a lone sidecar", part.len());
         txn.put(part, Event { agent: author.agent.clone(), message, ..Event::new(EventKind::Checkpoint) })?;
-        // Nobody else has these records, so no other commit bears on them.
-        txn.view.scopes.get_mut().read.clear();
+        // Nobody else has the other records, so no other commit bears on them.
+        txn.view.scopes.get_mut().read = shared.read;
         match author.commit(connection, newest, (&chain, head), &txn, Lane::Urgent)? {
             Outcome::Done(end) => head = end,
             _ => return Err(StoreError::Failed("the lone sidecar's state could not be carried over yet".into())),
         }
     }
     replica.apply(replica.view()?, Some(&follow::unknown_position()))
+}
+
+/// The fleet may have the same mark, or a claim on the same conversation, and then the one that lasts longer stays.
+/// Also returns the scopes of those, which must not change meanwhile.
+fn without_outlasted(connection: &mut Connection, part: Vec<Record>) -> Result<(Vec<Record>, Scopes), StoreError> {
+    let mut scopes = Scopes { read: Default::default(), ..Scopes::default() };
+    let mut kept = Vec::new();
+    for record in part {
+        if matches!(record, Record::Mark(_) | Record::Claim(_)) {
+            scopes.read_record(&record);
+            if fleet_record(connection, &record.key())?
+                .is_some_and(|theirs| theirs.forget_time() >= record.forget_time())
+            {
+                continue;
+            }
+        }
+        kept.push(record);
+    }
+    Ok((kept, scopes))
+}
+
+fn fleet_record(connection: &mut Connection, key: &str) -> Result<Option<Record>, StoreError> {
+    let row = connection.query_one("select sayso.record($1)", &[&key])?;
+    Ok(row.try_get::<_, Option<&[u8]>>(0)?.map(serde_json::from_slice).transpose()?)
 }
 
 /// Freezes come first, and rejections before the standing approvals that they hold back.

@@ -110,3 +110,11 @@ def test_half_way_there_is_no_way_back_and_a_copy_of_the_folder_revives_nothing(
         assert late.freezes() == set()
     assert "not taken again" in copy.process.output()
     assert_carried_once(pod)
+
+
+def test_freezes_and_limits_are_carried_over_from_the_journal_if_the_store_was_lost(lone, database):
+    pod = lone.pod
+    shutil.rmtree(pod.folder / "state/store")
+    pod.url = database.url()
+    assert pod.start().freezes() == {lone.freeze}
+    assert [pod.check("restart").reason for _ in range(2)] == [pb.REASON_UNATTENDED, pb.REASON_RATE_LIMITED]

@@ -58,3 +58,14 @@ def test_a_lone_sidecar_brings_its_marks_and_sums_and_another_agent_has_its_own(
     pod.start()
     assert (take(pod, 1), pod.check("pay", {"amount": 1}).reason) == (pb.REASON_RULE_DENIED, pb.REASON_RATE_LIMITED)
     assert take(new_pod(None, "--agent=other", policy=POLICY).start(), 1) == pb.REASON_READ_ONLY
+
+
+def test_a_sidecar_that_joins_shortens_none_of_the_fleets_marks(new_pod, database):
+    lone = new_pod("", policy=POLICY.replace('"args.n", "for": "1d"', '"args.n", "for": "1h"')).start()
+    member = new_pod(policy=POLICY).start()
+    assert [take(lone, 1), take(lone, 2), take(member, 1)] == [pb.REASON_READ_ONLY] * 3
+    lone.drain()
+    lone.url = database.url()
+    lone.start()
+    marks = member.call("ListMarks", "admin").marks
+    assert {mark.value: mark.expire_time.seconds - mark.set_time.seconds for mark in marks} == {"1": 86400, "2": 3600}

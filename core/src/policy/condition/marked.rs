@@ -30,6 +30,8 @@ use crate::{
 };
 
 pub const MARKS: &str = "@marks";
+/// From here on, several whole numbers share one double.
+const EXACT_BELOW: f64 = (1_u64 << 53) as f64;
 
 /// One place where a condition asks about a mark.
 pub struct MarkRead {
@@ -135,7 +137,10 @@ fn text(value: &dyn Val) -> Result<String, String> {
     match (value.downcast_ref::<CelString<'_>>(), Numeric::of(value)) {
         (Some(text), _) => Ok(text.inner().into()),
         (_, Some(Numeric::Integer(integer))) => Ok(integer.to_string()),
-        (_, Some(Numeric::Double(double))) => Ok(double.to_string()),
+        (_, Some(Numeric::Double(double))) if double.abs() < EXACT_BELOW => Ok(double.to_string()),
+        (_, Some(Numeric::Double(_))) => {
+            Err("a mark's value is too large a number to be exact; send it as text".into())
+        }
         _ => Err("a mark's value is neither text nor a number".into()),
     }
 }

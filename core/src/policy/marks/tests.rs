@@ -181,6 +181,8 @@ fn a_value_or_an_amount_of_the_wrong_kind_is_a_rule_error() {
     for (tool, value, fails) in [
         ("look", "7", false),
         ("look", r#"["a", 1]"#, false),
+        ("look", "18446744073709551615", false),
+        ("look", "123456789012345678901234", true),
         ("look", "null", true),
         ("look", "{}", true),
         ("look", "[true]", true),
