@@ -16,7 +16,7 @@ use sayso_core::{
 use tonic::{Status, body::Body};
 use tower::ServiceExt;
 
-use super::{Sidecar, budget::Charge, connect::Connect, from_wire, routes::Dispatch};
+use super::{Sidecar, budget::Charge, connect::{self, Connect}, from_wire, routes::Dispatch};
 use crate::identity::{
     Caller,
     Kind::{Admin, Agent, Approver, Executor, Inbox, Person},
@@ -164,8 +164,8 @@ impl AuthLayer {
         Self { sidecar, on_socket: on_socket.then(|| Arc::new(Caller::on_socket())) }
     }
 
-    async fn admit(&self, mut request: Request<Body>) -> Result<(Request<Body>, Arc<Charge>), Status> {
-        let charge = if PUBLIC.iter().any(|service| request.uri().path().starts_with(service)) {
+    async fn admit(&self, request: &mut Request<Body>) -> Result<Arc<Charge>, Status> {
+        Ok(if PUBLIC.iter().any(|service| request.uri().path().starts_with(service)) {
             self.sidecar.budgets.open(None, false)?
         } else {
             let header = request.headers().get(AUTHORIZATION).cloned();
@@ -186,8 +186,7 @@ impl AuthLayer {
                 .open(Some(if self.sidecar.is_admin(&caller) { &Admin } else { &caller.kind }), is_stream)?;
             request.extensions_mut().insert(Access { caller, charge: charge.clone(), header });
             charge
-        };
-        Ok((request.map(|body| charge.request(body)), charge))
+        })
     }
 }
 
@@ -206,13 +205,17 @@ pub(super) struct Auth {
 }
 
 impl Auth {
-    async fn answer(self, request: Request<Body>) -> Response<Body> {
+    async fn answer(self, mut request: Request<Body>) -> Response<Body> {
         let connect = match Connect::of(&request) {
             Ok(connect) => connect,
-            Err(refusal) => return *refusal,
+            Err(refusal) => {
+                Box::pin(connect::discard(request)).await;
+                return *refusal;
+            }
         };
-        let response = match self.layer.admit(request).await {
-            Ok((request, charge)) => {
+        let response = match self.layer.admit(&mut request).await {
+            Ok(charge) => {
+                let request = request.map(|body| charge.request(body));
                 let Ok(response) = match connect {
                     None => self.routes.oneshot(request).await,
                     Some(connect) => Ok(Box::pin(connect.call(self.routes, request, &charge))
@@ -221,7 +224,10 @@ impl Auth {
                 };
                 response.map(|body| charge.response(body))
             }
-            Err(refusal) => refusal.into_http(),
+            Err(refusal) => {
+                Box::pin(connect::discard(request)).await;
+                refusal.into_http()
+            }
         };
         // A call that fails at once has its status among the headers.
         let Some(failure) = Status::from_header_map(response.headers()) else { return response };

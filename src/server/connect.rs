@@ -1,8 +1,8 @@
 //! The Connect protocol (connectrpc.com/docs/protocol), by which plain HTTP and JSON reach the gRPC handlers.
 
-use std::{convert::Infallible, sync::LazyLock};
+use std::{convert::Infallible, sync::LazyLock, time::Duration};
 
-use futures_util::{StreamExt, stream};
+use futures_util::{StreamExt, TryStreamExt, stream};
 use http::{
     HeaderValue, Method, Request, Response, StatusCode, Version,
     header::{ALLOW, CONTENT_ENCODING, CONTENT_LENGTH, CONTENT_TYPE, HeaderName, ORIGIN},
@@ -14,6 +14,7 @@ use prost::{
 use prost_reflect::{DescriptorPool, DynamicMessage, MessageDescriptor, MethodDescriptor};
 use sayso_core::call::limits;
 use serde_json::{Value, json};
+use tokio::time::timeout;
 use tonic::{
     Code, Status, Streaming,
     body::Body,
@@ -27,6 +28,7 @@ use crate::proto;
 /// A message in a stream follows a byte of flags and four of length.
 const ENVELOPE: usize = 5;
 const END_OF_STREAM: u8 = 2;
+const DISCARD_FOR: Duration = Duration::from_secs(2);
 
 static POOL: LazyLock<DescriptorPool> = LazyLock::new(|| {
     let mut pool = DescriptorPool::new();
@@ -192,6 +194,15 @@ async fn read(body: Body) -> Result<Bytes, Status> {
         limits::REQUEST.check("the request", whole.len()).map_err(|over| Status::invalid_argument(over.to_string()))?;
     }
     Ok(whole.into())
+}
+
+/// Reads a refused request to its end. Over HTTP/1.1 its connection would otherwise close while the client was still
+/// writing, and the client would see that in place of the refusal.
+pub async fn discard(request: Request<Body>) {
+    if request.version() != Version::HTTP_2 {
+        let chunks = axum::body::Body::new(request.into_body()).into_data_stream();
+        timeout(DISCARD_FOR, chunks.try_for_each(async |_| Ok(()))).await.ok();
+    }
 }
 
 /// The library quotes a text that has the wrong type, which could be a secret.

@@ -186,7 +186,8 @@ def test_rejecting_several_takes_exactly_those_shown(pod, page):
 
 
 def test_reject_all_revokes_nothing_that_it_had_yet_to_list(pod, page):
-    pod.standing(args=WEB)
+    # Unspent, it would be rejected with the rest, and so end.
+    pod.check(args=WEB, approval_id=pod.standing(args=WEB))
     held = []
     page.route("**/api/standing", lambda route: held.append(route))
     page.goto(link(pod, approval=pod.ask("edit")))

@@ -1,6 +1,6 @@
 """Marks and budgets across the pods and agents of a fleet."""
 
-from fleet.fault_run.marks import BUDGET, RULES
+from fleet.fault_run.marks import BUDGET, RULES, TOOLS
 from fleet.moves import at_once
 from support.pod import policy
 from support.rpc import pb
@@ -10,7 +10,7 @@ TESTED = [
     | {"mark": {"name": "tested", "for": "1h", "after": "success"}},
     {"name": "test-first", "tools": ["restart"], "unless": 'marked("tested")', "effect": "deny"},
 ]
-POLICY = policy(*RULES, *TESTED)
+POLICY = policy(*RULES, *TESTED, more_tools=TOOLS)
 
 
 def take(pod, number):

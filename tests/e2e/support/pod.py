@@ -18,14 +18,14 @@ REMEMBER = {
 }
 
 
-def policy(*rules, approvals=None, **sections):
+def policy(*rules, approvals=None, more_tools=None, **sections):
     """`get` is a read, `scale` and `edit` need their requester, `drop` one more person, and `restart` nobody."""
     usual = [
         {"name": "two", "tools": ["drop"], "effect": "require_approval", "quorum": {"others": 1}},
         {"name": "alone", "tools": ["restart"], "effect": "unattended"},
     ]
     levels = {"get": "read", "scale": "confirm", "edit": "confirm", "restart": "confirm", "drop": "destructive"}
-    levels |= {"take": "read", "pay": "confirm"}
+    levels |= more_tools or {}
     terms = {"pending_for": "1h", "valid_for": "1h", "grant_for": "1h", "max_pending": 5000}
     document = {
         "version": 1,

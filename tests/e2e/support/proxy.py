@@ -71,7 +71,7 @@ class Proxy:
                 if has_dropped:
                     continue
                 if source is client and COMMIT in data and (cut := self.take_cut()):
-                    return self.cut(cut, data, server)
+                    return self.cut(cut, data, client, server)
                 due = time.monotonic() + self.delay_seconds
                 while self.mode == "slow" and time.monotonic() < due:
                     time.sleep(0.02)
@@ -86,11 +86,20 @@ class Proxy:
         with suppress(IndexError):
             return self.cuts.pop()
 
-    def cut(self, cut, commit, server):
+    def cut(self, cut, commit, client, server):
         try:
             if cut.when == "after":
                 server.sendall(commit)
-                while (answer := server.recv(1 << 16)) and answer[-6:-1] != READY_FOR_QUERY:
-                    pass
+                self.finish_commit(client, server)
         finally:
             cut.done.set()
+
+    def finish_commit(self, client, server):
+        """Passes on the rest of a large commit, and keeps its answer back."""
+        while self.mode != "down":
+            for source in select.select([client, server], [], [], 0.05)[0]:
+                data = source.recv(1 << 16)
+                if not data or (source is server and data[-6:-1] == READY_FOR_QUERY):
+                    return
+                if source is client:
+                    server.sendall(data)

@@ -3,6 +3,7 @@
 import itertools
 
 BUDGET = 10
+TOOLS = {"take": "read", "pay": "confirm"}
 RULES = [
     {"name": "takes", "tools": ["take"], "effect": "mark", "mark": {"name": "taken", "value": "args.n", "for": "1d"}},
     {"name": "take-once", "tools": ["take"], "when": 'marked("taken", args.n)', "effect": "deny"},

@@ -5,7 +5,7 @@ import signal
 import time
 from contextlib import ExitStack, contextmanager
 
-from fleet.fault_run.marks import RULES
+from fleet.fault_run.marks import RULES, TOOLS
 from fleet.fault_run.standing import RULE
 from support.pod import Pod, policy
 from support.postgres import Cluster
@@ -14,7 +14,7 @@ from support.proxy import Proxy
 
 LONE_FAULTS = ["kill", "pause", "wipe"]
 FAULTS = [*LONE_FAULTS, "cut_before", "cut_after", "silence", "crash", "failover"]
-POLICY = policy(RULE, *RULES, approvals={"pending_for": "20s", "rejected_for": "1s"})
+POLICY = policy(RULE, *RULES, more_tools=TOOLS, approvals={"pending_for": "20s", "rejected_for": "1s"})
 
 
 class World:
