@@ -3,7 +3,8 @@ import js from "@eslint/js";
 import globals from "globals";
 
 export default [
-  { ignores: ["target/", "**/.venv/"] },
+  // The TypeScript package has a configuration of its own.
+  { ignores: ["target/", "**/.venv/", "sdk/typescript/"] },
   js.configs.recommended,
   { files: ["src/approvers/console/assets/*.js"], languageOptions: { globals: globals.browser } },
   { files: ["**/*.mjs"], languageOptions: { globals: globals.nodeBuiltin } },

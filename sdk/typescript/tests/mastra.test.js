@@ -1,0 +1,4 @@
+import { MastraHost } from "./hosts/mastra.js";
+import { testScenarios } from "./scenarios.js";
+
+testScenarios(MastraHost);
