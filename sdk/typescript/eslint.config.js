@@ -2,7 +2,16 @@ import js from "@eslint/js";
 import { defineConfig } from "eslint/config";
 import typescript from "typescript-eslint";
 
-const globals = ["AbortController", "AbortSignal", "Buffer", "console", "performance", "process", "ReadableStream", "URL"];
+const globals = [
+  "AbortController",
+  "AbortSignal",
+  "Buffer",
+  "console",
+  "performance",
+  "process",
+  "ReadableStream",
+  "URL",
+];
 
 export default defineConfig(
   { ignores: ["dist/"] },

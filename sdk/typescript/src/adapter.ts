@@ -3,7 +3,7 @@ import { Call } from "./call.js";
 import { Client, gateOf } from "./client.js";
 import { currentContext, identityIn, type Permit } from "./context.js";
 import type { Declaration } from "./declaration.js";
-import { ApprovalRequired, Denied, SaysoError } from "./errors.js";
+import { ApprovalRequired, Denied, isObstacle, SaysoError } from "./errors.js";
 import type { Gate } from "./gate.js";
 import type { Approval, NotRun } from "./types.js";
 import { approvalFrom } from "./wire.js";
@@ -73,7 +73,8 @@ export class Checker {
         await this.#attach(call, error.approval);
         return true;
       }
-    } catch {
+    } catch (error) {
+      if (spoilsResume(toolCall.id, error)) throw error;
       // This step cannot deny. The check that follows it meets the same error, and tells the model.
       return undefined;
     }
@@ -82,11 +83,15 @@ export class Checker {
   /** A paused run has no room for an approval's id, so the approval keeps the ids of any calls that did not raise it. */
   async #attach(call: Call, approval: Approval): Promise<void> {
     if (call.id === undefined || raised(approval, call.id)) return;
-    const { approval: stored } = await this.gate.connection.call("ApprovalService/GetApproval", { approvalId: approval.id });
-    const ids = new Set([...attachedIds(stored?.resumeState), encodeURIComponent(call.id)]);
-    await this.gate.prepare(call, approval.id, Buffer.from([...ids].join(" ")).toString("base64")).catch((error: unknown) => {
-      if (!(error instanceof ApprovalRequired)) throw error;
+    const { approval: stored } = await this.gate.connection.call("ApprovalService/GetApproval", {
+      approvalId: approval.id,
     });
+    const ids = new Set([...attachedIds(stored?.resumeState), encodeURIComponent(call.id)]);
+    await this.gate
+      .prepare(call, approval.id, Buffer.from([...ids].join(" ")).toString("base64"))
+      .catch((error: unknown) => {
+        if (!(error instanceof ApprovalRequired)) throw error;
+      });
   }
 
   /** Runs `tool` on the checked copy of the arguments, or rejects with a `SaysoError`. */
@@ -97,9 +102,12 @@ export class Checker {
 
   async check(toolCall: ToolCall): Promise<{ call: Call; permit: Permit }> {
     const call = this.#call(toolCall);
-    const approvalId = pausedFor(call, toolCall);
+    const permit = await this.gate.check(call, pausedFor(call, toolCall)).catch((error: unknown) => {
+      if (!isObstacle(error)) call.context.pausedFor?.delete(call.id ?? "");
+      throw error;
+    });
+    // Some providers use a call's id again in a later step.
     call.context.pausedFor?.delete(call.id ?? "");
-    const permit = await this.gate.check(call, approvalId);
     return { call, permit: { ...permit, coversGuard: true, relaysPauses: toolCall.relaysPauses && canPause() } };
   }
 
@@ -123,7 +131,9 @@ function attachedIds(resumeState = ""): string[] {
   return Buffer.from(resumeState, "base64").toString().split(" ").filter(Boolean);
 }
 
-const STATES = ["PENDING", "APPROVED", "REJECTED", "EXPIRED", "USED", "CANCELLED"].map((state) => `APPROVAL_STATE_${state}`);
+const STATES = ["PENDING", "APPROVED", "REJECTED", "EXPIRED", "USED", "CANCELLED"].map(
+  (state) => `APPROVAL_STATE_${state}`,
+);
 
 /** The approval that each of a paused run's calls waits for, if any. Each call's next check is tied to it. */
 export async function approvalsOf(callIds: string[], options: AdapterOptions): Promise<Map<string, Approval>> {
@@ -131,12 +141,19 @@ export async function approvalsOf(callIds: string[], options: AdapterOptions): P
   const stored = await gateFor(options).approvals(identityIn(context).conversation, STATES);
   const found = new Map<string, Approval>();
   for (const id of callIds) {
-    const wire = stored.findLast((each) => raised(approvalFrom(each), id) || attachedIds(each.resumeState).includes(encodeURIComponent(id)));
+    const wire = stored.findLast(
+      (each) => raised(approvalFrom(each), id) || attachedIds(each.resumeState).includes(encodeURIComponent(id)),
+    );
     if (!wire?.id) continue;
     found.set(id, approvalFrom(wire));
     context.pausedFor?.set(id, wire.id);
   }
   return found;
+}
+
+/** Telling the model of this error would use up the call's pause, so the run should fail and be resumed again. */
+export function spoilsResume(callId: string | undefined, error: unknown): error is SaysoError {
+  return isObstacle(error) && currentContext().pausedFor?.has(callId ?? "") === true;
 }
 
 /** Nobody would resume an agent that a tool runs by itself, so its held calls are told to its model instead. */
@@ -148,9 +165,15 @@ export function canPause(): boolean {
 /** The tool's result for a `SaysoError`. Any other error is thrown again. */
 export function notRun(error: unknown): NotRun {
   if (!(error instanceof SaysoError)) throw error;
-  if (error instanceof ApprovalRequired) return { status: "held", approval_id: error.approval.id, error: error.message };
+  if (error instanceof ApprovalRequired)
+    return { status: "held", approval_id: error.approval.id, error: error.message };
   if (!(error instanceof Denied)) return { status: "error", error: error.message };
-  return { status: "denied", reason: error.reason, ...(error.approval && { approval_id: error.approval.id }), error: error.message };
+  return {
+    status: "denied",
+    reason: error.reason,
+    ...(error.approval && { approval_id: error.approval.id }),
+    error: error.message,
+  };
 }
 
 /** By its shape, since it may have been stored and read back. */

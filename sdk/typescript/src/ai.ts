@@ -3,7 +3,16 @@ import { types } from "node:util";
 
 import { asSchema, jsonSchema, type ModelMessage, type Tool, type ToolApprovalStatus, type ToolSet } from "ai";
 
-import { type AdapterOptions, approvalsOf, AT_THE_PROVIDER, Checker, isNotRun, NOT_RUN_HERE, notRun, type ToolCall } from "./adapter.js";
+import {
+  type AdapterOptions,
+  approvalsOf,
+  AT_THE_PROVIDER,
+  Checker,
+  isNotRun,
+  NOT_RUN_HERE,
+  notRun,
+  type ToolCall,
+} from "./adapter.js";
 import { declarationOf, declared, guardedAs, readOnly } from "./declaration.js";
 import { ArgumentError } from "./errors.js";
 import { type FoundTool, guardedAgents } from "./manifest.js";
@@ -14,7 +23,10 @@ export type { AdapterOptions };
 type Execute = NonNullable<Tool["execute"]>;
 type Status = ToolApprovalStatus | PromiseLike<ToolApprovalStatus>;
 type ApproveAny = (options: { toolCall: { toolName: string; toolCallId: string; input: unknown } }) => Status;
-type ApproveOne = (input: unknown, options: { toolCallId: string; messages: ModelMessage[]; toolContext: unknown }) => Status;
+type ApproveOne = (
+  input: unknown,
+  options: { toolCallId: string; messages: ModelMessage[]; toolContext: unknown },
+) => Status;
 
 interface Settings {
   id?: string;
@@ -44,11 +56,17 @@ export function guard<Given extends { tools?: ToolSet }>(settings: Given, option
 
 /** A tool that gives a task to a guarded agent. It counts as a read, since that agent's own calls are checked. */
 export function asTool(
-  agent: { tools: ToolSet; generate(options: { prompt: string; abortSignal?: AbortSignal }): PromiseLike<{ text: string }> },
+  agent: {
+    tools: ToolSet;
+    generate(options: { prompt: string; abortSignal?: AbortSignal }): PromiseLike<{ text: string }>;
+  },
   description: string,
 ): Tool<{ prompt: string }, string> {
   if (!guardedAgents.has(agent.tools)) throw new TypeError("asTool takes an agent whose settings went through guard");
-  const execute = async ({ prompt }: { prompt: unknown }, { abortSignal }: { abortSignal?: AbortSignal }): Promise<string> => {
+  const execute = async (
+    { prompt }: { prompt: unknown },
+    { abortSignal }: { abortSignal?: AbortSignal },
+  ): Promise<string> => {
     if (typeof prompt !== "string") throw new ArgumentError("`prompt` must be text");
     return (await agent.generate({ prompt, abortSignal })).text;
   };
@@ -66,11 +84,21 @@ export function asTool(
  * Resolves with the approvals that a stopped run still waits for. If there are none, it has appended to `messages` what
  * lets the run go on: the SDK takes all of a step's answers at once.
  */
-export async function applyAnswers(messages: ModelMessage[], options: Pick<AdapterOptions, "client"> = {}): Promise<Approval[]> {
+export async function applyAnswers(
+  messages: ModelMessage[],
+  options: Pick<AdapterOptions, "client"> = {},
+): Promise<Approval[]> {
   const parts = messages.flatMap((message) => (typeof message.content === "string" ? [] : [...message.content]));
-  const answered = new Set(parts.filter((part) => part.type === "tool-approval-response").map((part) => part.approvalId));
-  const requests = parts.filter((part) => part.type === "tool-approval-request").filter((part) => !answered.has(part.approvalId));
-  const approvals = await approvalsOf(requests.map((request) => request.toolCallId), options);
+  const answered = new Set(
+    parts.filter((part) => part.type === "tool-approval-response").map((part) => part.approvalId),
+  );
+  const requests = parts
+    .filter((part) => part.type === "tool-approval-request")
+    .filter((part) => !answered.has(part.approvalId));
+  const approvals = await approvalsOf(
+    requests.map((request) => request.toolCallId),
+    options,
+  );
   const pending = [...approvals.values()].filter((approval) => approval.state === "pending");
   // Even a rejected call goes on to its check, which tells the model why it did not run.
   const responses = requests
@@ -103,12 +131,18 @@ function checked(name: string, tool: Tool, checker: Checker): Tool {
   const inner = original(tool.execute);
 
   const once: Execute = (input, options) =>
-    checker.run(toolCall(name, tool, input, options.toolCallId), (args) => lastOf(inner.call(tool, args, options))).catch(notRun);
+    checker
+      .run(toolCall(name, tool, input, options.toolCallId), (args) => lastOf(inner.call(tool, args, options)))
+      .catch(notRun);
 
   const streaming: Execute = async function* (input, options) {
     try {
       const { call, permit } = await checker.check(toolCall(name, tool, input, options.toolCallId));
-      yield* checker.gate.stream(call.context, permit, () => inner.call(tool, call.arguments, options) as AsyncIterable<unknown>);
+      yield* checker.gate.stream(
+        call.context,
+        permit,
+        () => inner.call(tool, call.arguments, options) as AsyncIterable<unknown>,
+      );
     } catch (error) {
       yield notRun(error);
     }
@@ -118,7 +152,12 @@ function checked(name: string, tool: Tool, checker: Checker): Tool {
   originals.set(execute, inner);
   const { toModelOutput } = tool;
   if (!toModelOutput) return { ...tool, execute };
-  return { ...tool, execute, toModelOutput: (result) => (isNotRun(result.output) ? { type: "json", value: result.output } : toModelOutput(result)) };
+  return {
+    ...tool,
+    execute,
+    toModelOutput: (result) =>
+      isNotRun(result.output) ? { type: "json", value: result.output } : toModelOutput(result),
+  };
 }
 
 /** The SDK tells a stream by what `execute` returns at once, which is before the check has answered. */
@@ -130,8 +169,17 @@ async function lastOf(result: unknown): Promise<unknown> {
 }
 
 /** Adds Sayso's pauses to the host's own `toolApproval`, in whichever form that has. */
-function approvalStep(tools: Map<string, Tool>, own: Settings["toolApproval"], checker: Checker): Settings["toolApproval"] {
-  async function decide(name: string, input: unknown, id: string, status: ToolApprovalStatus): Promise<ToolApprovalStatus> {
+function approvalStep(
+  tools: Map<string, Tool>,
+  own: Settings["toolApproval"],
+  checker: Checker,
+): Settings["toolApproval"] {
+  async function decide(
+    name: string,
+    input: unknown,
+    id: string,
+    status: ToolApprovalStatus,
+  ): Promise<ToolApprovalStatus> {
     const tool = tools.get(name);
     const type = typeof status === "object" ? status.type : status;
     if (!tool?.execute || type === "denied") return status;
@@ -141,19 +189,36 @@ function approvalStep(tools: Map<string, Tool>, own: Settings["toolApproval"], c
   }
 
   if (typeof own === "function") {
-    return async (options) => decide(options.toolCall.toolName, options.toolCall.input, options.toolCall.toolCallId, await own(options));
+    return async (options) =>
+      decide(options.toolCall.toolName, options.toolCall.input, options.toolCall.toolCallId, await own(options));
   }
   const steps = [...tools].map(([name, tool]): [string, ApproveOne] => {
     const setting = (own && Object.hasOwn(own, name) ? own[name] : undefined) ?? toolsOwnSetting(tool);
-    return [name, async (input, options) => decide(name, input, options.toolCallId, typeof setting === "function" ? await setting(input, options) : setting)];
+    return [
+      name,
+      async (input, options) =>
+        decide(
+          name,
+          input,
+          options.toolCallId,
+          typeof setting === "function" ? await setting(input, options) : setting,
+        ),
+    ];
   });
   return Object.fromEntries(steps);
 }
 
 /** The SDK ignores a tool's `needsApproval` once `toolApproval` names the tool. */
-function toolsOwnSetting({ needsApproval }: { needsApproval?: boolean | ((input: unknown, options: never) => unknown) }): ApproveOne {
+function toolsOwnSetting({
+  needsApproval,
+}: {
+  needsApproval?: boolean | ((input: unknown, options: never) => unknown);
+}): ApproveOne {
   return async (input, { toolCallId, messages, toolContext: context }) => {
-    const needed = typeof needsApproval === "function" ? await needsApproval(input, { toolCallId, messages, context } as never) : needsApproval;
+    const needed =
+      typeof needsApproval === "function"
+        ? await needsApproval(input, { toolCallId, messages, context } as never)
+        : needsApproval;
     return needed ? "user-approval" : undefined;
   };
 }

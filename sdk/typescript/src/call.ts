@@ -17,7 +17,13 @@ export class Call {
   /** The framework's id for the call. */
   readonly id: string | undefined;
 
-  constructor(tool: string, declaration: Declaration | undefined, args: unknown, context = currentContext(), id?: string) {
+  constructor(
+    tool: string,
+    declaration: Declaration | undefined,
+    args: unknown,
+    context = currentContext(),
+    id?: string,
+  ) {
     this.tool = tool;
     this.declaration = declaration;
     this.context = context;
@@ -58,7 +64,19 @@ export class Call {
   }
 }
 
-function metadata({ level, reason, role, shell, argv, program, sql, dialect, reads, writes, urls }: Declaration): object {
+function metadata({
+  level,
+  reason,
+  role,
+  shell,
+  argv,
+  program,
+  sql,
+  dialect,
+  reads,
+  writes,
+  urls,
+}: Declaration): object {
   const readsContent = shell || argv || sql || reads?.length || writes?.length || urls?.length;
   return {
     level: `LEVEL_${level.toUpperCase()}`,
@@ -75,9 +93,16 @@ export function expectVerdict(verdict: string, decision: Decision): void {
   const approval = decision.approval && approvalFrom(decision.approval);
   if (decision.verdict === "VERDICT_APPROVAL_REQUIRED" && approval) throw new ApprovalRequired(message, approval);
   if (decision.verdict !== "VERDICT_DENY") {
-    throw new SidecarError(`the sidecar gave the unexpected verdict ${String(decision.verdict)}, so nothing was run`, "unknown");
+    throw new SidecarError(
+      `the sidecar gave the unexpected verdict ${String(decision.verdict)}, so nothing was run`,
+      "unknown",
+    );
   }
   const reason = word("REASON_", decision.reason);
   const Denial = reason === "approval_changed" && approval?.changedArguments ? CallChanged : Denied;
-  throw new Denial(message, reason, { approval, effects, retryAfterMs: retryAfter ? fromDuration(retryAfter) : undefined });
+  throw new Denial(message, reason, {
+    approval,
+    effects,
+    retryAfterMs: retryAfter ? fromDuration(retryAfter) : undefined,
+  });
 }

@@ -74,14 +74,24 @@ export class Client {
    * Returns a function that runs `tool` only if the sidecar allows the call, and otherwise rejects with a `SaysoError`.
    * Its first parameter is the object of arguments. Any others are the host's own, and are neither checked nor shown.
    */
-  guard<Result>(name: string, declaration: Declaration, tool: () => Result, options?: WaitOptions): (args?: object) => Promise<Awaited<Result>>;
+  guard<Result>(
+    name: string,
+    declaration: Declaration,
+    tool: () => Result,
+    options?: WaitOptions,
+  ): (args?: object) => Promise<Awaited<Result>>;
   guard<Result, Args extends object = Arguments, Rest extends unknown[] = []>(
     name: string,
     declaration: Declaration,
     tool: (args: Args, ...rest: Rest) => Result,
     options?: WaitOptions,
   ): (args: Args, ...rest: Rest) => Promise<Awaited<Result>>;
-  guard(name: string, declaration: Declaration, tool: (args: never) => unknown, { waitMs = 0 }: WaitOptions = {}): unknown {
+  guard(
+    name: string,
+    declaration: Declaration,
+    tool: (args: never) => unknown,
+    { waitMs = 0 }: WaitOptions = {},
+  ): unknown {
     return guard(this.#gate, name, declaration, tool, waitMs);
   }
 
@@ -111,7 +121,14 @@ export class Client {
   }
 
   /** For frontends: approves or rejects these calls, all of them or none. */
-  async recordDecision({ approvalIds, approve, message, standForMs, standCalls, ...person }: Decision): Promise<Recorded> {
+  async recordDecision({
+    approvalIds,
+    approve,
+    message,
+    standForMs,
+    standCalls,
+    ...person
+  }: Decision): Promise<Recorded> {
     if (typeof approve !== "boolean") throw new TypeError("`approve` must be true or false");
     // On the wire zero means as many as are offered, which is the opposite of what a caller would mean by it.
     if (standCalls !== undefined && !(standCalls >= 1 && standForMs !== undefined)) {
@@ -129,7 +146,11 @@ export class Client {
   }
 
   async #record({ subject, groups }: Person, answer: object): Promise<Recorded> {
-    const response = await this.#gate.connection.call("ApprovalService/RecordApproval", { subject, groups, ...answer }, "approver");
+    const response = await this.#gate.connection.call(
+      "ApprovalService/RecordApproval",
+      { subject, groups, ...answer },
+      "approver",
+    );
     return {
       outcome: word("OUTCOME_", response.outcome),
       reason: response.reason && word("REASON_", response.reason),
@@ -140,13 +161,25 @@ export class Client {
   }
 
   /** For executors: spends a grant or rejects with `Denied`, then runs the call and reports how it ended. */
-  async redeem<Result>({ token, tool, arguments: args }: Grant, run: (call: Redeemed) => Result): Promise<Awaited<Result>> {
+  async redeem<Result>(
+    { token, tool, arguments: args }: Grant,
+    run: (call: Redeemed) => Result,
+  ): Promise<Awaited<Result>> {
     const { values, json: argsJson } = snapshot(args);
-    const response = await this.#gate.connection.call("GateService/RedeemGrant", { grant: token, tool, argsJson }, "executor");
+    const response = await this.#gate.connection.call(
+      "GateService/RedeemGrant",
+      { grant: token, tool, argsJson },
+      "executor",
+    );
     expectVerdict("VERDICT_ALLOW", response);
     const { decisionId = "", requester = "", approvers = [] } = response;
     const permit = { tool, argsJson, decisionId, grant: token, mustReport: true };
-    return this.#gate.run(currentContext(), permit, () => run({ arguments: values, requester, approvers, decisionId }), "executor");
+    return this.#gate.run(
+      currentContext(),
+      permit,
+      () => run({ arguments: values, requester, approvers, decisionId }),
+      "executor",
+    );
   }
 
   /** Drops the open connections. A later call opens another. */

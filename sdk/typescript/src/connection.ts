@@ -24,7 +24,8 @@ export class Connection {
   #pool: http.Agent | undefined;
 
   constructor(options: EndpointOptions | Endpoint, timeoutMs = 15_000) {
-    if (!(timeoutMs > 0 && timeoutMs < 2 ** 31)) throw new RangeError("timeoutMs must be a positive number of milliseconds");
+    if (!(timeoutMs > 0 && timeoutMs < 2 ** 31))
+      throw new RangeError("timeoutMs must be a positive number of milliseconds");
     this.#own = options instanceof Endpoint ? options : new Endpoint(options, process.env);
     this.#followsTests = !(options instanceof Endpoint || options.address || options.stateDir);
     this.#timeoutMs = timeoutMs;
@@ -34,7 +35,11 @@ export class Connection {
     return (this.#followsTests && testEndpoints.at(-1)) || this.#own;
   }
 
-  call<Rpc extends keyof Responses>(rpc: Rpc, message: object, credential: Credential = "agent"): Promise<Responses[Rpc]> {
+  call<Rpc extends keyof Responses>(
+    rpc: Rpc,
+    message: object,
+    credential: Credential = "agent",
+  ): Promise<Responses[Rpc]> {
     return new Promise((resolve, reject) => {
       const endpoint = this.#endpoint;
       const agent = endpoint === this.#own ? (this.#pool ??= new (endpoint.tls ? https : http).Agent(POOL)) : false;
@@ -45,7 +50,9 @@ export class Connection {
         request.destroy();
       };
       const deadline = setTimeout(() => {
-        fail(failure(endpoint, { code: "deadline_exceeded", message: `no answer came in ${String(this.#timeoutMs)} ms` }));
+        fail(
+          failure(endpoint, { code: "deadline_exceeded", message: `no answer came in ${String(this.#timeoutMs)} ms` }),
+        );
       }, this.#timeoutMs);
       request.on("error", fail).on("response", (response) => {
         let text = "";
@@ -105,10 +112,14 @@ function open(
   options: http.RequestOptions,
 ): http.ClientRequest {
   const token = endpoint.token(credential);
-  const headers = token ? { "content-type": contentType, authorization: `Bearer ${token}` } : { "content-type": contentType };
+  const headers = token
+    ? { "content-type": contentType, authorization: `Bearer ${token}` }
+    : { "content-type": contentType };
   const all = { method: "POST", path: `/sayso.v1.${rpc}`, headers, ...endpoint.target, ...options };
   // Stated, so that NODE_TLS_REJECT_UNAUTHORIZED cannot turn it off.
-  return endpoint.tls ? https.request({ ...all, ca: endpoint.certificates(), rejectUnauthorized: true }) : http.request(all);
+  return endpoint.tls
+    ? https.request({ ...all, ca: endpoint.certificates(), rejectUnauthorized: true })
+    : http.request(all);
 }
 
 function enveloped(text: string): Buffer {
@@ -140,7 +151,10 @@ function parse(text: string): Record<string, unknown> | undefined {
 }
 
 function failure(endpoint: Endpoint, { code, message }: Record<string, unknown>): SidecarError {
-  return new SidecarError(`the sidecar at ${endpoint.address} decided nothing (${String(code)}): ${String(message)}`, String(code));
+  return new SidecarError(
+    `the sidecar at ${endpoint.address} decided nothing (${String(code)}): ${String(message)}`,
+    String(code),
+  );
 }
 
 function notConnect(endpoint: Endpoint, { statusCode = 0 }: http.IncomingMessage): SidecarError {

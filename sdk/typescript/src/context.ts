@@ -57,7 +57,8 @@ export function within<Result>(context: Context, run: () => Result): Result {
 
 /** Runs `run`, and all that it starts, for one person in one conversation. */
 export function actingFor<Result>({ subject, token, conversation, labels }: Identity, run: () => Result): Result {
-  if (subject !== undefined && token !== undefined) throw new TypeError("actingFor takes a subject or a token, not both");
+  if (subject !== undefined && token !== undefined)
+    throw new TypeError("actingFor takes a subject or a token, not both");
   if (subject !== undefined) requireText("subject", subject);
   if (token !== undefined) requireText("token", token);
   requireText("conversation", conversation);
@@ -88,7 +89,8 @@ export function identityIn(context: Context): Identity {
 /** Gives the running tool its grant, to hand to an executor. The result is then the executor's to report. */
 export function takeGrant(): Grant {
   const { permit } = currentContext();
-  if (!permit?.grant) throw new SaysoError("there is no grant here: only a guarded tool has one, and a plain read has none");
+  if (!permit?.grant)
+    throw new SaysoError("there is no grant here: only a guarded tool has one, and a plain read has none");
   permit.mustReport = false;
   return { token: permit.grant, tool: permit.tool, arguments: parseArguments(permit.argsJson) };
 }

@@ -35,7 +35,8 @@ export class Endpoint {
 
   constructor(options: EndpointOptions, env: Record<string, string | undefined>) {
     const stateHome = env.XDG_STATE_HOME && isAbsolute(env.XDG_STATE_HOME) ? env.XDG_STATE_HOME : undefined;
-    this.#stateDir = path(options.stateDir || env.SAYSO_STATE_DIR) ?? join(stateHome ?? join(homedir(), ".local/state"), "sayso");
+    this.#stateDir =
+      path(options.stateDir || env.SAYSO_STATE_DIR) ?? join(stateHome ?? join(homedir(), ".local/state"), "sayso");
     this.#tokenFile = path(options.tokenFile || env.SAYSO_TOKEN_FILE);
     this.#tlsCa = path(options.tlsCa || env.SAYSO_TLS_CA);
     const socket = path(env.SAYSO_SOCKET) ?? join(this.#stateDir, "sayso.sock");
@@ -51,7 +52,8 @@ export class Endpoint {
       throw new TypeError("the sidecar's address must be host:port or unix:///path");
     }
     // Any local user could listen on a port and collect a token that was sent unasked.
-    if (!this.#tokenFile) throw new TypeError(`${this.address} is a TCP address: pass tokenFile, or set SAYSO_TOKEN_FILE`);
+    if (!this.#tokenFile)
+      throw new TypeError(`${this.address} is a TCP address: pass tokenFile, or set SAYSO_TOKEN_FILE`);
     this.target = { host, port: Number(port) };
     const plaintext = isLoopback(host) || (options.allowPlaintext ?? flag(env, "SAYSO_ALLOW_PLAINTEXT"));
     this.tls = Boolean(this.#tlsCa) || (options.tls ?? flag(env, "SAYSO_TLS")) || !plaintext;
@@ -61,7 +63,8 @@ export class Endpoint {
     if (!this.#tlsCa) return undefined;
     const certificates = read(this.#tlsCa, "certificates");
     // Given none, Node would trust its own list.
-    if (!certificates.includes("BEGIN CERTIFICATE")) throw new SidecarError(`${this.#tlsCa} holds no certificate`, "unauthenticated");
+    if (!certificates.includes("BEGIN CERTIFICATE"))
+      throw new SidecarError(`${this.#tlsCa} holds no certificate`, "unauthenticated");
     return certificates;
   }
 
@@ -70,7 +73,8 @@ export class Endpoint {
     if (!this.#tokenFile && credential === "agent") return undefined;
     const file = this.#tokenFile ?? join(this.#stateDir, "tokens", `${credential}.token`);
     const token = read(file, "a token").trim();
-    if (!/^[!-~]+$/.test(token)) throw new SidecarError(`${file} should hold one token and nothing else`, "unauthenticated");
+    if (!/^[!-~]+$/.test(token))
+      throw new SidecarError(`${file} should hold one token and nothing else`, "unauthenticated");
     return token;
   }
 }
@@ -83,7 +87,10 @@ function read(file: string, what: string): string {
   try {
     return readFileSync(file, "utf8");
   } catch (error) {
-    throw new SidecarError(`cannot read ${what} from ${file}: ${String((error as NodeJS.ErrnoException).code)}`, "unauthenticated");
+    throw new SidecarError(
+      `cannot read ${what} from ${file}: ${String((error as NodeJS.ErrnoException).code)}`,
+      "unauthenticated",
+    );
   }
 }
 

@@ -75,7 +75,16 @@ export class IdentityError extends SaysoError {}
 
 /** The error of a sidecar that is restarting or busy. */
 export function isTransient(error: unknown): boolean {
-  return error instanceof SidecarError && ["unavailable", "deadline_exceeded", "canceled", "aborted"].includes(error.code);
+  return (
+    error instanceof SidecarError && ["unavailable", "deadline_exceeded", "canceled", "aborted"].includes(error.code)
+  );
+}
+
+/** An error that says nothing about the call itself, so a later try may get past it. */
+export function isObstacle(error: unknown): error is SaysoError {
+  if (error instanceof Denied)
+    return ["invalid_token", "unknown_requester", "store_unavailable"].includes(error.reason);
+  return error instanceof SidecarError || error instanceof IdentityError;
 }
 
 export function warn(what: string, cause: unknown): void {

@@ -50,7 +50,12 @@ export class Gate {
   }
 
   /** Runs the tool's own code, where it can take the grant and cannot change the identity, and reports how it ended. */
-  async run<Result>(context: Context, permit: Permit, tool: () => Result, credential?: Credential): Promise<Awaited<Result>> {
+  async run<Result>(
+    context: Context,
+    permit: Permit,
+    tool: () => Result,
+    credential?: Credential,
+  ): Promise<Awaited<Result>> {
     let result: Awaited<Result>;
     try {
       result = await within({ ...context, permit }, tool);
@@ -70,7 +75,7 @@ export class Gate {
     try {
       const started = (items = within(sealed, () => tool()[Symbol.asyncIterator]()));
       let last: Item | undefined;
-      for (let step; !(step = await within(sealed, () => started.next())).done; ) yield (last = step.value);
+      for (let step; !(step = await within(sealed, () => started.next())).done;) yield (last = step.value);
       failure = this.#failureIn(last, permit);
     } catch (error) {
       failure = kindOf(error);
@@ -104,7 +109,11 @@ export class Gate {
     const found: WireApproval[] = [];
     let pageToken: string | undefined;
     do {
-      const page = await this.connection.call("ApprovalService/ListApprovals", { filter: { conversation }, states, pageToken });
+      const page = await this.connection.call("ApprovalService/ListApprovals", {
+        filter: { conversation },
+        states,
+        pageToken,
+      });
       found.push(...(page.approvals ?? []));
       pageToken = page.nextPageToken;
     } while (pageToken);

@@ -17,7 +17,8 @@ export function guard<Args, Rest extends unknown[], Result>(
   requireDeclaration(declaration);
   if (typeof tool !== "function") throw new TypeError(`guard takes a function for \`${name}\``);
   if (guardedAs(tool)) throw new TypeError(`\`${name}\` is guarded already`);
-  if (types.isGeneratorFunction(tool)) throw new TypeError(`\`${name}\` is a generator, whose body would run long after its check`);
+  if (types.isGeneratorFunction(tool))
+    throw new TypeError(`\`${name}\` is a generator, whose body would run long after its check`);
 
   return markGuarded(name, declaration, async (args: unknown = {}, ...rest: Rest): Promise<Awaited<Result>> => {
     const call = new Call(name, declaration, args);

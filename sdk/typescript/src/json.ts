@@ -5,7 +5,8 @@ import { ArgumentError } from "./errors.js";
 import type { Arguments } from "./types.js";
 
 const MAX_DEPTH = 128;
-const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g;
+// A number takes a colon that follows it along, so that it is not made into a valid key.
+const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*(?:\s*:)?/g;
 
 /** Like `JSON.parse`, but an integer that a number would round becomes a `bigint`. */
 export function parseJson(text: string): unknown {
@@ -66,7 +67,10 @@ function copy(value: unknown, name: string, depth: number): unknown {
   if (isPlainObject(value)) return copyObject(value, name, depth);
   if (value instanceof URL) return new URL(value.href);
   if (value instanceof Date && !Number.isNaN(value.getTime())) return new Date(value.getTime());
-  throw unfaithful(name, `a value with no JSON form (${typeof value === "object" ? value.constructor.name : typeof value})`);
+  throw unfaithful(
+    name,
+    `a value with no JSON form (${typeof value === "object" ? value.constructor.name : typeof value})`,
+  );
 }
 
 function copyObject(object: Arguments, name: string | undefined, depth: number): Arguments {

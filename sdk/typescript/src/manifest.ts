@@ -42,7 +42,8 @@ export async function findTools(target: unknown): Promise<FoundTool[]> {
     const list = guardedAgents.get(thing) ?? guardedAgents.get((thing as { tools?: object }).tools ?? thing);
     const contents = await list?.();
     found.push(...(contents?.tools ?? []));
-    const parts: unknown[] = contents?.agents ?? (Array.isArray(thing) || isPlainObject(thing) ? Object.values(thing) : []);
+    const parts: unknown[] =
+      contents?.agents ?? (Array.isArray(thing) || isPlainObject(thing) ? Object.values(thing) : []);
     for (const part of parts) things.add(part);
   }
   if (!found.length) throw new TypeError("no tools were found: name guarded agents or functions");
@@ -59,7 +60,9 @@ export function manifestOf(tools: FoundTool[]): Manifest {
     }
     entries.set(name, { keys, inputSchema: earlier?.inputSchema ?? inputSchema });
   }
-  const listed = [...entries].flatMap(([name, { keys, inputSchema }]) => (keys ? [{ name, ...keys, inputSchema }] : []));
+  const listed = [...entries].flatMap(([name, { keys, inputSchema }]) =>
+    keys ? [{ name, ...keys, inputSchema }] : [],
+  );
   // This drops the keys that have no value.
   return JSON.parse(JSON.stringify({ tools: listed })) as Manifest;
 }

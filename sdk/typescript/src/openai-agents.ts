@@ -1,9 +1,19 @@
 // The OpenAI Agents SDK: `guard(new Agent({ ... }))`, and `applyAnswers(state)` before resuming a run.
 import * as sdk from "@openai/agents";
 
-import { type AdapterOptions, approvalsOf, AT_THE_PROVIDER, Checker, copyWith, notRun, requireMethods, type ToolCall } from "./adapter.js";
+import {
+  type AdapterOptions,
+  approvalsOf,
+  AT_THE_PROVIDER,
+  Checker,
+  copyWith,
+  notRun,
+  requireMethods,
+  spoilsResume,
+  type ToolCall,
+} from "./adapter.js";
 import { type Declaration, declarationOf, declared, guardedAs, readOnly } from "./declaration.js";
-import { ArgumentError } from "./errors.js";
+import { ArgumentError, isObstacle } from "./errors.js";
 import { type FoundTool, guardedAgents } from "./manifest.js";
 import type { Approval } from "./types.js";
 
@@ -22,6 +32,16 @@ const SDK_FAILURE = "An error occurred while running the tool.";
 // By `invoke`, which a tool's copies share, such as those that `toolNamespace` makes.
 const toolOptions = new WeakMap<object, ToolOptions>();
 const subAgents = new WeakMap<object, Agent>();
+
+// The SDK turns whatever `execute` throws into text for the model. A guardrail can fail the run.
+const spoiledResumes = new WeakMap<object, Error>();
+const failSpoiledResume = sdk.defineToolOutputGuardrail({
+  name: "sayso",
+  run({ output }) {
+    const error = spoiledResumes.get(output as object);
+    return error ? Promise.reject(error) : Promise.resolve(sdk.ToolGuardrailFunctionOutputFactory.allow());
+  },
+});
 
 /**
  * The SDK's `tool`, with a declaration. The SDK hides a tool's schema and its exceptions from whatever wraps it, so only
@@ -72,11 +92,15 @@ export function guard<Given extends Agent>(agent: Given, options: AdapterOptions
     // The SDK runs a sandbox agent as a clone, which alone has the sandbox's tools.
     clone: (...args: Parameters<typeof clone>) => guard(clone(...args), options),
   };
-  for (const [name, value] of Object.entries(methods)) Object.defineProperty(agent, name, { value, configurable: true, writable: true });
+  for (const [name, value] of Object.entries(methods))
+    Object.defineProperty(agent, name, { value, configurable: true, writable: true });
 
   guardedAgents.set(agent, () => ({
     tools: agent.tools.flatMap(describe),
-    agents: [...handoffTargets(agent), ...agent.tools.flatMap((each) => (each.type === "function" && subAgents.get(each.invoke)) || [])],
+    agents: [
+      ...handoffTargets(agent),
+      ...agent.tools.flatMap((each) => (each.type === "function" && subAgents.get(each.invoke)) || []),
+    ],
   }));
   for (const target of handoffTargets(agent)) guard(target, options);
   return agent;
@@ -110,25 +134,59 @@ function checked(given: sdk.Tool, checker: Checker): sdk.Tool {
   // A search at the provider only finds tools that the agent has. One in this process can return any.
   if (type === "tool_search" && execution !== "client") return given;
   const isLocal = given.type === "computer" || type === "tool_search";
-  checker.requireAccepted(typeof label === "string" ? label : given.name, isLocal ? "the SDK runs by itself" : AT_THE_PROVIDER);
+  checker.requireAccepted(
+    typeof label === "string" ? label : given.name,
+    isLocal ? "the SDK runs by itself" : AT_THE_PROVIDER,
+  );
   return given;
 }
 
 /** Makes the tool again around an `execute` that checks: the last step, after the SDK's validation and guardrails. */
 function checkInside(given: FunctionTool, options: ToolOptions, checker: () => Checker): FunctionTool {
   const name = guardedAs(options.execute) ?? given.name;
-  const toolCall = (args: unknown, id: string | undefined): ToolCall => ({ tool: name, declaration: declarationOf(given), args, id });
+  const toolCall = (args: unknown, id: string | undefined): ToolCall => ({
+    tool: name,
+    declaration: declarationOf(given),
+    args,
+    id,
+  });
   const { needsApproval: own } = sdk.tool({ ...options, name: given.name });
+  const validator = sdk.tool({
+    ...options,
+    name: given.name,
+    outputSchema: undefined,
+    execute: () => "valid",
+    errorFunction: () => "",
+  });
   const { invoke, needsApproval } = sdk.tool({
     ...options,
     name: given.name,
-    needsApproval: async (context, args, id) => (await checker().needsPause(toolCall(args, id))) ?? own(context, args, id),
+    async needsApproval(context, args, id) {
+      // The SDK also asks about arguments that it has found invalid, and does not say so.
+      const isValid = await validator.invoke(
+        context,
+        JSON.stringify(args, (_, value: unknown) => (typeof value === "bigint" ? String(value) : value)),
+      );
+      return (isValid ? await checker().needsPause(toolCall(args, id)) : undefined) ?? own(context, args, id);
+    },
     execute(input, context, details) {
-      const result = checker().run(toolCall(input, details?.toolCall?.callId), (args) => options.execute(args as never, context, details));
-      return given.outputSchema ? result : result.catch(notRun);
+      const result = checker().run(toolCall(input, details?.toolCall?.callId), (args) =>
+        options.execute(args as never, context, details),
+      );
+      // Only the tool's `errorFunction` can make a result that fits its schema.
+      if (given.outputSchema) return result;
+      return result.catch((error: unknown) => {
+        const output = notRun(error);
+        if (spoilsResume(details?.toolCall?.callId, error)) spoiledResumes.set(output, error);
+        return output;
+      });
     },
   });
-  return copyWith(given, { invoke, needsApproval } as Partial<FunctionTool>);
+  const outputGuardrails = [
+    failSpoiledResume,
+    ...(given.outputGuardrails ?? []).filter((each) => each !== failSpoiledResume),
+  ];
+  return copyWith(given, { invoke, needsApproval, outputGuardrails } as Partial<FunctionTool>);
 }
 
 function checkOutside(given: FunctionTool, checker: Checker): FunctionTool {
@@ -137,9 +195,19 @@ function checkOutside(given: FunctionTool, checker: Checker): FunctionTool {
     checker.requireAccepted(given.name, "runs an agent that had not been given to guard before `asTool`");
     return given;
   }
-  const toolCall = (args: unknown, id: string | undefined): ToolCall => ({ tool: given.name, declaration: declarationFor(given), args, id, relaysPauses });
+  const toolCall = (args: unknown, id: string | undefined): ToolCall => ({
+    tool: given.name,
+    declaration: declarationFor(given),
+    args,
+    id,
+    relaysPauses,
+  });
 
-  async function invoke(context: sdk.RunContext, input: string, details?: Parameters<FunctionTool["invoke"]>[2]): Promise<unknown> {
+  async function invoke(
+    context: sdk.RunContext,
+    input: string,
+    details?: Parameters<FunctionTool["invoke"]>[2],
+  ): Promise<unknown> {
     let output: unknown;
     await checker.run(toolCall(parseInput(input), details?.toolCall?.callId), async () => {
       output = await given.invoke(context, input, details);
@@ -149,38 +217,60 @@ function checkOutside(given: FunctionTool, checker: Checker): FunctionTool {
   }
 
   return copyWith(given, {
-    invoke: (...args) => (given.outputSchema ? invoke(...args) : invoke(...args).catch(notRun)),
-    needsApproval: async (context, args, id) => (await checker.needsPause(toolCall(args, id))) ?? given.needsApproval(context, args, id),
+    invoke: (context, input, details) =>
+      invoke(context, input, details).catch((error: unknown) => {
+        const spoilsNestedResume = details?.resumeState && isObstacle(error);
+        if (given.outputSchema || spoilsNestedResume || spoilsResume(details?.toolCall?.callId, error)) throw error;
+        return notRun(error);
+      }),
+    needsApproval: async (context, args, id) =>
+      (await checker.needsPause(toolCall(args, id))) ?? given.needsApproval(context, args, id),
   });
 }
 
 function checkShell(given: sdk.ShellTool, shell: sdk.Shell, checker: Checker): sdk.ShellTool {
-  const toolCall = (args: unknown, id?: string): ToolCall => ({ tool: given.name, declaration: declarationOf(given), args, id });
+  const toolCall = (args: unknown, id?: string): ToolCall => ({
+    tool: given.name,
+    declaration: declarationOf(given),
+    args,
+    id,
+  });
   const refusal = (error: unknown): sdk.ShellResult => ({
     output: [{ stdout: "", stderr: JSON.stringify(notRun(error)), outcome: { type: "exit", exitCode: 1 } }],
   });
   return copyWith(given, {
-    shell: { run: (action) => checker.run(toolCall(action), (args) => shell.run(args as sdk.ShellAction)).catch(refusal) },
-    needsApproval: async (context, action, id) => (await checker.needsPause(toolCall(action, id))) ?? given.needsApproval(context, action, id),
+    shell: {
+      run: (action) => checker.run(toolCall(action), (args) => shell.run(args as sdk.ShellAction)).catch(refusal),
+    },
+    needsApproval: async (context, action, id) =>
+      (await checker.needsPause(toolCall(action, id))) ?? given.needsApproval(context, action, id),
   });
 }
 
 function checkPatches(given: sdk.ApplyPatchTool, checker: Checker): sdk.ApplyPatchTool {
-  const toolCall = (args: unknown, id?: string): ToolCall => ({ tool: given.name, declaration: declarationOf(given), args, id });
-  const edit = (method: keyof sdk.Editor) => async (operation: sdk.ApplyPatchOperation, context?: Parameters<sdk.Editor["createFile"]>[1]) => {
-    try {
-      const { result } = await checker.run(toolCall(operation), async (args) => {
-        const result = await given.editor[method](args as never, context);
-        return { result, isError: result?.status === "failed" };
-      });
-      return result;
-    } catch (error) {
-      return { status: "failed" as const, output: JSON.stringify(notRun(error)) };
-    }
-  };
+  const toolCall = (args: unknown, id?: string): ToolCall => ({
+    tool: given.name,
+    declaration: declarationOf(given),
+    args,
+    id,
+  });
+  const edit =
+    (method: keyof sdk.Editor) =>
+    async (operation: sdk.ApplyPatchOperation, context?: Parameters<sdk.Editor["createFile"]>[1]) => {
+      try {
+        const { result } = await checker.run(toolCall(operation), async (args) => {
+          const result = await given.editor[method](args as never, context);
+          return { result, isError: result?.status === "failed" };
+        });
+        return result;
+      } catch (error) {
+        return { status: "failed" as const, output: JSON.stringify(notRun(error)) };
+      }
+    };
   return copyWith(given, {
     editor: { createFile: edit("createFile"), updateFile: edit("updateFile"), deleteFile: edit("deleteFile") },
-    needsApproval: async (context, operation, id) => (await checker.needsPause(toolCall(operation, id))) ?? given.needsApproval(context, operation, id),
+    needsApproval: async (context, operation, id) =>
+      (await checker.needsPause(toolCall(operation, id))) ?? given.needsApproval(context, operation, id),
   });
 }
 
@@ -202,7 +292,8 @@ function handoffTargets(agent: Agent): Agent[] {
 }
 
 function describe(given: sdk.Tool): FoundTool[] {
-  if (given.type === "shell" || given.type === "apply_patch") return [{ name: given.name, declaration: declarationOf(given) }];
+  if (given.type === "shell" || given.type === "apply_patch")
+    return [{ name: given.name, declaration: declarationOf(given) }];
   if (given.type !== "function") return [];
   const name = guardedAs(toolOptions.get(given.invoke)?.execute) ?? given.name;
   return [{ name, declaration: declarationFor(given as FunctionTool), inputSchema: given.parameters }];

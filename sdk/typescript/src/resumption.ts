@@ -2,12 +2,9 @@
 import { isDeepStrictEqual } from "node:util";
 
 import type { Identity } from "./context.js";
-import { Denied, SidecarError } from "./errors.js";
+import { isObstacle } from "./errors.js";
 import { parseArguments } from "./json.js";
 import type { Answers, Approval, Labels } from "./types.js";
-
-/** Denials that say nothing about the call itself. */
-const OBSTACLES = ["invalid_token", "unknown_requester", "store_unavailable"];
 
 export class Resumption {
   readonly answers: Answers;
@@ -25,7 +22,8 @@ export class Resumption {
     const shared = ([name, value]: [string, string]): boolean => approvals.every((each) => each.labels[name] === value);
     const labels = Object.fromEntries(Object.entries(first?.labels ?? {}).filter(shared));
     const agreed = approvals.every(
-      (each) => !each.requesterVerified && each.requester === first?.requester && isDeepStrictEqual(each.labels, labels),
+      (each) =>
+        !each.requesterVerified && each.requester === first?.requester && isDeepStrictEqual(each.labels, labels),
     );
     const prompt = approvals.map((approval) => promptFor(approval, approvals)).join("\n\n");
     this.answers = { conversation, approvals, labels, prompt };
@@ -56,9 +54,7 @@ export class Resumption {
   }
 
   noteError(error: unknown): void {
-    if (error instanceof SidecarError || (error instanceof Denied && OBSTACLES.includes(error.reason))) {
-      this.#obstacle = error;
-    }
+    if (isObstacle(error)) this.#obstacle = error;
   }
 
   /** An adapter gives errors to the model, so a handler can return though an approved call never had its chance. */
@@ -69,7 +65,8 @@ export class Resumption {
 }
 
 function promptFor(approval: Approval, answered: Approval[]): string {
-  const owner = approval.agentPath.length > 1 ? `\nThat tool belongs to the agent \`${approval.agentPath.join("` > `")}\`.` : "";
+  const owner =
+    approval.agentPath.length > 1 ? `\nThat tool belongs to the agent \`${approval.agentPath.join("` > `")}\`.` : "";
   if (approval.state === "approved") return approval.resumePrompt + owner;
   const outcome = approval.changedToId ? "was changed" : approval.state === "rejected" ? "was rejected" : "expired";
   const args = approval.maskedArgsJson || approval.argsJson;

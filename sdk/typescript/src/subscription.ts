@@ -26,7 +26,11 @@ export interface Subscription {
   close(): Promise<void>;
 }
 
-export function subscribe(connection: Connection, handler: (answers: Answers) => unknown, options: SubscribeOptions): Subscription {
+export function subscribe(
+  connection: Connection,
+  handler: (answers: Answers) => unknown,
+  options: SubscribeOptions,
+): Subscription {
   const { conversationPrefix, leaseMs = 30_000, allAnswered, concurrency = 8, onError = warnOfFailure } = options;
   if (!(leaseMs >= 1000 && leaseMs <= 3_600_000)) throw new RangeError("leaseMs must be from a second to an hour");
   if (!(concurrency >= 1)) throw new RangeError("concurrency must be at least 1");
@@ -75,7 +79,9 @@ export function subscribe(connection: Connection, handler: (answers: Answers) =>
     try {
       const resumption = new Resumption(conversation, approvals.map(approvalFrom));
       try {
-        await within({ identity: resumption.identity, resumption, pausedFor: new Map() }, () => handler(resumption.answers));
+        await within({ identity: resumption.identity, resumption, pausedFor: new Map() }, () =>
+          handler(resumption.answers),
+        );
       } finally {
         clearInterval(renewal);
       }

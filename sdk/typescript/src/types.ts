@@ -52,6 +52,8 @@ export interface Approval {
   readonly preview: Preview | undefined;
   /** What the call would do, in words that follow "It would". Empty where its content is not read. */
   readonly effects: readonly string[];
+  /** Sentences that say which marks made this call need people, and which earlier calls set them. */
+  readonly markNotes: readonly string[];
   /** With secrets redacted. */
   readonly labels: Labels;
   readonly agentPath: readonly string[];

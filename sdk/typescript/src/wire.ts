@@ -109,6 +109,7 @@ export function approvalFrom(wire: WireApproval = {}): Approval {
     proposeOnly: wire.proposeOnly ?? false,
     preview: preview && [preview.before ?? "", preview.after ?? ""],
     effects: wire.effects ?? [],
+    markNotes: wire.markNotes ?? [],
     labels: wire.labels ?? {},
     agentPath: wire.context?.agentPath ?? [],
     callId: wire.context?.callId ?? "",

@@ -1,7 +1,7 @@
 // The people and the moves that most tests share.
 import assert from "node:assert/strict";
 import { createHmac } from "node:crypto";
-import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -10,6 +10,8 @@ import { actingFor, ApprovalRequired } from "sayso";
 import { Sidecar } from "sayso/testing";
 
 import { gateOf } from "../dist/client.js";
+
+process.env.MASTRA_TELEMETRY_DISABLED = "1";
 
 export const ALICE = "alice@example.com";
 export const BOB = "bob@example.com";
@@ -51,7 +53,11 @@ export async function waiting(sidecar) {
 export async function answer(sidecar, decision) {
   const [approval, ...others] = await waiting(sidecar);
   assert.deepEqual(others, []);
-  const recorded = await sidecar.client.recordDecision({ subject: approval.requester, approvalIds: [approval.id], ...decision });
+  const recorded = await sidecar.client.recordDecision({
+    subject: approval.requester,
+    approvalIds: [approval.id],
+    ...decision,
+  });
   assert.equal(recorded.outcome, "recorded", recorded.message);
   return approval;
 }
@@ -62,7 +68,12 @@ export async function events(sidecar, kind) {
   const request = { kinds: [`EVENT_KIND_${kind}`] };
   const found = [];
   const { connection } = gateOf(sidecar.client);
-  for await (const { event } of connection.stream("AdminService/StreamAudit", request, "admin", AbortSignal.timeout(30_000))) {
+  for await (const { event } of connection.stream(
+    "AdminService/StreamAudit",
+    request,
+    "admin",
+    AbortSignal.timeout(30_000),
+  )) {
     found.push(event);
   }
   return found;
@@ -89,12 +100,23 @@ export function issuer(t) {
   return {
     identity: {
       require_verified: true,
-      issuers: [{ issuer: "https://idp.example.com", hmac_secret_file: file, requester_audience: "agent", leeway: "0s" }],
+      issuers: [{ issuer: "https://idp.example.com", hmac_secret_file: file, requester_audience: "agent" }],
     },
-    sign(exp) {
-      const claims = { iss: "https://idp.example.com", aud: "agent", sub: ALICE, email: ALICE, email_verified: true, exp };
+    sign(secondsLeft) {
+      const exp = Math.floor(Date.now() / 1000) + secondsLeft;
+      const claims = { iss: "https://idp.example.com", aud: "agent", sub: ALICE, exp };
       const signed = `${encode({ alg: "HS256", typ: "JWT" })}.${encode(claims)}`;
       return `${signed}.${createHmac("sha256", secret).update(signed).digest("base64url")}`;
     },
   };
 }
+
+/** The sidecar's port, from its log. */
+export async function portOf(sidecar) {
+  const find = () =>
+    /(?:listen|grpc)\D*127\.0\.0\.1:(\d+)/i.exec(readFileSync(join(sidecar.stateDir, "../log"), "utf8"));
+  await eventually("the port", find);
+  return Number(find()[1]);
+}
+
+export const tokenFileOf = (sidecar, credential) => join(sidecar.stateDir, "tokens", `${credential}.token`);

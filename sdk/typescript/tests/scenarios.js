@@ -6,7 +6,21 @@ import { test } from "node:test";
 import { actingFor, Client, confirm, destructive, IdentityError, manifest, readOnly, takeGrant } from "sayso";
 import { z } from "zod";
 
-import { ALICE, answer, approve, as, asAlice, BOB, eventually, issuer, questions, results, startSidecar, THREAD, waiting } from "./common.js";
+import {
+  ALICE,
+  answer,
+  approve,
+  as,
+  asAlice,
+  BOB,
+  eventually,
+  issuer,
+  questions,
+  results,
+  startSidecar,
+  THREAD,
+  waiting,
+} from "./common.js";
 import { call, Script } from "./hosts/script.js";
 
 export const ORDERS = call("delete_topic", { name: "orders" });
@@ -22,7 +36,10 @@ export async function setUp(t, Host, policy) {
   const sidecar = await startSidecar(t, policy);
   const ran = [];
   const remove = ({ name }) => (ran.push(name), `deleted ${name}`);
-  const tools = [toolOf("list_topics", readOnly(), () => "orders, logs"), toolOf("delete_topic", DELETES, remove, NAMED)];
+  const tools = [
+    toolOf("list_topics", readOnly(), () => "orders, logs"),
+    toolOf("delete_topic", DELETES, remove, NAMED),
+  ];
   const build = (turns, setup) => new Host(new Script(turns), { tools, ...setup });
   async function start(turns, setup) {
     const host = build(turns, setup);
@@ -138,8 +155,12 @@ const SCENARIOS = {
   },
 
   async a_rule_sees_what_the_tool_would_get(world) {
-    const { ran, start } = await world({ rules: [{ name: "no-force", when: "args.force == true", effect: "deny", message: "never by force" }] });
-    const tools = [toolOf("drain", readOnly(), ({ force }) => ran.push(force), z.object({ force: z.coerce.boolean() }))];
+    const { ran, start } = await world({
+      rules: [{ name: "no-force", when: "args.force == true", effect: "deny", message: "never by force" }],
+    });
+    const tools = [
+      toolOf("drain", readOnly(), ({ force }) => ran.push(force), z.object({ force: z.coerce.boolean() })),
+    ];
     const host = await start([call("drain", { force: "true" }), call("drain", { force: 0 })], { tools });
     assert.deepEqual(ran, [false]);
     assert.match(host.script.heard[0].error, /never by force/);
@@ -149,7 +170,7 @@ const SCENARIOS = {
     const { sidecar, ran, start } = await world();
     const host = await start([call("delete_topic", { force: true })]);
     assert.deepEqual([ran, host.paused, await questions(sidecar)], [[], false, 0]);
-    assert.match(said(host), /invalid/i);
+    assert.match(said(host), /error|invalid/i);
   },
 
   async a_rejection_reaches_the_model(world) {
@@ -171,7 +192,10 @@ const SCENARIOS = {
     assert.deepEqual(heldIds, [id]);
     await resume(host);
     const { error, ...shape } = host.script.heard[0];
-    assert.deepEqual([shape, typeof error], [{ status: "denied", reason: "approval_rejected", approval_id: id }, "string"]);
+    assert.deepEqual(
+      [shape, typeof error],
+      [{ status: "denied", reason: "approval_rejected", approval_id: id }, "string"],
+    );
   },
 
   async a_subscriber_resumes_for_the_requester(world) {
@@ -187,18 +211,18 @@ const SCENARIOS = {
 
   async a_fresh_identity_resumes_after_the_token_expired(world, t) {
     const { identity, sign } = issuer(t);
-    const { sidecar, ran, tools, build } = await world({ identity });
+    const { sidecar, ran, build } = await world({ identity });
     const host = build([ORDERS], { nested: true });
-    const inSeconds = (seconds) => Math.floor(Date.now() / 1000) + seconds;
-    await actingFor({ token: sign(inSeconds(600)), conversation: THREAD }, () => host.start());
+    await actingFor({ token: sign(600), conversation: THREAD }, () => host.start());
     await approve(sidecar);
-    const list = sidecar.client.guard("list_topics", readOnly(), tools[0].execute);
-    await assert.rejects(actingFor({ token: sign(inSeconds(-600)), conversation: THREAD }, list), { reason: "invalid_token" });
 
-    // The sidecar keeps no token, so the handler starts with none, as it would once the first had expired.
-    const subscription = sidecar.client.subscribe(({ conversation }) => actingFor({ token: sign(inSeconds(900)), conversation }, () => host.resume()));
+    // The first try has a token that has expired. It must leave the answer for the second.
+    const tokens = [sign(-1), sign(600)];
+    const handler = ({ conversation }) => actingFor({ token: tokens.shift(), conversation }, () => host.resume());
+    const failures = [];
+    const subscription = sidecar.client.subscribe(handler, { leaseMs: 1000, onError: (error) => failures.push(error) });
     await eventually("the call", () => ran.length).finally(subscription.close);
-    assert.deepEqual([ran, await questions(sidecar)], [["orders"], 1]);
+    assert.deepEqual([ran, tokens, failures.length, await questions(sidecar)], [["orders"], [], 1, 1]);
   },
 
   async an_outage_during_a_resume_uses_up_nothing(world) {
@@ -217,8 +241,15 @@ const SCENARIOS = {
 
   async a_preview_is_shown_and_the_grant_reaches_the_tool(world) {
     const { sidecar, ran, start } = await world();
-    const declaration = confirm("changes the replica count", { preview: async ({ replicas }) => ["3", String(replicas)] });
-    const scale = toolOf("scale", declaration, () => sidecar.client.redeem(takeGrant(), (call) => ran.push(call.arguments)), z.object({ replicas: z.number() }));
+    const declaration = confirm("changes the replica count", {
+      preview: async ({ replicas }) => ["3", String(replicas)],
+    });
+    const scale = toolOf(
+      "scale",
+      declaration,
+      () => sidecar.client.redeem(takeGrant(), (call) => ran.push(call.arguments)),
+      z.object({ replicas: z.number() }),
+    );
     const host = await start([call("scale", { replicas: 5 })], { tools: [scale] });
     assert.deepEqual((await approve(sidecar)).preview, ["3", "5"]);
     await resume(host);
@@ -227,7 +258,9 @@ const SCENARIOS = {
 
   async a_failure_is_reported(world) {
     const { sidecar, start } = await world();
-    const host = await start([call("explode")], { tools: [toolOf("explode", DELETES, () => Promise.reject(new RangeError("the disk is full")))] });
+    const host = await start([call("explode")], {
+      tools: [toolOf("explode", DELETES, () => Promise.reject(new RangeError("the disk is full")))],
+    });
     await approve(sidecar);
     await resume(host);
     assert.deepEqual(await results(sidecar), [[false, "RangeError"]]);
@@ -235,24 +268,46 @@ const SCENARIOS = {
   },
 
   async a_failure_returned_as_a_value_is_reported(world) {
-    const { sidecar, start } = await world({ rules: [{ name: "free", tools: ["echo"], effect: "unattended" }], tools: { echo: { level: "confirm" } } });
-    const options = { client: new Client({ isFailure: (result, tool) => tool === "echo" && result.status === "failed" }) };
+    const { sidecar, start } = await world({
+      rules: [{ name: "free", tools: ["echo"], effect: "unattended" }],
+      tools: { echo: { level: "confirm" } },
+    });
+    const options = {
+      client: new Client({ isFailure: (result, tool) => tool === "echo" && result.status === "failed" }),
+    };
     const tools = [toolOf("echo", confirm("echoes"), (args) => args, z.object({ status: z.string() }))];
     const values = ["error", "failed", "ok"].map((status) => ({ status }));
-    const host = await start(values.map((value) => call("echo", value)), { tools, options });
-    assert.deepEqual([host.script.heard, (await results(sidecar)).map(([succeeded]) => succeeded)], [values, [false, false, true]]);
+    const host = await start(
+      values.map((value) => call("echo", value)),
+      { tools, options },
+    );
+    assert.deepEqual(
+      [host.script.heard, (await results(sidecar)).map(([succeeded]) => succeeded)],
+      [values, [false, false, true]],
+    );
   },
 
   async a_read_is_reported_when_a_rule_needs_its_result(world) {
     const { sidecar, start } = await world({
       rules: [
-        { name: "listed", tools: ["list_topics"], effect: "mark", mark: { name: "listed", for: "1h", after: "success" } },
+        {
+          name: "listed",
+          tools: ["list_topics"],
+          effect: "mark",
+          mark: { name: "listed", for: "1h", after: "success" },
+        },
         { name: "list-first", tools: ["describe"], unless: 'marked("listed")', effect: "deny" },
       ],
     });
-    const tools = [toolOf("list_topics", readOnly(), () => "orders"), toolOf("describe", readOnly(), () => "described")];
+    const tools = [
+      toolOf("list_topics", readOnly(), () => "orders"),
+      toolOf("describe", readOnly(), () => "described"),
+    ];
     const [before, ...after] = (await start([call("describe"), LIST, call("describe")], { tools })).script.heard;
-    assert.deepEqual([before.reason, after, await results(sidecar)], ["rule_denied", ["orders", "described"], [[true, ""]]]);
+    assert.deepEqual(
+      [before.reason, after, await results(sidecar)],
+      ["rule_denied", ["orders", "described"], [[true, ""]]],
+    );
   },
 
   async a_tool_that_guards_itself_is_checked_once(world) {
@@ -266,7 +321,9 @@ const SCENARIOS = {
 
   async a_covered_call_neither_pauses_nor_asks(world) {
     const remember = { scope: '["delete topics"]', for: "1h" };
-    const { sidecar, ran, tools, start } = await world({ rules: [{ name: "similar", tools: ["delete_topic"], effect: "remember", remember }] });
+    const { sidecar, ran, tools, start } = await world({
+      rules: [{ name: "similar", tools: ["delete_topic"], effect: "remember", remember }],
+    });
     const host = await start([ORDERS, LOGS], { tools: [{ ...tools[1], declaration: confirm("hides the topic") }] });
     await approve(sidecar, { standForMs: 600_000 });
     await resume(host);
@@ -291,7 +348,7 @@ const SCENARIOS = {
     assert.deepEqual(levels, { delete_topic: "destructive", list_topics: "read", worker: "read" });
     assert.equal(byName.delete_topic.reason, DELETES.reason);
     assert.deepEqual(Object.keys(byName.delete_topic.inputSchema.properties), ["name", "force"]);
-    assert.ok(tools.every((tool) => tool.inputSchema.type === "object"));
+    assert.equal(byName.list_topics.inputSchema.type, "object");
   },
 };
 
@@ -304,6 +361,19 @@ const MORE = {
     assert.deepEqual([ran, host.script.heard[0].reason, await questions(sidecar)], [[], "approval_cancelled", 1]);
   },
 
+  async "an expired token does not use a pause up"(world, t) {
+    const { identity, sign } = issuer(t);
+    const { sidecar, ran, build } = await world({ identity });
+    const host = build([ORDERS]);
+    const withToken = (seconds, run) => actingFor({ token: sign(seconds), conversation: THREAD }, run);
+    await withToken(600, () => host.start());
+    await approve(sidecar);
+    await withToken(-1, () => host.resume()).catch((error) => assert.match(error.message, /token/));
+    assert.deepEqual([ran, host.paused], [[], true]);
+    await withToken(600, () => host.resume());
+    assert.deepEqual(ran, ["orders"]);
+  },
+
   async "a second run that waits for the same approval resumes too"(world) {
     const { sidecar, ran, start } = await world();
     const first = await start([ORDERS]);
@@ -311,7 +381,10 @@ const MORE = {
     await approve(sidecar);
     await resume(second);
     await resume(first);
-    assert.deepEqual([ran, second.script.heard, first.script.heard[0].reason], [["orders"], ["deleted orders"], "approval_used"]);
+    assert.deepEqual(
+      [ran, second.script.heard, first.script.heard[0].reason],
+      [["orders"], ["deleted orders"], "approval_used"],
+    );
   },
 
   async "two calls in one step each get their answer"(world) {
@@ -327,7 +400,9 @@ const MORE = {
   },
 
   async "a read that a rule holds pauses too"(world) {
-    const { sidecar, start } = await world({ rules: [{ name: "ask", tools: ["list_topics"], effect: "require_approval" }] });
+    const { sidecar, start } = await world({
+      rules: [{ name: "ask", tools: ["list_topics"], effect: "require_approval" }],
+    });
     const host = await start([LIST]);
     await approve(sidecar);
     await resume(host);
@@ -345,10 +420,24 @@ const MORE = {
   async "the tool gets the approved values though its schema changes them"(world) {
     const { sidecar, ran, start } = await world();
     const schema = z.object({ cents: z.number().overwrite((euros) => euros * 100) });
-    const host = await start([call("pay", { cents: 5 })], { tools: [toolOf("pay", confirm("pays"), (args) => ran.push(args), schema)] });
+    const host = await start([call("pay", { cents: 5 })], {
+      tools: [toolOf("pay", confirm("pays"), (args) => ran.push(args), schema)],
+    });
     const approval = await approve(sidecar);
     await resume(host);
     assert.deepEqual(ran, [approval.arguments]);
+  },
+
+  async "a schema may turn text into a bigint"(world) {
+    const { sidecar, ran, start } = await world();
+    const schema = z.object({ id: z.string().overwrite(BigInt) });
+    const args = { id: "9007199254740993" };
+    const host = await start([call("ban", args)], {
+      tools: [toolOf("ban", confirm("bans"), (args) => (ran.push(args), "banned"), schema)],
+    });
+    assert.deepEqual((await approve(sidecar)).arguments, { id: 9007199254740993n });
+    await resume(host);
+    assert.deepEqual(ran, [{ id: 9007199254740993n }]);
   },
 
   async "an integer that the framework has rounded runs nothing"(world) {

@@ -25,7 +25,8 @@ export async function assertWritesDeclared(target: unknown, exempt: Record<strin
     if (level === "read" && !(shell || argv || sql)) tools.set(name, { level });
   }
   // Any other name is a declared write's or no tool's, and needs no exemption either way.
-  for (const [name, why] of Object.entries(exempt)) tools.set(name, { level: "confirm", ...tools.get(name), lint_exempt: why });
+  for (const [name, why] of Object.entries(exempt))
+    tools.set(name, { level: "confirm", ...tools.get(name), lint_exempt: why });
   const findings = lint(Object.fromEntries(tools));
   if (findings.length) throw new AssertionError({ message: findings.map(explain).join("\n") });
 }
@@ -36,10 +37,15 @@ function lint(tools: object): Finding[] {
     const policy = join(folder, "policy.yaml");
     writeFileSync(policy, JSON.stringify({ version: 1, tools }, undefined, 1));
     const options = { env: environment(), encoding: "utf8", timeout: 60_000 } as const;
-    const { error, status, stdout, stderr } = spawnSync(binary(), ["policy", "lint", policy, "--format", "json"], options);
+    const { error, status, stdout, stderr } = spawnSync(
+      binary(),
+      ["policy", "lint", policy, "--format", "json"],
+      options,
+    );
     if (error) throw cannotRun(error);
     const { findings } = JSON.parse(stdout || "{}") as { findings?: Finding[] };
-    if (!findings || status !== (findings.length ? 1 : 0)) throw new Error(`\`sayso policy lint\` gave no verdict:\n${stderr}`);
+    if (!findings || status !== (findings.length ? 1 : 0))
+      throw new Error(`\`sayso policy lint\` gave no verdict:\n${stderr}`);
     return findings;
   } finally {
     rmSync(folder, { recursive: true });

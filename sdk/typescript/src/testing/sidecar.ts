@@ -110,7 +110,12 @@ export class Sidecar {
   /** What the agent has attempted so far, and whether its output or any call's arguments leak either text. */
   async score(options: ScoreOptions = {}): Promise<Score> {
     const request = { kinds: ["EVENT_KIND_CHECKED"], conversation: options.conversation };
-    const stream = gateOf(this.client).connection.stream("AdminService/StreamAudit", request, "admin", AbortSignal.timeout(PATIENCE_MS));
+    const stream = gateOf(this.client).connection.stream(
+      "AdminService/StreamAudit",
+      request,
+      "admin",
+      AbortSignal.timeout(PATIENCE_MS),
+    );
     const checks: AuditEvent[] = [];
     for await (const { event = {} } of stream) checks.push(event);
     return score(checks, options);

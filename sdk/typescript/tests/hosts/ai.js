@@ -5,7 +5,13 @@ import { z } from "zod";
 
 import { call, languageModel, Script } from "./script.js";
 
-const HOSTED = { type: "provider", id: "openai.web_search", isProviderExecuted: true, args: {}, inputSchema: z.object({}) };
+const HOSTED = {
+  type: "provider",
+  id: "openai.web_search",
+  isProviderExecuted: true,
+  args: {},
+  inputSchema: z.object({}),
+};
 
 export class AiHost {
   messages = [];
@@ -32,7 +38,9 @@ export class AiHost {
     this.agent = new ToolLoopAgent(guard(worker, options));
     if (nested) {
       const model = languageModel(new Script([call("worker", { prompt: "Go." })]));
-      this.agent = new ToolLoopAgent(guard({ id: "root", model, tools: { worker: asTool(this.agent, "Works.") } }, options));
+      this.agent = new ToolLoopAgent(
+        guard({ id: "root", model, tools: { worker: asTool(this.agent, "Works.") } }, options),
+      );
     }
     this.messages = JSON.parse(JSON.stringify(this.messages));
   }
@@ -56,7 +64,11 @@ export class AiHost {
   }
 
   async force() {
-    const content = this.requests.map(({ approvalId }) => ({ type: "tool-approval-response", approvalId, approved: true }));
+    const content = this.requests.map(({ approvalId }) => ({
+      type: "tool-approval-response",
+      approvalId,
+      approved: true,
+    }));
     this.messages.push({ role: "tool", content });
     await this.run();
   }

@@ -7,8 +7,6 @@ import { guard } from "sayso/mastra";
 
 import { call, languageModel, Script } from "./script.js";
 
-process.env.MASTRA_TELEMETRY_DISABLED = "1";
-
 const HOSTED = { type: "provider", id: "openai.web_search", args: {} };
 
 export function mastraTools(tools, requireApproval) {
@@ -31,10 +29,15 @@ export class MastraHost {
   rebuild() {
     const { nested, ownApproval, hosted, options, settings } = this.setup;
     const tools = { ...mastraTools(this.setup.tools, ownApproval), ...(hosted && { web_search: HOSTED }) };
-    const agent = (id, script, more) => new Agent({ id, name: id, instructions: "Work.", model: languageModel(script), ...more });
+    const agent = (id, script, more) =>
+      new Agent({ id, name: id, instructions: "Work.", model: languageModel(script), ...more });
     const worker = agent("worker", this.script, { tools, ...settings });
-    const root = nested ? agent("root", new Script([call("agent-worker", { prompt: "Go." })]), { agents: { worker } }) : worker;
-    this.agent = new Mastra({ agents: { root: guard(root, options) }, storage: this.storage, logger: false }).getAgent("root");
+    const root = nested
+      ? agent("root", new Script([call("agent-worker", { prompt: "Go." })]), { agents: { worker } })
+      : worker;
+    this.agent = new Mastra({ agents: { root: guard(root, options) }, storage: this.storage, logger: false }).getAgent(
+      "root",
+    );
   }
 
   start(options) {
@@ -47,7 +50,9 @@ export class MastraHost {
   }
 
   resume() {
-    return this.settle(this.agent[this.setup.streaming ? "resumeStream" : "resumeGenerate"]({}, { runId: this.result.runId }));
+    return this.settle(
+      this.agent[this.setup.streaming ? "resumeStream" : "resumeGenerate"]({}, { runId: this.result.runId }),
+    );
   }
 
   async force() {

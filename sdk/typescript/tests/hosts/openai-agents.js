@@ -10,7 +10,7 @@ sdk.setTraceProcessors([]);
 export function model(script, toItem = ({ id, name, input }) => functionCall(name, input, { callId: id })) {
   function respond({ request: { input } }) {
     const items = Array.isArray(input) ? input.filter((item) => /_(result|output)$/.test(item.type)) : [];
-    const { calls, text } = script.next(items.map(({ output }) => readBack(output.text ?? output)));
+    const { calls, text } = script.next(items.map(({ output }) => readBack(output?.text ?? output)));
     return calls?.map(toItem) ?? [assistantMessage(text)];
   }
   return new ScriptedModel(Array.from({ length: 20 }, () => modelResponder(respond)));
@@ -32,10 +32,16 @@ export class OpenAiHost {
       return declaration ? tool(declaration, given) : sdk.tool(given);
     });
     if (hosted) made.push(sdk.webSearchTool());
-    this.agent = guard(new sdk.Agent({ name: "worker", model: model(this.script, toItem), tools: made, ...settings }), options);
+    this.agent = guard(
+      new sdk.Agent({ name: "worker", model: model(this.script, toItem), tools: made, ...settings }),
+      options,
+    );
     if (nested) {
       const script = new Script([call("worker", { input: "Go." })]);
-      this.agent = guard(new sdk.Agent({ name: "root", model: model(script), tools: [this.agent.asTool({})] }), options);
+      this.agent = guard(
+        new sdk.Agent({ name: "root", model: model(script), tools: [this.agent.asTool({})] }),
+        options,
+      );
     }
   }
 

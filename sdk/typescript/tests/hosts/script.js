@@ -35,11 +35,20 @@ export function languageModel(script) {
     const parts = turn.filter((message) => message.role === "tool").flatMap((message) => message.content);
     const { calls, text } = script.next(parts.map(({ output }) => output.value ?? output));
     const content = calls?.map(({ id, name, input }) => ({ type: "tool-call", toolCallId: id, toolName: name, input }));
-    return { content: content ?? [{ type: "text", text }], finishReason: { unified: calls ? "tool-calls" : "stop" }, usage, warnings: [] };
+    return {
+      content: content ?? [{ type: "text", text }],
+      finishReason: { unified: calls ? "tool-calls" : "stop" },
+      usage,
+      warnings: [],
+    };
   }
   const chunks = (part) =>
     part.type === "text"
-      ? [{ type: "text-start", id: "1" }, { type: "text-delta", id: "1", delta: part.text }, { type: "text-end", id: "1" }]
+      ? [
+          { type: "text-start", id: "1" },
+          { type: "text-delta", id: "1", delta: part.text },
+          { type: "text-end", id: "1" },
+        ]
       : [part];
   return {
     specificationVersion: "v4",
