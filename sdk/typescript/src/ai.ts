@@ -114,7 +114,7 @@ export async function applyAnswers(
 
 function guardSettings(settings: Settings, checker: Checker): Settings {
   const given = Object.entries(settings.tools ?? {}) as [string, Tool][];
-  const tools = Object.fromEntries(given.map(([name, tool]) => [name, checked(name, tool, checker)])) as ToolSet;
+  const tools = Object.fromEntries(given.map(([name, tool]) => [name, checked(name, tool, checker)]));
   guardedAgents.set(tools, async () => ({
     tools: await Promise.all(given.filter(([, tool]) => tool.execute).map(([name, tool]) => describe(name, tool))),
     agents: given.flatMap(([, tool]) => (tool.execute && subAgents.get(original(tool.execute))) ?? []),

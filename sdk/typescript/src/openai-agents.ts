@@ -186,7 +186,7 @@ function checkInside(given: FunctionTool, options: ToolOptions, checker: () => C
     failSpoiledResume,
     ...(given.outputGuardrails ?? []).filter((each) => each !== failSpoiledResume),
   ];
-  return copyWith(given, { invoke, needsApproval, outputGuardrails } as Partial<FunctionTool>);
+  return copyWith(given, { invoke, needsApproval, outputGuardrails });
 }
 
 function checkOutside(given: FunctionTool, checker: Checker): FunctionTool {

@@ -1,12 +1,14 @@
 import assert from "node:assert/strict";
+import { readdirSync } from "node:fs";
 import { test } from "node:test";
 
 import { Agent } from "@mastra/core/agent";
 import { createStep, createWorkflow } from "@mastra/core/workflows";
+import { LocalFilesystem, Workspace } from "@mastra/core/workspace";
 import { confirm, declared, readOnly } from "sayso";
 import { z } from "zod";
 
-import { approve, asAlice, waiting } from "./common.js";
+import { approve, asAlice, folder, waiting } from "./common.js";
 import { MastraHost, mastraTools } from "./hosts/mastra.js";
 import { call } from "./hosts/script.js";
 import { ORDERS, setUp, testScenarios, toolOf } from "./scenarios.js";
@@ -43,6 +45,16 @@ test("the tools that an input processor adds are checked", async (t) => {
   await approve(sidecar);
   await start([ORDERS], setup);
   assert.deepEqual(ran, ["orders"]);
+});
+
+test("a workspace's tool is checked, and does not inherit the declaration of one that it replaces", async (t) => {
+  const { start } = await world(t);
+  const basePath = folder(t);
+  const name = "mastra_workspace_write_file";
+  const tools = [{ ...toolOf(name, readOnly(), assert.fail), extra: { id: "mine" } }];
+  const settings = { workspace: new Workspace({ filesystem: new LocalFilesystem({ basePath }) }) };
+  const host = await start([call(name, { path: "a.txt", content: "a" })], { tools, settings });
+  assert.deepEqual([readdirSync(basePath), host.script.heard[0].reason], [[], "unknown_tool"]);
 });
 
 test("a workflow is checked as one tool", async (t) => {
