@@ -123,9 +123,9 @@ function guardSettings(settings: Settings, checker: Checker): Settings {
 }
 
 function checked(name: string, tool: Tool, checker: Checker): Tool {
-  const atProvider = tool.type === "provider" && tool.isProviderExecuted;
-  if (atProvider || !tool.execute) {
-    checker.requireAccepted(name, atProvider ? AT_THE_PROVIDER : NOT_RUN_HERE);
+  const why = whyUncheckable(tool);
+  if (why || !tool.execute) {
+    checker.requireAccepted(name, why ?? NOT_RUN_HERE);
     return tool;
   }
   const inner = original(tool.execute);
@@ -158,6 +158,11 @@ function checked(name: string, tool: Tool, checker: Checker): Tool {
     toModelOutput: (result) =>
       isNotRun(result.output) ? { type: "json", value: result.output } : toModelOutput(result),
   };
+}
+
+function whyUncheckable(tool: Tool): string | undefined {
+  if (tool.type === "provider" && tool.isProviderExecuted) return AT_THE_PROVIDER;
+  return "experimental_toolCaller" in tool ? "calls other tools, and gets its `execute` from the SDK" : undefined;
 }
 
 /** The SDK tells a stream by what `execute` returns at once, which is before the check has answered. */

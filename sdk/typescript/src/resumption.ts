@@ -65,8 +65,11 @@ export class Resumption {
 }
 
 function promptFor(approval: Approval, answered: Approval[]): string {
+  const path = approval.agentPath.map((name) => `\`${name}\``).join(" > ");
   const owner =
-    approval.agentPath.length > 1 ? `\nThat tool belongs to the agent \`${approval.agentPath.join("` > `")}\`.` : "";
+    approval.agentPath.length > 1
+      ? `\nThe tool belongs to the agent ${path}. If that is not you, pass this on to it.`
+      : "";
   if (approval.state === "approved") return approval.resumePrompt + owner;
   const outcome = approval.changedToId ? "was changed" : approval.state === "rejected" ? "was rejected" : "expired";
   const args = approval.maskedArgsJson || approval.argsJson;

@@ -42,7 +42,9 @@ test("guard refuses an agent, whose tools it could not change", () => {
   assert.throws(() => asTool(agent, "Works."), /went through guard/);
 });
 
-test("a tool with no execute must be accepted", () => {
+test("a tool with no execute, and one that the SDK binds to other tools, must be accepted", () => {
+  const caller = { inputSchema: z.object({}), execute() {}, experimental_toolCaller: { type: "local" } };
+  assert.throws(() => guard({ tools: { caller } }), /`caller`, which calls other tools/);
   assert.throws(
     () => guard({ tools: { ask_user: { inputSchema: z.object({}) } } }),
     /`ask_user`, which has no `execute`/,
