@@ -1,5 +1,5 @@
 // One tool call: the request that asks about it, and what the answer means.
-import { type Context, currentContext, type Identity, identityIn, within } from "./context.js";
+import { type Context, currentContext, type Identity, identityIn, sealed } from "./context.js";
 import type { Declaration } from "./declaration.js";
 import { ApprovalRequired, CallChanged, Denied, SidecarError } from "./errors.js";
 import { snapshot } from "./json.js";
@@ -55,7 +55,7 @@ export class Call {
   async preview(): Promise<{ before: string; after: string }> {
     const permit = { tool: this.tool, argsJson: this.argsJson, decisionId: "", grant: "", mustReport: false };
     const args = snapshot(this.arguments).values;
-    const shown: unknown = await within({ ...this.context, permit }, () => this.declaration?.preview?.(args));
+    const shown: unknown = await sealed(this.context, permit, () => this.declaration?.preview?.(args));
     const [before, after] = Array.isArray(shown) ? (shown as unknown[]) : [];
     if (typeof before !== "string" || typeof after !== "string") {
       throw new TypeError(`the preview of \`${this.tool}\` must return two strings: before and after`);

@@ -11,8 +11,6 @@ import type { Responses } from "./wire.js";
 /** A message in a stream follows a byte of flags and four of length. */
 const ENVELOPE = 5;
 const END_OF_STREAM = 2;
-// An idle connection is dropped before the sidecar or a proxy would drop it, which could lose a request.
-const POOL = { keepAlive: true, maxSockets: 32, timeout: 4000 };
 
 /** The testing kit's sidecars. The newest serves each client that was given no address. */
 export const testEndpoints: Endpoint[] = [];
@@ -42,8 +40,8 @@ export class Connection {
   ): Promise<Responses[Rpc]> {
     return new Promise((resolve, reject) => {
       const endpoint = this.#endpoint;
-      const agent = endpoint === this.#own ? (this.#pool ??= new (endpoint.tls ? https : http).Agent(POOL)) : false;
-      const request = open(endpoint, rpc, "application/json", credential, { agent });
+      const agent = endpoint === this.#own ? (this.#pool ??= newPool(endpoint)) : false;
+      const request = open(endpoint, rpc, "application/json", credential, agent);
       const fail = (error: unknown): void => {
         clearTimeout(deadline);
         reject(explain(endpoint, error));
@@ -53,7 +51,7 @@ export class Connection {
         fail(
           failure(endpoint, { code: "deadline_exceeded", message: `no answer came in ${String(this.#timeoutMs)} ms` }),
         );
-      }, this.#timeoutMs);
+      }, this.#timeoutMs).unref();
       request.on("error", fail).on("response", (response) => {
         let text = "";
         response.setEncoding("utf8").on("error", fail);
@@ -77,7 +75,7 @@ export class Connection {
     signal: AbortSignal,
   ): AsyncGenerator<Responses[Rpc]> {
     const endpoint = this.#endpoint;
-    const request = open(endpoint, rpc, "application/connect+json", credential, { agent: false, signal });
+    const request = open(endpoint, rpc, "application/connect+json", credential, false, signal);
     try {
       // Once the response has begun, reading it meets the same error.
       request.on("error", () => undefined).end(enveloped(JSON.stringify(message)));
@@ -109,17 +107,26 @@ function open(
   rpc: string,
   contentType: string,
   credential: Credential,
-  options: http.RequestOptions,
+  agent: http.Agent | false,
+  signal?: AbortSignal,
 ): http.ClientRequest {
   const token = endpoint.token(credential);
-  const headers = token
-    ? { "content-type": contentType, authorization: `Bearer ${token}` }
-    : { "content-type": contentType };
-  const all = { method: "POST", path: `/sayso.v1.${rpc}`, headers, ...endpoint.target, ...options };
+  const headers: http.OutgoingHttpHeaders = { "content-type": contentType };
+  if (token) headers.authorization = `Bearer ${token}`;
+  const options = Object.assign(
+    { method: "POST", path: `/sayso.v1.${rpc}`, headers, agent },
+    endpoint.target,
+    signal && { signal },
+  );
+  if (!endpoint.tls) return http.request(options);
   // Stated, so that NODE_TLS_REJECT_UNAUTHORIZED cannot turn it off.
-  return endpoint.tls
-    ? https.request({ ...all, ca: endpoint.certificates(), rejectUnauthorized: true })
-    : http.request(all);
+  return https.request({ ...options, ca: endpoint.certificates(), rejectUnauthorized: true });
+}
+
+function newPool({ tls, target }: Endpoint): http.Agent {
+  // An idle TCP connection is dropped before a proxy would drop it, which could lose a request.
+  const timeout = "host" in target ? 4000 : undefined;
+  return new (tls ? https : http).Agent({ keepAlive: true, maxSockets: 32, timeout });
 }
 
 function enveloped(text: string): Buffer {

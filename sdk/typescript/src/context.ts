@@ -55,6 +55,15 @@ export function within<Result>(context: Context, run: () => Result): Result {
   return storage.run(context, run);
 }
 
+/** Runs a tool's own code, which can take the permit's grant and cannot change the identity. */
+export function sealed<Result>(
+  { identity, resumption, pausedFor, agentPath }: Context,
+  permit: Permit,
+  run: () => Result,
+): Result {
+  return storage.run({ identity, resumption, pausedFor, agentPath, permit }, run);
+}
+
 /** Runs `run`, and all that it starts, for one person in one conversation. */
 export function actingFor<Result>({ subject, token, conversation, labels }: Identity, run: () => Result): Result {
   if (subject !== undefined && token !== undefined)

@@ -1,7 +1,7 @@
 // The agent's side of the API: check, wait, run and report.
 import { type Call, expectVerdict } from "./call.js";
 import type { Connection } from "./connection.js";
-import { type Context, type Permit, within } from "./context.js";
+import { type Context, type Permit, sealed } from "./context.js";
 import type { Credential } from "./endpoint.js";
 import { Denied, isTransient, kindOf, warn } from "./errors.js";
 import type { Approval } from "./types.js";
@@ -49,7 +49,7 @@ export class Gate {
     }
   }
 
-  /** Runs the tool's own code, where it can take the grant and cannot change the identity, and reports how it ended. */
+  /** Runs the tool's own code, and reports how it ended. */
   async run<Result>(
     context: Context,
     permit: Permit,
@@ -58,7 +58,7 @@ export class Gate {
   ): Promise<Awaited<Result>> {
     let result: Awaited<Result>;
     try {
-      result = await within({ ...context, permit }, tool);
+      result = await sealed(context, permit, tool);
     } catch (error) {
       await this.#report(permit, kindOf(error), credential);
       throw error;
@@ -69,19 +69,18 @@ export class Gate {
 
   /** Like `run`, for a tool that yields its progress and then its result. */
   async *stream<Item>(context: Context, permit: Permit, tool: () => AsyncIterable<Item>): AsyncGenerator<Item> {
-    const sealed = { ...context, permit };
     let failure: string | undefined = "abandoned";
     let items: AsyncIterator<Item> | undefined;
     try {
-      const started = (items = within(sealed, () => tool()[Symbol.asyncIterator]()));
+      const started = (items = sealed(context, permit, () => tool()[Symbol.asyncIterator]()));
       let last: Item | undefined;
-      for (let step; !(step = await within(sealed, () => started.next())).done;) yield (last = step.value);
+      for (let step; !(step = await sealed(context, permit, () => started.next())).done;) yield (last = step.value);
       failure = this.#failureIn(last, permit);
     } catch (error) {
       failure = kindOf(error);
       throw error;
     } finally {
-      await within(sealed, () => items?.return?.());
+      await sealed(context, permit, () => items?.return?.());
       await this.#report(permit, failure);
     }
   }

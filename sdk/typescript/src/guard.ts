@@ -2,6 +2,7 @@
 import { isDeepStrictEqual, types } from "node:util";
 
 import { Call } from "./call.js";
+import { sealed } from "./context.js";
 import { type Declaration, guardedAs, markGuarded, requireDeclaration } from "./declaration.js";
 import { ApprovalRequired } from "./errors.js";
 import type { Gate } from "./gate.js";
@@ -32,7 +33,8 @@ export function guard<Args, Rest extends unknown[], Result>(
       await gate.wait(error.approval.id, waitMs);
       permit = await gate.check(call, error.approval.id);
     }
-    return gate.run(call.context, permit, run);
+    // A plain read has nothing to report, and is the call whose cost matters.
+    return await (permit.mustReport ? gate.run(call.context, permit, run) : sealed(call.context, permit, run));
   });
 }
 

@@ -23,7 +23,7 @@ export function parseJson(text: string): unknown {
 
 /** Like `JSON.stringify`, but it writes a `bigint` as an integer, and throws `ArgumentError` rather than lose anything. */
 export function stringifyJson(value: unknown): string {
-  return write(copy(value, "the value", 0));
+  return write(copy(value, "value", 0));
 }
 
 export function parseArguments(json: string | undefined): Arguments {
@@ -74,23 +74,33 @@ function copy(value: unknown, name: string, depth: number): unknown {
 }
 
 function copyObject(object: Arguments, name: string | undefined, depth: number): Arguments {
-  const entries: [string, unknown][] = [];
-  for (const [key, item] of Object.entries(object)) {
+  const copied: Arguments = {};
+  for (const key of Object.keys(object)) {
     if (!key.isWellFormed()) throw new ArgumentError("a key is not valid Unicode");
-    if (item !== undefined) entries.push([key, copy(item, name ?? `\`${key}\``, depth + 1)]);
+    const item = object[key];
+    if (item === undefined) continue;
+    // Otherwise the assignment would set the prototype.
+    if (key === "__proto__")
+      Object.defineProperty(copied, key, { configurable: true, enumerable: true, writable: true });
+    copied[key] = copy(item, name ?? key, depth + 1);
   }
-  // Unlike assignment, this keeps `__proto__` an ordinary key.
-  return Object.fromEntries(entries);
+  return copied;
 }
 
 function write(value: unknown): string {
   if (typeof value === "bigint") return value.toString();
+  if (!holdsBigint(value)) return JSON.stringify(value);
   if (Array.isArray(value)) return `[${value.map(write).join(",")}]`;
-  if (!isPlainObject(value)) return JSON.stringify(value);
-  const members = Object.keys(value).map((key) => `${JSON.stringify(key)}:${write(value[key])}`);
+  const members = Object.entries(value as Arguments).map(([key, item]) => `${JSON.stringify(key)}:${write(item)}`);
   return `{${members.join(",")}}`;
 }
 
+function holdsBigint(value: unknown): boolean {
+  return typeof value === "object" && value !== null
+    ? Object.values(value).some(holdsBigint)
+    : typeof value === "bigint";
+}
+
 function unfaithful(name: string, what: string): ArgumentError {
-  return new ArgumentError(`${name} holds ${what}`);
+  return new ArgumentError(`\`${name}\` holds ${what}`);
 }
