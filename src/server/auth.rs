@@ -16,7 +16,13 @@ use sayso_core::{
 use tonic::{Status, body::Body};
 use tower::ServiceExt;
 
-use super::{Sidecar, budget::Charge, connect::{self, Connect}, from_wire, routes::Dispatch};
+use super::{
+    Sidecar,
+    budget::Charge,
+    connect::{self, Connect},
+    from_wire,
+    routes::Dispatch,
+};
 use crate::identity::{
     Caller,
     Kind::{Admin, Agent, Approver, Executor, Inbox, Person},
