@@ -382,7 +382,7 @@ class Preview(_message.Message):
     def __init__(self, before: _Optional[str] = ..., after: _Optional[str] = ...) -> None: ...
 
 class CheckToolResponse(_message.Message):
-    __slots__ = ("verdict", "reason", "message", "decision_id", "level", "rule", "approval", "grant", "policy_version", "retry_after", "warning", "effects", "standing_approval_ids")
+    __slots__ = ("verdict", "reason", "message", "decision_id", "level", "rule", "approval", "grant", "policy_version", "retry_after", "warning", "effects", "standing_approval_ids", "needs_result")
     VERDICT_FIELD_NUMBER: _ClassVar[int]
     REASON_FIELD_NUMBER: _ClassVar[int]
     MESSAGE_FIELD_NUMBER: _ClassVar[int]
@@ -396,6 +396,7 @@ class CheckToolResponse(_message.Message):
     WARNING_FIELD_NUMBER: _ClassVar[int]
     EFFECTS_FIELD_NUMBER: _ClassVar[int]
     STANDING_APPROVAL_IDS_FIELD_NUMBER: _ClassVar[int]
+    NEEDS_RESULT_FIELD_NUMBER: _ClassVar[int]
     verdict: Verdict
     reason: Reason
     message: str
@@ -409,7 +410,8 @@ class CheckToolResponse(_message.Message):
     warning: str
     effects: _containers.RepeatedScalarFieldContainer[str]
     standing_approval_ids: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, verdict: _Optional[_Union[Verdict, str]] = ..., reason: _Optional[_Union[Reason, str]] = ..., message: _Optional[str] = ..., decision_id: _Optional[str] = ..., level: _Optional[_Union[Level, str]] = ..., rule: _Optional[str] = ..., approval: _Optional[_Union[Approval, _Mapping]] = ..., grant: _Optional[str] = ..., policy_version: _Optional[str] = ..., retry_after: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ..., warning: _Optional[str] = ..., effects: _Optional[_Iterable[str]] = ..., standing_approval_ids: _Optional[_Iterable[str]] = ...) -> None: ...
+    needs_result: bool
+    def __init__(self, verdict: _Optional[_Union[Verdict, str]] = ..., reason: _Optional[_Union[Reason, str]] = ..., message: _Optional[str] = ..., decision_id: _Optional[str] = ..., level: _Optional[_Union[Level, str]] = ..., rule: _Optional[str] = ..., approval: _Optional[_Union[Approval, _Mapping]] = ..., grant: _Optional[str] = ..., policy_version: _Optional[str] = ..., retry_after: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ..., warning: _Optional[str] = ..., effects: _Optional[_Iterable[str]] = ..., standing_approval_ids: _Optional[_Iterable[str]] = ..., needs_result: _Optional[bool] = ...) -> None: ...
 
 class Approval(_message.Message):
     __slots__ = ("id", "code", "state", "agent", "requester", "conversation", "tool", "level", "reason", "args_json", "args_hash", "preview", "context", "quorum", "votes", "propose_only", "create_time", "expire_time", "resume_prompt", "resume_state", "requester_verified", "repeats_id", "masked_args_json", "abridged", "reason_declared", "resumed", "result", "holds_secret", "effects", "labels", "offer", "stands", "waiting_for", "may_answer", "step_in_time", "may_step_in", "reminders", "earlier_rejection", "changed_to_id", "changed_args_json", "changed_from_id", "freeze", "permissions", "changeable")
