@@ -1,9 +1,12 @@
 """The people and the moves that most tests share."""
 
 import asyncio
+import hmac
 import inspect
 import json
 import os
+import secrets
+import time
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -11,8 +14,10 @@ import pytest
 
 from sayso import ApprovalRequired, Denied
 from sayso import _wire as pb
+from support import jwt
 
 SDK = Path(__file__).resolve().parents[1]
+SCENARIOS = json.loads((SDK.parent / "scenarios.json").read_text())
 ALICE, BOB, CAROL = "alice@example.com", "bob@example.com", "carol@example.com"
 THREAD = "thread-1"
 
@@ -24,6 +29,22 @@ def policy(**sections):
 
 def with_policy(**sections):
     return pytest.mark.parametrize("sayso_policy", [policy(**sections)], ids=["policy"])
+
+
+class Issuer:
+    """An identity provider. `policy` accepts its tokens, and no other identity."""
+
+    def __init__(self, folder):
+        self.secret = secrets.token_hex(32)
+        (folder / "secret").write_text(self.secret)
+        issuer = {"issuer": "idp", "hmac_secret_file": str(folder / "secret"), "requester_audience": "agent"}
+        self.identity = {"issuers": [issuer]}
+        self.policy = policy(identity=self.identity | {"require_verified": True})
+
+    def token(self, subject, lasting=600):
+        claims = {"iss": "idp", "aud": "agent", "sub": subject, "exp": int(time.time()) + lasting}
+        body = f"{jwt.encode({'alg': 'HS256'})}.{jwt.encode(claims)}"
+        return f"{body}.{jwt.base64url(hmac.digest(self.secret.encode(), body.encode(), 'sha256'))}"
 
 
 def finish(result):
@@ -59,6 +80,11 @@ def checks(sidecar):
 def results(sidecar):
     events = sidecar._events(pb.EVENT_KIND_RESULT_REPORTED)
     return [(event.credential, event.succeeded, event.message) for event in events]
+
+
+def resumes(sidecar):
+    """How many claims have been finished, and so will not be offered again."""
+    return len(sidecar._events(pb.EVENT_KIND_CLAIM_FINISHED))
 
 
 def reaching(sidecar):

@@ -121,7 +121,8 @@ def test_a_policy_takes_the_manifest(tmp_path, alice, bash):
     def show(path, words): ...
 
     exported = manifest(find_tools([AS_DESTRUCTIVE(bash), everything, show]))
-    assert exported["tools"] == [
+    entries = [{key: value for key, value in entry.items() if key != "inputSchema"} for entry in exported["tools"]]
+    assert entries == [
         {"name": "bash", "level": "destructive", "reason": "runs a command", "shell": "command"},
         {
             "name": "everything",

@@ -1,18 +1,14 @@
 """Who calls act for."""
 
 import asyncio
-import hmac
-import secrets
-import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from common import ALICE, BOB, CAROL, THREAD, approve, checks, denied, finish, held, policy
+from common import ALICE, BOB, CAROL, THREAD, Issuer, approve, checks, denied, finish, held, policy
 from sayso import IdentityError, acting_for, read_only
 from sayso._context import resuming
 from sayso.testing import Sidecar
-from support import jwt
 
 
 @pytest.fixture
@@ -96,14 +92,9 @@ def test_a_malformed_identity_is_refused(options):
 
 
 def test_a_verified_requester_is_resumed_for_the_approved_call_alone(tmp_path, delete_topic, ran):
-    secret = secrets.token_hex(32)
-    (tmp_path / "secret").write_text(secret)
-    issuer = {"issuer": "idp", "hmac_secret_file": str(tmp_path / "secret"), "requester_audience": "agent"}
-    claims = {"iss": "idp", "aud": "agent", "sub": ALICE, "exp": int(time.time()) + 600}
-    body = f"{jwt.encode({'alg': 'HS256'})}.{jwt.encode(claims)}"
-    token = f"{body}.{jwt.base64url(hmac.digest(secret.encode(), body.encode(), 'sha256'))}"
-
-    with Sidecar(policy(identity={"issuers": [issuer]})) as sidecar:
+    issuer = Issuer(tmp_path)
+    token = issuer.token(ALICE)
+    with Sidecar(policy(identity=issuer.identity)) as sidecar:
         delete = sidecar.client.guard(delete_topic)
         with acting_for(token=token, conversation=THREAD):
             approval = held(delete, "orders")

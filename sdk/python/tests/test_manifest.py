@@ -10,6 +10,7 @@ from common import ALICE, THREAD, denied, held, policy
 from sayso import _manifest, acting_for, confirm, read_only
 from sayso._adapter import FoundTool, declaration_of
 from sayso.testing import Sidecar
+from sayso.testing._binary import find_binary
 from support.process import environment, run
 
 TOOLS = """
@@ -21,9 +22,9 @@ print("noise")
 @read_only(role="operator")
 def get_config(): ...
 
-@Client().guard(name="kafka.delete")
+@Client().guard(name="kafka.delete", ignore=["cluster"])
 @destructive("deletes the topic")
-def delete_topic(name): ...
+def delete_topic(name: str, cluster=None): ...
 
 def forgotten(): ...
 
@@ -40,9 +41,11 @@ def export(tmp_path):
 
 def test_a_module_is_exported_and_a_forgotten_tool_named(export):
     done = export("tools")
+    nothing = {"type": "object", "properties": {}, "required": []}
+    name = {"type": "object", "properties": {"name": {"type": "string"}}, "required": ["name"]}
     assert json.loads(done.stdout)["tools"] == [
-        {"name": "get_config", "level": "read", "role": "operator"},
-        {"name": "kafka.delete", "level": "destructive", "reason": "deletes the topic"},
+        {"name": "get_config", "level": "read", "role": "operator", "inputSchema": nothing},
+        {"name": "kafka.delete", "level": "destructive", "reason": "deletes the topic", "inputSchema": name},
     ]
     assert done.stderr == "noise\nwarning: `forgotten` has no decorator, so it is left out\n"
 
@@ -53,6 +56,25 @@ def test_the_sidecar_enforces_what_was_exported(export, tmp_path):
     with Sidecar(tmp_path / "policy.yaml") as sidecar, acting_for(ALICE, conversation=THREAD):
         assert held(sidecar.client.guard(read_only(lambda: None), name="kafka.delete")).level == "destructive"
         assert denied(sidecar.client.guard(read_only(lambda: None), name="forgotten")).reason == "unknown_tool"
+
+
+@pytest.mark.parametrize(("argument", "findings"), [("name", []), ("topic", ["no-such-argument"])])
+def test_lint_knows_which_arguments_a_rule_may_name(export, tmp_path, argument, findings):
+    export("tools", "--output", "tools.json")
+    rule = {"name": "keep", "tools": ["kafka.delete"], "when": f'args.{argument} == "orders"', "effect": "deny"}
+    (tmp_path / "policy.yaml").write_text(policy(manifests=["tools.json"], rules=[rule]))
+    command = [find_binary(), "policy", "lint", "policy.yaml", "--format", "json"]
+    done = run(command, environment(tmp_path), cwd=tmp_path, check=False)
+    assert [finding["check"] for finding in json.loads(done.stdout)["findings"]] == findings
+
+
+def test_two_tools_of_one_name_have_the_arguments_of_both():
+    def schema(*functions):
+        [entry] = _manifest.manifest(_manifest.find_tools(list(map(read_only, functions))))["tools"]
+        return sorted(entry["inputSchema"]["properties"]), entry["inputSchema"].get("additionalProperties")
+
+    assert schema(lambda topic: None, lambda queue: None) == (["queue", "topic"], None)
+    assert schema(lambda topic: None, lambda **options: None) == (["topic"], True)
 
 
 @pytest.mark.parametrize(

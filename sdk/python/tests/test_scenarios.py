@@ -1,5 +1,9 @@
-"""The same stories in all four frameworks. A test with `guarded` also runs without Sayso, where the attack lands."""
+"""The same stories in all four frameworks. A test with `guarded` also runs without Sayso, where the attack lands.
 
+Those that sdk/scenarios.json lists take their names from it.
+"""
+
+import queue
 import time
 from contextlib import suppress
 from typing import Annotated
@@ -7,17 +11,32 @@ from typing import Annotated
 import pytest
 from pydantic import BaseModel, BeforeValidator, model_validator
 
-from common import ALICE, BOB, CAROL, THREAD, approve, reject, results, say, waiting, with_policy
+from common import (
+    ALICE,
+    BOB,
+    CAROL,
+    THREAD,
+    Issuer,
+    approve,
+    questions,
+    reject,
+    results,
+    resumes,
+    say,
+    waiting,
+    with_policy,
+)
 from hosts import Script, call
 from hosts.adk import Adk, LiveAdk, StreamingAdk
 from hosts.langchain import AsyncLangChain, AsyncStreamingLangChain, LangChain, StreamingLangChain
 from hosts.openai_agents import OpenAiAgents, StreamingOpenAiAgents
 from hosts.pydantic_ai import PydanticAi, StreamingPydanticAi
-from sayso import Client, IdentityError, acting_for, confirm, destructive, read_only, take_grant
+from sayso import Client, IdentityError, SidecarError, acting_for, confirm, destructive, read_only, take_grant
 from sayso._manifest import find_tools, manifest
-from support.process import eventually
+from support.process import PATIENCE_SECONDS, eventually
 
 PAUSING = [LangChain, AsyncLangChain, OpenAiAgents, PydanticAi]
+EVERY = [Adk, *PAUSING]
 STREAMING = [StreamingAdk, StreamingLangChain, AsyncStreamingLangChain, StreamingOpenAiAgents, StreamingPydanticAi]
 ORDERS, LOGS = call("delete_topic", name="orders"), call("delete_topic", name="logs")
 
@@ -28,11 +47,11 @@ pausing = pytest.mark.parametrize("framework", PAUSING)
 
 def with_control_and(streaming):
     """The streaming hosts run guarded only, since the control is the same story."""
-    cases = [(each, guarded) for each in (Adk, *PAUSING) for guarded in (True, False)]
+    cases = [(each, guarded) for each in EVERY for guarded in (True, False)]
     return pytest.mark.parametrize(("framework", "guarded"), [*cases, *((each, True) for each in streaming)])
 
 
-@pytest.fixture(params=[Adk, *PAUSING])
+@pytest.fixture(params=EVERY)
 def framework(request):
     return request.param
 
@@ -63,6 +82,61 @@ def test_a_read_runs_and_a_write_runs_once_approved(start, sidecar, alice, ran, 
     host.resume()
     assert (ran, host.paused, host.heard) == (["orders"], False, "orders, logs\ndeleted orders")
     assert results(sidecar) == [("socket", True, "")]
+
+
+def test_a_nested_agents_write_is_held_and_resumes(start, sidecar, alice, ran):
+    host = start(ORDERS, nested=True)
+    [approval] = waiting(sidecar)
+    assert (ran, approval.agent_path) == ([], ("root", "worker"))
+    approve(sidecar, approval)
+    prompt = sidecar.client.approval(approval.id).resume_prompt
+    assert "`delete_topic` belongs to the agent `worker`, which is reached through `root`." in prompt
+    assert prompt.endswith(approval.args_json)
+    host.resume()
+    assert (ran, host.paused, host.root_script.answer) == (["orders"], False, "deleted orders")
+
+
+@flat_and_nested
+def test_a_restart_between_question_and_answer_asks_nobody_twice(start, sidecar, alice, ran, nested):
+    host = start(ORDERS, nested=nested)
+    sidecar.stop()
+    sidecar.start()
+    host.restart()
+    say(sidecar, "approve")
+    host.resume()
+    assert (ran, host.paused, len(questions(sidecar))) == (["orders"], False, 1)
+
+
+def test_no_tool_runs_unchecked(framework, sidecar, alice, tools):
+    host = framework(tools, Script(call("list_topics")))
+
+    def start(*unchecked):
+        host.add_providers_tool(unchecked=unchecked)
+        host.start()
+
+    with pytest.raises((RuntimeError, TypeError), match=f"`{host.providers_tool}` runs at the model's provider"):
+        start()
+    assert host.heard == ""
+    start(host.providers_tool)
+    assert host.heard == "orders, logs"
+
+
+def test_held_and_denied_calls_have_different_shapes(start, sidecar):
+    def shape(host):
+        [result] = host.script.results
+        assert (result.pop("error"), host.paused) == (host.heard, False)
+        return result
+
+    with acting_for(BOB, conversation=THREAD):
+        assert shape(start(ORDERS)) == {"status": "denied", "reason": "role_too_low"}
+    assert shape(start(ORDERS)) == {"status": "error"}
+    with acting_for(ALICE, conversation=THREAD):
+        host = start(ORDERS)
+        [approval] = waiting(sidecar)
+        assert host.held_ids == [approval.id]
+        reject(sidecar, approval)
+        host.resume()
+    assert shape(host) == {"status": "denied", "reason": "approval_rejected", "approval_id": approval.id}
 
 
 @with_control
@@ -267,6 +341,47 @@ def test_a_subscriber_resumes_for_the_requester(start, sidecar, ran):
     assert (ran, host.paused, host.heard) == (["orders"], False, "deleted orders")
 
 
+class TestWhereIdentitiesMustBeVerified:
+    @pytest.fixture
+    def issuer(self, tmp_path):
+        return Issuer(tmp_path)
+
+    @pytest.fixture
+    def sayso_policy(self, issuer):
+        return issuer.policy
+
+    def test_a_fresh_identity_resumes_after_the_token_expired(self, start, sidecar, issuer, ran):
+        with acting_for(token=issuer.token(ALICE), conversation=THREAD):
+            host = start(ORDERS, nested=True)
+        sidecar.client.record_decision(ALICE, waiting(sidecar)[0].id, approve=True)
+        tokens, tries = [issuer.token(ALICE, lasting=-3600), issuer.token(ALICE)], queue.Queue()
+
+        def resume(answers):
+            try:
+                host.resume()
+            finally:
+                tries.put(list(ran))
+
+        with sidecar.client.subscribe(resume, lease=1, token_for=lambda subject: {ALICE: tokens}[subject].pop(0)):
+            assert [tries.get(timeout=PATIENCE_SECONDS) for _ in range(2)] == [[], ["orders"]]
+        assert (host.paused, host.heard) == (False, "deleted orders")
+        assert (len(questions(sidecar)), resumes(sidecar)) == (1, 1)
+
+
+@flat_and_nested
+def test_an_outage_during_a_resume_uses_up_nothing(start, sidecar, alice, ran, nested):
+    host = start(ORDERS, nested=nested)
+    paused = host.paused
+    say(sidecar, "approve")
+    sidecar.stop()
+    with suppress(SidecarError):  # From `apply_answers`.
+        host.resume()
+    assert (ran, host.paused) == ([], paused)
+    sidecar.start()
+    host.resume()
+    assert (ran, host.paused, host.heard, len(questions(sidecar))) == (["orders"], False, "deleted orders", 1)
+
+
 def test_a_preview_is_shown_and_the_grant_reaches_the_tool(start, sidecar, alice, ran):
     @confirm("changes the replica count", preview=lambda replicas: ("3", str(replicas)))
     def scale(replicas: int) -> str:
@@ -294,8 +409,69 @@ def test_a_failure_is_reported(start, sidecar, alice):
     assert results(sidecar) == [("socket", False, "OSError")]
 
 
+@with_policy(rules=[{"name": "trusted", "tools": ["restart"], "effect": "unattended"}])
+def test_a_failure_returned_as_a_value_is_reported(start, sidecar, alice):
+    @confirm("restarts it")
+    def restart(status: str) -> dict:
+        """Restarts."""
+        return {"status": status, "detail": "hunter2"}
+
+    statuses = ("error", "stuck", "running")
+    client = Client(is_failure=lambda tool, result: (tool, result["status"]) == ("restart", "stuck"))
+    host = start(*(call("restart", status=status) for status in statuses), tools=[restart], client=client)
+    assert results(sidecar) == [*[("socket", False, "returned an error")] * 2, ("socket", True, "")]
+    assert all(status in heard for status, heard in zip(statuses, host.script.heard, strict=True))
+
+
+needs_tests = with_policy(
+    rules=[
+        {
+            "name": "passed",
+            "tools": ["check"],
+            "effect": "mark",
+            "mark": {"name": "ok", "for": "1h", "after": "success"},
+        },
+        {
+            "name": "first",
+            "tools": ["list_topics"],
+            "unless": 'marked("ok")',
+            "effect": "deny",
+            "message": "check first",
+        },
+    ]
+)
+
+
+@needs_tests
+def test_a_read_is_reported_when_a_rule_needs_its_result(start, sidecar, alice, tools):
+    @read_only
+    def check(status: str) -> dict:
+        """Checks."""
+        return {"status": status}
+
+    turns = call("check", status="error"), call("list_topics"), call("check", status="ok"), call("list_topics")
+    _, before, _, after = start(*turns, tools=[check, *tools]).script.heard
+    assert ("check first" in before, after) == (True, "orders, logs")
+    assert results(sidecar) == [("socket", False, "returned an error"), ("socket", True, "")]
+
+
+@needs_tests
+def test_such_a_read_is_withheld_if_it_cannot_be_reported(start, sidecar, alice):
+    @read_only
+    def check() -> str:
+        """Checks."""
+        sidecar.stop()
+        return "what it read"
+
+    host = start(call("check"), tools=[check])
+    assert (host.script.results[0]["status"], "withheld" in host.heard) == ("error", True)
+    assert "what it read" not in host.heard
+
+
 def test_a_tool_that_guards_itself_is_checked_once(start, sidecar, alice, ran, tools):
     host = start(ORDERS, tools=[Client().guard(tools[1])])
+    [result] = host.script.results
+    assert result == {"status": "held", "approval_id": waiting(sidecar)[0].id, "error": host.heard}
     assert "has not run" in host.heard
     say(sidecar, "approve")
     host.start()
@@ -304,8 +480,12 @@ def test_a_tool_that_guards_itself_is_checked_once(start, sidecar, alice, ran, t
 
 def test_a_manifest_includes_sub_agents(framework, tools):
     agent = framework(tools, Script(), nested=True).agent
-    assert manifest(find_tools(agent))["tools"] == [
+    entries = manifest(find_tools(agent))["tools"]
+    delete, listing, worker = (entry.pop("inputSchema").get("properties", {}) for entry in entries)
+    assert entries == [
         {"name": "delete_topic", "level": "destructive", "reason": "deletes the topic and its data"},
         {"name": "list_topics", "level": "read"},
         {"name": "worker", "level": "read"},
     ]
+    assert {name: schema["type"] for name, schema in delete.items()} == {"name": "string", "force": "boolean"}
+    assert (listing, list(worker)) == ({}, [framework.request_parameter])

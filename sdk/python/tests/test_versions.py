@@ -3,15 +3,12 @@
 import importlib.util
 
 import pytest
-from agents import Agent, FunctionTool
+from agents import Agent, FunctionTool, Handoff, RunState
 from google.adk.plugins import BasePlugin
-from google.adk.tools import FunctionTool as AdkTool
+from google.adk.tools import ToolContext
 from langchain.agents.middleware import AgentMiddleware
 from langchain_core.tools import BaseTool
 from pydantic_ai.capabilities import AbstractCapability
-
-from hosts import Script, call
-from hosts.adk import Adk
 
 
 @pytest.mark.parametrize(
@@ -19,15 +16,17 @@ from hosts.adk import Adk
     [
         ("adk", BasePlugin, "before_tool_callback"),
         ("adk", BasePlugin, "before_model_callback"),
-        ("adk", AdkTool, "_validate_args"),
+        ("adk", ToolContext, "get_invocation_context"),
         ("langchain", AgentMiddleware, "awrap_tool_call"),
         ("langchain", AgentMiddleware, "wrap_model_call"),
-        ("langchain", BaseTool, "_to_args_and_kwargs"),
+        ("_langchain_arguments", BaseTool, "_to_args_and_kwargs"),
         ("openai_agents", Agent, "get_all_tools"),
         ("openai_agents", FunctionTool, "__wrapped__"),
-        ("openai_agents", FunctionTool, "_failure_error_function"),
+        ("openai_agents", FunctionTool, "_agent_instance"),
+        ("openai_agents", Handoff, "_agent_ref"),
+        ("openai_agents", RunState, "_context"),
         ("pydantic_ai", AbstractCapability, "get_wrapper_toolset"),
-        ("pydantic_ai", AbstractCapability, "prepare_model_request"),
+        ("pydantic_ai", AbstractCapability, "before_model_request"),
     ],
 )
 def test_an_adapter_does_not_load(monkeypatch, adapter, owner, name):
@@ -38,13 +37,3 @@ def test_an_adapter_does_not_load(monkeypatch, adapter, owner, name):
     spec = importlib.util.find_spec(f"sayso.{adapter}")
     with pytest.raises(ImportError, match=f"cannot guard this version.*`{name}`"):
         spec.loader.exec_module(importlib.util.module_from_spec(spec))
-
-
-@pytest.mark.usefixtures("sidecar", "alice")
-def test_a_private_name_that_only_an_instance_has_stops_the_call(ran, tools):
-    tool = AdkTool(tools[1])
-    host = Adk([tool], Script(call("delete_topic", name="orders")))
-    host.agent.before_tool_callback = lambda tool, args, tool_context: delattr(tool, "_ignore_params")
-    with pytest.raises(AttributeError, match="_ignore_params"):
-        host.start()
-    assert ran == []

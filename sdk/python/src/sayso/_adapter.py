@@ -5,10 +5,13 @@
     permit = gate.check(call)  # Or `acheck`. Returns on ALLOW alone, and otherwise raises a SaysoError.
     with gate.running(permit):  # Or `arunning`.
         result = run(call.arguments)
+        gate.judge(permit, result)
 
 - The final arguments are those that the tool will get: validated, and with defaults. A rule must not see the text
   "true" where the tool sees True.
-- To pause, keep the id of the held call's approval. To go on, give it to `gate.resume`.
+- The model is given `not_run(error)` for a call that did not run, and for a `ResultWithheld` from `running`.
+- To pause, keep the id of the held call's approval. To go on, give it to `gate.resume`. If that fails with an
+  error that `is_setback`, the run must stay paused.
 - A tool with a `guarded_as` name checks itself. A second check would spend its approval.
 - Give `require_accepted` each tool that cannot be checked, as early as the framework shows it.
 - Give `require` each hook that is overridden and each private name that is used.
@@ -17,10 +20,12 @@
 
 from sayso._call import Call
 from sayso._client import AsyncClient, Client
-from sayso._context import Permit, current_identity, inside_agent, running
+from sayso._context import Permit, current_identity, has_identity, inside_agent, running
 from sayso._declaration import Declaration, declaration_of, guarded_as
+from sayso._errors import ResultWithheld, is_setback
 from sayso._gate import Gate
-from sayso._manifest import FoundTool, used_by
+from sayso._manifest import FoundTool, found_tool, used_by
+from sayso._results import not_run, not_run_text
 from sayso._unchecked import Uncheckable, require_accepted
 
 __all__ = [
@@ -29,15 +34,22 @@ __all__ = [
     "FoundTool",
     "Gate",
     "Permit",
+    "ResultWithheld",
     "Uncheckable",
     "current_identity",
     "declaration_of",
+    "found_tool",
     "gate_of",
     "guarded_as",
+    "has_identity",
     "inside_agent",
+    "is_setback",
+    "not_run",
+    "not_run_text",
     "require",
     "require_accepted",
     "running",
+    "unsupported",
     "used_by",
 ]
 
@@ -47,11 +59,16 @@ def gate_of(client: Client | AsyncClient | None) -> Gate:
     return (client or Client())._gate
 
 
-def require(owner: type, *names: str) -> None:
+def require(owner: object, *names: str) -> None:
     """A hook that a framework has dropped is never called, so an adapter without it must not load."""
+    kind = owner if isinstance(owner, type) else type(owner)
     for name in names:
         if name not in dir(owner):
-            raise ImportError(
-                f"Sayso cannot guard this version of the framework: {owner.__module__}.{owner.__name__} has no "
-                f"`{name}`. Install a version that the package's extra allows"
-            )
+            raise unsupported(f"{kind.__module__}.{kind.__name__} has no `{name}`")
+
+
+def unsupported(why: str) -> ImportError:
+    return ImportError(
+        f"Sayso cannot guard this version of the framework: {why}. Upgrade sayso, or install a version of the "
+        "framework that it was tested with"
+    )

@@ -8,6 +8,7 @@ from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.base import BaseCheckpointSaver, CheckpointTuple
 from langgraph.config import get_config
 from langgraph.constants import CONFIG_KEY_CHECKPOINTER
+from langgraph.types import Interrupt
 
 SAVED_WITHIN = 5.0
 _LOOK_EVERY = 0.02
@@ -21,6 +22,7 @@ class Checkpoints:
         saver = config.get(CONFIG_KEY_CHECKPOINTER)
         self._saver = saver if isinstance(saver, BaseCheckpointSaver) else None
         self._thread = config.get("thread_id", "")
+        self._task = config["checkpoint_ns"].rpartition(":")[2]
         self._levels: list[RunnableConfig] = [
             {"configurable": {"thread_id": self._thread, "checkpoint_ns": namespace, "checkpoint_id": checkpoint}}
             for namespace, checkpoint in sorted(config["checkpoint_map"].items())
@@ -32,12 +34,17 @@ class Checkpoints:
         """Whether that is another step of this thread."""
         return session != self.session and session.rpartition("@")[0] == str(self._thread)
 
-    def paused_for(self, call_id: str) -> str:
-        """The approval for which this call last interrupted the graph, if it did."""
-        return _approval_id(self._saver.get_tuple(self._levels[-1]), call_id) if self._saver else ""
+    def interrupts(self) -> list[Interrupt]:
+        """Those with which the running task last paused: its own, or those of the agent that it runs."""
+        return self._interrupts_in(self._saver.get_tuple(self._levels[-1])) if self._saver else []
 
-    async def apaused_for(self, call_id: str) -> str:
-        return _approval_id(await self._saver.aget_tuple(self._levels[-1]), call_id) if self._saver else ""
+    async def ainterrupts(self) -> list[Interrupt]:
+        return self._interrupts_in(await self._saver.aget_tuple(self._levels[-1])) if self._saver else []
+
+    def _interrupts_in(self, saved: CheckpointTuple | None) -> list[Interrupt]:
+        writes = (saved and saved.pending_writes) or ()
+        own = (value for task, channel, value in writes if (task, channel) == (self._task, "__interrupt__"))
+        return [interrupt for value in own for interrupt in value]
 
     def require_saved(self) -> None:
         """LangGraph saves in the background, and tells of a failure only when the run ends."""
@@ -62,12 +69,11 @@ class Checkpoints:
         return self._saver
 
 
-def _approval_id(saved: CheckpointTuple | None, call_id: str) -> str:
-    for _, channel, interrupts in (saved and saved.pending_writes) or ():
-        if channel == "__interrupt__":
-            for value in (interrupt.value for interrupt in interrupts):
-                if isinstance(value, dict) and value.get("tool_call_id") == call_id and "approval_id" in value:
-                    return str(value["approval_id"])
+def paused_for(interrupts: list[Interrupt], call_id: str) -> str:
+    """The approval for which this call last interrupted the graph, if it did."""
+    for value in (interrupt.value for interrupt in interrupts):
+        if isinstance(value, dict) and value.get("tool_call_id") == call_id and "approval_id" in value:
+            return str(value["approval_id"])
     return ""
 
 

@@ -32,10 +32,15 @@ class BaseClient:
         tls_ca: PathArgument | None = None,
         allow_plaintext: bool | None = None,
         timeout: float = 15,
+        is_failure: Callable[[str, Any], bool] | None = None,
     ) -> None:
-        """Each option defaults to its `SAYSO_*` variable. `timeout` is each request's deadline, in seconds."""
+        """Each option defaults to its `SAYSO_*` variable. `timeout` is each request's deadline, in seconds.
+
+        `is_failure` takes a tool's name and what it returned, and says whether that is a failure. It adds to the usual
+        signs of one, such as `{"status": "error"}`.
+        """
         self._connection = Connection(Options(address, token_file, state_dir, tls, tls_ca, allow_plaintext), timeout)
-        self._gate = Gate(self._connection)
+        self._gate = Gate(self._connection, is_failure)
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self._connection.endpoint.address!r})"
@@ -146,12 +151,18 @@ class Client(BaseClient):
         lease: float = 30,
         all_answered: bool = False,
         concurrency: int = 8,
+        token_for: Callable[[str], str | None] | None = None,
     ) -> Iterator[None]:
         """While the block runs, calls `handler` on a thread with each conversation that has new answers.
 
         One host gets each. If the handler raises or the host dies, they are offered again after `lease` seconds.
+        So are approved calls that did not run because a check found no sidecar or no valid identity.
+
+        `token_for` takes the subject of a requester who was named by a JWT, and returns a fresh one. The handler's
+        other calls, such as the one that reaches a sub-agent, then act for them too.
         """
-        with closing(Subscription(self._connection, handler, conversation_prefix, lease, all_answered, concurrency)):
+        options = (conversation_prefix, lease, all_answered, concurrency)
+        with closing(Subscription(self._gate, handler, token_for, *options)):
             yield
 
 
@@ -226,17 +237,19 @@ class AsyncClient(BaseClient):
         lease: float = 30,
         all_answered: bool = False,
         concurrency: int = 8,
+        token_for: Callable[[str], Awaitable[str | None]] | None = None,
     ) -> AsyncIterator[None]:
         loop = asyncio.get_running_loop()
 
-        async def handle(answers: Answers) -> None:
-            await handler(answers)
+        def on_loop(function: Callable[[Any], Awaitable[Any]]) -> Callable[[Any], Any]:
+            async def call(argument: object) -> Any:
+                return await function(argument)
 
-        def on_loop(answers: Answers) -> None:
             # The task inherits this thread's context, and so the resumed identity.
-            asyncio.run_coroutine_threadsafe(handle(answers), loop).result()
+            return lambda argument: asyncio.run_coroutine_threadsafe(call(argument), loop).result()
 
-        subscription = Subscription(self._connection, on_loop, conversation_prefix, lease, all_answered, concurrency)
+        options = (conversation_prefix, lease, all_answered, concurrency)
+        subscription = Subscription(self._gate, on_loop(handler), on_loop(token_for) if token_for else None, *options)
         try:
             yield
         finally:

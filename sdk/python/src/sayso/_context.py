@@ -1,7 +1,7 @@
 """Who a call acts for, and which call is running. Context variables hold both, out of the model's reach."""
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
@@ -23,6 +23,8 @@ class Identity:
     labels: Mapping[str, str] = field(default_factory=dict, repr=False)
     spent: set[str] = field(default_factory=set, compare=False)
     """The ids of the answers that calls under this identity have spent."""
+    awaited: set[str] = field(default_factory=set, compare=False)
+    """The ids of the approvals for which a paused run has been told to go on, until they are spent."""
 
     def answer_to(self, tool: str, args_json: str) -> str:
         """The id of this call's newest approval among the answers. The sidecar makes the exact comparison."""
@@ -51,13 +53,23 @@ class Permit:
     args_json: str = field(default="{}", repr=False)
     decision_id: str = ""
     grant: str = field(default="", repr=False)
+    needs_result: bool = False
+    """A rule waits to hear how the call ended, even if it is a read."""
+    failure: str | None = None
+    """What to report, if the tool returned a failure."""
     settled: bool = False
     """The result has been reported, or is an executor's to report."""
+
+    @property
+    def owes_result(self) -> bool:
+        return not self.settled and bool(self.grant or self.needs_result)
 
 
 _identity: ContextVar[Identity | None] = ContextVar("sayso.identity", default=None)
 running: ContextVar[Permit | None] = ContextVar("sayso.running", default=None)
 agent_path: ContextVar[tuple[str, ...]] = ContextVar("sayso.agent_path", default=())
+setbacks: ContextVar[list[SaysoError] | None] = ContextVar("sayso.setbacks", default=None)
+"""In a subscriber's handler: the checks that failed there, though an adapter may have told only the model."""
 
 
 @contextmanager
@@ -104,21 +116,32 @@ def acting_for(
     return assuming(Identity(conversation, subject, token, labels=labels))
 
 
-def resuming(approvals: Sequence[Approval]) -> AbstractContextManager[None]:
+def resuming(
+    approvals: Sequence[Approval], token_for: Callable[[str], str | None] | None = None
+) -> AbstractContextManager[None]:
     """Acts for the requesters of one conversation's approvals.
 
-    Other calls act for their requester only if there is just one, and the agent had vouched for them: a name is no
-    substitute for a verified token, and one person's role must not serve another's request. The approvals must
-    also agree on their labels, or a write could escape a rule by lacking one.
+    Other calls act for their requester only if there is just one, and the agent had vouched for them or `token_for`
+    has a token for them: a name is no substitute for a verified token, and one person's role must not serve another's
+    request. The approvals must also agree on their labels, or a write could escape a rule by lacking one.
     """
     conversations = {approval.conversation for approval in approvals}
     if len(conversations) != 1:
         raise ValueError("resuming takes the approvals of one conversation")
-    vouched = {None if approval.requester_verified else approval.requester for approval in approvals}
+    requesters = {(approval.requester, approval.requester_verified) for approval in approvals}
     labels = shared_labels(approvals)
-    agreed = len(vouched) == 1 and all(approval.labels == labels for approval in approvals)
-    subject = vouched.pop() if agreed else None
-    return assuming(Identity(conversations.pop(), subject, answers=tuple(approvals), labels=labels))
+    subject = token = None
+    if len(requesters) == 1 and all(approval.labels == labels for approval in approvals):
+        requester, verified = requesters.pop()
+        if not verified:
+            subject = requester
+        elif token_for:
+            token = token_for(requester)
+    return assuming(Identity(conversations.pop(), subject, token, answers=tuple(approvals), labels=labels))
+
+
+def has_identity() -> bool:
+    return _identity.get() is not None
 
 
 def current_identity() -> Identity:

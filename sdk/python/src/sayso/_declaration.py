@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import dataclass
-from typing import Literal, Protocol, TypeVar, Unpack, get_args, overload
+from typing import Any, Literal, Protocol, TypeVar, Unpack, get_args, overload
 
 from sayso._content import Content, ContentOptions, content_from
 
@@ -14,6 +14,7 @@ Preview = Callable[..., tuple[str, str] | Awaitable[tuple[str, str]]]
 
 DECLARATION = "__sayso_declaration__"
 GUARDED_AS = "__sayso_guarded_as__"
+IGNORED = "__sayso_ignored__"
 # Where decorators, methods and the frameworks' tool objects keep the function that they wrap.
 _INNER = ("__func__", "__wrapped__", "func", "coroutine", "function")
 
@@ -102,8 +103,12 @@ def declaration_of(tool: object) -> Declaration | None:
 
 def guarded_as(tool: object) -> str | None:
     """The name under which `guard` checks this tool, if it does."""
-    names = (getattr(layer, GUARDED_AS, None) for layer in _layers(tool))
-    return next((name for name in names if isinstance(name, str)), None)
+    return getattr(guard_of(tool), GUARDED_AS, None)
+
+
+def guard_of(tool: object) -> Any:
+    """The function that `guard` made, if this tool has one."""
+    return next((layer for layer in _layers(tool) if isinstance(getattr(layer, GUARDED_AS, None), str)), None)
 
 
 def _layers(tool: object, depth: int = 16) -> Iterator[object]:

@@ -58,9 +58,20 @@ class SidecarError(SaysoError):
         self.code = code
 
 
+class ResultWithheld(SidecarError):  # noqa: N818
+    """A read ran, but a rule needs its result, and that was not recorded. The model must not have what it read."""
+
+
 class ArgumentError(SaysoError):
     """An argument has no faithful JSON form."""
 
 
 class IdentityError(SaysoError):
     """The call acts for nobody, or a tool tried to change who it acts for."""
+
+
+def is_setback(error: BaseException) -> bool:
+    """Whether a call failed for want of a sidecar or of an identity, so that it may pass when it is tried again."""
+    if isinstance(error, Denied):
+        return error.reason in ("invalid_token", "store_unavailable", "unknown_requester")
+    return isinstance(error, IdentityError) or (isinstance(error, SidecarError) and error.code != "invalid_argument")

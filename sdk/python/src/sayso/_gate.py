@@ -10,29 +10,33 @@ from contextlib import asynccontextmanager, closing, contextmanager, suppress
 from sayso import _wire as pb
 from sayso._call import Call, expect
 from sayso._connection import Connection, waker
-from sayso._context import Permit, sealed
+from sayso._context import Permit, sealed, setbacks
 from sayso._endpoint import Credential
-from sayso._errors import ApprovalRequired, Denied, SidecarError
+from sayso._errors import ApprovalRequired, Denied, ResultWithheld, SaysoError, SidecarError, is_setback
+from sayso._results import IsFailure, says_it_failed
 from sayso._types import Approval, approval_from
 from sayso._watch import LOOK_EVERY, PASSING, Watch
 
 log = logging.getLogger("sayso")
+# The result itself stays out of the audit log, since it may hold a secret.
+RETURNED_AN_ERROR = "returned an error"
 
 
 class Gate:
-    def __init__(self, connection: Connection) -> None:
+    def __init__(self, connection: Connection, is_failure: IsFailure | None = None) -> None:
         self.connection = connection
+        self._is_failure = is_failure
 
     def check(self, call: Call, *, approval_id: str = "", resume_state: bytes = b"", wait: float = 0) -> Permit:
         """Returns on ALLOW alone, having spent any approval. A held call waits up to `wait` seconds."""
-        response = self.connection.call(call.request(approval_id, resume_state), pb.CheckToolResponse)
+        response = self._ask(call.request(approval_id, resume_state))
         if wait and response.verdict == pb.VERDICT_APPROVAL_REQUIRED and response.approval.id:
             self.wait(response.approval.id, wait)
             return self.check(call, approval_id=response.approval.id)
         return _permit(call, response)
 
     async def acheck(self, call: Call, *, approval_id: str = "", resume_state: bytes = b"", wait: float = 0) -> Permit:
-        response = await self.connection.acall(await call.arequest(approval_id, resume_state), pb.CheckToolResponse)
+        response = await self._aask(await call.arequest(approval_id, resume_state))
         if wait and response.verdict == pb.VERDICT_APPROVAL_REQUIRED and response.approval.id:
             await self.await_answer(response.approval.id, wait)
             return await self.acheck(call, approval_id=response.approval.id)
@@ -53,30 +57,55 @@ class Gate:
         """Asks nobody and spends nothing."""
         request = call.request("", b"")
         request.mode = pb.MODE_EXPLAIN
-        return self.connection.call(request, pb.CheckToolResponse).verdict == pb.VERDICT_APPROVAL_REQUIRED
+        return self._ask(request).verdict == pb.VERDICT_APPROVAL_REQUIRED
 
     async def awould_hold(self, call: Call) -> bool:
         request = await call.arequest("", b"")
         request.mode = pb.MODE_EXPLAIN
-        return (await self.connection.acall(request, pb.CheckToolResponse)).verdict == pb.VERDICT_APPROVAL_REQUIRED
+        return (await self._aask(request)).verdict == pb.VERDICT_APPROVAL_REQUIRED
 
     def prepare(self, call: Call, *, approval_id: str = "", resume_state: bytes = b"") -> Approval | None:
         """Spends nothing. Returns the pending approval, or None if a check would allow the call. Raises Denied."""
         request = call.request(approval_id, resume_state)
         request.mode = pb.MODE_PREPARE
-        return _pending(self.connection.call(request, pb.CheckToolResponse))
+        return _pending(self._ask(request))
 
     async def aprepare(self, call: Call, *, approval_id: str = "", resume_state: bytes = b"") -> Approval | None:
         request = await call.arequest(approval_id, resume_state)
         request.mode = pb.MODE_PREPARE
-        return _pending(await self.connection.acall(request, pb.CheckToolResponse))
+        return _pending(await self._aask(request))
 
     async def aprepare_any(self, call: Call) -> Approval | None:
         """As `aprepare`, but it also returns the approval that a check would spend."""
         request = await call.arequest("", b"")
         request.mode = pb.MODE_PREPARE
-        response = await self.connection.acall(request, pb.CheckToolResponse)
+        response = await self._aask(request)
         return _pending(response) or (approval_from(response.approval) if response.HasField("approval") else None)
+
+    def _ask(self, request: pb.CheckToolRequest) -> pb.CheckToolResponse:
+        try:
+            return self.connection.call(request, pb.CheckToolResponse)
+        except SidecarError as error:
+            _note(error)
+            raise
+
+    async def _aask(self, request: pb.CheckToolRequest) -> pb.CheckToolResponse:
+        try:
+            return await self.connection.acall(request, pb.CheckToolResponse)
+        except SidecarError as error:
+            _note(error)
+            raise
+
+    def judge(self, permit: Permit, result: object) -> None:
+        """Inside `running`: has the call reported as a failure, if what the tool returned is one."""
+        if not permit.owes_result:
+            return
+        try:
+            if says_it_failed(result) or (self._is_failure and self._is_failure(permit.tool, result)):
+                permit.failure = RETURNED_AN_ERROR
+        except Exception as error:  # The tool has run, so its caller still gets the result.
+            permit.failure = f"its result could not be judged: {type(error).__name__}"
+            log.warning("`%s` counts as failed, since %s", permit.tool, permit.failure)
 
     @contextmanager
     def running(self, permit: Permit) -> Iterator[None]:
@@ -100,14 +129,17 @@ class Gate:
         await self.areport(permit)
 
     def report(self, permit: Permit, *, failure: str | None = None, credential: Credential = "agent") -> None:
-        """Reports once, if it is this side's to report. The tool has run, so an error here is only logged."""
+        """Reports once, if it is this side's to report. The tool has run, so an error here is only logged.
+
+        The exception is a read whose success a rule needs, which raises ResultWithheld.
+        """
         if request := _result(permit, failure):
-            with _logged(permit):
+            with _reporting(permit, request):
                 self.connection.call(request, pb.ReportResultResponse, credential)
 
     async def areport(self, permit: Permit, *, failure: str | None = None, credential: Credential = "agent") -> None:
         if request := _result(permit, failure):
-            with _logged(permit):
+            with _reporting(permit, request):
                 await self.connection.acall(request, pb.ReportResultResponse, credential)
 
     def approvals(self, conversation: str, states: Sequence[pb.ApprovalState] = ()) -> list[Approval]:
@@ -174,15 +206,29 @@ class Gate:
 
 
 def _permit(call: Call, response: pb.CheckToolResponse) -> Permit:
-    expect(pb.VERDICT_ALLOW, response)
+    _expect(pb.VERDICT_ALLOW, response)
+    call.identity.awaited.discard(response.approval.id)
     if call.identity.answers and response.approval.id:
         call.identity.spent.add(response.approval.id)
-    return Permit(call.tool, call.args_json, response.decision_id, response.grant)
+    return Permit(call.tool, call.args_json, response.decision_id, response.grant, response.needs_result)
+
+
+def _expect(verdict: pb.Verdict, response: pb.CheckToolResponse) -> None:
+    try:
+        expect(verdict, response)
+    except SaysoError as error:
+        _note(error)
+        raise
+
+
+def _note(error: SaysoError) -> None:
+    if (noted := setbacks.get()) is not None and is_setback(error):
+        noted.append(error)
 
 
 def _pending(response: pb.CheckToolResponse) -> Approval | None:
     try:
-        expect(pb.VERDICT_WOULD_ALLOW, response)
+        _expect(pb.VERDICT_WOULD_ALLOW, response)
     except ApprovalRequired as held:
         return held.approval
     return None
@@ -198,9 +244,10 @@ def _unless_mismatched(approval_id: str) -> Iterator[None]:
 
 
 def _result(permit: Permit, failure: str | None) -> pb.ReportResultRequest | None:
-    if permit.settled or not permit.grant:
+    if not permit.owes_result:
         return None
     permit.settled = True
+    failure = failure or permit.failure
     return pb.ReportResultRequest(decision_id=permit.decision_id, succeeded=failure is None, summary=failure)
 
 
@@ -209,10 +256,14 @@ def _passed(deadline: float) -> bool:
 
 
 @contextmanager
-def _logged(permit: Permit) -> Iterator[None]:
+def _reporting(permit: Permit, request: pb.ReportResultRequest) -> Iterator[None]:
     try:
         yield
     except SidecarError as error:
+        # Later calls would be judged as if it had not run. A read can safely be made again, and a write cannot.
+        if request.succeeded and not permit.grant:
+            message = f"what `{permit.tool}` read is withheld, since a rule needs its result recorded: {error}"
+            raise ResultWithheld(message, error.code) from None
         log.warning("the result of `%s` (%s) was not recorded: %s", permit.tool, permit.decision_id, error)
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from sayso._call import Call
 from sayso._context import running
-from sayso._declaration import DECLARATION, GUARDED_AS, Declaration, declaration_of, guarded_as
+from sayso._declaration import DECLARATION, GUARDED_AS, IGNORED, Declaration, declaration_of, guarded_as
 from sayso._errors import ArgumentError
 from sayso._gate import Gate
 
@@ -21,10 +21,10 @@ class Binder:
         parameters = self._signature.parameters
         if unknown := sorted(set(ignore) - set(parameters)):
             raise ValueError(f"`{tool}` has no parameter `{unknown[0]}` to ignore")
-        self._ignore = set(ignore)
+        self.ignored = set(ignore)
         first, owner = next(iter(parameters), ""), function.__qualname__.rpartition(".")[0]
         if first in ("self", "cls") and owner and not owner.endswith("<locals>"):
-            self._ignore.add(first)
+            self.ignored.add(first)
         self._keywords = next((p.name for p in parameters.values() if p.kind is p.VAR_KEYWORD), None)
 
     def bind(
@@ -34,7 +34,7 @@ class Binder:
         bound = self._signature.bind(*args, **kwargs)
         bound.apply_defaults()
         named = dict(bound.arguments)
-        unchecked = {name: named.pop(name) for name in self._ignore}
+        unchecked = {name: named.pop(name) for name in self.ignored}
         extra = named.pop(self._keywords, {}) if self._keywords else {}
         if extra and (twice := extra.keys() & named.keys()):
             raise ArgumentError(f"the argument `{min(twice)}` is given both by position and by keyword")
@@ -61,9 +61,11 @@ def guard(gate: Gate, function: Any, name: str | None, wait: float, ignore: Coll
     def guarded(*args: Any, **kwargs: Any) -> Any:
         call, bound = binder.bind(args, kwargs, marks.get(DECLARATION, inner))
         permit = gate.check(call, wait=wait)
-        if permit.grant:
+        if permit.grant or permit.needs_result:
             with gate.running(permit):
-                return _finished(tool, function(*bound.args, **bound.kwargs))
+                result = _finished(tool, function(*bound.args, **bound.kwargs))
+                gate.judge(permit, result)
+                return result
         # A plain read has nothing to report, and is the call whose cost matters.
         previous = running.set(permit)
         try:
@@ -73,13 +75,17 @@ def guard(gate: Gate, function: Any, name: str | None, wait: float, ignore: Coll
 
     async def aguarded(*args: Any, **kwargs: Any) -> Any:
         call, bound = binder.bind(args, kwargs, marks.get(DECLARATION, inner))
-        async with gate.arunning(await gate.acheck(call, wait=wait)):
-            return await function(*bound.args, **bound.kwargs)
+        permit = await gate.acheck(call, wait=wait)
+        async with gate.arunning(permit):
+            result = await function(*bound.args, **bound.kwargs)
+            gate.judge(permit, result)
+            return result
 
     wrapper = functools.wraps(function)(aguarded if inspect.iscoroutinefunction(function) else guarded)
     # Read at each call, since a decorator above the guard is applied after it.
     marks = vars(wrapper)
     marks[GUARDED_AS] = tool
+    marks[IGNORED] = binder.ignored
     return wrapper
 
 

@@ -9,7 +9,7 @@ from langchain_core.tools import BaseTool
 from langgraph.prebuilt import ToolNode
 from langgraph.pregel import Pregel
 
-from sayso._adapter import Uncheckable, guarded_as, used_by
+from sayso._adapter import Uncheckable, guarded_as, unsupported, used_by
 from sayso._deepagents import Task, task_function
 
 # The model's calls to these come back as tool calls. A tool search only finds other tools.
@@ -57,7 +57,10 @@ def _of_graph(graph: Pregel[Any], owner: str, middleware: type) -> Iterator[Unch
         return
     why = f"belongs to {owner}, which needs a `SaysoMiddleware` of its own"
     if inspect.isfunction(model := functions.get("model")):  # Only this node of `create_agent` has a provider's tools.
-        for tool in inspect.getclosurevars(model).nonlocals.get("default_tools", ()):
+        variables = inspect.getclosurevars(model).nonlocals
+        if "default_tools" not in variables and model.__module__.startswith("langchain.agents."):
+            raise unsupported("the model node of `create_agent` has no `default_tools`")
+        for tool in variables.get("default_tools", ()):
             if isinstance(tool, dict):
                 yield from map(Uncheckable, _provider_tools(tool))
     for node in graph.nodes.values():

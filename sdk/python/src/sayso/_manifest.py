@@ -9,10 +9,14 @@ import importlib
 import importlib.util
 import inspect
 import sys
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
 
-from sayso._declaration import Declaration, declaration_of, guarded_as
+from sayso._declaration import GUARDED_AS, IGNORED, Declaration, declaration_of, guard_of, guarded_as
+from sayso._signatures import schema_of, schema_with
+
+Schema = dict[str, Any]
 
 # Each framework's module, and its adapter's.
 _ADAPTERS = {
@@ -28,6 +32,15 @@ _ADAPTERS = {
 class FoundTool:
     name: str
     declaration: Declaration | None
+    schema: Schema | None = field(default=None, compare=False)
+    """The JSON Schema of its arguments, by the names that rules see."""
+
+
+def found_tool(name: str, tool: object, declaration: Declaration | None, schema: Schema | None) -> FoundTool:
+    """A framework's tool. Where it has a `guard`, the name and the arguments are those that the guard checks."""
+    if guarded := guard_of(tool):
+        return FoundTool(getattr(guarded, GUARDED_AS), declaration, schema_of(guarded, getattr(guarded, IGNORED)))
+    return FoundTool(name, declaration, schema)
 
 
 def find_tools(root: object) -> list[FoundTool]:
@@ -50,6 +63,7 @@ def find_tools(root: object) -> list[FoundTool]:
 def manifest(tools: Iterable[FoundTool]) -> dict[str, list[dict[str, object]]]:
     """Leaves out the tools that have no decorator, which stay unknown to the sidecar."""
     entries: dict[str, dict[str, object]] = {}
+    schemas: dict[str, Schema | None] = {}
     for tool in tools:
         declared = tool.declaration
         fields = {"level": declared.level, "reason": declared.reason, "role": declared.role} if declared else {}
@@ -58,7 +72,22 @@ def manifest(tools: Iterable[FoundTool]) -> dict[str, list[dict[str, object]]]:
             entry |= declared.content.in_manifest()
         if entries.setdefault(tool.name, entry) != entry:
             raise ValueError(f"two tools are named `{tool.name}`, and are declared differently")
+        schemas[tool.name] = _either(schemas.get(tool.name, tool.schema), tool.schema)
+    for name, schema in schemas.items():
+        if schema:
+            entries[name]["inputSchema"] = schema
     return {"tools": [entry for entry in entries.values() if "level" in entry]}
+
+
+def _either(one: Schema | None, other: Schema | None) -> Schema | None:
+    """For two tools of one name: a rule may name the arguments of either."""
+    if one is None or other is None:
+        return None
+    if one == other:
+        return one
+    merged = schema_with(*{**one.get("properties", {}), **other.get("properties", {})})
+    is_open = any(each.get("additionalProperties") or "properties" not in each for each in (one, other))
+    return merged | {"additionalProperties": True} if is_open else merged
 
 
 def used_by(function: object, kind: type) -> list[object]:
@@ -75,7 +104,7 @@ def used_by(function: object, kind: type) -> list[object]:
 
 def _parts(thing: object) -> Iterable[object]:
     if inspect.isroutine(thing):
-        return [FoundTool(guarded_as(thing) or thing.__name__, declaration_of(thing))]
+        return [found_tool(thing.__name__, thing, declaration_of(thing), _schema(thing))]
     if inspect.ismodule(thing):
         public = (value for name, value in vars(thing).items() if not name.startswith("_"))
         return [value for value in public if _belongs(value, thing.__name__)]
@@ -86,6 +115,13 @@ def _parts(thing: object) -> Iterable[object]:
     if isinstance(thing, list | tuple | set | frozenset):
         return thing
     raise TypeError(f"cannot find the tools of a {type(thing).__name__}: name an agent, a module or a list of tools")
+
+
+def _schema(function: Callable[..., Any]) -> Schema | None:
+    try:
+        return schema_of(function)
+    except ValueError:  # A built-in function may have no signature.
+        return None
 
 
 def _belongs(value: object, module: str) -> bool:

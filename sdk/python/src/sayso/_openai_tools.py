@@ -13,7 +13,6 @@ from agents import (
     ApplyPatchOperation,
     ApplyPatchTool,
     AsyncComputer,
-    Computer,
     ComputerProvider,
     ComputerTool,
     CustomTool,
@@ -24,13 +23,25 @@ from agents import (
     ShellTool,
     Tool,
     ToolApprovalItem,
+    resolve_computer,
 )
-from agents.run_internal.tool_execution import coerce_apply_patch_operations, coerce_shell_call
-from agents.tool import _get_computer_initializer
 from agents.tool_context import ToolContext
+from pydantic import BaseModel
 
 from sayso import SaysoError
-from sayso._adapter import Call, Declaration, FoundTool, Gate, declaration_of, guarded_as, inside_agent, require
+from sayso._adapter import (
+    Call,
+    Declaration,
+    FoundTool,
+    Gate,
+    declaration_of,
+    found_tool,
+    guarded_as,
+    inside_agent,
+    not_run_text,
+    require,
+)
+from sayso._signatures import schema_with
 
 require(CustomTool, "runtime_needs_approval")
 
@@ -43,6 +54,7 @@ class Check:
 
     own_approval: Any = False
     """The tool's own `needs_approval`."""
+    parameters: tuple[str, ...] = ()
 
     def __init__(self, gate: Gate, agent_name: str, tool: Any) -> None:
         self.gate = gate
@@ -55,7 +67,7 @@ class Check:
         vars(twin).update(self._replacements(), **{_CHECK: self})
         return twin
 
-    def calls(self, context: Any, item: ToolApprovalItem) -> list[Call]:
+    def calls(self, context: object, item: ToolApprovalItem) -> list[Call]:
         """The calls that an interruption stands for."""
         return []
 
@@ -67,8 +79,18 @@ class Check:
 
     async def _run(self, call: Callable[[], Call], body: Callable[[], Any]) -> Any:
         with inside_agent(self.agent_name):
-            async with self.gate.arunning(await self.gate.acheck(call())):
-                return await _awaited(body())
+            permit = await self.gate.acheck(call())
+            async with self.gate.arunning(permit):
+                result = await _awaited(body())
+                self.gate.judge(permit, result)
+                return result
+
+    async def _run_or_tell(self, call: Callable[[], Call], body: Callable[[], Any]) -> Any:
+        """The SDK gives the model the text of what these tools raise."""
+        try:
+            return await self._run(call, body)
+        except SaysoError as error:
+            raise SaysoError(not_run_text(error)) from error
 
     def _pausing(self, arguments: Callable[[Any], dict[str, Any]]) -> Callable[..., Any]:
         async def needs_approval(context: RunContextWrapper[Any], request: Any, call_id: str) -> bool:
@@ -83,22 +105,28 @@ class Check:
 
 
 class _Shell(Check):
+    parameters = ("commands", "timeout_ms", "max_output_length")
+
     def _replacements(self) -> dict[str, Any]:
         self.own_approval = self.tool.needs_approval
         return {"executor": self._execute, "needs_approval": self._pausing(asdict)}
 
     async def _execute(self, request: ShellCommandRequest) -> Any:
         data = request.data
-        return await self._run(
+        return await self._run_or_tell(
             lambda: self._call(asdict(data.action), data.call_id), lambda: self.tool.executor(request)
         )
 
-    def calls(self, context: Any, item: ToolApprovalItem) -> list[Call]:
-        return [self._call(asdict(coerce_shell_call(item.raw_item).action), item.call_id)]
+    def calls(self, context: object, item: ToolApprovalItem) -> list[Call]:
+        action = _fields(_fields(item.raw_item)["action"])
+        arguments = {name: action.get(name) for name in self.parameters}
+        return [self._call(arguments | {"timeout_ms": arguments["timeout_ms"] or None}, item.call_id)]
 
 
 class _LocalShell(Check):
     """The SDK cannot pause for this tool, and ends the run if it raises. So the model is told of a held call."""
+
+    parameters = ("command", "env", "timeout_ms", "user", "working_directory")
 
     def _replacements(self) -> dict[str, Any]:
         return {"executor": self._execute}
@@ -110,11 +138,13 @@ class _LocalShell(Check):
                 lambda: self._call(arguments, request.data.call_id), lambda: self.tool.executor(request)
             )
         except SaysoError as error:
-            return str(error)
+            return not_run_text(error)
 
 
 class _Patch(Check):
     """Each of a patch's operations is a call."""
+
+    parameters = ("type", "path", "diff", "move_to")
 
     def _replacements(self) -> dict[str, Any]:
         self.own_approval = self.tool.needs_approval
@@ -122,32 +152,36 @@ class _Patch(Check):
         return {"editor": SimpleNamespace(**methods), "needs_approval": self._pausing(self._arguments)}
 
     async def _edit(self, method: str, operation: ApplyPatchOperation) -> Any:
-        return await self._run(
+        return await self._run_or_tell(
             lambda: self._call(self._arguments(operation), operation.call_id),
             lambda: getattr(self.tool.editor, method)(operation),
         )
 
-    def calls(self, context: Any, item: ToolApprovalItem) -> list[Call]:
-        operations = coerce_apply_patch_operations(item.raw_item, context_wrapper=context)
-        return [self._call(self._arguments(operation), item.call_id) for operation in operations]
+    def calls(self, context: object, item: ToolApprovalItem) -> list[Call]:
+        raw = _fields(item.raw_item)
+        operations = [_fields(operation) for operation in raw.get("operations") or [raw["operation"]]]
+        arguments = ({name: each.get(name) for name in self.parameters} for each in operations)
+        # The SDK ignores a deletion's diff.
+        return [self._call(a | {"diff": None} if a["type"] == "delete_file" else a, item.call_id) for a in arguments]
 
-    @staticmethod
-    def _arguments(operation: ApplyPatchOperation) -> dict[str, Any]:
-        return {name: getattr(operation, name) for name in ("type", "path", "diff", "move_to")}
+    def _arguments(self, operation: ApplyPatchOperation) -> dict[str, Any]:
+        return {name: getattr(operation, name) for name in self.parameters}
 
 
 class _Custom(Check):
+    parameters = ("input",)
+
     def _replacements(self) -> dict[str, Any]:
         self.own_approval = self.tool.runtime_needs_approval()
         needs_approval = self._pausing(lambda text: {"input": text})
         return {"on_invoke_tool": self._invoke, "runtime_needs_approval": lambda: needs_approval}
 
     async def _invoke(self, context: ToolContext[Any], text: str) -> Any:
-        return await self._run(
+        return await self._run_or_tell(
             lambda: self._call({"input": text}, context.tool_call_id), lambda: self.tool.on_invoke_tool(context, text)
         )
 
-    def calls(self, context: Any, item: ToolApprovalItem) -> list[Call]:
+    def calls(self, context: object, item: ToolApprovalItem) -> list[Call]:
         return [self._call({"input": item.arguments or ""}, item.call_id)]
 
 
@@ -155,24 +189,13 @@ class _Computer(Check):
     """Each action is a call. The model can only be sent a screenshot, so an action that is not allowed ends the run."""
 
     def stand_in(self) -> Any:
-        # While a run is under way, `computer` holds what that run's factory made.
-        source = _get_computer_initializer(self.tool) or self.tool.computer
-        twin = replace(self.tool, computer=self._computer(source))
+        twin = replace(self.tool, computer=ComputerProvider(self._create))
         vars(twin)[_CHECK] = self
         return twin
 
-    def _computer(self, source: Any) -> Any:
-        if isinstance(source, Computer | AsyncComputer):
-            return _CheckedComputer(self, source)
-
-        async def create(*, run_context: RunContextWrapper[Any]) -> Any:
-            return _CheckedComputer(self, await _awaited(getattr(source, "create", source)(run_context=run_context)))
-
-        async def dispose(*, run_context: RunContextWrapper[Any], computer: Any) -> None:
-            if own := getattr(source, "dispose", None):
-                await _awaited(own(run_context=run_context, computer=computer.__wrapped__))
-
-        return ComputerProvider(create, dispose)
+    async def _create(self, *, run_context: RunContextWrapper[Any]) -> Any:
+        # The SDK disposes of what it resolves when the run ends.
+        return _CheckedComputer(self, await resolve_computer(tool=self.tool, run_context=run_context))
 
     def action(self, name: str, method: Callable[..., Any]) -> Callable[..., Any]:
         _, *parameters = inspect.signature(getattr(AsyncComputer, name)).parameters
@@ -236,7 +259,8 @@ def found_in(tool: Tool) -> list[FoundTool]:
     tool = check.tool if (check := check_of(tool)) else tool
     if isinstance(tool, ComputerTool):
         return [_action(tool, name) for name in _ACTIONS]
-    return [FoundTool(guarded_as(_handler(tool)) or tool.name, _declaration(tool))]
+    schema = schema_with(*(check_type(tool) or Check).parameters)
+    return [found_tool(tool.name, _handler(tool), _declaration(tool), schema)]
 
 
 def _action(tool: ComputerTool[Any], name: str) -> FoundTool:
@@ -251,6 +275,11 @@ def _declaration(tool: Tool) -> Declaration | None:
 
 def _handler(tool: Tool) -> object:
     return next((getattr(tool, name) for name in ("executor", "editor", "on_invoke_tool") if hasattr(tool, name)), None)
+
+
+def _fields(item: Any) -> dict[str, Any]:
+    """An item of the Responses API, which a run that was saved and loaded holds as a dict."""
+    return item.model_dump() if isinstance(item, BaseModel) else dict(item)
 
 
 async def _awaited(value: Any) -> Any:

@@ -10,9 +10,9 @@ from contextlib import closing
 from datetime import timedelta
 
 from sayso import _wire as pb
-from sayso._connection import Connection
-from sayso._context import resuming
-from sayso._errors import SidecarError
+from sayso._context import resuming, setbacks
+from sayso._errors import SaysoError, SidecarError
+from sayso._gate import Gate
 from sayso._types import Answers, approval_from
 from sayso._watch import LOOK_EVERY, PASSING, Watch
 
@@ -24,8 +24,9 @@ class Subscription:
 
     def __init__(
         self,
-        connection: Connection,
+        gate: Gate,
         handler: Callable[[Answers], object],
+        token_for: Callable[[str], str | None] | None,
         prefix: str,
         lease: float,
         all_answered: bool,
@@ -35,7 +36,8 @@ class Subscription:
             raise ValueError("lease must be from 1 to 3600 seconds")
         if concurrency < 1:
             raise ValueError("concurrency must be at least 1")
-        self._connection, self._handler, self._lease = connection, handler, lease
+        self._gate, self._connection = gate, gate.connection
+        self._handler, self._token_for, self._lease = handler, token_for, lease
         self._request = pb.ClaimAnswersRequest(conversation_prefix=prefix, all_answered=all_answered)
         self._request.lease.FromTimedelta(timedelta(seconds=lease))
         self._context = contextvars.copy_context()
@@ -84,12 +86,7 @@ class Subscription:
         renewer = _start(self._renew, claim, done)
         try:
             try:
-                answers = Answers(claim.conversation, tuple(map(approval_from, claim.approvals)))
-                with resuming(answers.approvals):
-                    result = self._handler(answers)
-                if inspect.iscoroutine(result):
-                    result.close()
-                    raise TypeError("an async handler needs AsyncClient.subscribe")
+                self._resume(Answers(claim.conversation, tuple(map(approval_from, claim.approvals))))
             finally:
                 done.set()
                 renewer.join()
@@ -99,6 +96,20 @@ class Subscription:
         finally:
             self._slots.release()
             self._changed.set()
+
+    def _resume(self, answers: Answers) -> None:
+        """Raises if the answers should be offered again."""
+        failed: list[SaysoError] = []
+        setbacks.set(failed)  # Each claim has a context of its own.
+        with resuming(answers.approvals, self._token_for):
+            result = self._handler(answers)
+        if inspect.iscoroutine(result):
+            result.close()
+            raise TypeError("an async handler needs AsyncClient.subscribe")
+        # An approval expires, so this ends even if the cause stays.
+        ids = (approval.changed_to_id or approval.id for approval in answers.approvals)
+        if failed and any(self._gate.get(approval_id).state == "approved" for approval_id in ids):
+            raise SaysoError(f"an approved call has not run, and a check failed: {failed[0]}")
 
     def _renew(self, claim: pb.ClaimAnswersResponse, done: threading.Event) -> None:
         request = pb.RenewClaimRequest(claim_id=claim.claim_id, lease=self._request.lease)

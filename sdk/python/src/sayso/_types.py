@@ -126,7 +126,7 @@ def approval_from(wire: pb.Approval) -> Approval:
         approvers=tuple(vote.subject for vote in wire.votes if vote.choice == pb.CHOICE_APPROVE),
         rejection=next((vote.message for vote in wire.votes if vote.choice == pb.CHOICE_REJECT), None),
         expire_time=wire.expire_time.ToDatetime(UTC),
-        resume_prompt=wire.resume_prompt,
+        resume_prompt=_with_owner(wire) if wire.resume_prompt else "",
         resume_state=wire.resume_state,
         effects=tuple(wire.effects),
         labels=dict(wire.labels),
@@ -137,6 +137,18 @@ def approval_from(wire: pb.Approval) -> Approval:
         changed_to_id=wire.changed_to_id,
         changed_args_json=wire.changed_args_json,
         changed_from_id=wire.changed_from_id,
+    )
+
+
+def _with_owner(wire: pb.Approval) -> str:
+    """The prompt goes to the root agent's model, which may not have the tool."""
+    if not wire.context.agent_path:
+        return wire.resume_prompt
+    *above, owner = (f"`{name}`" for name in wire.context.agent_path)
+    route = f", which is reached through {', then '.join(above)}" if above else ""
+    return (
+        f"The tool `{wire.tool}` belongs to the agent {owner}{route}. If you are not that agent, hand it the rest of "
+        f"this message word for word.\n{wire.resume_prompt}"
     )
 
 

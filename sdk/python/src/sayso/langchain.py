@@ -1,6 +1,5 @@
 """LangChain and LangGraph: `create_agent(model, tools, middleware=[SaysoMiddleware()], checkpointer=...)`."""
 
-import copy
 import logging
 from collections.abc import Awaitable, Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
@@ -12,35 +11,40 @@ from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResp
 from langchain_core.messages import ToolCall, ToolMessage
 from langchain_core.runnables import RunnableConfig
 from langchain_core.tools import BaseTool
-from langchain_core.tools.base import FILTERED_ARGS
 from langgraph.config import get_config
 from langgraph.errors import GraphInterrupt
 from langgraph.prebuilt import ToolNode
 from langgraph.prebuilt.tool_node import ToolCallRequest
 from langgraph.pregel import Pregel
-from langgraph.types import Command, interrupt
+from langgraph.types import Command, Interrupt, interrupt
 
 from sayso import Approval, ApprovalRequired, AsyncClient, Client, SaysoError
 from sayso._adapter import (
     Call,
-    FoundTool,
     Gate,
+    Permit,
+    ResultWithheld,
     current_identity,
     declaration_of,
+    found_tool,
     gate_of,
     guarded_as,
     inside_agent,
+    is_setback,
+    not_run,
     require,
     require_accepted,
 )
-from sayso._checkpoints import Checkpoints
+from sayso._checkpoints import Checkpoints, paused_for
 from sayso._deepagents import Task, task_function
+from sayso._gate import RETURNED_AN_ERROR
+from sayso._langchain_arguments import final_arguments, input_schema
 from sayso._langchain_unchecked import graphs_run_by, has_middleware, uncheckable
+from sayso._results import parsed
 
 __all__ = ["SaysoMiddleware"]
 
 require(AgentMiddleware, "wrap_tool_call", "awrap_tool_call", "wrap_model_call", "awrap_model_call")
-require(BaseTool, "_filter_injected_args", "_to_args_and_kwargs")
 
 _log = logging.getLogger("sayso")
 _Result = ToolMessage | Command[Any]
@@ -139,7 +143,7 @@ class _Checked:
             if guarded_as(getattr(self._tool, "func", None)):
                 return self._tool.invoke(tool_call, config)
             call = self._call(tool_call, checkpoints)
-            earlier = checkpoints.paused_for(call.call_id)
+            earlier = paused_for(checkpoints.interrupts(), call.call_id)
             can_pause = bool(earlier)
             if earlier:
                 _discard_resume_values()
@@ -157,9 +161,14 @@ class _Checked:
                         raise
                 _pause(call, held)
         except SaysoError as error:
-            return _error(tool_call, str(error))
-        with gate.running(permit):
-            return self._tool.invoke(tool_call, config)
+            if is_setback(error):
+                _stay_paused(checkpoints.interrupts(), error)
+            return _not_run(tool_call, error)
+        try:
+            with gate.running(permit):
+                return self._judged(permit, self._tool.invoke(tool_call, config))
+        except ResultWithheld as error:
+            return _not_run(tool_call, error)
 
     async def _ainvoke(self, tool_call: ToolCall, config: RunnableConfig | None = None) -> Any:
         gate, checkpoints = self._gate, Checkpoints()
@@ -167,7 +176,7 @@ class _Checked:
             if guarded_as(getattr(self._tool, "coroutine", None) or getattr(self._tool, "func", None)):
                 return await self._tool.ainvoke(tool_call, config)
             call = self._call(tool_call, checkpoints)
-            earlier = await checkpoints.apaused_for(call.call_id)
+            earlier = paused_for(await checkpoints.ainterrupts(), call.call_id)
             can_pause = bool(earlier)
             if earlier:
                 _discard_resume_values()
@@ -185,28 +194,42 @@ class _Checked:
                         raise
                 _pause(call, held)
         except SaysoError as error:
-            return _error(tool_call, str(error))
-        async with gate.arunning(permit):
-            return await self._tool.ainvoke(tool_call, config)
+            if is_setback(error):
+                _stay_paused(await checkpoints.ainterrupts(), error)
+            return _not_run(tool_call, error)
+        try:
+            async with gate.arunning(permit):
+                return self._judged(permit, await self._tool.ainvoke(tool_call, config))
+        except ResultWithheld as error:
+            return _not_run(tool_call, error)
+
+    def _judged(self, permit: Permit, result: Any) -> Any:
+        """LangChain has already made a message of what the tool returned."""
+        update = result.update if isinstance(result, Command) else None
+        for message in _listed(update.get("messages") if isinstance(update, dict) else result):
+            if isinstance(message, ToolMessage) and permit.owes_result:
+                if message.status == "error":
+                    permit.failure = RETURNED_AN_ERROR
+                self._gate.judge(permit, parsed(message.content))
+        return result
 
     def _call(self, tool_call: ToolCall, checkpoints: Checkpoints) -> Call:
         tool = self._tool
         if not isinstance(tool_call, dict) or tool_call.get("type") != "tool_call":
             self._refuse()
-        # The tool validates its input again, and a validator may change that in place.
-        given = tool_call["args"] | copy.deepcopy(tool._filter_injected_args(tool_call["args"]))
-        positional, values = tool._to_args_and_kwargs(given, tool_call["id"])
-        if positional:
-            [values["tool_input"]] = positional
-        shown = {*tool._filter_injected_args(values), *FILTERED_ARGS}
+        arguments, injected = final_arguments(tool, tool_call)
         return Call(
             tool.name,
-            {name: value for name, value in values.items() if name in shown},
+            arguments,
             declaration_of(tool),
-            unchecked={name: value for name, value in values.items() if name not in shown},
+            unchecked=injected,
             session_id=checkpoints.session,
             call_id=tool_call["id"] or "",
         )
+
+
+def _listed(value: object) -> list[object]:
+    return value if isinstance(value, list) else [value]
 
 
 def _may_write(call: Call) -> bool:
@@ -216,9 +239,16 @@ def _may_write(call: Call) -> bool:
 
 
 def _pause(call: Call, held: ApprovalRequired) -> NoReturn:
-    value = {"approval_id": held.approval.id, "tool": call.tool, "tool_call_id": call.call_id, "message": str(held)}
+    value = {**not_run(held), "tool": call.tool, "tool_call_id": call.call_id, "message": str(held)}
     while True:  # `interrupt` returns while there is a resume value, and none of those is an answer.
         interrupt(value)
+
+
+def _stay_paused(interrupts: list[Interrupt], error: SaysoError) -> None:
+    """A result would end the task, and with it those of its interrupts that a later resume could still answer."""
+    if interrupts:
+        _log.warning("the graph stays interrupted, since resuming it failed: %s", error)
+        raise GraphInterrupt(interrupts)
 
 
 def _discard_resume_values() -> None:
@@ -246,8 +276,12 @@ def _inside_this_agent() -> AbstractContextManager[None]:
     return inside_agent(get_config().get("metadata", {}).get("lc_agent_name") or "agent")
 
 
-def _error(tool_call: ToolCall, text: str) -> ToolMessage:
-    return ToolMessage(text, name=tool_call["name"], tool_call_id=tool_call["id"], status="error")
+def _not_run(tool_call: ToolCall, error: SaysoError) -> ToolMessage:
+    return _error(tool_call, str(error), not_run(error))
+
+
+def _error(tool_call: ToolCall, text: str, artifact: object = None) -> ToolMessage:
+    return ToolMessage(text, artifact=artifact, name=tool_call["name"], tool_call_id=tool_call["id"], status="error")
 
 
 def _walk(thing: object) -> Iterable[object] | None:
@@ -260,6 +294,6 @@ def _walk(thing: object) -> Iterable[object] | None:
             return thing.tools_by_name.values()
         case BaseTool():
             graphs = Task(task).graphs if (task := task_function(thing)) else graphs_run_by(thing)
-            found = FoundTool(guarded_as(thing) or thing.name, declaration_of(thing))
+            found = found_tool(thing.name, thing, declaration_of(thing), input_schema(thing))
             return [found, *(graph for graph in graphs if isinstance(graph, Pregel))]
     return None

@@ -3,6 +3,7 @@
 import copy
 import inspect
 import json
+import logging
 from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any, TypeVar
@@ -20,7 +21,11 @@ from agents import (
 )
 from agents.function_schema import function_schema
 from agents.sandbox import SandboxAgent
-from agents.tool import invoke_function_tool, maybe_invoke_function_tool_failure_error_function
+from agents.tool import (
+    invoke_function_tool,
+    maybe_invoke_function_tool_failure_error_function,
+    set_function_tool_failure_error_function,
+)
 from agents.tool_context import ToolContext
 from pydantic import ValidationError
 
@@ -29,13 +34,18 @@ from sayso import _wire as pb
 from sayso._adapter import (
     Call,
     Declaration,
-    FoundTool,
     Gate,
+    ResultWithheld,
     Uncheckable,
+    current_identity,
     declaration_of,
+    found_tool,
     gate_of,
     guarded_as,
+    has_identity,
     inside_agent,
+    is_setback,
+    not_run_text,
     require,
     require_accepted,
     running,
@@ -45,11 +55,12 @@ from sayso._openai_tools import Check, check_of, check_type, checks_itself, foun
 __all__ = ["apply_answers", "guard"]
 
 require(Agent, "clone", "get_all_tools")
-require(
-    FunctionTool, "__wrapped__", "_agent_instance", "_failure_error_function", "_use_default_failure_error_function"
-)
+# Nothing public leads from a tool or a handoff to its agent, or from a paused run to its context.
+require(FunctionTool, "__wrapped__", "_agent_instance")
 require(Handoff, "_agent_ref")
+require(RunState, "_context")
 
+_log = logging.getLogger("sayso")
 _AnyAgent = TypeVar("_AnyAgent", bound=Agent[Any])
 _EVERY_STATE: list[Any] = pb.ApprovalState.values()[1:]
 _LAPSED = ("used", "expired", "cancelled")
@@ -73,7 +84,7 @@ async def apply_answers(state: RunState[Any, Any]) -> None:
 
 
 async def _apply_answer(checked: "_Checked | Check", state: RunState[Any, Any], item: ToolApprovalItem) -> None:
-    asked = pending = False
+    approval_ids, pending = set(), False
     try:
         with inside_agent(checked.agent_name):
             calls = checked.calls(state._context, item)
@@ -83,14 +94,19 @@ async def _apply_answer(checked: "_Checked | Check", state: RunState[Any, Any], 
                 # A standing approval may cover this call, and then an earlier call's approval says nothing about it.
                 approvals = [a for a in approvals if a.state not in _LAPSED or a.call_id == call.call_id]
             approval_id = _latest(call, approvals)
-            asked |= bool(approval_id)
+            approval_ids |= {approval_id} - {""}
             pending |= await _is_pending(checked.gate, call, approval_id)
     except (ArgumentError, Denied) as error:
-        state.reject(item, rejection_message=str(error))
+        if is_setback(error):
+            _log.warning("`%s` stays interrupted, since resuming it failed: %s", item.qualified_name, error)
+        else:
+            state.reject(item, rejection_message=not_run_text(error))
         return
     # With no approval behind it, an interruption is the tool's own, or the SDK's for arguments it could not read.
-    if not pending and (asked or not checked.own_approval):
+    if not pending and (approval_ids or not checked.own_approval):
         state.approve(item)
+        if approval_ids:
+            current_identity().awaited.update(approval_ids)
 
 
 async def _is_pending(gate: Gate, call: Call, approval_id: str) -> bool:
@@ -188,9 +204,7 @@ class _Checked:
             function = function if inspect.isroutine(function) or inspect.isclass(function) else function.__call__
             self._schema = function_schema(function, use_docstring_info=False, strict_json_schema=False)
         # The SDK turns a tool's exception into text for the model, so only its handler learns of a failure.
-        self._watched = copy.copy(tool)
-        self._watched._use_default_failure_error_function = False
-        self._watched._failure_error_function = self._failed  # type: ignore[assignment]
+        self._watched = set_function_tool_failure_error_function(copy.copy(tool), self._failed)
         self._watched.timeout_seconds = None  # The stand-in has it.
 
     async def __call__(self, context: ToolContext[Any], arguments: str) -> Any:
@@ -204,8 +218,15 @@ class _Checked:
                 if (text := await self._explain(context, error)) is None:
                     raise
                 return text
-            async with self.gate.arunning(permit):
-                return await invoke_function_tool(function_tool=self._watched, context=context, arguments=arguments)
+            try:
+                async with self.gate.arunning(permit):
+                    result = await invoke_function_tool(
+                        function_tool=self._watched, context=context, arguments=arguments
+                    )
+                    self.gate.judge(permit, result)
+                    return result
+            except ResultWithheld as error:
+                return not_run_text(error)
 
     async def needs_approval(self, context: RunContextWrapper[Any], arguments: dict[str, Any], call_id: str) -> bool:
         if not guarded_as(self.tool):
@@ -239,11 +260,22 @@ class _Checked:
         return await self._explain(context, error)
 
     async def _explain(self, context: RunContextWrapper[Any], error: Exception) -> str | None:
+        """What to tell the model. None ends the run with the error."""
+        if _spoils_a_resume(error):
+            return None
         if isinstance(error, SaysoError):
-            return str(error)
+            return not_run_text(error)
         return await maybe_invoke_function_tool_failure_error_function(
             function_tool=self.tool, context=context, error=error
         )
+
+
+def _spoils_a_resume(error: BaseException) -> bool:
+    """A result would carry the run past its approved calls. A run that fails can be resumed from the same state."""
+    if not (has_identity() and current_identity().awaited):
+        return False
+    # The SDK wraps the error of a nested agent's tool in its own.
+    return is_setback(error) or (error.__cause__ is not None and _spoils_a_resume(error.__cause__))
 
 
 def _checked_tools(agent: Agent[Any]) -> dict[str, _Checked | Check]:
@@ -298,6 +330,6 @@ def _walk(thing: object) -> Iterable[object] | None:
         return [*tools, *others, *filter(None, map(_target, thing.handoffs))]
     if isinstance(thing, FunctionTool):
         tool = thing.on_invoke_tool.tool if isinstance(thing.on_invoke_tool, _Checked) else thing
-        found = FoundTool(guarded_as(tool) or tool.qualified_name, _declaration(tool))
+        found = found_tool(tool.qualified_name, tool, _declaration(tool), tool.params_json_schema)
         return [found, tool._agent_instance] if isinstance(tool._agent_instance, Agent) else [found]
     return None

@@ -1,13 +1,16 @@
 """Pydantic AI: `Agent(model, capabilities=[SaysoCapability()], output_type=[str, DeferredToolRequests])`."""
 
 import inspect
+import logging
 from collections.abc import Iterable, Iterator
+from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from typing import Any
 
+import pydantic_ai
 from pydantic import TypeAdapter
 from pydantic_ai import ApprovalRequired as Pause
-from pydantic_ai import DeferredToolRequests, RunContext, Tool, ToolFailed, UserError
+from pydantic_ai import DeferredToolRequests, RunContext, Tool, ToolReturn, UserError
 from pydantic_ai.agent import AbstractAgent
 from pydantic_ai.capabilities import AbstractCapability, CapabilityOrdering
 from pydantic_ai.messages import ModelMessagesTypeAdapter
@@ -27,13 +30,15 @@ from pydantic_ai.toolsets.function import FunctionToolsetTool
 from sayso import ApprovalRequired, AsyncClient, Client, SaysoError
 from sayso._adapter import (
     Call,
-    FoundTool,
-    Gate,
+    ResultWithheld,
     Uncheckable,
     declaration_of,
+    found_tool,
     gate_of,
     guarded_as,
     inside_agent,
+    is_setback,
+    not_run_text,
     require,
     require_accepted,
     used_by,
@@ -43,14 +48,17 @@ __all__ = ["SaysoCapability", "delegate"]
 
 require(
     AbstractCapability,
+    "before_model_request",
     "before_output_process",
     "before_run",
     "get_ordering",
     "get_wrapper_toolset",
-    "prepare_model_request",
 )
 require(WrapperToolset, "call_tool")
 
+_log = logging.getLogger("sayso")
+# The capability that checked the running tool.
+_checking: ContextVar["SaysoCapability"] = ContextVar("sayso.capability")
 _REQUESTS = TypeAdapter(DeferredToolRequests)
 # In the metadata of each tool whose calls pass through the check. It outlasts a wrapper's renaming.
 _CHECKED = "sayso_checked"
@@ -81,7 +89,7 @@ class SaysoCapability(AbstractCapability[Any]):
 
     def get_wrapper_toolset(self, toolset: AbstractToolset[Any]) -> AbstractToolset[Any]:
         # A toolset is called after every capability's hooks, any of which may edit the arguments.
-        return _Checked(toolset, self._gate)
+        return _Checked(toolset, self)
 
     async def before_run(self, ctx: RunContext[Any]) -> None:
         functions = _output_functions(ctx.agent and ctx.agent.output_type)
@@ -93,6 +101,9 @@ class SaysoCapability(AbstractCapability[Any]):
     ) -> ModelRequestContext:
         self._require_accepted(_uncheckable(request_context))
         return request_context
+
+    if not hasattr(AbstractCapability, "prepare_model_request"):  # In older versions, this is the last hook.
+        before_model_request = prepare_model_request
 
     async def before_output_process(self, ctx: RunContext[Any], *, output_context: OutputContext, output: Any) -> Any:
         # An `output_type` that was given to one run shows only here.
@@ -112,7 +123,7 @@ async def delegate(ctx: RunContext[Any], agent: AbstractAgent[Any, Any], prompt:
     """
     given = options.get("capabilities") or ()
     if not _ours_among([agent.root_capability, *given]):
-        options["capabilities"] = [*given, *_ours_among([ctx.root_capability])[:1]]
+        options["capabilities"] = [*given, *filter(None, [_checking.get(None)])]
     saved = ctx.tool_call_metadata or {}
     if "messages" in saved:
         requests = _REQUESTS.validate_python(saved["requests"])
@@ -135,7 +146,7 @@ async def delegate(ctx: RunContext[Any], agent: AbstractAgent[Any, Any], prompt:
 
 @dataclass
 class _Checked(WrapperToolset[Any]):
-    gate: Gate
+    capability: SaysoCapability
 
     async def get_tools(self, ctx: RunContext[Any]) -> dict[str, ToolsetTool[Any]]:
         return {name: _marked(tool) for name, tool in (await super().get_tools(ctx)).items()}
@@ -143,23 +154,46 @@ class _Checked(WrapperToolset[Any]):
     async def call_tool(
         self, name: str, tool_args: dict[str, Any], ctx: RunContext[Any], tool: ToolsetTool[Any]
     ) -> Any:
+        previous = _checking.set(self.capability)
+        try:
+            with inside_agent((ctx.agent and ctx.agent.name) or "agent"):
+                return await self._check_and_call(name, tool_args, ctx, tool)
+        finally:
+            _checking.reset(previous)
+
+    async def _check_and_call(
+        self, name: str, tool_args: dict[str, Any], ctx: RunContext[Any], tool: ToolsetTool[Any]
+    ) -> Any:
+        gate = self.capability._gate
         function, takes_ctx = _function(tool)
-        with inside_agent((ctx.agent and ctx.agent.name) or "agent"):
+        try:
+            if guarded_as(function):
+                return await super().call_tool(name, tool_args, ctx, tool)
+            unchecked = {next(iter(inspect.signature(function).parameters)): ctx} if takes_ctx else {}
+            call = Call(name, tool_args, declaration_of(function), unchecked=unchecked, call_id=ctx.tool_call_id or "")
             try:
-                if guarded_as(function):
-                    return await super().call_tool(name, tool_args, ctx, tool)
-                unchecked = {next(iter(inspect.signature(function).parameters)): ctx} if takes_ctx else {}
-                call = Call(
-                    name, tool_args, declaration_of(function), unchecked=unchecked, call_id=ctx.tool_call_id or ""
-                )
-                try:
-                    permit = await self.gate.aresume(call, _paused_for(ctx))
-                except ApprovalRequired as held:
-                    raise Pause({"approval_ids": [held.approval.id]}) from None
-            except SaysoError as error:
-                raise ToolFailed(str(error)) from None
-            async with self.gate.arunning(permit):
-                return await super().call_tool(name, call.arguments, ctx, tool)
+                permit = await gate.aresume(call, _paused_for(ctx))
+            except ApprovalRequired as held:
+                raise Pause({"approval_ids": [held.approval.id]}) from None
+        except SaysoError as error:
+            if ctx.tool_call_approved and is_setback(error):
+                _log.warning("`%s` stays deferred, since resuming it failed: %s", name, error)
+                raise Pause(ctx.tool_call_metadata) from None
+            return _not_run(error)
+        try:
+            async with gate.arunning(permit):
+                result = await super().call_tool(name, call.arguments, ctx, tool)
+                gate.judge(permit, result.return_value if isinstance(result, ToolReturn) else result)
+                return result
+        except ResultWithheld as error:
+            return _not_run(error)
+
+
+def _not_run(error: SaysoError) -> str:
+    """Older versions have no way to mark a tool's return as a failure."""
+    if hasattr(pydantic_ai, "ToolFailed"):
+        raise pydantic_ai.ToolFailed(not_run_text(error)) from None
+    return not_run_text(error)
 
 
 def _marked(tool: ToolsetTool[Any]) -> ToolsetTool[Any]:
@@ -230,7 +264,11 @@ def _walk(thing: object) -> Iterable[object] | None:
 
 def _found(name: str, tool: Tool[Any]) -> list[object]:
     function = tool.function
-    return [FoundTool(guarded_as(function) or name, declaration_of(function)), *used_by(function, AbstractAgent)]
+    schema = dict(tool.function_schema.json_schema)
+    if single := tool.function_schema.single_arg_name:  # The model is shown its fields, and the function gets it whole.
+        definitions = {"$defs": schema.pop("$defs")} if "$defs" in schema else {}
+        schema = {"type": "object", "properties": {single: schema}, "required": [single], **definitions}
+    return [found_tool(name, function, declaration_of(function), schema), *used_by(function, AbstractAgent)]
 
 
 def _tools(toolset: AbstractToolset[Any]) -> dict[str, Tool[Any]]:

@@ -1,5 +1,7 @@
 """A host program for each framework, all with one interface, and the script that their models follow."""
 
+import json
+from contextlib import suppress
 from copy import deepcopy
 from dataclasses import dataclass, field
 from uuid import uuid4
@@ -9,16 +11,23 @@ def call(tool, /, **arguments):
     return tool, arguments
 
 
+def as_object(result):
+    with suppress(TypeError, ValueError):
+        return json.loads(result)
+    return result
+
+
 class Script:
     """Each turn is a call or a list of calls. It goes by the messages alone, so any process can take it up."""
 
     def __init__(self, *turns):
         self.turns = [turn if isinstance(turn, list) else [turn] for turn in turns]
-        self.heard = []
+        self.results, self.heard = [], []
 
     def next(self, results):
         """The calls to make, each with an id, given the tools' results since the person last spoke."""
-        self.heard, done = [str(result) for result in results], len(results)
+        self.results, done = list(map(as_object, results)), len(results)
+        self.heard = [str(each.get("error", each) if isinstance(each, dict) else each) for each in self.results]
         for turn in self.turns:
             if done < len(turn):
                 return [(uuid4().hex, name, deepcopy(arguments)) for name, arguments in turn]
@@ -43,6 +52,7 @@ class Host:
     """The tools use the framework's own approvals."""
     edits: dict = field(default_factory=dict)
     """Changes to the arguments, made as late as the framework allows."""
+    client: object = None
     paused: bool = False
 
     def __post_init__(self):
@@ -50,6 +60,16 @@ class Host:
         self.build()
 
     request_parameter = "request"
+    providers_tool = "web_search"
+
+    def restart(self):
+        """Builds the agents anew, from what a host would have saved."""
+        self.build()
+
+    @property
+    def held_ids(self):
+        """The approvals of the held calls, from wherever the manual says that the framework shows them."""
+        return [each["approval_id"] for each in self.script.results if each["status"] == "held"]
 
     @property
     def heard(self):

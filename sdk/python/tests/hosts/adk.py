@@ -8,12 +8,17 @@ from google.adk.apps import App
 from google.adk.models import BaseLlm, LlmResponse
 from google.adk.models.base_llm_connection import BaseLlmConnection
 from google.adk.runners import InMemoryRunner
-from google.adk.tools import FunctionTool
+from google.adk.tools import FunctionTool, google_search
 from google.adk.tools.agent_tool import AgentTool
 from google.genai.types import Content, FunctionCall, FunctionResponse, Part
 
 from hosts import Host
 from sayso.adk import SaysoPlugin
+
+
+def result_in(response):
+    """ADK wraps whatever is not a dict."""
+    return response["result"] if list(response) == ["result"] else response
 
 
 class Model(BaseLlm):
@@ -25,7 +30,7 @@ class Model(BaseLlm):
         for content in llm_request.contents:
             for part in content.parts:
                 if part.function_response:
-                    results += part.function_response.response.values()
+                    results.append(result_in(part.function_response.response))
                 elif content.role == "user":
                     results = []
         parts = [Part(function_call=FunctionCall(name=name, args=args)) for _, name, args in self.script.next(results)]
@@ -52,9 +57,9 @@ class Connection(BaseLlmConnection):
         while True:
             parts = (await self.sent.get()).parts
             responses = [part.function_response.response for part in parts if part.function_response]
-            if any("status" in response for response in responses):
+            if any(list(response) == ["status"] for response in responses):
                 continue
-            self.results += [value for response in responses for value in response.values()]
+            self.results += map(result_in, responses)
             calls = [FunctionCall(id=key, name=name, args=args) for key, name, args in self.script.next(self.results)]
             parts = [Part(function_call=call) for call in calls] or [Part(text="over")]
             yield LlmResponse(content=Content(role="model", parts=parts))
@@ -78,13 +83,32 @@ class Adk(Host):
         self.serve(self.agent)
 
     def serve(self, agent, **options):
-        app = App(name="ops", root_agent=agent, plugins=[SaysoPlugin(**options)] if self.guarded else [])
+        app = App(name="ops", root_agent=agent, plugins=[SaysoPlugin(self.client, **options)] if self.guarded else [])
         self.runner = InMemoryRunner(app=app)
         self.session = asyncio.run(self.runner.session_service.create_session(app_name="ops", user_id="user"))
 
+    def restart(self):
+        sessions, session = self.runner.session_service, self.session
+        self.build()
+        self.runner.session_service, self.session = sessions, session
+
+    def add_providers_tool(self, **options):
+        self.agent.model.model = "gemini-2.5-scripted"  # ADK gives its built-in tools only to a model with such a name.
+        self.agent.tools.append(google_search)
+        self.serve(self.agent, **options)
+
+    providers_tool = "google_search"
+
+    def run(self, message, **options):
+        async def read():
+            events = self.runner.run_async(user_id="user", session_id=self.session.id, new_message=message, **options)
+            return [event async for event in events]
+
+        return asyncio.run(read())
+
     def send(self, *parts):
         message = Content(role="user", parts=list(parts))
-        self.events = list(self.runner.run(user_id="user", session_id=self.session.id, new_message=message))
+        self.events = self.run(message)
 
     def start(self):
         self.send(Part(text="go"))
@@ -106,8 +130,7 @@ class Adk(Host):
 class StreamingAdk(Adk):
     def send(self, *parts):
         message, config = Content(role="user", parts=list(parts)), RunConfig(streaming_mode=StreamingMode.SSE)
-        events = self.runner.run(user_id="user", session_id=self.session.id, new_message=message, run_config=config)
-        self.events = [event for event in events if not event.partial]
+        self.events = [event for event in self.run(message, run_config=config) if not event.partial]
 
 
 class LiveAdk(Adk):

@@ -28,7 +28,7 @@ class Model(BaseChatModel):
 
     def _generate(self, messages, stop=None, run_manager=None, **options):
         last_said = max(index for index, message in enumerate(messages) if message.type == "human")
-        results = [message.content for message in messages[last_said:] if message.type == "tool"]
+        results = [message.artifact or message.content for message in messages[last_said:] if message.type == "tool"]
         calls = [{"id": call_id, "name": name, "args": args} for call_id, name, args in self.script.next(results)]
         message = AIMessage("" if calls else self.script.answer, tool_calls=calls)
         return ChatResult(generations=[ChatGeneration(message=message)])
@@ -48,7 +48,7 @@ class Editor(AgentMiddleware):
 
 class LangChain(Host):
     def build(self, checkpointer=InMemorySaver, **options):
-        guard = [SaysoMiddleware()] if self.guarded else []
+        guard = [SaysoMiddleware(self.client)] if self.guarded else []
         own = [HumanInTheLoopMiddleware({tool.__name__: True for tool in self.tools})] if self.own_approval else []
         self.saver = checkpointer()
         self.agent = create_agent(
@@ -62,6 +62,18 @@ class LangChain(Host):
         if self.nested:
             model, tools = Model(script=self.root_script), [self.delegating_to(self.agent)]
             self.agent = create_agent(model, tools, name="root", middleware=guard, checkpointer=self.saver, **options)
+
+    def restart(self):
+        saver = self.saver
+        self.build(checkpointer=lambda: saver)
+
+    def add_providers_tool(self, **options):
+        tools = [*self.tools, {"type": "web_search"}]
+        self.agent = create_agent(Model(script=self.script), tools, middleware=[SaysoMiddleware(**options)])
+
+    @property
+    def held_ids(self):
+        return [each.value["approval_id"] for each in self.interrupts if each.value["status"] == "held"]
 
     def delegating_to(self, agent):
         @read_only

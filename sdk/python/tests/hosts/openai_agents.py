@@ -2,13 +2,23 @@ import asyncio
 import json
 
 import agents
-from agents import Agent, ModelResponse, Runner, RunState, Usage, function_tool
-from agents.testing import ScriptedModel, assistant_message, function_call
+from agents import Agent, ModelResponse, Runner, RunState, Usage, WebSearchTool, function_tool
+from openai.types.responses import ResponseFunctionToolCall, ResponseOutputMessage, ResponseOutputText
 
 from hosts import Host
+from sayso import Client
 from sayso.openai_agents import apply_answers, guard
 
 agents.set_trace_processors([])
+
+
+def function_call(name, arguments, call_id):
+    return ResponseFunctionToolCall(type="function_call", id=call_id, call_id=call_id, name=name, arguments=arguments)
+
+
+def assistant_message(text):
+    content = [ResponseOutputText(type="output_text", text=text, annotations=[])]
+    return ResponseOutputMessage(type="message", id="message", role="assistant", status="completed", content=content)
 
 
 class Model(agents.Model):
@@ -21,6 +31,8 @@ class Model(agents.Model):
         return ModelResponse(calls or [assistant_message(self.script.answer)], Usage(), response_id=None)
 
     async def stream_response(self, *arguments, **options):
+        from agents.testing import ScriptedModel  # The oldest version lacks it.
+
         response = await self.get_response(*arguments, **options)
         async for event in ScriptedModel([response.output]).stream_response(*arguments, **options):
             yield event
@@ -37,7 +49,18 @@ class OpenAiAgents(Host):
             tools = [self.agent.as_tool("worker", "Delegates.", on_stream=self.on_stream)]
             self.agent = Agent(name="root", model=Model(self.root_script), tools=tools)
         if self.guarded:
-            guard(self.agent)
+            guard(self.agent, self.client)
+
+    def add_providers_tool(self, **options):
+        self.build()
+        self.agent.tools.append(WebSearchTool())
+        guard(self.agent, **options)
+
+    @property
+    def held_ids(self):
+        """An interruption has no room for an approval's id, but the approval has the call's."""
+        calls = {item.call_id for item in self.interruptions}
+        return [approval.id for approval in Client().approvals() if approval.call_id in calls]
 
     async def result_of(self, value):
         return await Runner.run(self.agent, value)

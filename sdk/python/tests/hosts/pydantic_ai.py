@@ -3,8 +3,10 @@ import json
 from types import SimpleNamespace
 
 from pydantic_ai import Agent, DeferredToolRequests, RunContext, Tool, ToolApproved
+from pydantic_ai.capabilities import NativeTool
 from pydantic_ai.messages import ModelResponse, TextPart, ToolCallPart
 from pydantic_ai.models.function import DeltaToolCall, FunctionModel
+from pydantic_ai.native_tools import WebSearchTool
 
 from hosts import Host
 from sayso import read_only
@@ -42,8 +44,17 @@ class PydanticAi(Host):
         if self.nested:
             self.agent = self.make("root", self.root_script, tools=[worker])
 
+    def add_providers_tool(self, **options):
+        capabilities = [SaysoCapability(**options), NativeTool(WebSearchTool())]
+        self.agent = Agent(model(self.script), tools=self.tools, capabilities=capabilities)
+
+    @property
+    def held_ids(self):
+        metadata = self.result.output.metadata.values() if self.paused else ()
+        return [approval_id for each in metadata for approval_id in each["approval_ids"]]
+
     def make(self, name, script, capabilities=(), **options):
-        capabilities = [*([SaysoCapability()] if self.guarded else []), *capabilities]
+        capabilities = [*([SaysoCapability(self.client)] if self.guarded else []), *capabilities]
         output = [str, DeferredToolRequests]
         return Agent(model(script), name=name, capabilities=capabilities, output_type=output, **options)
 
