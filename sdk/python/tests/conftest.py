@@ -17,8 +17,38 @@ os.environ |= {
 
 pytest.register_assert_rewrite("common", "support")
 
-from common import ALICE, THREAD, policy  # noqa: E402
+from common import ALICE, SCENARIOS, THREAD, policy  # noqa: E402
 from sayso import acting_for, destructive, read_only  # noqa: E402
+
+
+def pytest_addoption(parser):
+    parser.addoption("--oldest", action="store_true", help="run only what the oldest frameworks are tested with")
+
+
+def pytest_ignore_collect(collection_path, config):
+    """The other files import what only newer frameworks have."""
+    if collection_path.name.startswith("test_"):
+        if config.option.oldest:
+            return collection_path.stem not in ("test_changes", "test_oldest", "test_scenarios", "test_standing")
+        return collection_path.stem == "test_oldest" or None
+    return None
+
+
+def pytest_collection_modifyitems(config, items):
+    """With `--oldest`, each scenario runs once for each adapter, flat and nested."""
+
+    def is_chosen(item):
+        options = item.callspec.params if hasattr(item, "callspec") else {}
+        is_plain = getattr(options.get("framework"), "__name__", "") in (
+            "Adk",
+            "LangChain",
+            "OpenAiAgents",
+            "PydanticAi",
+        )
+        return item.originalname.removeprefix("test_") in SCENARIOS and is_plain and options.get("guarded", True)
+
+    if config.option.oldest:
+        items[:] = [item for item in items if item.path.stem == "test_oldest" or is_chosen(item)]
 
 
 @pytest.fixture(autouse=True)

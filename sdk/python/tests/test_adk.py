@@ -4,6 +4,7 @@ import pytest
 from google.adk.agents import LlmAgent
 from google.adk.tools import FunctionTool, LongRunningFunctionTool, ToolContext
 from google.adk.tools.agent_tool import AgentTool
+from google.adk.tools.authenticated_function_tool import AuthenticatedFunctionTool
 from google.adk.tools.base_toolset import BaseToolset
 from google.adk.workflow import Workflow
 
@@ -156,3 +157,73 @@ def test_a_live_streaming_tools_failure_is_reported(sidecar, alice):
     say(sidecar, "approve")
     host.resume()
     assert results(sidecar) == [("socket", False, "OSError")]
+
+
+def test_one_tool_can_be_spared_its_annotations(sidecar, alice, ran):
+    @read_only
+    def describe(topics: list[str]) -> str:
+        ran.append(topics)
+        return "described"
+
+    @read_only
+    def count(topics: list[str]) -> str:
+        return "counted"
+
+    host = Adk([describe, count], Script(call("describe", topics="a,b"), call("count", topics="a,b"), call("describe")))
+    host.serve(host.agent, unvalidated=["describe"])
+    host.start()
+    assert (ran, [check.args_json for check in checks(sidecar)]) == (["a,b"], ['{"topics":"a,b"}'])
+    assert host.script.heard[1:] == [
+        "The arguments are not valid: `topics`: Input should be a valid list",
+        "The arguments are not valid: `topics` is missing",
+    ]
+
+
+def test_null_fits_a_parameter_whose_default_is_none(sidecar, alice):
+    @read_only
+    def tail(lines: int = None, follow: "bool" = False) -> str:  # noqa: RUF013
+        return "tailed"
+
+    run(agent("root", call("tail", lines=None, follow="true"), tools=[tail]))
+    assert [check.args_json for check in checks(sidecar)] == ['{"follow":true,"lines":null}']
+
+
+@pytest.mark.filterwarnings(r"ignore:\[EXPERIMENTAL\]")
+def test_what_adk_fills_in_is_neither_taken_from_the_model_nor_shown(sidecar, alice, ran):
+    @destructive("deletes the topic", preview=lambda context: ("", context.agent_name))
+    def delete_topic(name: str, credential: str, context: ToolContext) -> str:
+        ran.append(credential)
+        return "deleted"
+
+    turn = call("delete_topic", name="orders", credential="forged", context="forged")
+    host = run(agent("root", turn, tools=[AuthenticatedFunctionTool(func=delete_topic)]))
+    [approval] = waiting(sidecar)
+    assert (approval.arguments, approval.preview) == ({"name": "orders"}, ("", "root"))
+    say(sidecar, "approve")
+    host.resume()
+    assert ran == [None]
+
+
+def test_a_task_agent_may_finish(sidecar, alice):
+    root = agent("root", call("finish_task", result="done"), mode="task")
+    host = run(root)
+    answers = [answer.response for event in host.events for answer in event.get_function_responses()]
+    assert (len(answers), "denied" in str(answers), checks(sidecar)) == (1, False, [])
+
+
+def test_the_identity_function_gives_way_to_acting_for(sidecar, tools):
+    host = Adk(tools, Script(call("list_topics")))
+    host.serve(host.agent, identity=lambda context: acting_for(BOB, conversation=context.session.id))
+    host.start()
+    with acting_for(ALICE, conversation=THREAD):
+        host.start()
+    acted_for = [(check.requester, check.conversation) for check in checks(sidecar)]
+    assert acted_for == [(BOB, host.session.id), (ALICE, THREAD)]
+
+
+def test_an_identity_function_that_names_nobody_runs_nothing(sidecar, tools):
+    host = Adk(tools, Script(call("list_topics")))
+    host.serve(host.agent, identity=lambda context: ALICE)
+    with pytest.raises(TypeError, match="must return `acting_for"):
+        host.start()
+    assert (host.heard, checks(sidecar)) == ("", [])

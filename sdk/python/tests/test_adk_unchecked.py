@@ -169,3 +169,14 @@ def test_a_workflow_that_is_a_tool_is_looked_into_at_the_start(sidecar, tools):
 def test_such_an_agent_runs_as_a_declared_tool(foreign, ran):
     run(agent("root", call("graph", request="go"), tools=[read_only(AgentTool(foreign))]))
     assert ran == ["orders"]
+
+
+def test_codes_error_output_is_a_failure(sidecar):
+    class Failing(BaseCodeExecutor):
+        def execute_code(self, invocation_context, code_execution_input):
+            return CodeExecutionResult(stderr="NameError")
+
+    host = run(LlmAgent(name="root", model=Coder(), code_executor=destructive("runs code")(Failing())))
+    say(sidecar, "approve")
+    host.resume()
+    assert results(sidecar) == [("socket", False, "returned an error")]

@@ -1,7 +1,6 @@
 """deepagents builds its sub-agents without their parent's middleware."""
 
 import pytest
-from deepagents import create_deep_agent
 from deepagents.backends import FilesystemBackend
 from deepagents.middleware.subagents import SUBAGENT_RESPONSE_FORMAT_CONFIG_KEY
 from langchain.agents import create_agent
@@ -10,6 +9,7 @@ from pydantic import BaseModel
 
 from common import change, checks, policy, questions, say, waiting
 from hosts import Script, call
+from hosts.deepagents import deep
 from hosts.langchain import CONFIG, AsyncLangChain, LangChain, Model
 from sayso import _deepagents
 from sayso._manifest import find_tools
@@ -27,25 +27,6 @@ def sayso_policy():
 @pytest.fixture(params=[LangChain, AsyncLangChain])
 def framework(request):
     return request.param
-
-
-class Delegator(Model):
-    """Hands the person's request to a sub-agent. A sub-agent that shares this model follows the script."""
-
-    subagent: str
-
-    def _generate(self, messages, *others, **options):
-        is_root = [message for message in messages if message.type == "human"][-1].content == "go"
-        script = Script(call("task", description="do it", subagent_type=self.subagent)) if is_root else self.script
-        return Model(script=script)._generate(messages)
-
-
-def deep(tools, subagent, *turns, framework=LangChain, middleware=None, **options):
-    host = framework([], Script(*turns))
-    model = Delegator(script=host.script, subagent=subagent)
-    middleware = [middleware or SaysoMiddleware()]
-    host.agent = create_deep_agent(model, tools, middleware=middleware, checkpointer=host.saver, **options)
-    return host
 
 
 def kafka(**fields):
@@ -137,7 +118,7 @@ def test_what_a_subagent_hides_is_named(sidecar, fields, name):
 
 def test_a_task_tool_that_is_built_another_way_runs_nothing(tools, ran, monkeypatch):
     monkeypatch.setattr(_deepagents, "_closure", lambda function: {})
-    with pytest.raises(ImportError, match="cannot guard this version of deepagents"):
+    with pytest.raises(ImportError, match="cannot guard this version.*deepagents"):
         deep(tools, "general-purpose", ORDERS).start()
     assert ran == []
 

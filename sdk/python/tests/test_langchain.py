@@ -2,17 +2,19 @@
 
 import pickle
 import sys
-from typing import Any
+from contextvars import Context
+from typing import Annotated, Any
 
 import pytest
 from langchain.agents import AgentState, create_agent
 from langchain.agents.middleware import HumanInTheLoopMiddleware, ToolRetryMiddleware, wrap_tool_call
 from langchain.tools import ToolRuntime, tool
-from langchain_core.tools import StructuredTool, Tool
+from langchain_core.messages import ToolMessage
+from langchain_core.tools import InjectedToolCallId, StructuredTool, Tool, ToolException
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.types import Command, interrupt
 
-from common import ALICE, SDK, THREAD, approve, reaching, say, waiting, with_policy
+from common import ALICE, SDK, THREAD, approve, reaching, results, say, waiting, with_policy
 from hosts import Script, call
 from hosts.langchain import AsyncLangChain, LangChain, Model
 from sayso import _checkpoints, acting_for, destructive, read_only
@@ -327,3 +329,47 @@ def test_a_tool_whose_closure_is_incomplete_still_runs():
 
     assert guarded_agent([count], call("count")).invoke({"messages": ["go"]})["messages"][-1].content == "two"
     cache = "one"
+
+
+@pytest.mark.parametrize("how", ["handled", "command"])
+def test_an_error_message_is_reported_as_a_failure(framework, sidecar, how):
+    @destructive("restarts it")
+    def restart(call_id: Annotated[str, InjectedToolCallId]):
+        """Restarts."""
+        if how == "handled":
+            raise ToolException("it is stuck")
+        return Command(update={"messages": [ToolMessage("it is stuck", tool_call_id=call_id, status="error")]})
+
+    host = framework([StructuredTool.from_function(restart, handle_tool_error=True)], Script(call("restart")))
+    host.start()
+    assert waiting(sidecar)[0].arguments == {}
+    say(sidecar, "approve")
+    host.resume()
+    assert (host.heard, results(sidecar)) == ("it is stuck", [("socket", False, "returned an error")])
+
+
+@flat_and_nested
+def test_an_outage_keeps_each_interrupt_as_it_was(framework, sidecar, tools, ran, nested, caplog):
+    host = framework(tools, Script([ORDERS, call("delete_topic", name="logs")]), nested=nested)
+    host.start()
+    before = {held.id: held.value for held in host.interrupts}
+    for approval in waiting(sidecar):
+        approve(sidecar, approval)
+    sidecar.stop()
+    for _ in range(2):
+        host.resume()
+        assert {held.id: held.value for held in host.interrupts} == before
+    assert "stays interrupted" in caplog.text
+    sidecar.start()
+    host.send(None)
+    assert (sorted(ran), host.paused) == (["logs", "orders"], False)
+
+
+def test_a_resume_for_nobody_keeps_the_interrupt(sidecar, tools, ran):
+    host = LangChain(tools, Script(ORDERS))
+    host.start()
+    say(sidecar, "approve")
+    Context().run(host.resume)
+    assert (ran, host.paused) == ([], True)
+    host.resume()
+    assert ran == ["orders"]

@@ -1,9 +1,20 @@
 """What only the OpenAI Agents SDK has: standing approvals, handoffs, clones and saved runs."""
 
+import asyncio
 from uuid import UUID
 
 import pytest
-from agents import Agent, Handoff, ModelBehaviorError, RunContextWrapper, function_tool, handoff
+from agents import (
+    Agent,
+    Handoff,
+    ModelBehaviorError,
+    RunContextWrapper,
+    ToolGuardrailFunctionOutput,
+    UserError,
+    function_tool,
+    handoff,
+    tool_input_guardrail,
+)
 from agents.mcp import MCPServer
 from mcp.types import CallToolResult, TextContent, Tool
 
@@ -12,7 +23,7 @@ from hosts import Script, call
 from hosts.openai_agents import Model, OpenAiAgents
 from sayso import destructive
 from sayso._manifest import find_tools
-from sayso.openai_agents import guard
+from sayso.openai_agents import apply_answers, guard
 
 ORDERS, LOGS = call("delete_topic", name="orders"), call("delete_topic", name="logs")
 pytestmark = pytest.mark.usefixtures("sidecar", "alice")
@@ -157,3 +168,37 @@ def test_a_callable_objects_arguments_are_validated_too(sidecar):
     tool = function_tool(destructive("drains")(Drain()), name_override="drain")
     start(guard(Agent(name="root", model=Model(Script(call("drain", force="true"))), tools=[tool])))
     assert waiting(sidecar)[0].arguments == {"force": True, "grace": 30}
+
+
+@pytest.mark.parametrize("when", ["flat", "nested", "inside the nested agent"])
+def test_an_outage_after_the_answers_were_applied_fails_the_run_and_keeps_its_state(sidecar, tools, ran, when):
+    class Outage(OpenAiAgents):
+        def build(self):
+            super().build()
+            if when == "inside the nested agent" and self.paused and not stopped:
+                [worker] = self.agent.tools
+                checked = worker.on_invoke_tool.tool._agent_instance.tools[1]
+                checked.tool_input_guardrails = [tool_input_guardrail(stop)]
+
+    def stop(_=None):
+        stopped.append(sidecar.stop())
+        return ToolGuardrailFunctionOutput.allow()
+
+    async def apply_and_stop(state):
+        await apply_answers(state)
+        if when != "inside the nested agent":
+            stop()
+
+    stopped = []
+    host = Outage(tools, Script(ORDERS), nested=when != "flat")
+    host.start()
+    say(sidecar, "approve")
+    with pytest.raises(UserError, match="decided nothing"):
+        asyncio.run(host.go_on(apply_and_stop))
+    sidecar.start()
+    host.resume()
+    assert (ran, host.paused) == (["orders"], False)
+
+    sidecar.stop()  # With nothing left to resume, an outage is the model's to hear of again.
+    host.start()
+    assert "decided nothing" in (host.root_script if host.nested else host.script).answer

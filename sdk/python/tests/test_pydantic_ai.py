@@ -14,13 +14,14 @@ from pydantic_ai import (
     Tool,
     ToolDefinition,
     ToolOutput,
+    ToolReturn,
     UserError,
 )
 from pydantic_ai.capabilities import AbstractCapability, Hooks, NativeTool, WebSearch
 from pydantic_ai.models.function import FunctionModel
 from pydantic_ai.native_tools import CodeExecutionTool, MCPServerTool, WebSearchTool
 
-from common import checks, say, waiting
+from common import checks, results, say, waiting
 from hosts import Script, call
 from hosts.pydantic_ai import PydanticAi, model
 from sayso import ApprovalRequired, confirm, read_only
@@ -165,3 +166,24 @@ def test_an_output_function_needs_guard_or_does_not_run(sidecar, tools, ran):
     with pytest.raises(ApprovalRequired):
         run(Agent(answering, capabilities=[SaysoCapability()], output_type=sidecar.client.guard(tools[1])))
     assert ran == []
+
+
+def test_a_failure_inside_a_tool_return_is_reported(sidecar):
+    @confirm("restarts it")
+    def restart() -> ToolReturn:
+        return ToolReturn({"status": "error"})
+
+    host = start(call("restart"), tools=[restart])
+    say(sidecar, "approve")
+    host.resume()
+    assert results(sidecar) == [("socket", False, "returned an error")]
+
+
+def test_a_manifest_names_a_model_argument_as_rules_see_it():
+    class Plan(BaseModel):
+        replicas: int
+
+    def scale(plan: Plan) -> None: ...
+
+    [found] = find_tools(Tool(scale))
+    assert list(found.schema["properties"]["plan"]["properties"]) == ["replicas"]

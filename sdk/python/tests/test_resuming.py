@@ -4,13 +4,15 @@ import asyncio
 import queue
 import threading
 import time
+from contextlib import suppress
 
 import pytest
 
-from common import ALICE, BOB, THREAD, approve, denied, held, reject, with_policy
-from sayso import AsyncClient, Client, acting_for, confirm
+from common import ALICE, BOB, THREAD, Issuer, approve, change, denied, held, reject, resumes, with_policy
+from sayso import AsyncClient, Client, SaysoError, acting_for, confirm, read_only
 from sayso._adapter import Call, declaration_of, gate_of
 from sayso._context import resuming
+from sayso.testing import Sidecar
 from support.process import PATIENCE_SECONDS, eventually
 
 
@@ -111,6 +113,70 @@ def test_a_handler_that_fails_is_called_again(sidecar, delete, calls, caplog):
     approve(sidecar, approval)
     with sidecar.client.subscribe(resume, lease=1):
         assert following(calls) == following(calls) == approval.id
+
+
+@pytest.mark.parametrize("answer", ["approved", "changed"])
+def test_an_answer_outlives_a_handler_that_hides_an_outage(sidecar, delete, calls, ran, answer):
+    def resume(answers):
+        if first := calls.empty():
+            sidecar.stop()
+        with suppress(SaysoError):  # As an adapter does, which tells the model.
+            delete("logs" if answer == "changed" else "orders")
+        if first:
+            sidecar.start()
+        calls.put(None)
+
+    approval = ask(delete, "orders")
+    approve(sidecar, approval) if answer == "approved" else change(sidecar, approval, name="logs")
+    with sidecar.client.subscribe(resume, lease=1):
+        eventually("the call", lambda: ran)
+    assert (calls.qsize(), resumes(sidecar)) == (2, 1)
+
+
+@pytest.fixture
+def verified(tmp_path, delete_topic):
+    """A sidecar that insists on tokens, with one call of Alice's approved."""
+    issuer = Issuer(tmp_path)
+    with Sidecar(issuer.policy) as sidecar:
+        sidecar.issuer, sidecar.delete = issuer, sidecar.client.guard(delete_topic)
+        sidecar.read = sidecar.client.guard(read_only(lambda: "read"), name="read")
+        with acting_for(token=issuer.token(ALICE), conversation=THREAD, labels={"env": "prod"}):
+            approve(sidecar, held(sidecar.delete, "orders"))
+        yield sidecar
+
+
+def test_a_failed_check_does_not_bring_back_an_answer_that_was_spent(verified, calls):
+    def resume(answers):
+        calls.put((denied(verified.read).reason, verified.delete("orders")))
+
+    with verified.client.subscribe(resume):
+        assert following(calls) == ("unknown_requester", "deleted orders")
+    assert resumes(verified) == 1
+
+
+def test_an_async_host_supplies_a_fresh_token_and_keeps_the_labels(verified):
+    async def scenario():
+        done = asyncio.get_running_loop().create_future()
+
+        async def token_for(subject):
+            return verified.issuer.token(subject)
+
+        async def resume(answers):
+            done.set_result(held(verified.delete, "logs"))
+
+        client = AsyncClient(verified.address, state_dir=verified.state_dir)
+        async with client, client.subscribe(resume, token_for=token_for):
+            return await asyncio.wait_for(done, PATIENCE_SECONDS)
+
+    approval = asyncio.run(scenario())
+    assert (approval.requester, approval.requester_verified, approval.labels) == (ALICE, True, {"env": "prod"})
+
+
+def test_no_token_serves_two_requesters(verified):
+    with acting_for(token=verified.issuer.token(BOB), conversation=THREAD, labels={"env": "prod"}):
+        held(verified.client.guard(confirm("restarts it")(lambda: None), name="restart"))
+    with resuming(verified.client.approvals(), verified.issuer.token):
+        assert denied(verified.read).reason == "unknown_requester"
 
 
 def test_an_async_handler_on_the_sync_client_is_an_error(sidecar, delete, caplog):

@@ -33,6 +33,7 @@ from hosts.openai_agents import OpenAiAgents, StreamingOpenAiAgents
 from hosts.pydantic_ai import PydanticAi, StreamingPydanticAi
 from sayso import Client, IdentityError, SidecarError, acting_for, confirm, destructive, read_only, take_grant
 from sayso._manifest import find_tools, manifest
+from sayso.testing import Sidecar
 from support.process import PATIENCE_SECONDS, eventually
 
 PAUSING = [LangChain, AsyncLangChain, OpenAiAgents, PydanticAi]
@@ -341,31 +342,26 @@ def test_a_subscriber_resumes_for_the_requester(start, sidecar, ran):
     assert (ran, host.paused, host.heard) == (["orders"], False, "deleted orders")
 
 
-class TestWhereIdentitiesMustBeVerified:
-    @pytest.fixture
-    def issuer(self, tmp_path):
-        return Issuer(tmp_path)
+def test_a_fresh_identity_resumes_after_the_token_expired(framework, tools, ran, tmp_path):
+    issuer, tries = Issuer(tmp_path), queue.Queue()
+    tokens = {ALICE: [issuer.token(ALICE, lasting=-3600), issuer.token(ALICE)]}
 
-    @pytest.fixture
-    def sayso_policy(self, issuer):
-        return issuer.policy
+    def resume(answers):
+        try:
+            host.resume()
+        finally:
+            tries.put(list(ran))
 
-    def test_a_fresh_identity_resumes_after_the_token_expired(self, start, sidecar, issuer, ran):
+    with Sidecar(issuer.policy) as sidecar:
+        host = framework(tools, Script(ORDERS), nested=True, client=sidecar.client)
         with acting_for(token=issuer.token(ALICE), conversation=THREAD):
-            host = start(ORDERS, nested=True)
-        sidecar.client.record_decision(ALICE, waiting(sidecar)[0].id, approve=True)
-        tokens, tries = [issuer.token(ALICE, lasting=-3600), issuer.token(ALICE)], queue.Queue()
-
-        def resume(answers):
-            try:
-                host.resume()
-            finally:
-                tries.put(list(ran))
-
-        with sidecar.client.subscribe(resume, lease=1, token_for=lambda subject: {ALICE: tokens}[subject].pop(0)):
+            host.start()
+        approve(sidecar, *waiting(sidecar))
+        # The first try has only an expired token, and must leave both the answer and the paused run for the second.
+        with sidecar.client.subscribe(resume, lease=1, token_for=lambda subject: tokens[subject].pop(0)):
             assert [tries.get(timeout=PATIENCE_SECONDS) for _ in range(2)] == [[], ["orders"]]
-        assert (host.paused, host.heard) == (False, "deleted orders")
         assert (len(questions(sidecar)), resumes(sidecar)) == (1, 1)
+    assert (host.paused, host.heard) == (False, "deleted orders")
 
 
 @flat_and_nested
@@ -409,7 +405,9 @@ def test_a_failure_is_reported(start, sidecar, alice):
     assert results(sidecar) == [("socket", False, "OSError")]
 
 
-@with_policy(rules=[{"name": "trusted", "tools": ["restart"], "effect": "unattended"}])
+@with_policy(
+    tools={"restart": {"level": "confirm"}}, rules=[{"name": "trusted", "tools": ["restart"], "effect": "unattended"}]
+)
 def test_a_failure_returned_as_a_value_is_reported(start, sidecar, alice):
     @confirm("restarts it")
     def restart(status: str) -> dict:
