@@ -25,6 +25,12 @@ def pytest_addoption(parser):
     parser.addoption("--oldest", action="store_true", help="run only what the oldest frameworks are tested with")
 
 
+def pytest_configure(config):
+    if config.option.oldest:  # These warn of their own experiments, and use what newer libraries have deprecated.
+        for which in (r"\[EXPERIMENTAL\]:UserWarning", ":DeprecationWarning", ":PendingDeprecationWarning"):
+            config.addinivalue_line("filterwarnings", f"ignore:{which}")
+
+
 def pytest_ignore_collect(collection_path, config):
     """The other files import what only newer frameworks have."""
     if collection_path.name.startswith("test_"):

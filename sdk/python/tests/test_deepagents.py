@@ -118,7 +118,7 @@ def test_what_a_subagent_hides_is_named(sidecar, fields, name):
 
 def test_a_task_tool_that_is_built_another_way_runs_nothing(tools, ran, monkeypatch):
     monkeypatch.setattr(_deepagents, "_closure", lambda function: {})
-    with pytest.raises(ImportError, match="cannot guard this version.*deepagents"):
+    with pytest.raises(ImportError, match=r"cannot guard this version.*deepagents"):
         deep(tools, "general-purpose", ORDERS).start()
     assert ran == []
 

@@ -8,9 +8,10 @@ import tomllib
 import pytest
 from google.adk.agents.readonly_context import ReadonlyContext
 from google.adk.agents.run_config import RunConfig
+from google.adk.tools import FunctionTool
 from google.genai.types import Content, Part
 
-from common import SDK
+from common import SDK, questions, say
 from hosts import Script, call
 from hosts.adk import Adk, LiveAdk
 from hosts.deepagents import deep
@@ -32,9 +33,23 @@ def test_a_live_adk_run_is_refused(ran, tools):
         LiveAdk(tools, Script(ORDERS)).start()
     host = Adk(tools, Script(ORDERS))
     host.agent.model.model = "gemini-2.5-scripted"
+    host.serve(host.agent, unchecked=["code_execution"])
     with pytest.raises(RuntimeError, match="cannot check a live run"):  # This option makes a live run too.
         host.run(Content(role="user", parts=[Part(text="go")]), run_config=RunConfig(support_cfc=True))
     assert ran == []
+
+
+@pytest.mark.parametrize("required", [True, lambda name, **others: name == "orders"], ids=["always", "by a function"])
+def test_adks_own_confirmation_spends_no_approval(sidecar, alice, ran, tools, required):
+    host = Adk([FunctionTool(tools[1], require_confirmation=required)], Script(ORDERS))
+    host.start()
+    assert questions(sidecar) == []
+    host.force()
+    say(sidecar, "approve")
+    host.resume()
+    assert ran == []
+    host.force()
+    assert (ran, len(questions(sidecar))) == (["orders"], 1)
 
 
 def test_the_adk_adapter_does_not_load_without_its_private_name(monkeypatch):

@@ -58,9 +58,9 @@ def final_arguments(tool: BaseTool, args: dict[str, Any], *, validate: bool) -> 
     return values
 
 
-def context_parameter(tool: BaseTool) -> str:
+def context_parameter(function: object) -> str:
     """ADK goes by the annotation, and then by the name."""
-    annotations = annotations_of(tool.func) if isinstance(tool, FunctionTool) else {}
+    annotations = annotations_of(function) if callable(function) else {}
     return next((name for name, kind in annotations.items() if ToolContext in (kind, *get_args(kind))), "tool_context")
 
 

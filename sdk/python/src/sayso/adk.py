@@ -58,6 +58,9 @@ require(BaseTool, "run_async")
 _VERSION = tuple(map(int, re.findall(r"\d+", google.adk.__version__)[:2]))
 # In a live run, earlier versions call some tools' functions directly, and skip `before_model_callback`.
 _LIVE_SINCE = (2, 10)
+_CONFIRMS_IN_THE_TOOL = _VERSION < (2, 13)
+if _CONFIRMS_IN_THE_TOOL:
+    from sayso._adk_confirmation import unconfirmed
 if _VERSION >= (2, 0):
     from google.adk.workflow import BaseNode, Workflow
 
@@ -138,10 +141,12 @@ class SaysoPlugin(BasePlugin):
                 tool.name,
                 final_arguments(tool, args, validate=tool.name not in self._unvalidated),
                 _declaration(tool),
-                unchecked={context_parameter(tool): context},
+                unchecked={context_parameter(getattr(tool, "func", None)): context},
                 session_id=context.session.id,
                 call_id=context.function_call_id or "",
             )
+            if _CONFIRMS_IN_THE_TOOL and (asking := await unconfirmed(tool, call.arguments, context)):
+                return asking
             permit = await self._gate.acheck(call)
         except SaysoError as error:
             return not_run(error)

@@ -93,9 +93,12 @@ class SaysoMiddleware(AgentMiddleware[Any, Any]):
 
     def _checked(self, request: ToolCallRequest, tool: BaseTool) -> ToolCallRequest:
         # A later middleware may swap the tool for another of the runtime's, as a person's edit does.
-        tools = map(self._with_checked_subagents, (tool, *request.runtime.tools))
+        # Older versions give it no way to.
+        tools = map(self._with_checked_subagents, (tool, *getattr(request.runtime, "tools", ())))
         first, *others = (_Checked(self._gate, each).stand_in() for each in tools)
-        return replace(request, tool=first, runtime=replace(request.runtime, tools=others))
+        return replace(
+            request, tool=first, runtime=replace(request.runtime, tools=others) if others else request.runtime
+        )
 
     def _with_checked_subagents(self, tool: BaseTool) -> BaseTool:
         if (function := task_function(tool)) is None:
