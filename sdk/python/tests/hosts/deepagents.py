@@ -11,7 +11,7 @@ class Delegator(Model):
     subagent: str
 
     def _generate(self, messages, *others, **options):
-        is_root = [message for message in messages if message.type == "human"][-1].content != "do it"
+        is_root = "do it" not in [message for message in messages if message.type == "human"][-1].content
         script = Script(call("task", description="do it", subagent_type=self.subagent)) if is_root else self.script
         return Model(script=script)._generate(messages)
 
