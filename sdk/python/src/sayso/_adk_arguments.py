@@ -31,8 +31,9 @@ def final_arguments(tool: BaseTool, args: dict[str, Any], *, validate: bool) -> 
     """The arguments as the function's signature has them. ADK alone would pass the text "true" for a bool."""
     if not isinstance(tool, FunctionTool):
         return args
-    offered = (input_schema(tool) or {}).get("properties", {})
     parameters = inspect.signature(tool.func).parameters
+    schema = input_schema(tool) or schema_with(*parameters.keys() - {context_parameter(tool.func)})
+    offered = schema.get("properties", {})
     named = {name: p for name, p in parameters.items() if name in offered and p.kind is not p.VAR_KEYWORD}
     # ADK drops what a function does not name, so a made-up `dry_run` must sway no rule and no person. A parameter that
     # the model is not offered, such as a credential, is ADK's to fill in.
