@@ -2,11 +2,13 @@
 
 import asyncio
 import json
+from types import SimpleNamespace
 
 import agents
 import pytest
 from agents import (
     Agent,
+    ApplyPatchResult,
     ApplyPatchTool,
     AsyncComputer,
     CodeInterpreterTool,
@@ -21,6 +23,9 @@ from agents import (
     RunConfig,
     Runner,
     RunState,
+    ShellCallOutcome,
+    ShellCommandOutput,
+    ShellResult,
     ShellTool,
     Usage,
     WebSearchTool,
@@ -119,7 +124,28 @@ def test_an_undeclared_tool_is_denied(sidecar, pausing, ran):
     host.start()
     assert (ran, host.paused) == ([], False)
     assert checks(sidecar)[-1].tool == make().name
-    assert "was denied" in host.model.heard
+    assert '{"status": "denied", "reason": "unknown_tool", "error": "' in host.model.heard
+
+
+def exiting(*outcome):
+    return ShellTool(executor=lambda _: ShellResult([ShellCommandOutput(outcome=ShellCallOutcome(*outcome))]))
+
+
+@pytest.mark.parametrize(
+    ("item", "make", "succeeded"),
+    [
+        (SHELL, lambda: exiting("exit", 0), True),
+        (SHELL, lambda: exiting("exit", 1), False),
+        (SHELL, lambda: exiting("timeout"), False),
+        (PATCH, lambda: ApplyPatchTool(SimpleNamespace(delete_file=lambda _: ApplyPatchResult("failed"))), False),
+    ],
+)
+def test_a_failed_command_or_patch_is_reported(sidecar, item, make, succeeded):
+    host = serving(item, lambda: writes(make()))
+    host.start()
+    say(sidecar, "approve")
+    host.resume()
+    assert results(sidecar) == [("socket", succeeded, "" if succeeded else "returned an error")]
 
 
 def test_a_call_is_held_and_then_runs_once(sidecar, pausing, ran):

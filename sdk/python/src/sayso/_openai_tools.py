@@ -11,6 +11,7 @@ from typing import Any
 
 from agents import (
     ApplyPatchOperation,
+    ApplyPatchResult,
     ApplyPatchTool,
     AsyncComputer,
     ComputerProvider,
@@ -20,6 +21,7 @@ from agents import (
     LocalShellTool,
     RunContextWrapper,
     ShellCommandRequest,
+    ShellResult,
     ShellTool,
     Tool,
     ToolApprovalItem,
@@ -41,6 +43,7 @@ from sayso._adapter import (
     not_run_text,
     require,
 )
+from sayso._gate import RETURNED_AN_ERROR
 from sayso._signatures import schema_with
 
 require(CustomTool, "runtime_needs_approval")
@@ -82,6 +85,8 @@ class Check:
             permit = await self.gate.acheck(call())
             async with self.gate.arunning(permit):
                 result = await _awaited(body())
+                if _has_failed(result):
+                    permit.failure = RETURNED_AN_ERROR
                 self.gate.judge(permit, result)
                 return result
 
@@ -275,6 +280,15 @@ def _declaration(tool: Tool) -> Declaration | None:
 
 def _handler(tool: Tool) -> object:
     return next((getattr(tool, name) for name in ("executor", "editor", "on_invoke_tool") if hasattr(tool, name)), None)
+
+
+def _has_failed(result: object) -> bool:
+    match result:
+        case ApplyPatchResult(status="failed") | {"status": "failed"}:
+            return True
+        case ShellResult(output=commands):
+            return any(command.exit_code or command.status == "timeout" for command in commands)
+    return False
 
 
 def _fields(item: Any) -> dict[str, Any]:
