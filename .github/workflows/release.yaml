@@ -31,12 +31,13 @@ jobs:
         with:
           python-version: "3.11"
 
-      - name: Check the tag against both versions
+      - name: Check the tag against each version
         run: |
           echo "VERSION=${GITHUB_REF_NAME#v}" >>"$GITHUB_ENV"
           for file in Cargo.toml sdk/python/pyproject.toml; do
             grep -Fx "version = \"${GITHUB_REF_NAME#v}\"" "$file" || { echo "$file has another version"; exit 1; }
           done
+          grep -F "\"version\": \"${GITHUB_REF_NAME#v}\"" sdk/typescript/package.json
 
       - name: Build the image
         run: |
@@ -63,6 +64,11 @@ jobs:
       - name: Keep one copy of the pure wheel
         if: matrix.arch != 'x86_64'
         run: rm dist/sayso-*-any.whl
+
+      - name: Pack the npm package
+        if: matrix.arch == 'x86_64'
+        working-directory: sdk/typescript
+        run: npm ci --ignore-scripts && npm pack --pack-destination ../../dist
 
       - uses: actions/upload-artifact@v4
         with:

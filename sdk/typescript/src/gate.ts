@@ -8,7 +8,7 @@ import type { Approval } from "./types.js";
 import { Watch } from "./watch.js";
 import { approvalFrom, type Decision, type WireApproval } from "./wire.js";
 
-export type FailureTest = (result: unknown, tool: string) => boolean;
+export type FailureTest = (tool: string, result: unknown) => boolean;
 
 export class Gate {
   readonly connection: Connection;
@@ -86,8 +86,9 @@ export class Gate {
   }
 
   #failureIn(result: unknown, { tool }: Permit): string | undefined {
-    const { status, isError } = Object(result) as { status?: unknown; isError?: unknown };
-    return status === "error" || isError === true || this.#isFailure?.(result, tool) ? "returned an error" : undefined;
+    const { status, error, isError } = Object(result) as Record<string, unknown>;
+    const saysItFailed = (typeof status === "string" && status.toLowerCase() === "error") || [error, isError].some(Boolean);
+    return saysItFailed || this.#isFailure?.(tool, result) ? "returned an error" : undefined;
   }
 
   async #report(permit: Permit, failure: string | undefined, credential?: Credential): Promise<void> {

@@ -273,17 +273,19 @@ const SCENARIOS = {
       tools: { echo: { level: "confirm" } },
     });
     const options = {
-      client: new Client({ isFailure: (result, tool) => tool === "echo" && result.status === "failed" }),
+      client: new Client({ isFailure: (tool, result) => tool === "echo" && result.status === "failed" }),
     };
-    const tools = [toolOf("echo", confirm("echoes"), (args) => args, z.object({ status: z.string() }))];
-    const values = ["error", "failed", "ok"].map((status) => ({ status }));
+    const schema = z.object({ status: z.string(), error: z.string() });
+    const tools = [toolOf("echo", confirm("echoes"), (args) => args, schema)];
+    const values = ["ERROR", "failed", "ok"].map((status) => ({ status, error: "" }));
+    values.unshift({ status: "ok", error: "no such topic" });
     const host = await start(
       values.map((value) => call("echo", value)),
       { tools, options },
     );
     assert.deepEqual(
       [host.script.heard, (await results(sidecar)).map(([succeeded]) => succeeded)],
-      [values, [false, false, true]],
+      [values, [false, false, false, true]],
     );
   },
 

@@ -210,13 +210,17 @@ AUDITED = [
     "APPROVAL_CHANGED",
     "FREEZE_CREATED",
 ]
+
+
 def with_check(history, result, reason, tool, **args):
     answer = history.answers[0]._replace(operation="check", result=result, reason=reason, call=(tool, json.dumps(args)))
     return with_answer(history, answer._replace(decision_id="planted"))
 
 
 def second_taking(history):
-    return with_check(history, "ALLOW", "READ_ONLY", "take", **next(iter(checker.allowed_calls(history, "take").values())))
+    return with_check(
+        history, "ALLOW", "READ_ONLY", "take", **next(iter(checker.allowed_calls(history, "take").values()))
+    )
 
 
 def denial_of_a_free_ticket(history):

@@ -47,7 +47,9 @@ def marking(tmp_path_factory):
         ("copilot", {}, copilot("<still running>"), False),
     ],
 )
-def test_a_hook_sets_the_mark_only_on_a_success_that_it_has_seen(marking, tmp_path, agent, arguments, fields, is_marked):
+def test_a_hook_sets_the_mark_only_on_a_success_that_it_has_seen(
+    marking, tmp_path, agent, arguments, fields, is_marked
+):
     agents = Agents(Gate(marking, YOU), tmp_path.resolve())
     call = agent, SHELL[agent], {"command": "ls"} | arguments
     assert agents.decide(*call) == "pass"

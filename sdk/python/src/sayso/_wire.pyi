@@ -149,6 +149,7 @@ class EventKind(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     EVENT_KIND_STANDING_APPROVAL_ENDED: _ClassVar[EventKind]
     EVENT_KIND_APPROVAL_CHANGED: _ClassVar[EventKind]
     EVENT_KIND_APPROVAL_REMINDED: _ClassVar[EventKind]
+    EVENT_KIND_MARK_CLEARED: _ClassVar[EventKind]
 LEVEL_UNSPECIFIED: Level
 LEVEL_READ: Level
 LEVEL_CONFIRM: Level
@@ -253,6 +254,7 @@ EVENT_KIND_STANDING_APPROVAL_CREATED: EventKind
 EVENT_KIND_STANDING_APPROVAL_ENDED: EventKind
 EVENT_KIND_APPROVAL_CHANGED: EventKind
 EVENT_KIND_APPROVAL_REMINDED: EventKind
+EVENT_KIND_MARK_CLEARED: EventKind
 
 class CheckToolRequest(_message.Message):
     __slots__ = ("tool", "args_json", "subject", "token", "conversation", "declared", "approval_id", "mode", "context", "preview", "resume_state", "autonomy_cap", "labels", "resolved")
@@ -414,7 +416,7 @@ class CheckToolResponse(_message.Message):
     def __init__(self, verdict: _Optional[_Union[Verdict, str]] = ..., reason: _Optional[_Union[Reason, str]] = ..., message: _Optional[str] = ..., decision_id: _Optional[str] = ..., level: _Optional[_Union[Level, str]] = ..., rule: _Optional[str] = ..., approval: _Optional[_Union[Approval, _Mapping]] = ..., grant: _Optional[str] = ..., policy_version: _Optional[str] = ..., retry_after: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ..., warning: _Optional[str] = ..., effects: _Optional[_Iterable[str]] = ..., standing_approval_ids: _Optional[_Iterable[str]] = ..., needs_result: _Optional[bool] = ...) -> None: ...
 
 class Approval(_message.Message):
-    __slots__ = ("id", "code", "state", "agent", "requester", "conversation", "tool", "level", "reason", "args_json", "args_hash", "preview", "context", "quorum", "votes", "propose_only", "create_time", "expire_time", "resume_prompt", "resume_state", "requester_verified", "repeats_id", "masked_args_json", "abridged", "reason_declared", "resumed", "result", "holds_secret", "effects", "labels", "offer", "stands", "waiting_for", "may_answer", "step_in_time", "may_step_in", "reminders", "earlier_rejection", "changed_to_id", "changed_args_json", "changed_from_id", "freeze", "permissions", "changeable")
+    __slots__ = ("id", "code", "state", "agent", "requester", "conversation", "tool", "level", "reason", "args_json", "args_hash", "preview", "context", "quorum", "votes", "propose_only", "create_time", "expire_time", "resume_prompt", "resume_state", "requester_verified", "repeats_id", "masked_args_json", "abridged", "reason_declared", "resumed", "result", "holds_secret", "effects", "labels", "offer", "stands", "waiting_for", "may_answer", "step_in_time", "may_step_in", "reminders", "earlier_rejection", "changed_to_id", "changed_args_json", "changed_from_id", "freeze", "permissions", "changeable", "mark_notes")
     class LabelsEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -466,6 +468,7 @@ class Approval(_message.Message):
     FREEZE_FIELD_NUMBER: _ClassVar[int]
     PERMISSIONS_FIELD_NUMBER: _ClassVar[int]
     CHANGEABLE_FIELD_NUMBER: _ClassVar[int]
+    MARK_NOTES_FIELD_NUMBER: _ClassVar[int]
     id: str
     code: str
     state: ApprovalState
@@ -510,7 +513,8 @@ class Approval(_message.Message):
     freeze: Freeze
     permissions: Permissions
     changeable: bool
-    def __init__(self, id: _Optional[str] = ..., code: _Optional[str] = ..., state: _Optional[_Union[ApprovalState, str]] = ..., agent: _Optional[str] = ..., requester: _Optional[str] = ..., conversation: _Optional[str] = ..., tool: _Optional[str] = ..., level: _Optional[_Union[Level, str]] = ..., reason: _Optional[str] = ..., args_json: _Optional[str] = ..., args_hash: _Optional[str] = ..., preview: _Optional[_Union[Preview, _Mapping]] = ..., context: _Optional[_Union[CallContext, _Mapping]] = ..., quorum: _Optional[_Union[Quorum, _Mapping]] = ..., votes: _Optional[_Iterable[_Union[Vote, _Mapping]]] = ..., propose_only: _Optional[bool] = ..., create_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., expire_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., resume_prompt: _Optional[str] = ..., resume_state: _Optional[bytes] = ..., requester_verified: _Optional[bool] = ..., repeats_id: _Optional[str] = ..., masked_args_json: _Optional[str] = ..., abridged: _Optional[bool] = ..., reason_declared: _Optional[bool] = ..., resumed: _Optional[bool] = ..., result: _Optional[_Union[CallResult, _Mapping]] = ..., holds_secret: _Optional[bool] = ..., effects: _Optional[_Iterable[str]] = ..., labels: _Optional[_Mapping[str, str]] = ..., offer: _Optional[_Union[StandingOffer, _Mapping]] = ..., stands: _Optional[bool] = ..., waiting_for: _Optional[_Iterable[str]] = ..., may_answer: _Optional[_Iterable[str]] = ..., step_in_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., may_step_in: _Optional[bool] = ..., reminders: _Optional[int] = ..., earlier_rejection: _Optional[_Union[Vote, _Mapping]] = ..., changed_to_id: _Optional[str] = ..., changed_args_json: _Optional[str] = ..., changed_from_id: _Optional[str] = ..., freeze: _Optional[_Union[Freeze, _Mapping]] = ..., permissions: _Optional[_Union[Permissions, _Mapping]] = ..., changeable: _Optional[bool] = ...) -> None: ...
+    mark_notes: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, id: _Optional[str] = ..., code: _Optional[str] = ..., state: _Optional[_Union[ApprovalState, str]] = ..., agent: _Optional[str] = ..., requester: _Optional[str] = ..., conversation: _Optional[str] = ..., tool: _Optional[str] = ..., level: _Optional[_Union[Level, str]] = ..., reason: _Optional[str] = ..., args_json: _Optional[str] = ..., args_hash: _Optional[str] = ..., preview: _Optional[_Union[Preview, _Mapping]] = ..., context: _Optional[_Union[CallContext, _Mapping]] = ..., quorum: _Optional[_Union[Quorum, _Mapping]] = ..., votes: _Optional[_Iterable[_Union[Vote, _Mapping]]] = ..., propose_only: _Optional[bool] = ..., create_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., expire_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., resume_prompt: _Optional[str] = ..., resume_state: _Optional[bytes] = ..., requester_verified: _Optional[bool] = ..., repeats_id: _Optional[str] = ..., masked_args_json: _Optional[str] = ..., abridged: _Optional[bool] = ..., reason_declared: _Optional[bool] = ..., resumed: _Optional[bool] = ..., result: _Optional[_Union[CallResult, _Mapping]] = ..., holds_secret: _Optional[bool] = ..., effects: _Optional[_Iterable[str]] = ..., labels: _Optional[_Mapping[str, str]] = ..., offer: _Optional[_Union[StandingOffer, _Mapping]] = ..., stands: _Optional[bool] = ..., waiting_for: _Optional[_Iterable[str]] = ..., may_answer: _Optional[_Iterable[str]] = ..., step_in_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., may_step_in: _Optional[bool] = ..., reminders: _Optional[int] = ..., earlier_rejection: _Optional[_Union[Vote, _Mapping]] = ..., changed_to_id: _Optional[str] = ..., changed_args_json: _Optional[str] = ..., changed_from_id: _Optional[str] = ..., freeze: _Optional[_Union[Freeze, _Mapping]] = ..., permissions: _Optional[_Union[Permissions, _Mapping]] = ..., changeable: _Optional[bool] = ..., mark_notes: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class Permissions(_message.Message):
     __slots__ = ("approve", "why_not", "stand", "reject")
@@ -904,7 +908,7 @@ class ReportResultResponse(_message.Message):
     def __init__(self) -> None: ...
 
 class AuditEvent(_message.Message):
-    __slots__ = ("chain", "sequence", "time", "kind", "agent", "requester", "actor", "conversation", "tool", "level", "args_json", "args_hash", "verdict", "reason", "rule", "message", "decision_id", "approval_id", "policy_version", "context", "previous_hash", "hash", "preview", "requester_verified", "args_truncated", "succeeded", "freeze", "credential", "signature", "quorum", "inputs", "effects", "labels", "standing_approval_ids", "standing_approval", "may_stand", "remember_rule")
+    __slots__ = ("chain", "sequence", "time", "kind", "agent", "requester", "actor", "conversation", "tool", "level", "args_json", "args_hash", "verdict", "reason", "rule", "message", "decision_id", "approval_id", "policy_version", "context", "previous_hash", "hash", "preview", "requester_verified", "args_truncated", "succeeded", "freeze", "credential", "signature", "quorum", "inputs", "effects", "labels", "standing_approval_ids", "standing_approval", "may_stand", "remember_rule", "marks_set", "marks_cleared", "mark_value", "mark_notes", "needs_result")
     class LabelsEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -949,6 +953,11 @@ class AuditEvent(_message.Message):
     STANDING_APPROVAL_FIELD_NUMBER: _ClassVar[int]
     MAY_STAND_FIELD_NUMBER: _ClassVar[int]
     REMEMBER_RULE_FIELD_NUMBER: _ClassVar[int]
+    MARKS_SET_FIELD_NUMBER: _ClassVar[int]
+    MARKS_CLEARED_FIELD_NUMBER: _ClassVar[int]
+    MARK_VALUE_FIELD_NUMBER: _ClassVar[int]
+    MARK_NOTES_FIELD_NUMBER: _ClassVar[int]
+    NEEDS_RESULT_FIELD_NUMBER: _ClassVar[int]
     chain: str
     sequence: int
     time: _timestamp_pb2.Timestamp
@@ -986,7 +995,12 @@ class AuditEvent(_message.Message):
     standing_approval: StandingApproval
     may_stand: bool
     remember_rule: str
-    def __init__(self, chain: _Optional[str] = ..., sequence: _Optional[int] = ..., time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., kind: _Optional[_Union[EventKind, str]] = ..., agent: _Optional[str] = ..., requester: _Optional[str] = ..., actor: _Optional[str] = ..., conversation: _Optional[str] = ..., tool: _Optional[str] = ..., level: _Optional[_Union[Level, str]] = ..., args_json: _Optional[str] = ..., args_hash: _Optional[str] = ..., verdict: _Optional[_Union[Verdict, str]] = ..., reason: _Optional[_Union[Reason, str]] = ..., rule: _Optional[str] = ..., message: _Optional[str] = ..., decision_id: _Optional[str] = ..., approval_id: _Optional[str] = ..., policy_version: _Optional[str] = ..., context: _Optional[_Union[CallContext, _Mapping]] = ..., previous_hash: _Optional[str] = ..., hash: _Optional[str] = ..., preview: _Optional[_Union[Preview, _Mapping]] = ..., requester_verified: _Optional[bool] = ..., args_truncated: _Optional[bool] = ..., succeeded: _Optional[bool] = ..., freeze: _Optional[_Union[Freeze, _Mapping]] = ..., credential: _Optional[str] = ..., signature: _Optional[str] = ..., quorum: _Optional[_Union[Quorum, _Mapping]] = ..., inputs: _Optional[_Union[CheckInputs, _Mapping]] = ..., effects: _Optional[_Iterable[str]] = ..., labels: _Optional[_Mapping[str, str]] = ..., standing_approval_ids: _Optional[_Iterable[str]] = ..., standing_approval: _Optional[_Union[StandingApproval, _Mapping]] = ..., may_stand: _Optional[bool] = ..., remember_rule: _Optional[str] = ...) -> None: ...
+    marks_set: _containers.RepeatedScalarFieldContainer[str]
+    marks_cleared: _containers.RepeatedScalarFieldContainer[str]
+    mark_value: str
+    mark_notes: _containers.RepeatedScalarFieldContainer[str]
+    needs_result: bool
+    def __init__(self, chain: _Optional[str] = ..., sequence: _Optional[int] = ..., time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., kind: _Optional[_Union[EventKind, str]] = ..., agent: _Optional[str] = ..., requester: _Optional[str] = ..., actor: _Optional[str] = ..., conversation: _Optional[str] = ..., tool: _Optional[str] = ..., level: _Optional[_Union[Level, str]] = ..., args_json: _Optional[str] = ..., args_hash: _Optional[str] = ..., verdict: _Optional[_Union[Verdict, str]] = ..., reason: _Optional[_Union[Reason, str]] = ..., rule: _Optional[str] = ..., message: _Optional[str] = ..., decision_id: _Optional[str] = ..., approval_id: _Optional[str] = ..., policy_version: _Optional[str] = ..., context: _Optional[_Union[CallContext, _Mapping]] = ..., previous_hash: _Optional[str] = ..., hash: _Optional[str] = ..., preview: _Optional[_Union[Preview, _Mapping]] = ..., requester_verified: _Optional[bool] = ..., args_truncated: _Optional[bool] = ..., succeeded: _Optional[bool] = ..., freeze: _Optional[_Union[Freeze, _Mapping]] = ..., credential: _Optional[str] = ..., signature: _Optional[str] = ..., quorum: _Optional[_Union[Quorum, _Mapping]] = ..., inputs: _Optional[_Union[CheckInputs, _Mapping]] = ..., effects: _Optional[_Iterable[str]] = ..., labels: _Optional[_Mapping[str, str]] = ..., standing_approval_ids: _Optional[_Iterable[str]] = ..., standing_approval: _Optional[_Union[StandingApproval, _Mapping]] = ..., may_stand: _Optional[bool] = ..., remember_rule: _Optional[str] = ..., marks_set: _Optional[_Iterable[str]] = ..., marks_cleared: _Optional[_Iterable[str]] = ..., mark_value: _Optional[str] = ..., mark_notes: _Optional[_Iterable[str]] = ..., needs_result: _Optional[bool] = ...) -> None: ...
 
 class CheckInputs(_message.Message):
     __slots__ = ("requester_groups", "declared_level", "declared_role", "declared_advisory", "autonomy_cap", "named_approval", "mode", "declared_content", "resolved")
@@ -1147,6 +1161,112 @@ class ListFreezesResponse(_message.Message):
     FREEZES_FIELD_NUMBER: _ClassVar[int]
     freezes: _containers.RepeatedCompositeFieldContainer[Freeze]
     def __init__(self, freezes: _Optional[_Iterable[_Union[Freeze, _Mapping]]] = ...) -> None: ...
+
+class Mark(_message.Message):
+    __slots__ = ("name", "value", "conversation", "requester", "rule", "decision_id", "tool", "args_json", "set_time", "expire_time")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    VALUE_FIELD_NUMBER: _ClassVar[int]
+    CONVERSATION_FIELD_NUMBER: _ClassVar[int]
+    REQUESTER_FIELD_NUMBER: _ClassVar[int]
+    RULE_FIELD_NUMBER: _ClassVar[int]
+    DECISION_ID_FIELD_NUMBER: _ClassVar[int]
+    TOOL_FIELD_NUMBER: _ClassVar[int]
+    ARGS_JSON_FIELD_NUMBER: _ClassVar[int]
+    SET_TIME_FIELD_NUMBER: _ClassVar[int]
+    EXPIRE_TIME_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    value: str
+    conversation: str
+    requester: str
+    rule: str
+    decision_id: str
+    tool: str
+    args_json: str
+    set_time: _timestamp_pb2.Timestamp
+    expire_time: _timestamp_pb2.Timestamp
+    def __init__(self, name: _Optional[str] = ..., value: _Optional[str] = ..., conversation: _Optional[str] = ..., requester: _Optional[str] = ..., rule: _Optional[str] = ..., decision_id: _Optional[str] = ..., tool: _Optional[str] = ..., args_json: _Optional[str] = ..., set_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., expire_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ...) -> None: ...
+
+class ListMarksRequest(_message.Message):
+    __slots__ = ("name", "conversation", "requester", "page_size", "page_token")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    CONVERSATION_FIELD_NUMBER: _ClassVar[int]
+    REQUESTER_FIELD_NUMBER: _ClassVar[int]
+    PAGE_SIZE_FIELD_NUMBER: _ClassVar[int]
+    PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    conversation: str
+    requester: str
+    page_size: int
+    page_token: str
+    def __init__(self, name: _Optional[str] = ..., conversation: _Optional[str] = ..., requester: _Optional[str] = ..., page_size: _Optional[int] = ..., page_token: _Optional[str] = ...) -> None: ...
+
+class ListMarksResponse(_message.Message):
+    __slots__ = ("marks", "next_page_token")
+    MARKS_FIELD_NUMBER: _ClassVar[int]
+    NEXT_PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
+    marks: _containers.RepeatedCompositeFieldContainer[Mark]
+    next_page_token: str
+    def __init__(self, marks: _Optional[_Iterable[_Union[Mark, _Mapping]]] = ..., next_page_token: _Optional[str] = ...) -> None: ...
+
+class ClearMarkRequest(_message.Message):
+    __slots__ = ("name", "conversation", "requester", "value")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    CONVERSATION_FIELD_NUMBER: _ClassVar[int]
+    REQUESTER_FIELD_NUMBER: _ClassVar[int]
+    VALUE_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    conversation: str
+    requester: str
+    value: str
+    def __init__(self, name: _Optional[str] = ..., conversation: _Optional[str] = ..., requester: _Optional[str] = ..., value: _Optional[str] = ...) -> None: ...
+
+class ClearMarkResponse(_message.Message):
+    __slots__ = ("cleared",)
+    CLEARED_FIELD_NUMBER: _ClassVar[int]
+    cleared: int
+    def __init__(self, cleared: _Optional[int] = ...) -> None: ...
+
+class Budget(_message.Message):
+    __slots__ = ("rule", "conversation", "requester", "calls", "max_calls", "sum", "max_sum", "per")
+    RULE_FIELD_NUMBER: _ClassVar[int]
+    CONVERSATION_FIELD_NUMBER: _ClassVar[int]
+    REQUESTER_FIELD_NUMBER: _ClassVar[int]
+    CALLS_FIELD_NUMBER: _ClassVar[int]
+    MAX_CALLS_FIELD_NUMBER: _ClassVar[int]
+    SUM_FIELD_NUMBER: _ClassVar[int]
+    MAX_SUM_FIELD_NUMBER: _ClassVar[int]
+    PER_FIELD_NUMBER: _ClassVar[int]
+    rule: str
+    conversation: str
+    requester: str
+    calls: int
+    max_calls: int
+    sum: str
+    max_sum: str
+    per: _duration_pb2.Duration
+    def __init__(self, rule: _Optional[str] = ..., conversation: _Optional[str] = ..., requester: _Optional[str] = ..., calls: _Optional[int] = ..., max_calls: _Optional[int] = ..., sum: _Optional[str] = ..., max_sum: _Optional[str] = ..., per: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ...) -> None: ...
+
+class ListBudgetsRequest(_message.Message):
+    __slots__ = ("rule", "conversation", "requester", "page_size", "page_token")
+    RULE_FIELD_NUMBER: _ClassVar[int]
+    CONVERSATION_FIELD_NUMBER: _ClassVar[int]
+    REQUESTER_FIELD_NUMBER: _ClassVar[int]
+    PAGE_SIZE_FIELD_NUMBER: _ClassVar[int]
+    PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
+    rule: str
+    conversation: str
+    requester: str
+    page_size: int
+    page_token: str
+    def __init__(self, rule: _Optional[str] = ..., conversation: _Optional[str] = ..., requester: _Optional[str] = ..., page_size: _Optional[int] = ..., page_token: _Optional[str] = ...) -> None: ...
+
+class ListBudgetsResponse(_message.Message):
+    __slots__ = ("budgets", "next_page_token")
+    BUDGETS_FIELD_NUMBER: _ClassVar[int]
+    NEXT_PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
+    budgets: _containers.RepeatedCompositeFieldContainer[Budget]
+    next_page_token: str
+    def __init__(self, budgets: _Optional[_Iterable[_Union[Budget, _Mapping]]] = ..., next_page_token: _Optional[str] = ...) -> None: ...
 
 class GetStatusRequest(_message.Message):
     __slots__ = ()

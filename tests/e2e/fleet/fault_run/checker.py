@@ -183,7 +183,9 @@ def budget_miscounted(history):
     yield from (f"budget {budget} paid {paid}" for budget, paid in sums.items() if paid > BUDGET)
     for answer in answers(history, "check", "DENY"):
         args = json.loads(answer.call[1])
-        if (answer.call[0], answer.reason) == ("pay", "RATE_LIMITED") and sums[args["budget"]] + args["amount"] <= BUDGET:
+        if (answer.call[0], answer.reason) == ("pay", "RATE_LIMITED") and sums[args["budget"]] + args[
+            "amount"
+        ] <= BUDGET:
             yield f"{answer} was denied, though it fits"
 
 
