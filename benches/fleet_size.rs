@@ -187,7 +187,7 @@ async fn main() -> Result<()> {
     let mut bench = open(Path::new(env!("CARGO_TARGET_TMPDIR"))).await?;
     let server = bench.server.clone();
     let show = |(per_second, tries): (f64, f64)| format!("{per_second:.0} ({tries:.2})");
-    let kinds: [(_, fn(usize) -> usize); 2] = [("an agent each", |number| number), ("all of one agent", |_| 0)];
+    let kinds = [("an agent each", (|number| number) as fn(usize) -> usize), ("all of one agent", |_| 0)];
     for (kind, agent_of) in kinds {
         println!("\n{kind:<20}{:<28}hold, approve, spend", "unattended calls/s (tries)");
         let mut rates = Vec::new();
