@@ -4,13 +4,15 @@ mod ring_provider;
 
 use jsonwebtoken::{
     Algorithm, AlgorithmFamily, DecodingKey, EncodingKey, Header, Validation,
-    jwk::{AlgorithmParameters, EllipticCurve, Jwk, PublicKeyUse},
+    jwk::{AlgorithmParameters, EllipticCurve, Jwk},
 };
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 pub use self::ring_provider::install;
 
 pub const JWKS_LIMIT: u64 = 1 << 20;
+const UNKNOWN_KIND: &str = "is not a public key of RSA, P-256, P-384 or Ed25519";
+const UNFIT: &str = "names an `alg` that is not for signing with such a key";
 const SHORTEST_SECRET: usize = 32;
 /// This is the length of a 2,048-bit RSA modulus in base64.
 const SHORTEST_MODULUS: usize = 342;
@@ -23,7 +25,11 @@ pub fn sign(header: &Header, claims: &impl Serialize, key: &EncodingKey) -> json
     jsonwebtoken::encode(header, claims, key)
 }
 
-pub struct KeySet(Vec<Key>);
+pub struct KeySet {
+    keys: Vec<Key>,
+    /// The ids of the signing keys that were passed over, each with the cause.
+    unusable: Vec<(String, &'static str)>,
+}
 
 struct Key {
     id: Option<String>,
@@ -35,26 +41,40 @@ struct Key {
 pub enum Unverified {
     Malformed,
     UnknownKey,
+    UnusableKey,
     WrongAlgorithm,
     BadSignature,
 }
 
 impl KeySet {
-    /// A set may also hold keys for encryption, or of kinds not known here. Those are passed over.
+    /// A set may also hold keys for encryption, or that cannot be used here. Those are passed over.
     pub fn from_any_jwks(text: &str) -> Result<Self, &'static str> {
         #[derive(Deserialize)]
         struct Set {
             keys: Vec<serde_json::Value>,
         }
         let set: Set = serde_json::from_str(text).map_err(|_| r#"this is not a JWKS: expected {"keys": [...]}"#)?;
-        Ok(set.keys.into_iter().filter_map(|key| serde_json::from_value(key).ok()).collect())
+        let mut found = Self::from_iter([]);
+        for key in set.keys.into_iter().filter(|key| key.get("use").is_none_or(|purpose| purpose == "sig")) {
+            let id = format!("{:.100}", key["kid"].as_str().unwrap_or_default());
+            match serde_json::from_value(key).map_err(|_| UNKNOWN_KIND).and_then(Key::new) {
+                Ok(key) => found.keys.push(key),
+                Err(why) => found.unusable.push((id, why)),
+            }
+        }
+        Ok(found)
+    }
+
+    /// The first of the signing keys that were passed over, in words.
+    pub fn unusable(&self) -> Vec<String> {
+        self.unusable.iter().take(10).map(|(id, why)| format!("the key {id:?} {why}")).collect()
     }
 
     /// Reads a key file. A file with no usable key is refused, since it is more likely a mistake than a withdrawal of
     /// keys.
     pub fn from_jwks(text: &str) -> Result<Self, &'static str> {
         let keys = Self::from_any_jwks(text)?;
-        if keys.0.is_empty() {
+        if keys.keys.is_empty() {
             return Err("the JWKS has no public signing key of RSA (2,048 bits or more), P-256, P-384 or Ed25519");
         }
         Ok(keys)
@@ -63,11 +83,11 @@ impl KeySet {
     pub fn from_secret(secret: &str) -> Result<Self, &'static str> {
         let key = DecodingKey::from_secret(secret.as_bytes()).ok().filter(|_| secret.len() >= SHORTEST_SECRET);
         let key = key.ok_or("an HMAC secret needs at least 32 bytes; make one with `openssl rand -hex 32`")?;
-        Ok(Self(vec![Key { id: None, algorithm: Algorithm::HS256, key }]))
+        Ok(Self { keys: vec![Key { id: None, algorithm: Algorithm::HS256, key }], unusable: Vec::new() })
     }
 
     pub fn join(mut self, other: Self) -> Self {
-        self.0.extend(other.0);
+        self.keys.extend(other.keys);
         self
     }
 
@@ -78,8 +98,9 @@ impl KeySet {
             return Err(Unverified::Malformed);
         }
         install();
-        let mut failure = Unverified::UnknownKey;
-        for key in self.0.iter().filter(|key| key.id.is_none() || header.kid.is_none() || key.id == header.kid) {
+        let is_passed_over = self.unusable.iter().any(|(id, _)| Some(id) == header.kid.as_ref());
+        let mut failure = if is_passed_over { Unverified::UnusableKey } else { Unverified::UnknownKey };
+        for key in self.keys.iter().filter(|key| key.id.is_none() || header.kid.is_none() || key.id == header.kid) {
             let mut only_signature = Validation::new(key.algorithm);
             only_signature.validate_exp = false;
             only_signature.validate_aud = false;
@@ -97,24 +118,25 @@ impl KeySet {
 
 impl FromIterator<Jwk> for KeySet {
     fn from_iter<I: IntoIterator<Item = Jwk>>(keys: I) -> Self {
-        Self(keys.into_iter().filter_map(Key::new).collect())
+        Self { keys: keys.into_iter().flat_map(Key::new).collect(), unusable: Vec::new() }
     }
 }
 
 impl Key {
-    fn new(jwk: Jwk) -> Option<Self> {
+    fn new(jwk: Jwk) -> Result<Self, &'static str> {
         let usual = match &jwk.algorithm {
             AlgorithmParameters::RSA(rsa) if rsa.n.len() >= SHORTEST_MODULUS => Algorithm::RS256,
             AlgorithmParameters::EllipticCurve(ec) if ec.curve == EllipticCurve::P256 => Algorithm::ES256,
             AlgorithmParameters::EllipticCurve(ec) if ec.curve == EllipticCurve::P384 => Algorithm::ES384,
             AlgorithmParameters::OctetKeyPair(pair) if pair.x.len() == ED25519_LENGTH => Algorithm::EdDSA,
-            _ => return None,
+            AlgorithmParameters::RSA(_) => return Err("has under 2,048 bits"),
+            _ => return Err(UNKNOWN_KIND),
         };
-        let algorithm = jwk.common.key_algorithm.map_or(Some(usual), |named| named.to_string().parse().ok())?;
+        let algorithm = jwk.common.key_algorithm.map_or(Some(usual), |named| named.to_string().parse().ok());
+        let algorithm = algorithm.ok_or(UNFIT)?;
         let fits = algorithm == usual || [algorithm, usual].map(Algorithm::family) == [AlgorithmFamily::Rsa; 2];
-        let signs = jwk.common.public_key_use.as_ref().is_none_or(|purpose| *purpose == PublicKeyUse::Signature);
-        let key = DecodingKey::from_jwk(&jwk).ok().filter(|_| fits && signs)?;
-        Some(Self { id: jwk.common.key_id, algorithm, key })
+        let key = if fits { DecodingKey::from_jwk(&jwk).map_err(|_| "is malformed")? } else { return Err(UNFIT) };
+        Ok(Self { id: jwk.common.key_id, algorithm, key })
     }
 }
 

@@ -114,6 +114,8 @@ pub struct Event {
     #[serde(skip_serializing_if = "unset")]
     pub needs_result: bool,
     #[serde(skip_serializing_if = "unset")]
+    pub traceparent: String,
+    #[serde(skip_serializing_if = "unset")]
     pub inputs: Inputs,
     /// In a signed checkpoint, this is a JWT over the chain before it.
     #[serde(skip_serializing_if = "unset")]

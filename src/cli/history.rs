@@ -28,7 +28,7 @@ impl AuditRange {
     /// Connects as the admin. It also returns the name of the agent whose events are wanted.
     pub async fn open(&self) -> Result<(Client, String)> {
         let client = self.connection.open(Credential::Admin).await?;
-        let own = client.call(client.admin().get_status(GetStatusRequest {})).await?.agent;
+        let own = client.call(client.admin().get_status(GetStatusRequest::default())).await?.agent;
         Ok((client, self.agent.clone().unwrap_or(own)))
     }
 }

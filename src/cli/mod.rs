@@ -15,6 +15,7 @@ mod console;
 mod decision;
 mod demo;
 mod display;
+mod doctor;
 mod filter_arg;
 mod freeze;
 mod grants;
@@ -124,8 +125,10 @@ enum Command {
     /// Show or rotate the key that signs grants and checkpoints
     #[command(subcommand)]
     Keys(keys::Command),
-    /// Show whether the sidecar's policy and store are in order
+    /// Show whether the sidecar's policy and store are in order, and list its fleet
     Status(status::Args),
+    /// Check a set-up from end to end, and say what to do about each fault
+    Doctor(Box<doctor::Args>),
     /// Print a shell's completion script
     Completions { shell: clap_complete::Shell },
 }
@@ -146,6 +149,8 @@ enum Audit {
 enum Policy {
     /// Load a policy and its manifests, and report the first mistake
     Check(policy_check::Args),
+    /// Print it as one file, with all that it includes
+    Show(policy_check::Args),
     /// Find what its author is unlikely to have meant
     Lint(policy_lint::Args),
     /// Run its test cases, offline
@@ -196,6 +201,8 @@ pub fn run() -> ExitCode {
         Command::Audit(Audit::Tail(args)) => block_on(audit_tail::run(*args, json)),
         Command::Audit(Audit::Verify(args)) => audit_verify::run(args, json),
         Command::Policy(Policy::Check(args)) => policy_check::run(args, json),
+        Command::Policy(Policy::Show(args)) => policy_check::show(args),
+        Command::Doctor(args) => block_on(doctor::run(*args, json)),
         Command::Redeem(args) => block_on(grants::redeem(args, json)),
         Command::Report(args) => block_on(grants::report(args, json)),
         Command::Freeze(args) => block_on(freeze::freeze(args, json)),

@@ -1,10 +1,10 @@
-//! `sayso policy check`
+//! `sayso policy check` and `show`
 
 use std::path::PathBuf;
 
 use sayso_core::{
     call::Level,
-    policy::{Policy, Sources},
+    policy::{Policy, Sources, merged},
 };
 use serde_json::json;
 
@@ -18,6 +18,11 @@ pub struct Args {
     /// The policy
     #[arg(env = "SAYSO_POLICY", default_value = "policy.yaml")]
     file: PathBuf,
+}
+
+pub fn show(args: Args) -> anyhow::Result<Exit> {
+    let text = Policy::load(&args.file, &mut Sources::default()).and_then(|_| merged(&args.file));
+    output::print(text.map_err(|error| Refusal::new(error.to_string()))?.trim_end()).map(|()| Exit::Ok)
 }
 
 pub fn run(args: Args, json: bool) -> anyhow::Result<Exit> {

@@ -30,7 +30,7 @@ enum Format {
 
 pub fn run(args: Args, json: bool) -> Result<Exit> {
     let findings = Policy::load(&args.file, &mut Sources::default())
-        .map_or_else(|error| vec![invalid(error)], |policy| policy.lint(&args.file));
+        .map_or_else(|error| vec![invalid(error)], |policy| policy.lint());
     if json || args.format == Format::Json {
         output::print_json(&json!({"findings": findings}))?;
     } else if findings.is_empty() {

@@ -1,13 +1,15 @@
-//! `sayso status`: whether the policy on disk is in force and the store is working.
+//! `sayso status`: whether the policy on disk is in force and the store is working, and how the fleet stands.
+
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 
 use super::{
     Exit,
     connection::{Connection, Credential},
-    display::{BAD, Fields, GOOD, escape, json, output, paint},
+    display::{self, BAD, Fields, GOOD, WAITING, escape, json, output, paint, table},
 };
-use crate::proto::{GetStatusRequest, GetStatusResponse};
+use crate::proto::{self, GetStatusRequest, GetStatusResponse, SidecarStatus};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -17,9 +19,52 @@ pub struct Args {
 
 pub async fn run(args: Args, json: bool) -> Result<Exit> {
     let client = args.connection.open(Credential::Admin).await?;
-    let status = client.call(client.admin().get_status(GetStatusRequest {})).await?;
-    output::print(&if json { json::line(&status)? } else { render(&status) })?;
+    let status = client.call(client.admin().get_status(GetStatusRequest { fleet: true })).await?;
+    output::print(&if json { json::line(&status)? } else { render(&status) + &render_fleet(&status) })?;
     Ok(if is_healthy(&status) { Exit::Ok } else { Exit::Refused })
+}
+
+/// What is amiss among the sidecars, each with what to do about it.
+pub fn fleet_problems(sidecars: &[SidecarStatus]) -> Vec<(String, &'static str)> {
+    let mut problems = Vec::new();
+    let mut policies = BTreeMap::<_, BTreeSet<_>>::new();
+    for SidecarStatus { agent, host, policy_version, policy_refused, silent, .. } in sidecars {
+        if *silent {
+            problems.push((format!("the sidecar of {agent} on {host} is silent"), "See whether its pod is alive."));
+            continue;
+        }
+        if *policy_refused {
+            problems.push((format!("the sidecar of {agent} on {host} has refused its policy"), "Its log says why."));
+        }
+        policies.entry(agent).or_default().insert(policy_version);
+    }
+    for (agent, versions) in policies.into_iter().filter(|(_, versions)| versions.len() > 1) {
+        let what = format!("the sidecars of {agent} run {} different policies", versions.len());
+        problems.push((what, "Unless a change is rolling out, or one is an executor's, give them the same files."));
+    }
+    if sidecars.iter().filter(|one| !one.silent).map(|one| &one.version).collect::<BTreeSet<_>>().len() > 1 {
+        problems.push(("the sidecars run different versions of Sayso".into(), "Finish the upgrade."));
+    }
+    problems
+}
+
+fn render_fleet(status: &GetStatusResponse) -> String {
+    if status.sidecars.is_empty() {
+        return String::new();
+    }
+    let row = |one: &SidecarStatus| {
+        let times = status.store_time.and_then(proto::time).zip(one.contact_time.and_then(proto::time));
+        let age = times.map(|(now, then)| display::duration(display::time_until(now, then))).unwrap_or_default();
+        let [agent, host, sidecar, version, policy] =
+            [&one.agent, &one.host, &one.sidecar, &one.version, &one.policy_version].map(|text| escape::word(text));
+        [agent, host, sidecar, version, policy, format!("{age} ago")]
+    };
+    let mut text = "\n\n".to_owned();
+    text += &table(["AGENT", "HOST", "SIDECAR", "VERSION", "POLICY", "CONTACT"], status.sidecars.iter().map(row));
+    for (what, fix) in fleet_problems(&status.sidecars) {
+        text += &format!("\n{} {}. {fix}", paint(WAITING, "warning:"), escape::text(&what));
+    }
+    text
 }
 
 fn is_healthy(status: &GetStatusResponse) -> bool {

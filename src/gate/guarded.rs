@@ -77,6 +77,7 @@ impl Guarded {
         let previous = previous.into_iter().chain(&own).chain(&changed).max_by_key(|one| last_heard_of(one));
         let mut approval = Approval::raise(key, &self.guard.requester, code, previous, self.guard.terms, txn.now);
         approval.holds_secret = self.holds_secret;
+        approval.traceparent.clone_from(&self.event.traceparent);
         if let Some(rejection) = txn.last_rejected(&approval.key)?.as_ref().and_then(Approval::rejection) {
             approval.follow(rejection);
         }

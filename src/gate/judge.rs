@@ -161,6 +161,7 @@ impl Gate {
             conversation: call.conversation.clone(),
             tool: call.tool.clone(),
             actor: call.actor.clone(),
+            traceparent: call.traceparent.clone(),
             level: ruling.level,
             decision_id: new_id("dc"),
             approval_id: call.approval_id.clone().unwrap_or_default(),

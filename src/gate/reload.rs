@@ -53,7 +53,7 @@ impl Reloader {
                 let message = error.to_string();
                 let policy_version = gate.policy.load().version.clone();
                 let refused = gate.event(EventKind::PolicyRefused);
-                gate.journal.append(&[Event { message: message.clone(), policy_version, ..refused }])?;
+                gate.store.note(Event { message: message.clone(), policy_version, ..refused })?;
                 tracing::error!(error = message, "the policy was refused; the last good one stays in force");
                 gate.policy_error.store(Arc::new(message));
             }
@@ -64,7 +64,7 @@ impl Reloader {
 }
 
 fn admit(gate: &Gate, policy: &Policy) -> Result<(), StoreError> {
-    gate.journal.append(&[Event { policy_version: policy.version.clone(), ..gate.event(EventKind::PolicyLoaded) }])?;
+    gate.store.note(Event { policy_version: policy.version.clone(), ..gate.event(EventKind::PolicyLoaded) })?;
     gate.verifier.follow(policy)?;
     tracing::info!(version = policy.version, "policy loaded");
     Ok(())

@@ -33,6 +33,12 @@ struct Known {
     awaited: bool,
 }
 
+pub fn warn_of_unusable(issuer: &str, keys: &KeySet) {
+    for cause in keys.unusable() {
+        tracing::warn!(issuer, cause, "one of the issuer's keys cannot be used");
+    }
+}
+
 impl RemoteKeys {
     pub fn start(issuer: &str, url: &str) -> io::Result<Self> {
         let known = Arc::new(watch::Sender::new(Known { keys: None, awaited: true }));
@@ -48,6 +54,7 @@ impl RemoteKeys {
                 let fetched = runtime.block_on(web::get(&url, JWKS_LIMIT)).and_then(|text| {
                     if text != last_text || shared.borrow().keys.is_none() {
                         let keys = KeySet::from_any_jwks(&text).map_err(anyhow::Error::msg)?;
+                        warn_of_unusable(&issuer, &keys);
                         shared.send_modify(|known| known.keys = Some(Arc::new(keys)));
                         tracing::info!(issuer, "fetched the issuer's keys");
                         last_text = text;

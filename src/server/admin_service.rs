@@ -186,23 +186,6 @@ impl AdminService for Sidecar {
         &self,
         request: Request<pb::GetStatusRequest>,
     ) -> Result<Response<pb::GetStatusResponse>, Status> {
-        let gate = &self.gate;
-        let viewer = gate.viewer(&Access::of(&request)?.caller);
-        let fault = gate.store.fault();
-        Ok(Response::new(pb::GetStatusResponse {
-            version: env!("CARGO_PKG_VERSION").into(),
-            sidecar: gate.journal.chain().into(),
-            agent: gate.agent.clone(),
-            agents: gate
-                .agents()
-                .into_iter()
-                .filter(|agent| viewer.reads_audit_of(agent, &gate.store.agent_roles()))
-                .collect(),
-            policy_version: gate.policy.load().version.clone(),
-            policy_error: gate.policy_error.load().to_string(),
-            store_reachable: fault.is_none() && gate.store.health.has_been_current(),
-            replica_age: gate.store.health.replica_age().try_into().ok(),
-            store_error: fault.map(|error| error.to_string()).unwrap_or_default(),
-        }))
+        Ok(Response::new(self.status(&Access::of(&request)?.caller, request.get_ref().fleet).await?))
     }
 }

@@ -22,7 +22,7 @@ use tonic::{
     codec::{Codec, DecodeBuf, Decoder, EncodeBuf, Encoder},
 };
 
-use super::{budget::Charge, routes::Dispatch};
+use super::{budget::Charge, routes::Dispatch, telemetry::TRACEPARENT};
 use crate::proto;
 
 /// A message in a stream follows a byte of flags and four of length.
@@ -107,6 +107,9 @@ impl Connect {
         }
         let mut request = tonic::Request::new(self.decode(read(body).await?, method.input())?);
         *request.extensions_mut() = parts.extensions;
+        if let Some(value) = parts.headers.get(TRACEPARENT).and_then(|value| value.as_bytes().try_into().ok()) {
+            request.metadata_mut().insert(TRACEPARENT, value);
+        }
         let mut grpc = Grpc::new(routes).max_decoding_message_size(usize::MAX);
         let Ok(()) = grpc.ready().await;
         let mut answers = grpc.server_streaming(request, path, Encoded).await?.into_inner();

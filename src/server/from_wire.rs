@@ -199,6 +199,7 @@ pub fn check(request: pb::CheckToolRequest) -> Result<(Call, Option<Requester>),
         labels: labels(given_labels)?,
         resolved: resolved.filter(|resolved| *resolved != Default::default()).map(resolved_paths).transpose()?,
         actor: String::new(),
+        traceparent: String::new(),
         autonomy_cap: known::<pb::Autonomy>("autonomy_cap", autonomy_cap)?.into(),
     };
     let requester = match requester {

@@ -2,7 +2,7 @@ use std::time::Instant;
 
 use tonic::{Request, Response, Status};
 
-use super::{Sidecar, auth::Access, from_wire, to_wire};
+use super::{Sidecar, auth::Access, from_wire, telemetry::TRACEPARENT, to_wire};
 use crate::{proto as pb, proto::gate_service_server::GateService};
 
 #[tonic::async_trait]
@@ -12,10 +12,13 @@ impl GateService for Sidecar {
         request: Request<pb::CheckToolRequest>,
     ) -> Result<Response<pb::CheckToolResponse>, Status> {
         let began = Instant::now();
-        let (call, requester) = from_wire::check(request.into_inner())?;
+        let traced = self.telemetry.begin_check(request.metadata().get(TRACEPARENT).and_then(|value| value.to_str().ok()));
+        let (mut call, requester) = from_wire::check(request.into_inner())?;
+        call.traceparent = traced.as_ref().map(|traced| traced.traceparent()).unwrap_or_default();
         let answer = self.gate.check(call, requester).await?;
         let event = answer.receipt.event();
-        self.metrics.checked(event.verdict, event.reason.into(), began.elapsed());
+        self.metrics.checked(event, &self.gate.policy.load(), began.elapsed());
+        traced.into_iter().for_each(|traced| traced.end(event));
         Ok(Response::new(to_wire::checked(&self.gate, answer)))
     }
 

@@ -1,10 +1,12 @@
-//! Prometheus metrics. No label holds text from an agent, so their number is fixed.
+//! Prometheus metrics. No label holds text from an agent, so their number is bounded.
 
 use std::{
-    sync::atomic::{AtomicU64, Ordering},
+    collections::HashMap,
+    sync::{Arc, atomic::{AtomicU64, Ordering}},
     time::Duration,
 };
 
+use parking_lot::Mutex;
 use prometheus_client::{
     encoding::text,
     metrics::{
@@ -15,14 +17,20 @@ use prometheus_client::{
     },
     registry::Registry,
 };
+use sayso_core::{approval::{Approval, ApprovalState}, policy::Policy};
 use tonic::Code;
 
 use crate::{
+    audit::Event,
     gate::{Gate, Viewer},
-    proto::{Outcome, Reason, Verdict},
+    proto::{self as pb, Outcome, Reason, Verdict},
     store::postgres::Shipper,
 };
 
+const MOST_TOOLS: usize = 200;
+const ANSWER_BUCKETS: [f64; 12] = [2., 5., 10., 20., 30., 60., 120., 300., 900., 3600., 14_400., 86_400.];
+
+type ToolLabel = [(&'static str, Arc<str>); 1];
 type Counters<const LABELS: usize> = Family<[(&'static str, Label); LABELS], Counter>;
 
 /// An enum's name in the proto, such as `VERDICT_ALLOW`, which is written as `allow`.
@@ -43,6 +51,12 @@ pub struct Metrics {
     registry: Registry,
     checks: Counters<2>,
     check_seconds: Histogram,
+    tool_checks: Family<(ToolLabel, [(&'static str, Label); 1]), Counter>,
+    /// The names of the tools that have series of their own, as their labels spell them.
+    tools: Mutex<HashMap<String, Arc<str>>>,
+    questions: Counter,
+    answer_seconds: Family<[(&'static str, Label); 1], Histogram, fn() -> Histogram>,
+    expiries: Counters<1>,
     answers: Counters<2>,
     redemptions: Counters<2>,
     freezes: Gauge,
@@ -74,6 +88,15 @@ impl Metrics {
                 "Time to answer a check",
                 Histogram::new(exponential_buckets(0.000_025, 4.0, 10))
             ),
+            tool_checks: metric!("tool_checks", "Answered checks, by tool", Family::default()),
+            tools: Mutex::default(),
+            questions: metric!("questions", "Approvals that were raised", Counter::default()),
+            answer_seconds: metric!(
+                "answer_duration_seconds",
+                "Time for which an approval was pending",
+                Family::<_, _, fn() -> Histogram>::new_with_constructor(|| Histogram::new(ANSWER_BUCKETS))
+            ),
+            expiries: metric!("expiries", "Approvals that expired, by the state that they were in", Counters::default()),
             answers: metric!("answers", "People's answers", Counters::default()),
             redemptions: metric!("redemptions", "Grants that executors presented", Counters::default()),
             freezes: metric!("freezes", "Freezes in force", Gauge::default()),
@@ -98,9 +121,39 @@ impl Metrics {
         }
     }
 
-    pub fn checked(&self, verdict: Verdict, reason: Reason, took: Duration) {
-        self.checks.get_or_create(&labels(verdict, reason)).inc();
+    pub fn checked(&self, event: &Event, policy: &Policy, took: Duration) {
+        self.checks.get_or_create(&labels(event.verdict, event.reason.into())).inc();
         self.check_seconds.observe(took.as_secs_f64());
+        let verdict = [("verdict", Label(event.verdict.as_str_name()))];
+        self.tool_checks.get_or_create(&([("tool", self.tool_label(&event.tool, policy))], verdict)).inc();
+    }
+
+    fn tool_label(&self, tool: &str, policy: &Policy) -> Arc<str> {
+        let mut tools = self.tools.lock();
+        if let Some(label) = tools.get(tool) {
+            return label.clone();
+        }
+        if tools.len() == MOST_TOOLS || policy.catalog.listed_level(tool).is_none() {
+            return "(other)".into();
+        }
+        // The library writes a value as it is.
+        let label = tool.replace('\\', r"\\").replace('"', r#"\""#).replace('\n', r"\n");
+        tools.entry(tool.to_owned()).or_insert(label.into()).clone()
+    }
+
+    /// An approval has a new state. `was` is `None` for one that has just been raised.
+    pub fn changed(&self, was: Option<ApprovalState>, approval: &Approval) {
+        let state = |state| [("state", Label(&pb::ApprovalState::from(state).as_str_name()["APPROVAL_".len()..]))];
+        let Some(was) = was else {
+ self.questions.inc();
+ return; };
+        if was == ApprovalState::Pending {
+            let wait = approval.answer_time.map(|time| time - approval.create_time).unwrap_or_default();
+            self.answer_seconds.get_or_create(&state(approval.state)).observe(wait.as_seconds_f64());
+        }
+        if approval.state == ApprovalState::Expired {
+            self.expiries.get_or_create(&state(was)).inc();
+        }
     }
 
     pub fn answered(&self, outcome: Outcome, reason: Reason) {

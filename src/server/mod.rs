@@ -16,7 +16,9 @@ mod listeners;
 mod metrics;
 mod routes;
 mod start;
+mod status;
 mod streams;
+mod telemetry;
 mod tls;
 mod to_wire;
 mod unix_authority;
@@ -41,6 +43,7 @@ use self::{
     listeners::Listeners,
     metrics::Metrics,
     routes::{report_health, routes},
+    telemetry::Telemetry,
     unix_authority::AnyAuthority,
 };
 use crate::{
@@ -90,6 +93,7 @@ struct Sidecar {
     /// The console's address, where the policy gives none.
     http_url: String,
     metrics: Arc<Metrics>,
+    telemetry: Arc<Telemetry>,
     budgets: Arc<Budgets>,
     draining: CancellationToken,
 }
@@ -186,11 +190,16 @@ async fn drain<T: 'static>(sidecar: &Sidecar, servers: JoinSet<T>) -> anyhow::Re
     journal.checkpoint(&sidecar.gate.signing_key.load()).ok();
     journal.sync().context("the journal's last events may not be on the disk")?;
     if let Some(shipper) = &sidecar.shipper {
-        shipper.flush(DRAIN).await;
+        let leave = async {
+            shipper.flush(DRAIN).await;
+            shipper.leave(journal.chain().into()).await;
+        };
+        tokio::time::timeout(DRAIN, leave).await.ok();
         if shipper.backlog() > 0 {
             tracing::error!(events = shipper.backlog(), "some of the audit is only in the local journal");
         }
     }
+    sidecar.telemetry.flush();
     tracing::info!("stopped");
     Ok(())
 }

@@ -10,12 +10,14 @@ use std::{
 
 use anyhow::{Context, bail, ensure};
 use arc_swap::ArcSwap;
-use sayso_core::policy::{Policy, Sources};
+use sayso_core::{approval::{Approval, ApprovalState}, policy::{Policy, Sources}};
 
 use super::{
     Config, Sidecar, TlsFiles,
     background::{apply_retention, every, reload, rotate_journal, rotate_tokens, sync_journal, withdrawn_before_start},
     metrics::Metrics,
+    status,
+    telemetry::Telemetry,
     tls::Certificate,
 };
 use crate::{
@@ -24,7 +26,7 @@ use crate::{
     identity::{Kind, SigningKey, Tokens},
     proto::EventKind,
     store::{
-        Authority, Embedded, Purpose, RealClock, Replica,
+        Authority, Embedded, Observer, Purpose, RealClock, Replica,
         postgres::{Author, Postgres, Shipper},
     },
 };
@@ -94,6 +96,21 @@ fn lock_state(config: &Config) -> anyhow::Result<File> {
     Ok(lock)
 }
 
+struct Observers(Arc<Metrics>, Arc<Telemetry>);
+
+impl Observer for Observers {
+    fn recorded(&self, event: &Event) {
+        self.1.log(event);
+    }
+
+    fn changed(&self, was: Option<ApprovalState>, approval: &Approval) {
+        self.0.changed(was, approval);
+        if was == Some(ApprovalState::Pending) {
+            self.1.waited(approval);
+        }
+    }
+}
+
 impl Prepared {
     /// The state folder is this sidecar's for as long as the returned file is open.
     pub fn open(self, config: &Config) -> anyhow::Result<(Arc<Sidecar>, File)> {
@@ -140,8 +157,15 @@ impl Prepared {
         }
         let gate =
             Arc::new(Gate::start(config.agent.clone(), policy, key.clone(), journal.clone(), (replica, authority))?);
+        let metrics = Arc::new(Metrics::new());
+        let telemetry = Arc::new(Telemetry::start(&config.agent, journal.chain())?);
+        gate.store.observe(Observers(metrics.clone(), telemetry.clone()));
         if let Some(shipper) = shipper.clone() {
-            every("shipper", SHIP_EVERY, move || shipper.work())?;
+            let own = gate.clone();
+            every("shipper", SHIP_EVERY, move || {
+                shipper.work();
+                shipper.report(status::own(&own));
+            })?;
             every("rotation", SYNC_EVERY, rotate_journal(gate.clone()))?;
         }
         let mut reloader = Reloader::start(gate.clone(), config.policy.clone(), self.sources)?;
@@ -175,7 +199,8 @@ impl Prepared {
                 shipper,
                 tokens,
                 http_url: http_url(config),
-                metrics: Arc::new(Metrics::new()),
+                metrics,
+                telemetry,
                 budgets: Arc::default(),
                 draining: Default::default(),
             }),

@@ -353,6 +353,7 @@ impl From<Event> for pb::AuditEvent {
             remember_rule: event.remember_rule,
             marks_set: event.marks_set,
             marks_cleared: event.marks_cleared,
+            trace_id: event.traceparent.split('-').nth(1).unwrap_or_default().to_owned(),
             mark_value: event.mark_value,
             mark_notes: event.mark_notes,
             needs_result: event.needs_result,

@@ -10,6 +10,7 @@ use super::{
     archived::Guesses,
     authority::{Attempt, AuthorityInfo, Commit},
     health::Health,
+    observer::ObserverSlot,
     queue::{Batch, InTransit, Lane, Queue},
 };
 
@@ -26,6 +27,7 @@ pub struct Committer {
     upkeep: Upkeep,
     queue: Arc<Queue>,
     health: Arc<Health>,
+    observer: ObserverSlot,
     has_caught_up: bool,
     in_transit: InTransit,
     /// The bytes of the payloads in the answers that are in transit.
@@ -39,6 +41,7 @@ impl Committer {
         upkeep: Upkeep,
         queue: Arc<Queue>,
         health: Arc<Health>,
+        observer: ObserverSlot,
     ) -> Self {
         Self {
             replica,
@@ -47,6 +50,7 @@ impl Committer {
             upkeep,
             queue,
             health,
+            observer,
             has_caught_up: false,
             in_transit: InTransit::default(),
             bytes_in_transit: 0,
@@ -93,6 +97,10 @@ impl Committer {
             let Commit::Done(position) = outcome else { continue };
             if txn.changes_state() {
                 self.health.committed(number + 1);
+            }
+            if let Some(observer) = self.observer.get() {
+                txn.events.iter().for_each(|event| observer.recorded(event));
+                txn.changes_of_state().for_each(|(was, approval)| observer.changed(was, approval));
             }
             self.bytes_in_transit += txn.bytes_loaded();
             match self.replica.apply(txn.view, position.as_ref()) {

@@ -16,6 +16,7 @@ mod error;
 mod health;
 mod journal_archive;
 mod marks;
+mod observer;
 mod offers;
 mod payload;
 mod payloads;
@@ -52,6 +53,7 @@ use self::{
     authority::AuthorityInfo,
     committer::Committer,
     health::Health,
+    observer::ObserverSlot,
     queue::{Lane, Pending, Queue},
 };
 pub use self::{
@@ -59,6 +61,7 @@ pub use self::{
     clock::{Clock, ClockSteps, RealClock},
     embedded::Embedded,
     error::StoreError,
+    observer::Observer,
     payload::Payload,
     receipt::{Decided, Receipt},
     record::Record,
@@ -68,7 +71,7 @@ pub use self::{
     view::{AgentRoles, View},
 };
 use crate::{
-    audit::{Batch, Journal},
+    audit::{Batch, Event, Journal},
     system::threads,
 };
 
@@ -89,6 +92,7 @@ pub struct Store {
     queue: Arc<Queue>,
     info: AuthorityInfo,
     pub health: Arc<Health>,
+    observer: ObserverSlot,
     readers: Semaphore,
     stopped: CancellationToken,
 }
@@ -107,19 +111,32 @@ impl Store {
             batch: Arc::new(Batch::new(journal.clone())),
             journal,
             queue: Arc::default(),
+            observer: ObserverSlot::default(),
             readers: Semaphore::new(READERS),
             health: Arc::new(Health::new(info.has_been_current)),
             info,
             stopped: CancellationToken::new(),
         };
         let committer =
-            Committer::new(store.replica.clone(), authority, upkeep, store.queue.clone(), store.health.clone());
+            Committer::new(store.replica.clone(), authority, upkeep, store.queue.clone(), store.health.clone(), store.observer.clone());
         let stopped = store.stopped.clone();
         threads::spawn("store", move || {
             committer.run();
             stopped.cancel();
         })?;
         Ok(store)
+    }
+
+    /// Only the first is kept.
+    pub fn observe(&self, observer: impl Observer + 'static) {
+        self.observer.set(Box::new(observer)).ok();
+    }
+
+    /// Records an event that is no answer to anyone, in this sidecar's own journal. It blocks.
+    pub fn note(&self, event: Event) -> Result<(), StoreError> {
+        self.journal.append(std::slice::from_ref(&event))?;
+        self.observer.get().inspect(|observer| observer.recorded(&event));
+        Ok(())
     }
 
     /// Runs `work` against the authority's present state, and returns once its changes and events

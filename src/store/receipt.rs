@@ -39,6 +39,7 @@ impl Store {
             return Err(StoreError::Failed("only a read can be allowed without a commit".into()));
         }
         self.batch.append(&event)?.await?;
+        self.observer.get().inspect(|observer| observer.recorded(&event));
         Ok(Receipt(event))
     }
 

@@ -3,7 +3,7 @@
 use std::ops::Deref;
 
 use prost::Message;
-use sayso_core::{approval::Approval, time::Time};
+use sayso_core::{approval::{Approval, ApprovalState}, time::Time};
 use serde_json::value::to_raw_value;
 
 use super::{
@@ -34,6 +34,14 @@ impl Txn {
 
     pub(super) fn changes_state(&self) -> bool {
         self.has_payload || !self.view.changed.is_empty()
+    }
+
+    /// The approvals whose state it changed, each with the state that it had, unless it is new.
+    pub(super) fn changes_of_state(&self) -> impl Iterator<Item = (Option<ApprovalState>, &Approval)> {
+        self.view.old_states.iter().filter_map(|&(place, was)| match self.view.changed.get(place)? {
+            Record::Approval(approval) => Some((was, approval)),
+            _ => None,
+        })
     }
 
     /// Audits something that changes no record.

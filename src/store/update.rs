@@ -37,6 +37,11 @@ impl View {
         }
         if let Record::Approval(approval) = &record {
             let was = old.and_then(Record::into_approval);
+            // A closed one that the replica lacks has come from the archive.
+            let old_state = was.as_ref().map(|was| was.state);
+            if old_state.map_or(approval.is_open(), |state| state != approval.state) {
+                self.old_states.push((self.changed.len(), old_state));
+            }
             let is_pending = |one: &Approval| one.state == ApprovalState::Pending;
             if is_pending(approval) && !was.as_ref().is_some_and(is_pending) {
                 self.scopes.get_mut().add_to(&keys::pending_count(&approval.key));

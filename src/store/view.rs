@@ -38,6 +38,8 @@ pub struct View {
     pub(super) agent: Option<Arc<str>>,
     /// The records that were put, in order.
     pub(super) changed: Vec<Record>,
+    /// The places there of the approvals whose state changed, each with its old state, unless it is new.
+    pub(super) old_states: Vec<(usize, Option<ApprovalState>)>,
     /// The payloads that were put, each with its agent, by approval.
     pub(super) payloads: BTreeMap<String, (String, Vec<u8>)>,
     pub(super) freezes: Arc<Vec<Freeze>>,
@@ -67,6 +69,7 @@ impl View {
             draft,
             agent: if let Purpose::Fleet(agent) = purpose { Some(agent.clone()) } else { None },
             changed: Vec::new(),
+            old_states: Vec::new(),
             payloads: BTreeMap::new(),
             freezes: Arc::default(),
             agent_roles: Arc::default(),

@@ -57,6 +57,9 @@ pub struct Approval {
     pub changed_to_id: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub changed_from_id: Option<String>,
+    /// Of the check that raised it.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub traceparent: String,
     pub(super) valid_for_ms: i64,
     pub create_time: Time,
     /// While pending, the end of the time to answer; once approved, of the time to run.
@@ -121,6 +124,7 @@ impl Approval {
             stands: false,
             changed_to_id: None,
             changed_from_id: None,
+            traceparent: String::new(),
             id: new_id("ap"),
             code,
             revision: 1,

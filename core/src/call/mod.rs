@@ -37,6 +37,8 @@ pub struct Call {
     pub resolved: Option<Arc<ResolvedPaths>>,
     /// The admin who asked for the call to be explained. It is empty for an agent's own check.
     pub actor: String,
+    /// The check's place in a trace, as W3C Trace Context writes it. It may be empty.
+    pub traceparent: String,
 }
 
 /// Text that the host attaches to a check. `cwd`, `project` and `home` say where paths start.

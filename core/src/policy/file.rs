@@ -26,6 +26,10 @@ pub struct File {
     /// Always 1.
     #[schemars(with = "u32", range(min = 1, max = 1))]
     pub version: Spanned<u32>,
+    /// Other policy files, relative to this one. Their rules, roles and groups add to its own, and it wins for a tool or a single value.
+    #[serde(default)]
+    #[schemars(with = "Vec<PathBuf>")]
+    pub include: Vec<Spanned<PathBuf>>,
     /// L2 reads only, L3 adds confirm tools, and L4, the default, adds destructive tools.
     #[serde(default, deserialize_with = "written")]
     pub autonomy: Option<Autonomy>,
@@ -227,38 +231,29 @@ impl Tool {
     }
 }
 
-#[derive(Deserialize, JsonSchema)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Approvals {
     /// The time to answer. The default is 300s.
-    pub pending_for: PositiveDuration,
+    #[serde(deserialize_with = "written")]
+    pub pending_for: Option<PositiveDuration>,
     /// The time to run, from the last approving vote. The default is 120s.
-    pub valid_for: PositiveDuration,
+    #[serde(deserialize_with = "written")]
+    pub valid_for: Option<PositiveDuration>,
     /// How long the same call is denied after a rejection. The default is 60s.
     #[serde(deserialize_with = "duration")]
-    #[schemars(with = "PositiveDuration")]
-    pub rejected_for: Span,
+    #[schemars(with = "Option<PositiveDuration>")]
+    pub rejected_for: Option<Span>,
     /// A grant's life. The default is 60s.
-    pub grant_for: PositiveDuration,
+    #[serde(deserialize_with = "written")]
+    pub grant_for: Option<PositiveDuration>,
     /// Unanswered calls for one agent and requester. The default is 100.
-    pub max_pending: std::num::NonZeroU64,
+    #[serde(deserialize_with = "written")]
+    pub max_pending: Option<std::num::NonZeroU64>,
     /// The size of the calls that one sidecar raises in ten minutes. The default is 64MiB.
     #[serde(deserialize_with = "byte_size")]
-    #[schemars(with = "String")]
-    pub max_raised: u64,
-}
-
-impl Default for Approvals {
-    fn default() -> Self {
-        Self {
-            pending_for: PositiveDuration(Span::seconds(300)),
-            valid_for: PositiveDuration(Span::seconds(120)),
-            rejected_for: Span::seconds(60),
-            grant_for: PositiveDuration(Span::seconds(60)),
-            max_pending: std::num::NonZeroU64::MIN.saturating_add(99),
-            max_raised: 64 << 20,
-        }
-    }
+    #[schemars(with = "Option<String>")]
+    pub max_raised: Option<u64>,
 }
 
 #[derive(Default, Deserialize, JsonSchema)]
@@ -306,23 +301,18 @@ pub struct Issuer {
     pub groups_prefix: Option<String>,
 }
 
-#[derive(Deserialize, JsonSchema)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Audit {
     /// Keys whose values are secret, besides the built-in ones.
     pub redact: Vec<String>,
     /// The default is 90d.
-    pub keep_for: PositiveDuration,
+    #[serde(deserialize_with = "written")]
+    pub keep_for: Option<PositiveDuration>,
     /// Of this sidecar's journal. The default is 4GiB.
     #[serde(deserialize_with = "byte_size")]
-    #[schemars(with = "String")]
-    pub max_size: u64,
-}
-
-impl Default for Audit {
-    fn default() -> Self {
-        Self { redact: Vec::new(), keep_for: PositiveDuration(Span::days(90)), max_size: 4 << 30 }
-    }
+    #[schemars(with = "Option<String>")]
+    pub max_size: Option<u64>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -362,8 +352,8 @@ impl<'de> Deserialize<'de> for PositiveDuration {
     }
 }
 
-fn duration<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Span, D::Error> {
-    from_text(deserializer, "a duration", parse_duration)
+fn duration<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Span>, D::Error> {
+    from_text(deserializer, "a duration", parse_duration).map(Some)
 }
 
 pub(super) fn parse_duration(text: &str) -> Result<Span, String> {
@@ -375,9 +365,10 @@ pub(super) fn parse_duration(text: &str) -> Result<Span, String> {
     })
 }
 
-fn byte_size<'de, D: Deserializer<'de>>(deserializer: D) -> Result<u64, D::Error> {
+fn byte_size<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<u64>, D::Error> {
     from_text(deserializer, "a size", |text| {
         let size = text.parse::<bytesize::ByteSize>().ok().map(|size| size.0).filter(|size| *size >= 1 << 20);
         size.ok_or_else(|| format!("`{text}` is not a size of 1MiB or more; write it as in 512MiB or 4GiB"))
     })
+    .map(Some)
 }

@@ -3,12 +3,16 @@
 use std::{
     collections::{BTreeMap, BTreeSet},
     path::Path,
+    sync::Arc,
 };
+
+use serde_saphyr::Spanned;
 
 use super::{
     PolicyError, Sources,
     error::Mistake,
-    file::{File, Group},
+    file::Group,
+    include::Part,
 };
 use crate::call::{Subject, limits};
 
@@ -17,9 +21,20 @@ pub(super) type Groups = BTreeMap<Subject, BTreeSet<Subject>>;
 
 const FILE_LIMIT: u64 = 1 << 20;
 
-pub(super) fn load(file: &File, path: &Path, sources: &mut Sources) -> Result<Groups, PolicyError> {
+/// A group's name as it was written, with the file and the line.
+pub(super) type Place = (String, Arc<Path>, u64);
+
+pub(super) fn places(parts: &[Part]) -> Vec<Place> {
+    written(parts).map(|(path, name, group)| (name.clone(), path.clone(), group.referenced.line())).collect()
+}
+
+fn written(parts: &[Part]) -> impl Iterator<Item = (&Arc<Path>, &String, &Spanned<Group>)> {
+    parts.iter().flat_map(|part| part.file.groups.iter().map(|(name, group)| (&part.path, name, group)))
+}
+
+pub(super) fn load(parts: &[Part], sources: &mut Sources) -> Result<Groups, PolicyError> {
     let mut groups = Groups::new();
-    for (name, group) in &file.groups {
+    for (path, name, group) in written(parts) {
         let here = |problem: String| Mistake::at(group.referenced, format!("groups.{name}"), problem).in_file(path);
         let members = match &group.value {
             Group::Members(entries) => entries.iter().map(|entry| member(entry).map_err(here)).collect(),

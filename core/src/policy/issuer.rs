@@ -4,7 +4,7 @@ use std::{collections::HashSet, path::Path, sync::Arc};
 
 use serde_json::Value;
 
-use super::{Sources, error::Mistake, file};
+use super::{PolicyError, Sources, error::Mistake, file, include::Part};
 use crate::{
     address::is_safe,
     call::{Person, Subject, limits},
@@ -70,15 +70,17 @@ impl Token {
 
 impl Issuer {
     /// Key files are read through `sources`, so that a new key reloads as a new policy does.
-    pub(super) fn all(file: &file::Identity, policy: &Path, sources: &mut Sources) -> Result<Vec<Self>, Mistake> {
+    pub(super) fn all(parts: &[Part], sources: &mut Sources) -> Result<Vec<Self>, PolicyError> {
         let mut issuers = Vec::new();
         let mut names = HashSet::new();
-        for (index, entry) in file.issuers.iter().enumerate() {
-            let mistake = |problem| Mistake::at(entry.referenced, format!("identity.issuers[{index}]"), problem);
-            if !names.insert(&entry.value.issuer) {
-                return Err(mistake("this issuer is listed twice; keep one".into()));
+        for part in parts {
+            for (index, entry) in part.file.identity.issuers.iter().enumerate() {
+                let mistake = |why| part.mistake(Mistake::at(entry.referenced, format!("identity.issuers[{index}]"), why));
+                if !names.insert(&entry.value.issuer) {
+                    return Err(mistake("this issuer is listed twice; keep one".into()));
+                }
+                issuers.push(Self::new(&entry.value, &part.path, sources).map_err(mistake)?);
             }
-            issuers.push(Self::new(&entry.value, policy, sources).map_err(mistake)?);
         }
         Ok(issuers)
     }
@@ -134,6 +136,16 @@ impl Issuer {
             |value: &Value| *value == false || value.as_str().is_some_and(|s| s.eq_ignore_ascii_case("false"));
         if self.subject_claim == "email" && is_false(&claims["email_verified"]) {
             return Err("the issuer has not verified the token's email address");
+        }
+        // Entra does this for someone in over 200 groups. Going on with none would pass the rules that name one.
+        let lists_them_elsewhere = !claims["_claim_names"][&self.groups_claim].is_null()
+            || (self.groups_claim == "groups" && claims["hasgroups"] == true);
+        if lists_them_elsewhere && claim(claims, &self.groups_claim).is_null() {
+            return Err("the issuer left this person's groups out of the token, as too many; have it send only those \
+                        assigned to the application, or set groups_claim to `roles`");
+        }
+        if words(&claims["aud"]).next().is_none() {
+            return Err("the token has no `aud` claim; have the issuer add the audience that the policy names");
         }
         let groups = words(claim(claims, &self.groups_claim)).filter_map(|group| prefixed(&self.groups_prefix, group));
         let person = Arc::new(Person { subject, groups: groups.collect(), verified: true });

@@ -1,7 +1,7 @@
 //! From files on disk to a `Policy`.
 
 use std::{
-    collections::HashMap,
+    collections::{BTreeMap, HashMap},
     path::{Path, PathBuf},
     sync::Arc,
 };
@@ -11,18 +11,19 @@ use super::{
     catalog::{Catalog, Listing, Origin, Tool},
     console::Console,
     error::Mistake,
-    file::{File, Unlisted},
+    file::{PositiveDuration, Unlisted},
     groups,
+    include::{self, Part, last},
     manifest::{self, Listed},
     roles::Roles,
     rules::Rules,
-    yaml,
 };
 use crate::{
     call::{Autonomy, Redactor},
     content::Programs,
     digest::{sha256, sha256_of_parts},
     text::read_text,
+    time::Span,
 };
 
 /// The files that a load read, and what each held, so that a change can be seen without parsing.
@@ -60,54 +61,75 @@ impl Sources {
 impl Policy {
     /// Loads the policy at `path`, and notes in `sources` each file that it reads.
     pub fn load(path: &Path, sources: &mut Sources) -> Result<Self, PolicyError> {
-        let here = |mistake: Mistake| mistake.in_file(path);
-        let text = sources.read(path, yaml::FILE_LIMIT).map_err(Mistake::whole).map_err(here)?;
-        let file = File::parse(&text).map_err(here)?;
-        let catalog = catalog(&file, path, sources)?;
-        let groups = groups::load(&file, path, sources)?;
+        let parts = include::parts(path, sources)?;
+        let catalog = catalog(&parts, sources)?;
+        let groups = groups::load(&parts, sources)?;
         // The version is computed before any key file is read, because it is public and must not change when a key is
         // rotated.
         let version = sha256_of_parts(sources.0.iter().filter_map(|source| source.digest.as_ref()))[..12].to_owned();
-        let issuers = Issuer::all(&file.identity, path, sources).map_err(here)?;
+        let issuers = Issuer::all(&parts, sources)?;
+        let console = parts.iter().rfind(|part| part.file.console.is_some()).map(|part| {
+            Console::new(&part.file, &issuers, &part.path, sources).map_err(|mistake| part.mistake(mistake))
+        });
+        let redacted: Vec<_> = parts.iter().flat_map(|part| part.file.audit.redact.clone()).collect();
         Ok(Self {
             version,
-            text,
-            console: Console::new(&file, &issuers, path, sources).map_err(here)?,
-            require_verified: file.identity.require_verified.unwrap_or(false),
+            text: text(&parts),
+            console: console.transpose()?.unwrap_or_default(),
+            require_verified: last(&parts, |file| file.identity.require_verified).unwrap_or(false),
             issuers,
-            autonomy: file.autonomy.unwrap_or(Autonomy::L4),
-            roles: Arc::new(Roles::new(&file.roles, groups).map_err(here)?),
-            programs: programs(&file, &catalog).map_err(here)?,
+            autonomy: last(&parts, |file| file.autonomy).unwrap_or(Autonomy::L4),
+            roles: Arc::new(Roles::new(&parts, groups)?),
+            group_places: groups::places(&parts),
+            programs: programs(&parts, &catalog)?,
             catalog,
-            rules: Rules::new(&file.rules).map_err(here)?,
-            approvals: Approvals {
-                pending_for: file.approvals.pending_for.0,
-                valid_for: file.approvals.valid_for.0,
-                remind_every: None,
-                rejected_for: file.approvals.rejected_for,
-                grant_for: file.approvals.grant_for.0,
-                max_pending: file.approvals.max_pending.get(),
-                max_raised: file.approvals.max_raised,
+            rules: Rules::new(&parts)?,
+            approvals: approvals(&parts),
+            redactor: Redactor::new(&redacted),
+            retention: Retention {
+                keep_for: last(&parts, |file| file.audit.keep_for).map_or(Span::days(90), |span| span.0),
+                max_size: last(&parts, |file| file.audit.max_size).unwrap_or(4 << 30),
             },
-            redactor: Redactor::new(&file.audit.redact),
-            retention: Retention { keep_for: file.audit.keep_for.0, max_size: file.audit.max_size },
         })
     }
 }
 
+fn text(parts: &[Part]) -> String {
+    let texts = parts.iter().rev().enumerate().map(|(index, Part { name, text, .. })| match index {
+        0 => text.clone(),
+        _ => format!("\n---\n# Included: {}\n{text}", name.display()),
+    });
+    texts.collect()
+}
+
+fn approvals(parts: &[Part]) -> Approvals {
+    let span = |written: Option<PositiveDuration>, seconds| written.map_or(Span::seconds(seconds), |span| span.0);
+    Approvals {
+        pending_for: span(last(parts, |file| file.approvals.pending_for), 300),
+        valid_for: span(last(parts, |file| file.approvals.valid_for), 120),
+        remind_every: None,
+        rejected_for: last(parts, |file| file.approvals.rejected_for).unwrap_or(Span::seconds(60)),
+        grant_for: span(last(parts, |file| file.approvals.grant_for), 60),
+        max_pending: last(parts, |file| file.approvals.max_pending).map_or(100, Into::into),
+        max_raised: last(parts, |file| file.approvals.max_raised).unwrap_or(64 << 20),
+    }
+}
+
 /// The policy's own programs, each of whose examples must be what it is listed as.
-fn programs(file: &File, catalog: &Catalog) -> Result<Programs, Mistake> {
+fn programs(parts: &[Part], catalog: &Catalog) -> Result<Programs, PolicyError> {
     if catalog.tools.values().filter_map(|tool| tool.content.as_ref()).any(|content| content.takes_a_program()) {
         Programs::prepare();
     }
-    let mistake = |names, place, problem| Mistake::at(place, format!("programs.{names}"), problem);
+    let entries = parts.iter().flat_map(|part| part.file.programs.iter().map(move |(names, entry)| (names, (part, entry))));
+    let entries: BTreeMap<_, _> = entries.collect();
+    let mistake = |part: &Part, names, place, problem| part.mistake(Mistake::at(place, format!("programs.{names}"), problem));
     let mut programs = Programs::default();
-    for (names, entry) in &file.programs {
-        programs.add(names, &entry.value).map_err(|problem| mistake(names, entry.referenced, problem))?;
+    for (names, (part, entry)) in &entries {
+        programs.add(names, &entry.value).map_err(|problem| mistake(part, names, entry.referenced, problem))?;
     }
-    for (names, entry) in &file.programs {
+    for (names, (part, entry)) in &entries {
         if let Some(problem) = programs.wrong_examples(&entry.value).into_iter().next() {
-            return Err(mistake(names, entry.referenced, problem));
+            return Err(mistake(part, names, entry.referenced, problem));
         }
     }
     Ok(programs)
@@ -118,9 +140,11 @@ fn listed(mut tool: Tool, listing: Listing) -> Tool {
     tool
 }
 
-fn catalog(file: &File, path: &Path, sources: &mut Sources) -> Result<Catalog, PolicyError> {
+fn catalog(parts: &[Part], sources: &mut Sources) -> Result<Catalog, PolicyError> {
     let mut tools: HashMap<String, Tool> = HashMap::new();
-    for (index, entry) in file.manifests.iter().enumerate() {
+    let is_settled = |name: &String| parts.iter().any(|part| part.file.tools.contains_key(name));
+    let manifests = parts.iter().flat_map(|part| part.file.manifests.iter().enumerate().map(|one| (&part.path, one)));
+    for (path, (index, entry)) in manifests {
         let mistake = |problem| Mistake::at(entry.referenced, format!("manifests[{index}]"), problem).in_file(path);
         let manifest_path = path.with_file_name("").join(&entry.value.file);
         let text = sources.read(&manifest_path, manifest::FILE_LIMIT).map_err(|error| {
@@ -131,15 +155,14 @@ fn catalog(file: &File, path: &Path, sources: &mut Sources) -> Result<Catalog, P
             manifest::parse(&text).map_err(|mistake| mistake.in_file(&source))?
         {
             let name = format!("{}{name}", entry.value.prefix);
-            if tools.get(&name).is_some_and(|earlier| !earlier.is_like(&tool)) && !file.tools.contains_key(&name) {
+            if tools.get(&name).is_some_and(|earlier| !earlier.is_like(&tool)) && !is_settled(&name) {
                 let fix = "give a manifest a `prefix`, or settle it under `tools`";
                 return Err(mistake(format!("the tool `{name}` is listed twice, differently; {fix}")));
             }
             tools.insert(name, listed(tool, Listing { file: source.clone(), line, lint_exempt: None, arguments }));
         }
     }
-    let source = Arc::<Path>::from(path);
-    for (name, entry) in &file.tools {
+    for (path, (name, entry)) in parts.iter().flat_map(|part| part.file.tools.iter().map(|one| (&part.path, one))) {
         let written = &entry.value;
         let mut tool =
             Tool::new(name, written.level, written.reason.clone(), written.role, written.autonomy, written.content())
@@ -148,12 +171,12 @@ fn catalog(file: &File, path: &Path, sources: &mut Sources) -> Result<Catalog, P
         tool.content = tool.content.or_else(|| tools.get(name)?.content.clone());
         let arguments = tools.get(name).and_then(|earlier| earlier.origin.0.as_ref()?.arguments.clone());
         let listing = Listing {
-            file: source.clone(),
+            file: path.clone(),
             line: entry.referenced.line(),
             lint_exempt: written.lint_exempt.clone(),
             arguments,
         };
         tools.insert(name.clone(), listed(tool, listing));
     }
-    Ok(Catalog { tools, trusts_declared: file.unlisted_tools != Some(Unlisted::Deny) })
+    Ok(Catalog { tools, trusts_declared: last(parts, |file| file.unlisted_tools) != Some(Unlisted::Deny) })
 }

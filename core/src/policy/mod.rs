@@ -11,6 +11,7 @@ mod file;
 mod freeze;
 mod groups;
 mod hints;
+mod include;
 mod issuer;
 mod level;
 mod limit;
@@ -19,6 +20,7 @@ mod load;
 mod manifest;
 mod marks;
 mod matching;
+mod merged;
 mod pattern;
 mod people;
 mod quorum;
@@ -44,6 +46,7 @@ pub use manifest::read as read_manifest;
 pub use marks::{
     Action, AwaitedMark, Lookup, Mark, MarkChange, MarkStore, MarkValue, MarkingCall, Marks, Note, Owner, Plan, Setting,
 };
+pub use merged::merged;
 pub use people::People;
 pub use quorum::{Backer, Missing, Part, Quorum, StandIns};
 pub use remember::{Offer, Phrase, Scope};
@@ -59,11 +62,13 @@ use crate::{
 };
 
 pub struct Policy {
-    /// A digest of the file and its manifests.
+    /// A digest of the file, those that it includes, and their manifests and groups.
     pub version: String,
+    /// The file, and then those that it includes.
     pub text: String,
     pub autonomy: Autonomy,
     pub roles: Arc<Roles>,
+    group_places: Vec<groups::Place>,
     pub catalog: catalog::Catalog,
     pub programs: Programs,
     pub rules: rules::Rules,

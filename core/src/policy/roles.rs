@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use serde::{Deserialize, Serialize};
 
-use super::{error::Mistake, file, groups::Groups};
+use super::{PolicyError, error::Mistake, file, groups::Groups, include::{Part, last}};
 use crate::call::{Person, Role, Subject};
 
 /// Stored as JSON in a fleet's database.
@@ -33,20 +33,21 @@ impl Roles {
         Self { default: Role::None, subjects: HashMap::new(), groups: HashMap::new(), members: Groups::new() }
     }
 
-    pub(super) fn new(file: &file::Roles, members: Groups) -> Result<Self, Mistake> {
-        let mut roles = Self { default: file.default.unwrap_or(Role::Viewer), members, ..Self::nobody() };
-        // Lowest first, so that the highest match wins.
-        for (role, entries) in
-            [(Role::Viewer, &file.viewer), (Role::Operator, &file.operator), (Role::Admin, &file.admin)]
-        {
-            for entry in entries {
+    pub(super) fn new(parts: &[Part], members: Groups) -> Result<Self, PolicyError> {
+        let default = last(parts, |file| file.roles.default).unwrap_or(Role::Viewer);
+        let mut roles = Self { default, members, ..Self::nobody() };
+        for part in parts {
+            let file::Roles { viewer, operator, admin, .. } = &part.file.roles;
+            let lists = [(Role::Viewer, viewer), (Role::Operator, operator), (Role::Admin, admin)];
+            for (role, entry) in lists.into_iter().flat_map(|(role, list)| list.iter().map(move |entry| (role, entry))) {
                 let (holders, name) = match entry.value.trim().strip_prefix("group:") {
                     Some(group) => (&mut roles.groups, group),
                     None => (&mut roles.subjects, entry.value.as_str()),
                 };
                 let blank =
                     || Mistake::at(entry.referenced, format!("roles.{role}"), "an entry names nobody; remove it");
-                holders.insert(Subject::new(name).ok_or_else(blank)?, role);
+                let held = holders.entry(Subject::new(name).ok_or_else(|| part.mistake(blank()))?).or_insert(role);
+                *held = role.max(*held);
             }
         }
         Ok(roles)

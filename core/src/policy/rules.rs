@@ -1,7 +1,9 @@
 //! The policy's rules, and which of them concern a tool.
 
 use std::{
-    collections::{BTreeMap, HashSet},
+    collections::BTreeMap,
+    path::Path,
+    sync::Arc,
     thread,
 };
 
@@ -9,7 +11,7 @@ use globset::{Glob, GlobSet, GlobSetBuilder};
 use serde_saphyr::Spanned;
 
 use super::{
-    Denial, LimitRule,
+    Denial, LimitRule, PolicyError, include::Part,
     condition::{Condition, Facts, PARSER_STACK},
     effect::Effect,
     error::Mistake,
@@ -29,6 +31,7 @@ const INLINE_STEPS: usize = 2048;
 
 pub struct Rule {
     pub name: String,
+    pub file: Arc<Path>,
     pub line: u64,
     /// This is empty for a rule that names no tools, and so concerns all of them.
     pub globs: Vec<String>,
@@ -54,7 +57,7 @@ pub struct Rules {
 }
 
 impl Rule {
-    fn new(written: &Spanned<file::Rule>, key: &str) -> Result<Self, Mistake> {
+    fn new(written: &Spanned<file::Rule>, key: &str, file: &Arc<Path>) -> Result<Self, Mistake> {
         let rule = &written.value;
         let mistake = |field: &str, problem| mistake_in(written, key, field, problem);
         if rule.name.trim().is_empty() {
@@ -71,6 +74,7 @@ impl Rule {
         };
         Ok(Self {
             name: rule.name.clone(),
+            file: file.clone(),
             line: written.referenced.line(),
             globs: rule.tools.iter().flat_map(|tools| &tools.value).map(|glob| glob.trim().to_owned()).collect(),
             levels: not_empty(&rule.levels, key, "levels")?.map(|levels| levels.value.clone()),
@@ -148,6 +152,10 @@ fn mistake_in(written: &Spanned<file::Rule>, key: &str, field: &str, problem: St
     Mistake::at(own_place.unwrap_or(written.referenced), format!("{key}.{field}"), problem)
 }
 
+fn in_own_file(parts: &[Part], mistake: Mistake) -> PolicyError {
+    mistake.in_file(parts.last().map_or(Path::new(""), |part| &part.path))
+}
+
 /// An empty list could mean all or none, so it is refused.
 fn not_empty<'a, T>(
     list: &'a Option<Spanned<Vec<T>>>,
@@ -164,49 +172,52 @@ fn not_empty<'a, T>(
 }
 
 impl Rules {
-    pub(super) fn new(written: &[Spanned<file::Rule>]) -> Result<Self, Mistake> {
-        thread::scope(|scope| {
-            let compiler =
-                thread::Builder::new().stack_size(PARSER_STACK).spawn_scoped(scope, || Self::compile(written));
-            compiler.map_err(Mistake::whole)?.join().map_err(|_| Mistake::whole("the rules could not be compiled"))?
-        })
+    pub(super) fn new(parts: &[Part]) -> Result<Self, PolicyError> {
+        let compiled = thread::scope(|scope| {
+            let compiler = thread::Builder::new().stack_size(PARSER_STACK).spawn_scoped(scope, || Self::compile(parts));
+            compiler.map_err(Mistake::whole)?.join().map_err(|_| Mistake::whole("the rules could not be compiled"))
+        });
+        compiled.map_err(|mistake| in_own_file(parts, mistake))?
     }
 
-    fn compile(written: &[Spanned<file::Rule>]) -> Result<Self, Mistake> {
-        let mut by_name: Vec<_> = written.iter().enumerate().collect();
-        by_name.sort_by_key(|(_, rule)| &rule.value.name);
-        let mut rules = Vec::new();
+    fn compile(parts: &[Part]) -> Result<Self, PolicyError> {
+        let written = parts.iter().flat_map(|part| part.file.rules.iter().enumerate().map(move |(at, rule)| (part, at, rule)));
+        let mut by_name: Vec<_> = written.collect();
+        by_name.sort_by_key(|(_, _, rule)| &rule.value.name);
+        let mut rules = Vec::<Rule>::new();
         let mut owners = Vec::new();
         let mut general = Vec::new();
         let mut globs = GlobSetBuilder::new();
-        let mut names = HashSet::new();
-        for &(position, rule) in &by_name {
+        for &(part, position, rule) in &by_name {
             let key = format!("rules[{position}]");
-            if !names.insert(&rule.value.name) {
-                let problem = format!("another rule is named `{}`; rename one", rule.value.name);
-                return Err(Mistake::at(rule.referenced, format!("{key}.name"), problem));
+            let here = |mistake| part.mistake(mistake);
+            if let Some(other) = rules.last().filter(|other| other.name == rule.value.name) {
+                let (name, file, line) = (&other.name, other.file.display(), other.line);
+                let problem = format!("another rule is named `{name}`, at {file}:{line}; rename one");
+                return Err(here(Mistake::at(rule.referenced, format!("{key}.name"), problem)));
             }
-            match not_empty(&rule.value.tools, &key, "tools")? {
+            match not_empty(&rule.value.tools, &key, "tools").map_err(here)? {
                 None => general.push(rules.len()),
                 Some(tools) => {
                     for pattern in &tools.value {
                         let bad = |error: globset::Error| {
-                            Mistake::at(tools.referenced, format!("{key}.tools"), error.to_string())
+                            here(Mistake::at(tools.referenced, format!("{key}.tools"), error.to_string()))
                         };
                         globs.add(Glob::new(pattern.trim()).map_err(bad)?);
                         owners.push(rules.len());
                     }
                 }
             }
-            rules.push(Rule::new(rule, &key)?);
+            rules.push(Rule::new(rule, &key, &part.path).map_err(here)?);
         }
         let loops = rules.iter().map(Rule::loops).max().unwrap_or(0);
         let set_levels = rules.iter().any(|rule| matches!(rule.effect, Effect::SetLevel(_)));
         let marks = Kinds::of(&rules).map_err(|(index, (field, problem))| {
-            let (position, written) = by_name[index];
-            mistake_in(written, &format!("rules[{position}]"), field, problem)
+            let (part, position, written) = by_name[index];
+            part.mistake(mistake_in(written, &format!("rules[{position}]"), field, problem))
         })?;
-        Ok(Self { rules, globs: globs.build().map_err(Mistake::whole)?, owners, general, loops, set_levels, marks })
+        let globs = globs.build().map_err(|error| in_own_file(parts, Mistake::whole(error)))?;
+        Ok(Self { rules, globs, owners, general, loops, set_levels, marks })
     }
 
     pub fn all(&self) -> &[Rule] {

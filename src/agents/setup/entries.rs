@@ -37,6 +37,15 @@ impl HookCommand {
         }
     }
 
+    /// The reverse of `handler`.
+    pub(super) fn of(agent: Agent, handler: &Value) -> Self {
+        let timeout = Duration::from_secs(handler["timeout"].as_u64().unwrap_or_default());
+        let bare = Self { line: String::new(), timeout };
+        let command = command_of(handler);
+        let line = [Phase::Before, Phase::After].iter().find_map(|phase| command.strip_suffix(&bare.shell(agent, *phase)));
+        Self { line: line.unwrap_or(command).to_owned(), timeout }
+    }
+
     pub(super) fn handler(&self, agent: Agent, phase: Phase) -> Value {
         let command = self.shell(agent, phase);
         let timeout = match (phase, agent) {

@@ -18,11 +18,7 @@ use super::hook::Agent;
 /// The changes that install `command`, or with `None` remove Sayso's hooks. Nothing is written yet.
 pub fn plan(agent: Agent, command: Option<&HookCommand>) -> Result<Vec<Change>> {
     let folder = agent.folder()?;
-    let mut hooks = Change::read(folder.join(match agent {
-        Agent::ClaudeCode | Agent::Gemini => "settings.json",
-        Agent::Codex => "hooks.json",
-        Agent::Copilot => "hooks/sayso.json",
-    }))?;
+    let mut hooks = read_hooks(agent)?;
     let left_alone = |change: &Change| format!("{} was left as it is", change.path.display());
     let handlers = hooks_file::edit(agent, command, &mut hooks).with_context(|| left_alone(&hooks))?;
     let mut changes = Vec::new();
@@ -34,6 +30,24 @@ pub fn plan(agent: Agent, command: Option<&HookCommand>) -> Result<Vec<Change>> 
     changes.insert(0, hooks);
     changes.retain(Change::is_needed);
     Ok(changes)
+}
+
+/// The command of Sayso's that the agent's settings run before a tool, if there is one.
+pub fn installed(agent: Agent) -> Result<Option<HookCommand>> {
+    let mut hooks = read_hooks(agent)?;
+    if !hooks.before.as_ref().is_some_and(|text| text.contains(&format!(" hook {}", agent.name()))) {
+        return Ok(None);
+    }
+    let handlers = hooks_file::edit(agent, None, &mut hooks).with_context(|| hooks.path.display().to_string())?.before;
+    Ok(handlers.iter().find(|handler| handler.is_own).map(|handler| HookCommand::of(agent, &handler.value)))
+}
+
+fn read_hooks(agent: Agent) -> Result<Change> {
+    Change::read(agent.folder()?.join(match agent {
+        Agent::ClaudeCode | Agent::Gemini => "settings.json",
+        Agent::Codex => "hooks.json",
+        Agent::Copilot => "hooks/sayso.json",
+    }))
 }
 
 /// What still passes by the hooks, which no setting of the user's can close.

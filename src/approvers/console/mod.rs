@@ -24,6 +24,7 @@ use include_dir::{Dir, include_dir};
 use sayso_core::{address::is_loopback, policy::Policy};
 
 use self::bridge::{ApiError, relay};
+pub use self::sign_in::Provider;
 use crate::{proto as pb, server::Api};
 
 static ASSETS: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/src/approvers/console/assets");

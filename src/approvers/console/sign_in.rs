@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, ensure};
 use axum::{Json, extract::State};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-use sayso_core::{address::is_safe, policy::SignIn};
+use sayso_core::{address::is_safe, call::MASK, policy::SignIn};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::sync::Mutex;
@@ -27,6 +27,24 @@ pub struct Provider {
     issuer: String,
     authorization_endpoint: String,
     token_endpoint: String,
+    #[serde(default)]
+    token_endpoint_auth_methods_supported: Vec<String>,
+}
+
+impl Provider {
+    pub async fn discover(issuer: &str) -> Result<Self> {
+        let url = format!("{}/.well-known/openid-configuration", issuer.trim_end_matches('/'));
+        let text = web::get(&url, ANSWER_LIMIT).await?;
+        let provider: Self = serde_json::from_str(&text).context("its OpenID configuration is unreadable")?;
+        ensure!(provider.issuer == issuer, "its OpenID configuration names another issuer");
+        ensure!(is_safe(&provider.authorization_endpoint), "its authorization endpoint is not https");
+        Ok(provider)
+    }
+
+    fn wants_the_secret_in_the_form(&self) -> bool {
+        let offers = |method: &str| self.token_endpoint_auth_methods_supported.iter().any(|one| one == method);
+        offers("client_secret_post") && !offers("client_secret_basic")
+    }
 }
 
 async fn discover(console: &Console, issuer: &str) -> Result<Provider> {
@@ -36,11 +54,7 @@ async fn discover(console: &Console, issuer: &str) -> Result<Provider> {
     {
         return Ok(provider.clone());
     }
-    let text =
-        web::get(&format!("{}/.well-known/openid-configuration", issuer.trim_end_matches('/')), ANSWER_LIMIT).await?;
-    let provider: Provider = serde_json::from_str(&text).context("its OpenID configuration is unreadable")?;
-    ensure!(provider.issuer == issuer, "its OpenID configuration names another issuer");
-    ensure!(is_safe(&provider.authorization_endpoint), "its authorization endpoint is not https");
+    let provider = Provider::discover(issuer).await?;
     Ok(known.insert((Instant::now(), provider)).1.clone())
 }
 
@@ -74,7 +88,13 @@ pub async fn exchange(State(console): State<Console>, Json(returned): Json<Retur
     let answer = redeem(&console, &sign_in, &returned).await.map_err(unusable)?;
     let Some(token) = answer["id_token"].as_str() else {
         let cause = answer["error"].as_str().unwrap_or("no ID token");
-        return Err(Status::unauthenticated(format!("the identity provider refused the sign-in ({cause:.64})")).into());
+        let mut words = answer["error_description"].as_str().map(|words| format!(": {words}")).unwrap_or_default();
+        // Whoever asks has not signed in, and a provider may quote what it was sent.
+        if let Some(secret) = &sign_in.client_secret {
+            words = words.replace(secret, MASK);
+        }
+        let refusal = format!("the identity provider refused the sign-in ({cause:.64}){words:.400}");
+        return Err(Status::unauthenticated(refusal).into());
     };
     // The signature need not be checked here, because the API checks it on each request that carries the token.
     match jsonwebtoken::dangerous::insecure_decode_claims::<Value>(token) {
@@ -84,18 +104,21 @@ pub async fn exchange(State(console): State<Console>, Json(returned): Json<Retur
 }
 
 async fn redeem(console: &Console, sign_in: &SignIn, returned: &Returned) -> Result<Value> {
-    let endpoint = discover(console, &sign_in.issuer).await?.token_endpoint;
-    let mut request = web::client(&endpoint)?.post(endpoint).timeout(web::TIMEOUT).form(&[
+    let provider = discover(console, &sign_in.issuer).await?;
+    let mut request = web::client(&provider.token_endpoint)?.post(&provider.token_endpoint).timeout(web::TIMEOUT);
+    let mut form = vec![
         ("grant_type", "authorization_code"),
-        ("client_id", &sign_in.client_id),
         ("code", &returned.code),
         ("code_verifier", &returned.code_verifier),
         ("redirect_uri", &returned.redirect_uri),
-    ]);
-    if let Some(secret) = &sign_in.client_secret {
-        request =
-            request.basic_auth(utf8_percent_encode(&sign_in.client_id, FORM), Some(utf8_percent_encode(secret, FORM)));
+    ];
+    // Okta refuses a client that names itself both ways.
+    let id = sign_in.client_id.as_str();
+    match &sign_in.client_secret {
+        None => form.push(("client_id", id)),
+        Some(secret) if provider.wants_the_secret_in_the_form() => form.extend([("client_id", id), ("client_secret", secret)]),
+        Some(secret) => request = request.basic_auth(utf8_percent_encode(id, FORM), Some(utf8_percent_encode(secret, FORM))),
     }
-    let response = request.send().await.map_err(reqwest::Error::without_url)?;
+    let response = request.form(&form).send().await.map_err(reqwest::Error::without_url)?;
     serde_json::from_str(&web::text(response, ANSWER_LIMIT).await?).ok().context("its answer is not JSON")
 }

@@ -38,7 +38,7 @@ impl Range {
 
     async fn agent(&self, caller: &Caller) -> Result<String, Status> {
         let status: pb::GetStatusResponse =
-            caller.call("/sayso.v1.AdminService/GetStatus", pb::GetStatusRequest {}).await?;
+            caller.call("/sayso.v1.AdminService/GetStatus", pb::GetStatusRequest::default()).await?;
         Ok(self.agent.clone().filter(|agent| !agent.is_empty()).unwrap_or(status.agent))
     }
 }

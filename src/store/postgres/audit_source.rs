@@ -155,7 +155,7 @@ async fn first_bundle(shipper: &Shipper, since: Option<Time>) -> Result<u64, Str
 }
 
 /// Readers borrow the shipper's connection, so that the number of connections does not grow with theirs.
-async fn query<T: Send + 'static>(
+pub(super) async fn query<T: Send + 'static>(
     shipper: &Shipper,
     work: impl FnOnce(&mut Connection) -> Result<T, StoreError> + Send + 'static,
 ) -> Result<T, StreamError> {

@@ -2,6 +2,7 @@
 
 use std::{error::Error as _, io};
 
+use rustls::CertificateError::{NotValidForName, Other, UnknownIssuer};
 use tokio_postgres::{Error, error::SqlState};
 
 use crate::store::StoreError;
@@ -53,8 +54,22 @@ impl From<Error> for StoreError {
 pub fn describe(error: Error) -> String {
     match error.as_db_error() {
         Some(reported) => format!("{} (SQLSTATE {})", reported.message(), reported.code().code()),
-        None => format!("{:#}", anyhow::Error::from(error)),
+        None => {
+            let advice = match tls_failure(&error) {
+                Some(rustls::Error::InvalidCertificate(UnknownIssuer)) => "; Sayso always verifies, so give its CA as sslrootcert",
+                Some(rustls::Error::InvalidCertificate(NotValidForName)) => {
+                    "; it names another host, which sslmode=verify-ca allows"
+                }
+                Some(rustls::Error::InvalidCertificate(Other(_))) => "; give it, or its CA, as sslrootcert",
+                _ => "",
+            };
+            format!("{:#}{advice}", anyhow::Error::from(error))
+        }
     }
+}
+
+fn tls_failure(error: &Error) -> Option<&rustls::Error> {
+    error.source()?.downcast_ref::<io::Error>()?.get_ref()?.downcast_ref()
 }
 
 /// Whether the error will recur until someone changes the settings or the database.
@@ -67,11 +82,6 @@ pub fn is_misconfiguration(error: &Error) -> bool {
             || (GENERIC_CODES.contains(code) && mentions(reported.message(), &SERVER_PHRASES));
     }
     let Some(cause) = error.source() else { return false };
-    match cause.downcast_ref::<io::Error>() {
-        Some(cause) => matches!(
-            cause.get_ref().and_then(|inner| inner.downcast_ref()),
-            Some(rustls::Error::InvalidCertificate(_) | rustls::Error::NoCertificatesPresented)
-        ),
-        None => mentions(&cause.to_string(), &DRIVER_PHRASES),
-    }
+    matches!(tls_failure(error), Some(rustls::Error::InvalidCertificate(_) | rustls::Error::NoCertificatesPresented))
+        || mentions(&cause.to_string(), &DRIVER_PHRASES)
 }

@@ -9,14 +9,17 @@ mod audit_source;
 mod authority;
 mod bundles;
 mod carry_over;
+mod certificate;
 mod commit;
 mod connection;
 mod error;
 mod follow;
+mod roster;
 mod rows;
 mod schema;
 mod shipper;
 mod target;
+mod tls;
 
 pub(super) use self::follow::{is_fleet_position, unknown_position};
 pub use self::{

@@ -12,7 +12,7 @@ use arc_swap::ArcSwap;
 use sayso_core::policy::Policy;
 use tokio::sync::Mutex;
 
-use super::{Target, bundles, connection::Connection};
+use super::{Target, bundles, connection::Connection, roster::Reported};
 use crate::{
     audit::{Bundle, Journal, Reader},
     identity::SigningKey,
@@ -39,7 +39,8 @@ pub(super) struct ShipperState {
     /// This is `None` after any failure, since only the database knows what arrived.
     progress: Option<Progress>,
     pruned_at: Instant,
-    is_failing: bool,
+    pub is_failing: bool,
+    pub reported: Reported,
 }
 
 /// How much of the journal the database has.
@@ -65,6 +66,7 @@ impl Shipper {
             progress: None,
             pruned_at: Instant::now(),
             is_failing: false,
+            reported: Reported::default(),
         };
         Ok(Self {
             state: Arc::new(Mutex::new(state)),

@@ -3,10 +3,7 @@
 use std::{path::PathBuf, sync::Arc};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use rustls::{
-    ClientConfig, RootCertStore,
-    pki_types::{CertificateDer, pem::PemObject},
-};
+use percent_encoding::percent_decode_str;
 use sayso_core::{address::is_loopback, text::read_text};
 use tokio_postgres::{
     Config,
@@ -14,13 +11,13 @@ use tokio_postgres::{
 };
 use tokio_postgres_rustls::MakeRustlsConnect;
 
-use crate::system::tls;
+use super::tls::TlsSettings;
 
 #[derive(Clone)]
 pub struct Target {
     /// Each host has a configuration of its own, so that one that is silent does not use up the others' time.
     hosts: Arc<[Config]>,
-    root_file: Option<PathBuf>,
+    tls: TlsSettings,
     password_file: Option<PathBuf>,
 }
 
@@ -38,36 +35,33 @@ impl Target {
         let (rest, query) = rest.split_once('?').unwrap_or((rest, ""));
         let (hosts, database) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
 
-        // The driver knows neither `sslrootcert` nor the modes that verify.
-        let mut mode = None;
-        let mut root_file = None;
-        let mut others = Vec::new();
-        for option in query.split('&').filter(|option| !option.is_empty()) {
-            match option.split_once('=') {
-                Some(("sslmode", "disable")) => mode = Some(SslMode::Disable),
-                Some(("sslmode", "require" | "verify-ca" | "verify-full")) => mode = Some(SslMode::Require),
-                Some(("sslmode", "allow" | "prefer") | ("sslrootcert", "system")) => {}
-                Some(("sslmode", _)) => bail!("--store has an unknown sslmode; use verify-full or disable"),
-                Some(("sslrootcert", path)) => {
-                    root_file = Some(percent_encoding::percent_decode_str(path).decode_utf8()?.as_ref().into())
+        let parse = |url: String| url.parse::<Config>().map_err(|error| anyhow!(error).context("--store is not a valid URL"));
+        let Options { mode, tls, hosts: named, ports, others } = Options::parse(query)?;
+        let in_front = parse(format!("postgres://{hosts}"))?;
+        let hosts = named.as_deref().unwrap_or(hosts).split(',').collect::<Vec<_>>();
+        ensure!(ports.len() <= 1 || ports.len() == hosts.len(), "--store needs one `port`, or one for each host");
+        let config_for = |(index, host): (usize, &&str)| {
+            let mut config = parse(format!("postgres://{user}{database}?{}", others.join("&")))?;
+            let place = parse(if named.is_some() { format!("postgres://?host={host}") } else { format!("postgres://{host}") })?;
+            let is_local = match place.get_hosts().first().context("--store names no host")? {
+                Host::Tcp(name) => {
+                    config.host(name);
+                    is_loopback(name) && tls.root_file.is_none()
                 }
-                _ => others.push(option),
-            }
-        }
-        let config_for = |host: &str| {
-            let config = format!("postgres://{user}{host}{database}?{}", others.join("&")).parse::<Config>();
-            let mut config = config.map_err(|error| anyhow!(error).context("--store is not a valid URL"))?;
-            let is_local = match config.get_hosts().first().context("--store names no host")? {
-                Host::Tcp(name) => is_loopback(name) && root_file.is_none(),
-                Host::Unix(_) => true,
+                Host::Unix(folder) => {
+                    config.host_path(folder);
+                    true
+                }
             };
+            let ports = if ports.is_empty() { in_front.get_ports() } else { &ports };
+            config.port(*ports.get(index).or(ports.first()).unwrap_or(&5432));
             config.ssl_mode(mode.unwrap_or(if is_local { SslMode::Disable } else { SslMode::Require }));
             if config.get_application_name().is_none() {
                 config.application_name("sayso");
             }
             Ok(config)
         };
-        let target = Self { hosts: hosts.split(',').map(config_for).collect::<Result<_>>()?, root_file, password_file };
+        let target = Self { hosts: hosts.iter().enumerate().map(config_for).collect::<Result<_>>()?, tls, password_file };
         target.settings(0, true)?;
         Ok(target)
     }
@@ -94,16 +88,51 @@ impl Target {
             let password = read_text(path, 64 * 1024).context("cannot read --store-password-file")?;
             config.password(password.trim_end_matches(['\r', '\n']));
         }
-        let mut roots = RootCertStore::empty();
-        if let Some(path) = &self.root_file {
-            let pem = read_text(path, 4 << 20).context("cannot read the sslrootcert of --store")?;
-            roots.add_parsable_certificates(CertificateDer::pem_slice_iter(pem.as_bytes()).flatten());
-            ensure!(!roots.is_empty(), "the sslrootcert of --store holds no certificate in PEM");
-        } else if config.get_ssl_mode() != SslMode::Disable {
-            roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
+        let tls = self.tls.config(config.get_ssl_mode() != SslMode::Disable)?;
+        Ok((config, MakeRustlsConnect::new(tls)))
+    }
+}
+
+/// The URL's query. The driver knows few of libpq's options for TLS, and would add a `host` or `port` to those in front,
+/// where libpq replaces them.
+#[derive(Default)]
+struct Options<'a> {
+    mode: Option<SslMode>,
+    tls: TlsSettings,
+    /// Each is still percent-encoded.
+    hosts: Option<String>,
+    ports: Vec<u16>,
+    others: Vec<&'a str>,
+}
+
+impl<'a> Options<'a> {
+    fn parse(query: &'a str) -> Result<Self> {
+        let mut options = Self::default();
+        for option in query.split('&').filter(|option| !option.is_empty()) {
+            let (name, encoded) = option.split_once('=').unwrap_or_default();
+            let value = percent_decode_str(encoded).decode_utf8_lossy();
+            match (name, &*value) {
+                ("sslmode", "disable") => options.mode = Some(SslMode::Disable),
+                ("sslmode", "require" | "verify-ca" | "verify-full") => {
+                    options.mode = Some(SslMode::Require);
+                    options.tls.takes_any_name = value == "verify-ca";
+                }
+                ("sslmode", "allow" | "prefer") | ("sslrootcert", "system") | ("gssencmode", "disable" | "prefer") => {}
+                ("sslmode", _) => bail!("--store has an unknown sslmode; use verify-full, verify-ca or disable"),
+                ("sslrootcert", path) => options.tls.root_file = Some(path.into()),
+                ("sslcert", path) => options.tls.certificate_file = Some(path.into()),
+                ("sslkey", path) => options.tls.key_file = Some(path.into()),
+                ("target_session_attrs", "any" | "read-write" | "primary" | "prefer-standby") => {}
+                ("target_session_attrs", _) => bail!("Sayso writes, so the target_session_attrs of --store cannot ask for a standby"),
+                ("host", _) => options.hosts = Some(encoded.replace("%2C", ",").replace("%2c", ",")),
+                ("port", ports) => {
+                    let ports = ports.split(',').map(str::parse).collect::<Result<_, _>>();
+                    options.ports = ports.ok().context("the `port` of --store is not a number, or a list of them")?;
+                }
+                _ => options.others.push(option),
+            }
         }
-        let tls = ClientConfig::builder_with_provider(tls::provider()).with_safe_default_protocol_versions()?;
-        Ok((config, MakeRustlsConnect::new(tls.with_root_certificates(roots).with_no_client_auth())))
+        Ok(options)
     }
 }
 
@@ -125,6 +154,20 @@ mod tests {
     }
 
     #[test]
+    fn a_host_or_a_port_in_the_query_replaces_the_one_in_front() {
+        for (url, expected) in [
+            ("postgres://a/d?port=1", "a:1"),
+            ("postgres://a:1,b/d", "a:1 b:5432"),
+            ("postgres://a:1,b/d?port=2", "a:2 b:2"),
+            ("postgres://a:1/d?host=b", "b:1"),
+            ("postgres:///d?host=a,b&port=1%2C2&target_session_attrs=primary", "a:1 b:2"),
+            ("postgres://u@/d?host=/run/postgresql", "the local socket"),
+        ] {
+            assert_eq!(Vec::from_iter(modes(url).into_iter().map(|(name, _)| name)).join(" "), expected, "{url}");
+        }
+    }
+
+    #[test]
     fn a_bad_url_is_named_without_its_password() {
         for (url, cause) in [
             ("mysql://u:canary@h/d", "must be a URL"),
@@ -133,6 +176,11 @@ mod tests {
             ("postgres://u:canary", "port"),
             ("postgres://u:canary@/d", "no host"),
             ("postgres://u:canary@h/d?sslmode=maybe", "sslmode"),
+            ("postgres://u:canary@h/d?sslmode=verify-ca", "needs an sslrootcert"),
+            ("postgres://u:canary@h/d?sslcert=own.pem", "sslkey"),
+            ("postgres://u:canary@h/d?sslpassword=canary", "sslpassword"),
+            ("postgres://u:canary@h/d?target_session_attrs=standby", "standby"),
+            ("postgres://u:canary@h/d?port=1,2", "one for each host"),
             ("postgres://u:canary@h/d?colour=red", "colour"),
             ("postgres://u:canary@h/d?sslrootcert=absent", "sslrootcert"),
         ] {

@@ -135,7 +135,7 @@ impl Client {
     }
 
     pub fn status(&self) -> Result<GetStatusResponse, Status> {
-        self.call("AdminService/GetStatus", GetStatusRequest {})
+        self.call("AdminService/GetStatus", GetStatusRequest::default())
     }
 }
 

@@ -8,10 +8,7 @@ mod remember;
 #[cfg(test)]
 mod tests;
 
-use std::{
-    collections::{BTreeSet, HashMap},
-    path::Path,
-};
+use std::collections::{BTreeSet, HashMap};
 
 use globset::Glob;
 use serde::Serialize;
@@ -37,8 +34,7 @@ type Problem = (&'static str, String);
 type Tools<'a> = [(&'a String, &'a Tool)];
 
 impl Policy {
-    /// `path` is the policy's own file.
-    pub fn lint(&self, path: &Path) -> Vec<Finding> {
+    pub fn lint(&self) -> Vec<Finding> {
         let tools = self.catalog.by_name();
         let mut matched = HashMap::<_, Vec<_>>::new();
         let mut findings: Vec<_> = tools.iter().flat_map(|(name, tool)| self.lint_entry(name, tool)).collect();
@@ -52,14 +48,14 @@ impl Policy {
             let problems = self.lint_rule(rule, matched.get(&rule.name).map_or(&[], Vec::as_slice));
             findings.extend(problems.into_iter().map(|(check, problem)| Finding {
                 check,
-                file: path.display().to_string(),
+                file: rule.file.display().to_string(),
                 line: rule.line,
                 tool: None,
                 rule: Some(rule.name.clone()),
                 message: format!("the rule `{}` {problem}", rule.name),
             }));
         }
-        findings.extend(self.unused_groups(path));
+        findings.extend(self.unused_groups());
         findings.sort_by(|a, b| (&a.file, a.line).cmp(&(&b.file, b.line)));
         findings
     }

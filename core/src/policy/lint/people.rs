@@ -90,18 +90,16 @@ impl Policy {
         })
     }
 
-    pub(super) fn unused_groups(&self, path: &Path) -> Vec<Finding> {
-        // Only the file knows on which line a group is.
-        let Ok(file) = File::parse(&self.text) else { return Vec::new() };
+    pub(super) fn unused_groups(&self) -> Vec<Finding> {
         let is_used = |group: Subject| {
             self.roles.gives_a_role_to(&group) || self.rules.all().iter().any(|rule| uses(rule, &group))
         };
-        let unused = file.groups.iter().filter(|(name, _)| !Subject::new(name).is_some_and(is_used));
+        let unused = self.group_places.iter().filter(|(name, ..)| !Subject::new(name).is_some_and(is_used));
         unused
-            .map(|(name, group)| Finding {
+            .map(|(name, path, line)| Finding {
                 check: "unused-group",
                 file: path.display().to_string(),
-                line: group.referenced.line(),
+                line: *line,
                 tool: None,
                 rule: None,
                 message: format!(

@@ -8,7 +8,7 @@ use crate::policy::tests::{load, load_with};
 fn assert_finds(check: &str, condition: &str, expected: &str) {
     for key in ["when", "unless"] {
         let rule = format!("rules:\n- name: r\n  effect: deny\n  {key}: |\n    {condition}");
-        let findings = load(&format!("tools: {{t: {{level: read}}}}\n{rule}")).unwrap().lint(Path::new("policy.yaml"));
+        let findings = load(&format!("tools: {{t: {{level: read}}}}\n{rule}")).unwrap().lint();
         let found: Vec<_> = findings.iter().map(|finding| (finding.check, &finding.message)).collect();
         assert_eq!(found.len(), usize::from(!expected.is_empty()), "{condition}: {found:?}");
         assert!(found.iter().all(|(name, why)| *name == check && why.contains(expected)), "{condition}: {found:?}");
@@ -51,7 +51,7 @@ fn pattern_syntax_that_other_engines_read_differently_is_reported() {
 fn checks(tool: &str, argument: &str, policy: &str) -> Vec<&'static str> {
     let manifest = json!([{"name": tool, "level": "confirm", "inputSchema": {"properties": {argument: {}}}}]);
     let policy = load_with(&format!("version: 1\nmanifests: [{{file: tools.json}}]\n{policy}"), &manifest.to_string());
-    policy.unwrap().lint(Path::new("policy.yaml")).iter().map(|finding| finding.check).collect()
+    policy.unwrap().lint().iter().map(|finding| finding.check).collect()
 }
 
 #[test]
@@ -120,5 +120,5 @@ fn a_level_that_nobody_may_ask_for_needs_no_quorum() {
 fn an_unlisted_tool_whose_level_a_rule_sets_can_run_alone() {
     let rules =
         "rules: [{name: s, tools: [t], effect: set_level, level: confirm}, {name: r, tools: [t], effect: unattended}]";
-    assert!(load(rules).unwrap().lint(Path::new("policy.yaml")).is_empty());
+    assert!(load(rules).unwrap().lint().is_empty());
 }

@@ -40,7 +40,10 @@ export function finish() {
   history.replaceState(null, "", `/${begun?.hash ?? ""}`);
   if (!begun || answer.get("state") !== begun.state) throw new Error("this sign-in was not begun in this tab");
   if (answer.has("iss") && answer.get("iss") !== begun.issuer) throw new Error("another identity provider answered");
-  if (answer.has("error")) throw new Error(`the identity provider refused the sign-in (${answer.get("error")})`);
+  if (answer.has("error")) {
+    const words = answer.has("error_description") ? `: ${answer.get("error_description").slice(0, 400)}` : "";
+    throw new Error(`the identity provider refused the sign-in (${answer.get("error")})${words}`);
+  }
   return {
     code: answer.get("code"),
     code_verifier: begun.verifier,

@@ -52,6 +52,17 @@ create table sayso.lists (
 );
 create index on sayso.lists (forget_time);
 
+-- What each sidecar last said of itself.
+create table sayso.sidecars (
+    sidecar text primary key,
+    agent text not null,
+    host text not null,
+    version text not null,
+    policy_version text not null,
+    policy_refused boolean not null,
+    contact_time timestamptz not null
+);
+
 -- Commits and shipments that have no place yet. Its rows live for a moment, so small ones are not compressed.
 create table sayso.pending (
     id bigserial primary key,
