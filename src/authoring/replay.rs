@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, fmt};
 
 use sayso_core::{
     policy::{Decision, Handling, Policy, Quorum},
-    time::Time,
+    time::{Span, Time},
 };
 use serde::{Serialize, Serializer};
 
@@ -14,6 +14,10 @@ use crate::{
     gate::is_whole,
     proto::{AuditEvent, EventKind, Reason},
 };
+
+/// A fleet's audit has a sidecar's reads only once they are shipped, and so after commits that they came before.
+const LATENESS: Span = Span::seconds(30);
+const MOST_WAITING_BYTES: usize = 32 << 20;
 
 /// What a policy alone decides about a call.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -98,6 +102,10 @@ pub struct Replay {
     /// Earlier events only leave their marks and sums.
     since: Option<Time>,
     memory: Memory,
+    /// Events that an earlier one may yet follow, by their time and their number, and their size in all.
+    waiting: BTreeMap<(Time, u64), AuditEvent>,
+    waiting_bytes: usize,
+    added: u64,
 }
 
 impl Replay {
@@ -108,6 +116,30 @@ impl Replay {
     }
 
     pub fn add(&mut self, policy: &Policy, event: AuditEvent) {
+        let time = time_of(&event);
+        self.added += 1;
+        self.waiting_bytes += size(&event);
+        self.waiting.insert((time, self.added), event);
+        let lateness = if policy.rules.longest_memory().is_zero() { Span::zero() } else { LATENESS };
+        self.judge_until(policy, time - lateness);
+    }
+
+    /// Call this after the last event.
+    pub fn finish(&mut self, policy: &Policy) {
+        self.judge_until(policy, Time::MAX_UTC);
+    }
+
+    fn judge_until(&mut self, policy: &Policy, end: Time) {
+        while let Some(oldest) = self.waiting.first_entry()
+            && (oldest.key().0 <= end || self.waiting_bytes > MOST_WAITING_BYTES)
+        {
+            let event = oldest.remove();
+            self.waiting_bytes -= size(&event);
+            self.judge(policy, event);
+        }
+    }
+
+    fn judge(&mut self, policy: &Policy, event: AuditEvent) {
         match event.kind() {
             // An admin's question about a call is not one that the agent made.
             EventKind::Checked if event.actor.is_empty() => self.compare(policy, event),
@@ -146,6 +178,10 @@ impl Replay {
             }
         }
     }
+}
+
+fn size(event: &AuditEvent) -> usize {
+    size_of::<AuditEvent>() + prost::Message::encoded_len(event)
 }
 
 fn recorded_judgement(event: &AuditEvent) -> Result<Judgement, &'static str> {

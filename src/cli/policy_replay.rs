@@ -42,6 +42,7 @@ pub async fn run(args: Args, json: bool) -> Result<Exit> {
     };
     let mut replay = Replay::since(args.range.since);
     each_event(&client, request, |item| replay.add(&policy, item.event.unwrap_or_default())).await?;
+    replay.finish(&policy);
     if !json {
         return output::print(&render(&replay)).map(|()| Exit::Ok);
     }
