@@ -29,7 +29,9 @@ fn each_bad_token_is_refused_with_its_cause_and_a_good_one_is_not() {
         (key.for_agent(json!({"exp": "never"})), "`exp`"),
         (key.for_agent(json!({"nbf": unix_time() + 300})), "not valid yet"),
         (key.for_agent(json!({"nbf": "soon"})), "`nbf`"),
-        (key.for_agent(json!({"aud": null})), "audience"),
+        (key.for_agent(json!({"aud": null})), "no `aud` claim"),
+        (key.for_agent(json!({"_claim_names": {"groups": "src1"}})), "left this person's groups out"),
+        (key.for_agent(json!({"hasgroups": true})), "left this person's groups out"),
         (key.for_person(json!({})), "audience"),
         (key.for_agent(json!({"sub": " "})), "subject_claim"),
     ] {
@@ -39,6 +41,19 @@ fn each_bad_token_is_refused_with_its_cause_and_a_good_one_is_not() {
     sidecar.check(&read().by_token(&key.for_agent(json!({"aud": ["x", "agent"], "nbf": unix_time()})))).allowed();
     let event = sidecar.events(&[EventKind::Checked]).pop().unwrap();
     assert_eq!((event.requester.as_str(), event.requester_verified), (ALICE, true));
+}
+
+#[test]
+fn a_key_that_cannot_be_used_is_named_with_its_cause() {
+    let (sidecar, key) = Sidecar::with_issuer("", "");
+    let weak = json!({"kty": "RSA", "kid": "weak", "n": "AQAB", "e": "AQAB"});
+    let keys = [key.jwk(), weak, json!({"kty": "AKP", "kid": "new"}), json!({"kty": "RSA", "kid": "other", "use": "enc"})];
+    sidecar.reload_by(|| sidecar.write("jwks.json", json!({"keys": keys}).to_string()));
+    let log = sidecar.log();
+    [r#"\"weak\" has under 2,048 bits"#, r#"\"new\" is not a public key"#].iter().for_each(|part| assert_has(&log, part));
+    assert_lacks(&log, r#"\"other\""#);
+    let token = key.sign_as("weak", &claims("agent", json!({})));
+    assert_has(&sidecar.check(&read().by_token(&token)).denied(Reason::InvalidToken).message, "cannot use");
 }
 
 #[test]

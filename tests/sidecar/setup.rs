@@ -332,3 +332,23 @@ fn the_hook_presents_the_token_that_is_in_the_file_now() {
     assert_has(&ask(&key.for_agent(json!({"exp": 1}))), "was denied");
     assert_has(&ask(""), "cannot read the requester's token");
 }
+
+#[test]
+fn the_doctor_tries_each_hook_and_sees_one_that_is_off_or_changed() {
+    let home = Home::with(&[]);
+    let hooks = || {
+        let findings = json_of(run(home.inside(sayso()).args(["--json", "doctor"])))["findings"].take();
+        let hooks = findings.as_array().unwrap().iter().filter(|finding| finding["check"] == "hooks");
+        hooks.map(|finding| finding["state"].as_str().unwrap()).collect::<Vec<_>>().join(" ")
+    };
+    assert_eq!(hooks(), "skipped");
+    for agent in ["claude-code", "codex", "gemini", "copilot"] {
+        home.succeed(&format!("{agent} --yes"));
+    }
+    assert_eq!(hooks(), "ok ok ok ok");
+    fs::write(home.path(CLAUDE), home.read(CLAUDE).replacen('{', r#"{"disableAllHooks": true,"#, 1)).unwrap();
+    fs::remove_file(home.path(".codex/config.toml")).unwrap();
+    let copilot = ".copilot/hooks/sayso.json";
+    fs::write(home.path(copilot), home.read(copilot).replace("/sayso hook", "/absent/sayso hook")).unwrap();
+    assert_eq!(hooks(), "fault fault ok fault");
+}

@@ -114,7 +114,7 @@ def test_a_confidential_client_signs_in_a_person_with_their_own_role(world, page
         ("state", "not begun in this tab"),
         ("issuer", "Another identity provider"),
         ("nonce", "for another sign-in"),
-        ("verifier", "invalid_grant"),
+        ("verifier", "(invalid_grant): grant request is invalid"),
     ],
 )
 def test_an_answer_that_does_not_match_what_the_tab_kept_is_refused(world, page, kept, complaint):
@@ -133,7 +133,7 @@ def test_a_cancelled_sign_in_says_so_and_its_state_works_once(world, page):
     with page.expect_request(lambda request: "code_challenge_method=S256" in request.url) as sent:
         begin(page, world.lone)
     page.get_by_role("link", name="Cancel").click()
-    expect(page.get_by_role("alert")).to_contain_text("access_denied")
+    expect(page.get_by_role("alert")).to_contain_text("(access_denied): End-User aborted interaction")
     state = dict(parse_qsl(urlsplit(sent.value.url).query))["state"]
     page.goto(f"{origin(world.lone)}/?{urlencode({'code': 'any', 'state': state})}")
     expect(page.get_by_role("alert")).to_contain_text("not begun in this tab")

@@ -25,7 +25,7 @@ def test_tls_verifies_a_private_ca_and_the_name(new_pod, tmp_path):
         url = database.url()
         assert "UnknownIssuer" in new_pod(f"{url}?sslrootcert={other_ca}").refusal()
         assert "certificate" in new_pod(f"{url}?sslmode=require").refusal()
-        assert "not valid for name" in new_pod(f"{url.replace('127.0.0.1', 'localhost')}?sslrootcert={ca}").refusal()
+        assert "NotValidForName" in new_pod(f"{url.replace('127.0.0.1', 'localhost')}?sslrootcert={ca}").refusal()
 
         pod = new_pod(f"{url}?sslrootcert={ca}").start()
         assert_handshake(pod, pod, pod)

@@ -29,7 +29,7 @@ const issuer = `http://127.0.0.1:${server.address().port}`;
 function useNewKey(kept) {
   const { privateKey } = generateKeyPairSync("rsa", { modulusLength: 2048 });
   keys = [{ ...privateKey.export({ format: "jwk" }), kid: randomUUID(), use: "sig", alg: "RS256" }, ...kept];
-  handler = new Provider(issuer, {
+  const provider = new Provider(issuer, {
     jwks: { keys },
     cookies: { keys: [randomUUID()] },
     clients: CLIENTS.map((id) => ({
@@ -52,7 +52,15 @@ function useNewKey(kept) {
         }),
       },
     },
-  }).callback();
+  });
+  // Okta refuses this, where the library would not.
+  provider.use(async (context, next) => {
+    await next();
+    if (context.oidc?.route !== "token" || !context.get("authorization") || !context.oidc.body?.client_id) return;
+    context.status = 401;
+    context.body = { error: "invalid_request", error_description: "the client named itself in two ways" };
+  });
+  handler = provider.callback();
   console.log(JSON.stringify({ message: "ready", issuer, kid: keys[0].kid }));
 }
 

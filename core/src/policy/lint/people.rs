@@ -1,12 +1,12 @@
 //! Mistakes in who must approve: in quorums, and in groups.
 
-use std::{collections::BTreeSet, path::Path};
+use std::collections::BTreeSet;
 
 use super::{Finding, Problem, Tools};
 use crate::{
     call::{Person, Role, Subject},
     policy::{
-        People, Policy, catalog::Tool, condition::Condition, effect::Effect, file::File, quorum::RuleQuorum,
+        People, Policy, catalog::Tool, condition::Condition, effect::Effect, quorum::RuleQuorum,
         rules::Rule,
     },
 };
