@@ -95,14 +95,18 @@ fn policy(path: Option<PathBuf>) -> (Option<Policy>, Finding) {
     let Some(path) = path else { return (None, check.skipped("none was found; pass --policy")) };
     let policy = match Policy::load(&path, &mut Sources::default()) {
         Ok(policy) => policy,
-        Err(error) => return (None, check.fault(error.to_string(), "Mend that. A sidecar keeps its last good policy.")),
+        Err(error) => {
+            return (None, check.fault(error.to_string(), "Mend that. A sidecar keeps its last good policy."));
+        }
     };
     let path = escape::shell(&path.to_string_lossy());
     let finding = match policy.lint().first() {
         _ if !policy.roles.empowers_anyone() => {
             check.warning(format!("{path} lets nobody do more than read"), "Name people under `roles`.")
         }
-        Some(first) => check.warning(first.message.clone(), format!("Run `sayso policy lint {path}` for all findings.")),
+        Some(first) => {
+            check.warning(first.message.clone(), format!("Run `sayso policy lint {path}` for all findings."))
+        }
         None => check.ok(format!("{path}, version {}", policy.version)),
     };
     (Some(policy), finding)

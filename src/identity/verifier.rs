@@ -49,12 +49,13 @@ impl Verifier {
         let mut wanted = HashMap::new();
         for issuer in &policy.issuers {
             match &issuer.keys {
-              KeySource::File(keys) => warn_of_unusable(&issuer.name, keys),
-              KeySource::Url(url) => {
-                let running = wanted.get(url).cloned().or_else(|| self.remote.lock().get(url).cloned());
-                let keys = running.map_or_else(|| RemoteKeys::start(&issuer.name, url).map(Arc::new), Ok)?;
-                wanted.insert(url.clone(), keys);
-            }}
+                KeySource::File(keys) => warn_of_unusable(&issuer.name, keys),
+                KeySource::Url(url) => {
+                    let running = wanted.get(url).cloned().or_else(|| self.remote.lock().get(url).cloned());
+                    let keys = running.map_or_else(|| RemoteKeys::start(&issuer.name, url).map(Arc::new), Ok)?;
+                    wanted.insert(url.clone(), keys);
+                }
+            }
         }
         *self.remote.lock() = wanted;
         Ok(())
@@ -109,7 +110,9 @@ impl Verifier {
         let claims = keys.verify(token).map_err(|failure| match failure {
             Unverified::Malformed => (MALFORMED, None),
             Unverified::UnknownKey => ("the token's `kid` is not among the issuer's keys", remote),
-            Unverified::UnusableKey => ("the token's `kid` names a key that Sayso cannot use; its log says why", remote),
+            Unverified::UnusableKey => {
+                ("the token's `kid` names a key that Sayso cannot use; its log says why", remote)
+            }
             Unverified::WrongAlgorithm => ("the token's `alg` is not that of the issuer's key", None),
             // An issuer may rotate its one key and keep the name, or give none.
             Unverified::BadSignature => ("the token's signature is wrong", remote),

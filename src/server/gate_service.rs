@@ -12,7 +12,8 @@ impl GateService for Sidecar {
         request: Request<pb::CheckToolRequest>,
     ) -> Result<Response<pb::CheckToolResponse>, Status> {
         let began = Instant::now();
-        let traced = self.telemetry.begin_check(request.metadata().get(TRACEPARENT).and_then(|value| value.to_str().ok()));
+        let traced =
+            self.telemetry.begin_check(request.metadata().get(TRACEPARENT).and_then(|value| value.to_str().ok()));
         let (mut call, requester) = from_wire::check(request.into_inner())?;
         call.traceparent = traced.as_ref().map(|traced| traced.traceparent()).unwrap_or_default();
         let answer = self.gate.check(call, requester).await?;

@@ -2,7 +2,10 @@
 
 use std::{
     collections::HashMap,
-    sync::{Arc, atomic::{AtomicU64, Ordering}},
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering},
+    },
     time::Duration,
 };
 
@@ -17,7 +20,10 @@ use prometheus_client::{
     },
     registry::Registry,
 };
-use sayso_core::{approval::{Approval, ApprovalState}, policy::Policy};
+use sayso_core::{
+    approval::{Approval, ApprovalState},
+    policy::Policy,
+};
 use tonic::Code;
 
 use crate::{
@@ -30,6 +36,7 @@ use crate::{
 const MOST_TOOLS: usize = 200;
 const ANSWER_BUCKETS: [f64; 12] = [2., 5., 10., 20., 30., 60., 120., 300., 900., 3600., 14_400., 86_400.];
 
+type OneLabel = [(&'static str, Label); 1];
 type ToolLabel = [(&'static str, Arc<str>); 1];
 type Counters<const LABELS: usize> = Family<[(&'static str, Label); LABELS], Counter>;
 
@@ -51,11 +58,11 @@ pub struct Metrics {
     registry: Registry,
     checks: Counters<2>,
     check_seconds: Histogram,
-    tool_checks: Family<(ToolLabel, [(&'static str, Label); 1]), Counter>,
+    tool_checks: Family<(ToolLabel, OneLabel), Counter>,
     /// The names of the tools that have series of their own, as their labels spell them.
     tools: Mutex<HashMap<String, Arc<str>>>,
     questions: Counter,
-    answer_seconds: Family<[(&'static str, Label); 1], Histogram, fn() -> Histogram>,
+    answer_seconds: Family<OneLabel, Histogram, fn() -> Histogram>,
     expiries: Counters<1>,
     answers: Counters<2>,
     redemptions: Counters<2>,
@@ -96,7 +103,11 @@ impl Metrics {
                 "Time for which an approval was pending",
                 Family::<_, _, fn() -> Histogram>::new_with_constructor(|| Histogram::new(ANSWER_BUCKETS))
             ),
-            expiries: metric!("expiries", "Approvals that expired, by the state that they were in", Counters::default()),
+            expiries: metric!(
+                "expiries",
+                "Approvals that expired, by the state that they were in",
+                Counters::default()
+            ),
             answers: metric!("answers", "People's answers", Counters::default()),
             redemptions: metric!("redemptions", "Grants that executors presented", Counters::default()),
             freezes: metric!("freezes", "Freezes in force", Gauge::default()),
@@ -145,8 +156,9 @@ impl Metrics {
     pub fn changed(&self, was: Option<ApprovalState>, approval: &Approval) {
         let state = |state| [("state", Label(&pb::ApprovalState::from(state).as_str_name()["APPROVAL_".len()..]))];
         let Some(was) = was else {
- self.questions.inc();
- return; };
+            self.questions.inc();
+            return;
+        };
         if was == ApprovalState::Pending {
             let wait = approval.answer_time.map(|time| time - approval.create_time).unwrap_or_default();
             self.answer_seconds.get_or_create(&state(approval.state)).observe(wait.as_seconds_f64());

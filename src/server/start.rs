@@ -10,7 +10,10 @@ use std::{
 
 use anyhow::{Context, bail, ensure};
 use arc_swap::ArcSwap;
-use sayso_core::{approval::{Approval, ApprovalState}, policy::{Policy, Sources}};
+use sayso_core::{
+    approval::{Approval, ApprovalState},
+    policy::{Policy, Sources},
+};
 
 use super::{
     Config, Sidecar, TlsFiles,

@@ -47,8 +47,10 @@ fn variable(name: &str) -> Option<String> {
 }
 
 fn is_exported(signal: &str) -> bool {
-    let has_endpoint = variable("OTEL_EXPORTER_OTLP_ENDPOINT").or(variable(&format!("OTEL_EXPORTER_OTLP_{signal}_ENDPOINT")));
-    let is_chosen = variable(&format!("OTEL_{signal}_EXPORTER")).map(|names| names.split(',').any(|name| name == "otlp"));
+    let has_endpoint =
+        variable("OTEL_EXPORTER_OTLP_ENDPOINT").or(variable(&format!("OTEL_EXPORTER_OTLP_{signal}_ENDPOINT")));
+    let is_chosen =
+        variable(&format!("OTEL_{signal}_EXPORTER")).map(|names| names.split(',').any(|name| name == "otlp"));
     is_chosen.unwrap_or(has_endpoint.is_some()) && variable("OTEL_SDK_DISABLED").as_deref() != Some("true")
 }
 
@@ -59,18 +61,25 @@ impl Telemetry {
             return Ok(telemetry);
         }
         // A gRPC exporter's connection lives on this runtime, which keeps it off the thread that answers checks.
-        let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).thread_name("telemetry").enable_all().build()?;
+        let runtime = tokio::runtime::Builder::new_multi_thread()
+            .worker_threads(1)
+            .thread_name("telemetry")
+            .enable_all()
+            .build()?;
         let _entered = Box::leak(Box::new(runtime)).enter();
         let is_named = variable("OTEL_SERVICE_NAME").is_some()
             || variable("OTEL_RESOURCE_ATTRIBUTES").is_some_and(|all| all.contains("service.name="));
         let own = [("service.version", env!("CARGO_PKG_VERSION")), ("sayso.agent", agent), ("sayso.sidecar", sidecar)];
         let own = own.into_iter().chain((!is_named).then_some(("service.name", "sayso")));
-        let resource = Resource::builder().with_attributes(own.map(|(key, value)| KeyValue::new(key, value.to_owned()))).build();
+        let resource =
+            Resource::builder().with_attributes(own.map(|(key, value)| KeyValue::new(key, value.to_owned()))).build();
         // The library's error may quote a variable, and so a key.
-        let unusable = "the OTEL_EXPORTER_OTLP_ variables cannot be used: check the endpoint, the protocol and the compression";
+        let unusable =
+            "the OTEL_EXPORTER_OTLP_ variables cannot be used: check the endpoint, the protocol and the compression";
         if is_exported("TRACES") {
             let exporter = SpanExporter::builder().build().ok().context(unusable)?;
-            let provider = SdkTracerProvider::builder().with_resource(resource.clone()).with_batch_exporter(exporter).build();
+            let provider =
+                SdkTracerProvider::builder().with_resource(resource.clone()).with_batch_exporter(exporter).build();
             telemetry.traces = Some((provider.clone(), provider.tracer("sayso")));
         }
         if is_exported("LOGS") {
@@ -78,14 +87,20 @@ impl Telemetry {
             let provider = SdkLoggerProvider::builder().with_resource(resource).with_batch_exporter(exporter).build();
             telemetry.logs = Some((provider.clone(), provider.logger("sayso")));
         }
-        tracing::info!(traces = telemetry.traces.is_some(), logs = telemetry.logs.is_some(), "exporting to OpenTelemetry");
+        tracing::info!(
+            traces = telemetry.traces.is_some(),
+            logs = telemetry.logs.is_some(),
+            "exporting to OpenTelemetry"
+        );
         Ok(telemetry)
     }
 
     /// A `traceparent` that is not valid is ignored, as its standard says.
     pub fn begin_check(&self, traceparent: Option<&str>) -> Option<Box<Traced>> {
         let parent = traceparent.and_then(span_context);
-        let Some((_, tracer)) = &self.traces else { return parent.map(|context| Box::new(Traced { span: None, context })) };
+        let Some((_, tracer)) = &self.traces else {
+            return parent.map(|context| Box::new(Traced { span: None, context }));
+        };
         let within = parent.map(|parent| Context::new().with_remote_span_context(parent)).unwrap_or_default();
         let span = tracer.span_builder("CheckTool").with_kind(SpanKind::Server).start_with_context(tracer, &within);
         Some(Box::new(Traced { context: span.span_context().clone(), span: Some(span) }))

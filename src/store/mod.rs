@@ -117,8 +117,14 @@ impl Store {
             info,
             stopped: CancellationToken::new(),
         };
-        let committer =
-            Committer::new(store.replica.clone(), authority, upkeep, store.queue.clone(), store.health.clone(), store.observer.clone());
+        let committer = Committer::new(
+            store.replica.clone(),
+            authority,
+            upkeep,
+            store.queue.clone(),
+            store.health.clone(),
+            store.observer.clone(),
+        );
         let stopped = store.stopped.clone();
         threads::spawn("store", move || {
             committer.run();

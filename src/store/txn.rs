@@ -3,7 +3,10 @@
 use std::ops::Deref;
 
 use prost::Message;
-use sayso_core::{approval::{Approval, ApprovalState}, time::Time};
+use sayso_core::{
+    approval::{Approval, ApprovalState},
+    time::Time,
+};
 use serde_json::value::to_raw_value;
 
 use super::{

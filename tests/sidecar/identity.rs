@@ -47,10 +47,13 @@ fn each_bad_token_is_refused_with_its_cause_and_a_good_one_is_not() {
 fn a_key_that_cannot_be_used_is_named_with_its_cause() {
     let (sidecar, key) = Sidecar::with_issuer("", "");
     let weak = json!({"kty": "RSA", "kid": "weak", "n": "AQAB", "e": "AQAB"});
-    let keys = [key.jwk(), weak, json!({"kty": "AKP", "kid": "new"}), json!({"kty": "RSA", "kid": "other", "use": "enc"})];
+    let keys =
+        [key.jwk(), weak, json!({"kty": "AKP", "kid": "new"}), json!({"kty": "RSA", "kid": "other", "use": "enc"})];
     sidecar.reload_by(|| sidecar.write("jwks.json", json!({"keys": keys}).to_string()));
     let log = sidecar.log();
-    [r#"\"weak\" has under 2,048 bits"#, r#"\"new\" is not a public key"#].iter().for_each(|part| assert_has(&log, part));
+    [r#"\"weak\" has under 2,048 bits"#, r#"\"new\" is not a public key"#]
+        .iter()
+        .for_each(|part| assert_has(&log, part));
     assert_lacks(&log, r#"\"other\""#);
     let token = key.sign_as("weak", &claims("agent", json!({})));
     assert_has(&sidecar.check(&read().by_token(&token)).denied(Reason::InvalidToken).message, "cannot use");

@@ -80,13 +80,19 @@ fn a_mistake_names_its_own_file_and_line() {
     let people = |from, to| ("org/people.yaml", PEOPLE.replace(from, to));
     for ((file, text), said) in [
         (org("has(args.force)", "has("), "org/org.yaml:11: rules[0].when"),
-        (org("no-force", "alone"), "ops/policy.yaml:11: rules[0].name: another rule is named `alone`, at ops/../org/org.yaml:11"),
+        (
+            org("no-force", "alone"),
+            "ops/policy.yaml:11: rules[0].name: another rule is named `alone`, at ops/../org/org.yaml:11",
+        ),
         (org("people.yaml", "absent.yaml"), "org/org.yaml:2: include[0]: cannot read ops/../org/absent.yaml"),
         (org("tools.json", "absent.json"), "org/org.yaml:6: manifests[0]"),
         (people("carol", "''"), "org/people.yaml:2: roles.admin"),
         (people("groups:", "grups:"), "org/people.yaml:3"),
         (people("sre.txt", "absent.txt"), "org/people.yaml:3: groups.sre"),
-        (people("groups:", "include: [../ops/policy.yaml]\ngroups:"), "org/people.yaml:3: include[0]: ops/../org/../ops/policy.yaml leads back"),
+        (
+            people("groups:", "include: [../ops/policy.yaml]\ngroups:"),
+            "org/people.yaml:3: include[0]: ops/../org/../ops/policy.yaml leads back",
+        ),
     ] {
         let (code, output) = folder(&[(file, &text)]).run("policy check ops/policy.yaml");
         assert_eq!(code, 1, "{output}");

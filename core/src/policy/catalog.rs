@@ -124,7 +124,7 @@ impl Catalog {
         tools
     }
 
-    pub(super) fn listed_level(&self, name: &str) -> Option<Level> {
+    pub fn listed_level(&self, name: &str) -> Option<Level> {
         self.tools.get(name).map(|tool| tool.level)
     }
 

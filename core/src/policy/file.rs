@@ -241,7 +241,7 @@ pub struct Approvals {
     #[serde(deserialize_with = "written")]
     pub valid_for: Option<PositiveDuration>,
     /// How long the same call is denied after a rejection. The default is 60s.
-    #[serde(deserialize_with = "duration")]
+    #[serde(deserialize_with = "some_duration")]
     #[schemars(with = "Option<PositiveDuration>")]
     pub rejected_for: Option<Span>,
     /// A grant's life. The default is 60s.
@@ -352,8 +352,12 @@ impl<'de> Deserialize<'de> for PositiveDuration {
     }
 }
 
-fn duration<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Span>, D::Error> {
-    from_text(deserializer, "a duration", parse_duration).map(Some)
+fn duration<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Span, D::Error> {
+    from_text(deserializer, "a duration", parse_duration)
+}
+
+fn some_duration<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Span>, D::Error> {
+    duration(deserializer).map(Some)
 }
 
 pub(super) fn parse_duration(text: &str) -> Result<Span, String> {

@@ -8,12 +8,7 @@ use std::{
 
 use serde_saphyr::Spanned;
 
-use super::{
-    PolicyError, Sources,
-    error::Mistake,
-    file::Group,
-    include::Part,
-};
+use super::{PolicyError, Sources, error::Mistake, file::Group, include::Part};
 use crate::call::{Subject, limits};
 
 /// Each group's members.

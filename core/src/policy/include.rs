@@ -57,7 +57,8 @@ impl Reader<'_> {
             }
             self.seen.push(identity);
             let text = self.sources.read(&included, yaml::FILE_LIMIT);
-            let text = text.map_err(|why| mistake(format!("cannot read {shown} (paths are relative to this file): {why}")))?;
+            let text =
+                text.map_err(|why| mistake(format!("cannot read {shown} (paths are relative to this file): {why}")))?;
             self.add(&included, name.with_file_name("").join(&entry.value), text)?;
         }
         self.open.pop();

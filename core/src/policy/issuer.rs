@@ -75,7 +75,8 @@ impl Issuer {
         let mut names = HashSet::new();
         for part in parts {
             for (index, entry) in part.file.identity.issuers.iter().enumerate() {
-                let mistake = |why| part.mistake(Mistake::at(entry.referenced, format!("identity.issuers[{index}]"), why));
+                let mistake =
+                    |why| part.mistake(Mistake::at(entry.referenced, format!("identity.issuers[{index}]"), why));
                 if !names.insert(&entry.value.issuer) {
                     return Err(mistake("this issuer is listed twice; keep one".into()));
                 }

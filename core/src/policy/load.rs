@@ -120,9 +120,11 @@ fn programs(parts: &[Part], catalog: &Catalog) -> Result<Programs, PolicyError> 
     if catalog.tools.values().filter_map(|tool| tool.content.as_ref()).any(|content| content.takes_a_program()) {
         Programs::prepare();
     }
-    let entries = parts.iter().flat_map(|part| part.file.programs.iter().map(move |(names, entry)| (names, (part, entry))));
+    let entries =
+        parts.iter().flat_map(|part| part.file.programs.iter().map(move |(names, entry)| (names, (part, entry))));
     let entries: BTreeMap<_, _> = entries.collect();
-    let mistake = |part: &Part, names, place, problem| part.mistake(Mistake::at(place, format!("programs.{names}"), problem));
+    let mistake =
+        |part: &Part, names, place, problem| part.mistake(Mistake::at(place, format!("programs.{names}"), problem));
     let mut programs = Programs::default();
     for (names, (part, entry)) in &entries {
         programs.add(names, &entry.value).map_err(|problem| mistake(part, names, entry.referenced, problem))?;

@@ -43,7 +43,8 @@ pub fn merged(path: &Path) -> Result<String, PolicyError> {
     if let Some(written) = whole.get_mut("groups") {
         let names = |members: Vec<_>| Node::List(members.into_iter().map(Node::Scalar).collect());
         let groups = groups::load(&parts, &mut sources)?.into_iter();
-        let groups = groups.map(|(name, members)| (name.to_string(), names(members.iter().map(|one| one.as_str().into()).collect())));
+        let groups = groups
+            .map(|(name, members)| (name.to_string(), names(members.iter().map(|one| one.as_str().into()).collect())));
         *written = Node::Map(groups.collect());
     }
     serde_saphyr::to_string(&whole).map_err(|error| Mistake::whole(error).in_file(path))
@@ -71,7 +72,9 @@ impl Node {
         match (self, keys) {
             (Self::Scalar(Value::String(path)), []) => *path = folder.join(&*path).display().to_string(),
             (Self::List(items), ["*", rest @ ..]) => items.iter_mut().for_each(|item| item.rebase(rest, folder)),
-            (Self::Map(map), [key, rest @ ..]) => map.get_mut(*key).into_iter().for_each(|one| one.rebase(rest, folder)),
+            (Self::Map(map), [key, rest @ ..]) => {
+                map.get_mut(*key).into_iter().for_each(|one| one.rebase(rest, folder))
+            }
             _ => {}
         }
     }

@@ -4,7 +4,13 @@ use std::collections::{BTreeSet, HashMap};
 
 use serde::{Deserialize, Serialize};
 
-use super::{PolicyError, error::Mistake, file, groups::Groups, include::{Part, last}};
+use super::{
+    PolicyError,
+    error::Mistake,
+    file,
+    groups::Groups,
+    include::{Part, last},
+};
 use crate::call::{Person, Role, Subject};
 
 /// Stored as JSON in a fleet's database.
@@ -39,7 +45,8 @@ impl Roles {
         for part in parts {
             let file::Roles { viewer, operator, admin, .. } = &part.file.roles;
             let lists = [(Role::Viewer, viewer), (Role::Operator, operator), (Role::Admin, admin)];
-            for (role, entry) in lists.into_iter().flat_map(|(role, list)| list.iter().map(move |entry| (role, entry))) {
+            for (role, entry) in lists.into_iter().flat_map(|(role, list)| list.iter().map(move |entry| (role, entry)))
+            {
                 let (holders, name) = match entry.value.trim().strip_prefix("group:") {
                     Some(group) => (&mut roles.groups, group),
                     None => (&mut roles.subjects, entry.value.as_str()),

@@ -1,21 +1,17 @@
 //! The policy's rules, and which of them concern a tool.
 
-use std::{
-    collections::BTreeMap,
-    path::Path,
-    sync::Arc,
-    thread,
-};
+use std::{collections::BTreeMap, path::Path, sync::Arc, thread};
 
 use globset::{Glob, GlobSet, GlobSetBuilder};
 use serde_saphyr::Spanned;
 
 use super::{
-    Denial, LimitRule, PolicyError, include::Part,
+    Denial, LimitRule, PolicyError,
     condition::{Condition, Facts, PARSER_STACK},
     effect::Effect,
     error::Mistake,
     file,
+    include::Part,
     marks::{Action, Kinds, Marking},
     times::Times,
 };
@@ -181,7 +177,8 @@ impl Rules {
     }
 
     fn compile(parts: &[Part]) -> Result<Self, PolicyError> {
-        let written = parts.iter().flat_map(|part| part.file.rules.iter().enumerate().map(move |(at, rule)| (part, at, rule)));
+        let written =
+            parts.iter().flat_map(|part| part.file.rules.iter().enumerate().map(move |(at, rule)| (part, at, rule)));
         let mut by_name: Vec<_> = written.collect();
         by_name.sort_by_key(|(_, _, rule)| &rule.value.name);
         let mut rules = Vec::<Rule>::new();

@@ -42,7 +42,8 @@ impl HookCommand {
         let timeout = Duration::from_secs(handler["timeout"].as_u64().unwrap_or_default());
         let bare = Self { line: String::new(), timeout };
         let command = command_of(handler);
-        let line = [Phase::Before, Phase::After].iter().find_map(|phase| command.strip_suffix(&bare.shell(agent, *phase)));
+        let line =
+            [Phase::Before, Phase::After].iter().find_map(|phase| command.strip_suffix(&bare.shell(agent, *phase)));
         Self { line: line.unwrap_or(command).to_owned(), timeout }
     }
 

@@ -116,8 +116,12 @@ async fn redeem(console: &Console, sign_in: &SignIn, returned: &Returned) -> Res
     let id = sign_in.client_id.as_str();
     match &sign_in.client_secret {
         None => form.push(("client_id", id)),
-        Some(secret) if provider.wants_the_secret_in_the_form() => form.extend([("client_id", id), ("client_secret", secret)]),
-        Some(secret) => request = request.basic_auth(utf8_percent_encode(id, FORM), Some(utf8_percent_encode(secret, FORM))),
+        Some(secret) if provider.wants_the_secret_in_the_form() => {
+            form.extend([("client_id", id), ("client_secret", secret)])
+        }
+        Some(secret) => {
+            request = request.basic_auth(utf8_percent_encode(id, FORM), Some(utf8_percent_encode(secret, FORM)))
+        }
     }
     let response = request.form(&form).send().await.map_err(reqwest::Error::without_url)?;
     serde_json::from_str(&web::text(response, ANSWER_LIMIT).await?).ok().context("its answer is not JSON")

@@ -41,7 +41,9 @@ impl Chat {
         if let Some(file) = self.slack_bot_token_file {
             findings.push(match Slack::connect(self.slack_api_url, file).await {
                 Ok(_) => check.ok("Slack takes the bot's token"),
-                Err(error) => check.fault(format!("{error:#}"), "Copy the token from the app's OAuth & Permissions page."),
+                Err(error) => {
+                    check.fault(format!("{error:#}"), "Copy the token from the app's OAuth & Permissions page.")
+                }
             });
         }
         if let Some(file) = self.google_key_file {
@@ -69,7 +71,8 @@ pub async fn providers(policy: Option<&Policy>) -> Vec<Finding> {
                 format!("{name} has keys that Sayso cannot use: {}", keys.join("; ")),
                 "That matters only if it signs tokens with those.",
             ),
-            Err(error) => check.fault(format!("{name}: {error:#}"), "Its `jwks_url` is the `jwks_uri` of its OpenID configuration."),
+            Err(error) => check
+                .fault(format!("{name}: {error:#}"), "Its `jwks_url` is the `jwks_uri` of its OpenID configuration."),
         });
     }
     if let Some(sign_in) = policy.and_then(|policy| policy.console.sign_in.as_ref()) {
@@ -87,7 +90,9 @@ pub async fn providers(policy: Option<&Policy>) -> Vec<Finding> {
 async fn unusable_keys(issuer: &Issuer) -> Result<Vec<String>> {
     Ok(match &issuer.keys {
         KeySource::File(keys) => keys.unusable(),
-        KeySource::Url(url) => KeySet::from_jwks(&web::get(url, JWKS_LIMIT).await?).map_err(anyhow::Error::msg)?.unusable(),
+        KeySource::Url(url) => {
+            KeySet::from_jwks(&web::get(url, JWKS_LIMIT).await?).map_err(anyhow::Error::msg)?.unusable()
+        }
     })
 }
 
@@ -96,8 +101,12 @@ pub async fn hooks() -> Vec<Finding> {
     let mut findings = Vec::new();
     for &agent in Agent::value_variants() {
         findings.extend(match try_hook(agent).await {
-            Ok(is_installed) => is_installed.then(|| check.ok(format!("a test read passed through {}'s", agent.title()))),
-            Err(error) => Some(check.fault(format!("{}: {error:#}", agent.title()), format!("Run `sayso setup {}`.", agent.name()))),
+            Ok(is_installed) => {
+                is_installed.then(|| check.ok(format!("a test read passed through {}'s", agent.title())))
+            }
+            Err(error) => Some(
+                check.fault(format!("{}: {error:#}", agent.title()), format!("Run `sayso setup {}`.", agent.name())),
+            ),
         });
     }
     or_skipped(findings, check, "no coding agent has any; `sayso setup` adds them")

@@ -29,7 +29,8 @@ pub async fn check(connection: &Connection, policy: Option<&Policy>) -> Vec<Find
         Ok(status) => status,
         Err(error) => {
             let fix = "Start it with `sayso serve`, or pass its --address and an admin's --token-file.";
-            let skipped = ["credentials", "database", "clock", "disk"].map(|name| Check(name).skipped("it needs the sidecar"));
+            let skipped =
+                ["credentials", "database", "clock", "disk"].map(|name| Check(name).skipped("it needs the sidecar"));
             return [Check("sidecar").fault(format!("{error:#}"), fix)].into_iter().chain(skipped).collect();
         }
     };
@@ -94,9 +95,12 @@ fn clock(status: &GetStatusResponse) -> Finding {
     let Some((sidecar, store)) = status.time.and_then(proto::time).zip(status.store_time.and_then(proto::time)) else {
         return check.skipped("this sidecar is too old to say");
     };
-    let skews = [("this machine's", Utc::now()), ("the store's", store)].map(|(whose, time)| (whose, (time - sidecar).num_seconds().abs()));
+    let skews = [("this machine's", Utc::now()), ("the store's", store)]
+        .map(|(whose, time)| (whose, (time - sidecar).num_seconds().abs()));
     match skews.into_iter().find(|(_, skew)| *skew > MOST_SKEW_SECONDS) {
-        Some((whose, skew)) => check.fault(format!("the sidecar's is {skew} s from {whose}"), "Have both keep time by NTP."),
+        Some((whose, skew)) => {
+            check.fault(format!("the sidecar's is {skew} s from {whose}"), "Have both keep time by NTP.")
+        }
         None => check.ok("this machine, the sidecar and its store agree"),
     }
 }
@@ -107,9 +111,10 @@ fn disk(status: &GetStatusResponse, policy: Option<&Policy>) -> Finding {
     let detail = format!("{} is free for the state folder", ByteSize(free));
     match policy.map(|policy| policy.retention.max_size) {
         _ if free < LEAST_FREE => check.fault(detail, "Make room. On a full disk, every call is refused."),
-        Some(most) if free < most => {
-            check.warning(detail, format!("The audit may grow to {}. Make room, or lower `audit.max_size`.", ByteSize(most)))
-        }
+        Some(most) if free < most => check.warning(
+            detail,
+            format!("The audit may grow to {}. Make room, or lower `audit.max_size`.", ByteSize(most)),
+        ),
         _ => check.ok(detail),
     }
 }
@@ -123,9 +128,12 @@ mod tests {
     #[test]
     fn a_wrong_clock_and_a_full_disk_are_faults() {
         let at = |seconds| Some(proto::timestamp(Utc::now() + TimeDelta::seconds(seconds)));
-        let is_ok = |(time, store)| clock(&GetStatusResponse { time: at(time), store_time: at(store), ..Default::default() }).state == State::Ok;
+        let is_ok = |(time, store)| {
+            clock(&GetStatusResponse { time: at(time), store_time: at(store), ..Default::default() }).state == State::Ok
+        };
         assert_eq!([(0, 0), (0, -600), (600, 600)].map(is_ok), [true, false, false]);
-        let is_ok = |free| disk(&GetStatusResponse { free_bytes: Some(free), ..Default::default() }, None).state == State::Ok;
+        let is_ok =
+            |free| disk(&GetStatusResponse { free_bytes: Some(free), ..Default::default() }, None).state == State::Ok;
         assert_eq!([LEAST_FREE, LEAST_FREE - 1].map(is_ok), [true, false]);
     }
 }

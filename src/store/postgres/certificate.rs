@@ -52,7 +52,10 @@ impl Certificate {
             // Only a root may be of version 1, which cannot say whether it is a CA.
             let issuers = roots.iter().map(|root| (root, true)).chain(intermediates.iter().map(|one| (one, false)));
             let mut issuers = issuers.filter(|(issuer, is_root)| issuer.may_issue(below, *is_root));
-            current = issuers.find(|(issuer, _)| issuer.has_issued(current, algorithms)).ok_or(CertificateError::UnknownIssuer)?.0;
+            current = issuers
+                .find(|(issuer, _)| issuer.has_issued(current, algorithms))
+                .ok_or(CertificateError::UnknownIssuer)?
+                .0;
         }
         Err(CertificateError::UnknownIssuer)
     }
@@ -90,7 +93,8 @@ impl Certificate {
         let Some((message, signature)) = issued.tbs_certificate.to_der().ok().zip(issued.signature.as_bytes()) else {
             return false;
         };
-        let mut named = algorithms.iter().filter(|one| is_encoded_as(&issued.signature_algorithm, &one.signature_alg_id()));
+        let mut named =
+            algorithms.iter().filter(|one| is_encoded_as(&issued.signature_algorithm, &one.signature_alg_id()));
         issued.tbs_certificate.issuer == self.0.tbs_certificate.subject
             && named.any(|algorithm| self.has_signed(&message, signature, *algorithm))
     }
@@ -112,7 +116,10 @@ impl Certificate {
             IpAddr::V6(address) => address.octets().to_vec(),
         });
         let fits = |name: &[u8]| match name.strip_prefix(b"*.") {
-            Some(domain) => address.is_none() && text.split_once('.').is_some_and(|(_, rest)| domain.eq_ignore_ascii_case(rest.as_bytes())),
+            Some(domain) => {
+                address.is_none()
+                    && text.split_once('.').is_some_and(|(_, rest)| domain.eq_ignore_ascii_case(rest.as_bytes()))
+            }
             None => name.eq_ignore_ascii_case(text.as_bytes()),
         };
         let mut has_its_kind = false;

@@ -56,7 +56,9 @@ pub fn describe(error: Error) -> String {
         Some(reported) => format!("{} (SQLSTATE {})", reported.message(), reported.code().code()),
         None => {
             let advice = match tls_failure(&error) {
-                Some(rustls::Error::InvalidCertificate(UnknownIssuer)) => "; Sayso always verifies, so give its CA as sslrootcert",
+                Some(rustls::Error::InvalidCertificate(UnknownIssuer)) => {
+                    "; Sayso always verifies, so give its CA as sslrootcert"
+                }
                 Some(rustls::Error::InvalidCertificate(NotValidForName)) => {
                     "; it names another host, which sslmode=verify-ca allows"
                 }

@@ -36,7 +36,9 @@ impl Shipper {
             return;
         }
         let SidecarStatus { sidecar, agent, host, version, policy_version, policy_refused, .. } = &status;
-        let told = state.connection.query(REPORT, &[&&**sidecar, &&**agent, &&**host, &&**version, &&**policy_version, policy_refused]);
+        let told = state
+            .connection
+            .query(REPORT, &[&&**sidecar, &&**agent, &&**host, &&**version, &&**policy_version, policy_refused]);
         state.reported.last = told.ok().map(|_| (status, Instant::now()));
     }
 
@@ -62,6 +64,7 @@ impl Shipper {
                 silent: row.try_get("silent")?,
             })
         };
-        audit_source::query(self, move |connection| connection.query(LIST, &[])?.into_iter().map(status).collect()).await
+        audit_source::query(self, move |connection| connection.query(LIST, &[])?.into_iter().map(status).collect())
+            .await
     }
 }

@@ -35,14 +35,16 @@ impl Target {
         let (rest, query) = rest.split_once('?').unwrap_or((rest, ""));
         let (hosts, database) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
 
-        let parse = |url: String| url.parse::<Config>().map_err(|error| anyhow!(error).context("--store is not a valid URL"));
+        let parse =
+            |url: String| url.parse::<Config>().map_err(|error| anyhow!(error).context("--store is not a valid URL"));
         let Options { mode, tls, hosts: named, ports, others } = Options::parse(query)?;
         let in_front = parse(format!("postgres://{hosts}"))?;
         let hosts = named.as_deref().unwrap_or(hosts).split(',').collect::<Vec<_>>();
         ensure!(ports.len() <= 1 || ports.len() == hosts.len(), "--store needs one `port`, or one for each host");
         let config_for = |(index, host): (usize, &&str)| {
             let mut config = parse(format!("postgres://{user}{database}?{}", others.join("&")))?;
-            let place = parse(if named.is_some() { format!("postgres://?host={host}") } else { format!("postgres://{host}") })?;
+            let place =
+                parse(if named.is_some() { format!("postgres://?host={host}") } else { format!("postgres://{host}") })?;
             let is_local = match place.get_hosts().first().context("--store names no host")? {
                 Host::Tcp(name) => {
                     config.host(name);
@@ -61,7 +63,8 @@ impl Target {
             }
             Ok(config)
         };
-        let target = Self { hosts: hosts.iter().enumerate().map(config_for).collect::<Result<_>>()?, tls, password_file };
+        let target =
+            Self { hosts: hosts.iter().enumerate().map(config_for).collect::<Result<_>>()?, tls, password_file };
         target.settings(0, true)?;
         Ok(target)
     }
@@ -123,7 +126,9 @@ impl<'a> Options<'a> {
                 ("sslcert", path) => options.tls.certificate_file = Some(path.into()),
                 ("sslkey", path) => options.tls.key_file = Some(path.into()),
                 ("target_session_attrs", "any" | "read-write" | "primary" | "prefer-standby") => {}
-                ("target_session_attrs", _) => bail!("Sayso writes, so the target_session_attrs of --store cannot ask for a standby"),
+                ("target_session_attrs", _) => {
+                    bail!("Sayso writes, so the target_session_attrs of --store cannot ask for a standby")
+                }
                 ("host", _) => options.hosts = Some(encoded.replace("%2C", ",").replace("%2c", ",")),
                 ("port", ports) => {
                     let ports = ports.split(',').map(str::parse).collect::<Result<_, _>>();

@@ -49,20 +49,27 @@ impl TlsSettings {
             let verifier = PrivateRoots { roots, anchors, algorithms, takes_any_name: self.takes_any_name };
             builder.dangerous().with_custom_certificate_verifier(Arc::new(verifier))
         } else {
-            ensure!(!self.takes_any_name, "sslmode=verify-ca needs an sslrootcert, since anyone can get a public CA's certificate");
+            ensure!(
+                !self.takes_any_name,
+                "sslmode=verify-ca needs an sslrootcert, since anyone can get a public CA's certificate"
+            );
             if is_encrypted {
                 anchors.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
             }
             builder.with_root_certificates(anchors)
         };
-        ensure!(self.certificate_file.is_some() == self.key_file.is_some(), "--store needs both sslcert and sslkey, or neither");
+        ensure!(
+            self.certificate_file.is_some() == self.key_file.is_some(),
+            "--store needs both sslcert and sslkey, or neither"
+        );
         let Some((certificate, key)) = self.certificate_file.as_ref().zip(self.key_file.as_ref()) else {
             return Ok(builder.with_no_client_auth());
         };
         let key = read_text(key, FILE_LIMIT).context("cannot read the sslkey of --store")?;
         let key = PrivateKeyDer::from_pem_slice(key.as_bytes()).ok();
         let key = key.and_then(|key| provider.key_provider.load_private_key(key).ok());
-        let key = key.context("the sslkey of --store is not an RSA, ECDSA or Ed25519 key in PEM, with no passphrase")?;
+        let key =
+            key.context("the sslkey of --store is not an RSA, ECDSA or Ed25519 key in PEM, with no passphrase")?;
         // The usual way to give a key would parse its certificate, and refuse one of version 1.
         let own = SingleCertAndKey::from(CertifiedKey::new(certificates("sslcert", certificate)?, key));
         Ok(builder.with_client_cert_resolver(Arc::new(own)))
@@ -96,8 +103,9 @@ impl ServerCertVerifier for PrivateRoots {
     ) -> Result<ServerCertVerified, Error> {
         let leaf = Certificate::parse(end_entity)?;
         let all = self.algorithms.all;
-        let by_the_webs_rules = ParsedCertificate::try_from(end_entity)
-            .and_then(|parsed| verify_server_cert_signed_by_trust_anchor(&parsed, &self.anchors, intermediates, now, all));
+        let by_the_webs_rules = ParsedCertificate::try_from(end_entity).and_then(|parsed| {
+            verify_server_cert_signed_by_trust_anchor(&parsed, &self.anchors, intermediates, now, all)
+        });
         if by_the_webs_rules.is_err() {
             leaf.verify_chain(intermediates, &self.roots, now, all)?;
         }
@@ -144,13 +152,15 @@ mod tests {
         let file = tempfile::NamedTempFile::new().unwrap();
         std::fs::write(&file, trusted.cert.pem()).unwrap();
         let settings = TlsSettings { root_file: Some(file.path().into()), ..TlsSettings::default() };
-        let mut client = ClientConnection::new(settings.config(true).unwrap().into(), "db".try_into().unwrap()).unwrap();
+        let mut client =
+            ClientConnection::new(settings.config(true).unwrap().into(), "db".try_into().unwrap()).unwrap();
 
         let key = if has_the_key { &trusted } else { &other }.signing_key.serialize_der().try_into().unwrap();
         let key = tls::provider().key_provider.load_private_key(key).unwrap();
         let shown = SingleCertAndKey::from(CertifiedKey::new(vec![trusted.cert.der().clone()], key));
         let config = ServerConfig::builder_with_provider(tls::provider()).with_protocol_versions(&[version]).unwrap();
-        let mut server = ServerConnection::new(config.with_no_client_auth().with_cert_resolver(Arc::new(shown)).into()).unwrap();
+        let mut server =
+            ServerConnection::new(config.with_no_client_auth().with_cert_resolver(Arc::new(shown)).into()).unwrap();
 
         let mut bytes = Vec::new();
         client.write_tls(&mut bytes).unwrap();

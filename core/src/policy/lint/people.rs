@@ -5,10 +5,7 @@ use std::collections::BTreeSet;
 use super::{Finding, Problem, Tools};
 use crate::{
     call::{Person, Role, Subject},
-    policy::{
-        People, Policy, catalog::Tool, condition::Condition, effect::Effect, quorum::RuleQuorum,
-        rules::Rule,
-    },
+    policy::{People, Policy, catalog::Tool, condition::Condition, effect::Effect, quorum::RuleQuorum, rules::Rule},
 };
 
 impl Policy {
