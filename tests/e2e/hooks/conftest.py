@@ -2,7 +2,7 @@
 
 import pytest
 
-pytest.register_assert_rewrite("hooks.agents", "hooks.hook", "mcp_proxy.gate")
+pytest.register_assert_rewrite("hooks.agents", "hooks.hook", "mcp_proxy.gate", "mcp_proxy.wire")
 
 from hooks.agents import POLICY, Agents  # noqa: E402
 from hooks.hook import EXAMPLE_POLICY, YOU, Hook  # noqa: E402
