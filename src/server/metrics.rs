@@ -1,7 +1,7 @@
 //! Prometheus metrics. No label holds text from an agent, so their number is bounded.
 
 use std::{
-    collections::HashMap,
+    collections::HashSet,
     sync::{
         Arc,
         atomic::{AtomicU64, Ordering},
@@ -59,8 +59,8 @@ pub struct Metrics {
     checks: Counters<2>,
     check_seconds: Histogram,
     tool_checks: Family<(ToolLabel, OneLabel), Counter>,
-    /// The names of the tools that have series of their own, as their labels spell them.
-    tools: Mutex<HashMap<String, Arc<str>>>,
+    /// The names of the tools that have series of their own.
+    tools: Mutex<HashSet<Arc<str>>>,
     questions: Counter,
     answer_seconds: Family<OneLabel, Histogram, fn() -> Histogram>,
     expiries: Counters<1>,
@@ -147,9 +147,8 @@ impl Metrics {
         if tools.len() == MOST_TOOLS || policy.catalog.listed_level(tool).is_none() {
             return "(other)".into();
         }
-        // The library writes a value as it is.
-        let label = tool.replace('\\', r"\\").replace('"', r#"\""#).replace('\n', r"\n");
-        tools.entry(tool.to_owned()).or_insert(label.into()).clone()
+        tools.insert(tool.into());
+        tool.into()
     }
 
     /// An approval has a new state. `was` is `None` for one that has just been raised.

@@ -49,7 +49,8 @@ fn a_key_that_cannot_be_used_is_named_with_its_cause() {
     let weak = json!({"kty": "RSA", "kid": "weak", "n": "AQAB", "e": "AQAB"});
     let keys =
         [key.jwk(), weak, json!({"kty": "AKP", "kid": "new"}), json!({"kty": "RSA", "kid": "other", "use": "enc"})];
-    sidecar.reload_by(|| sidecar.write("jwks.json", json!({"keys": keys}).to_string()));
+    sidecar.write("jwks.json", json!({"keys": keys}).to_string());
+    wait_until("the new keys", || sidecar.log().matches("policy loaded").count() == 2);
     let log = sidecar.log();
     [r#"\"weak\" has under 2,048 bits"#, r#"\"new\" is not a public key"#]
         .iter()
