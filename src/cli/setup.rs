@@ -114,6 +114,17 @@ pub async fn run(args: Args, json: bool) -> Result<Exit> {
     setup::own_questions(agent).into_iter().try_for_each(say)?;
     let answer = format!("sayso answer --subject {}", escape::shell(&subject));
     say(&format!("\nTo answer held calls, keep this open in another terminal:\n  {}", paint(STRONG, answer)))?;
+    let mut sources = Sources::default();
+    policy.iter().for_each(|policy| drop(Policy::load(policy, &mut sources)));
+    for path in sources.paths().skip(1) {
+        if test_call::read(agent, &command, path).await.with_context(|| failed("a test call failed"))?.is_none() {
+            output::note(&format!(
+                "\n{} {} is a part of the policy, and the agent can reach it. Move it beside the policy, or deny it in a rule.",
+                paint(BAD, "WARNING:"),
+                escape::word(&path.to_string_lossy())
+            ));
+        }
+    }
     if token_is_exposed {
         output::note(&format!(
             "\n{} a test read of the approver token passed, so the agent can approve its own calls. Add a rule to \

@@ -19,6 +19,10 @@ fn it_names_each_fault_and_what_to_do() {
 
     let token = sidecar.token_file("approver");
     fs::set_permissions(&token, fs::Permissions::from_mode(0o644)).unwrap();
+    says(&sidecar, 0, "credentials ok");
+    for folder in token.ancestors().skip(1).take_while(|folder| folder.starts_with(sidecar.path(""))) {
+        fs::set_permissions(folder, fs::Permissions::from_mode(0o711)).unwrap();
+    }
     says(&sidecar, 1, "credentials FAULT: any user may read");
     fs::remove_file(token).unwrap();
     says(&sidecar, 0, "credentials warning: approver.token does not work");

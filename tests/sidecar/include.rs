@@ -24,13 +24,14 @@ const AGENT: &str = "version: 1
 include: [../org/org.yaml, ../org/people.yaml]
 autonomy: L4
 approvals: {pending_for: 2h}
-roles: {viewer: [carol]}
-groups: {sre: [bob]}
+roles: {viewer: [carol, é], admin: [007, 110169484474386276334]}
+groups: {sre: [bob]} # é
 tools:
-  Bash: {level: confirm, reason: runs a command}
+  Bash: {level: confirm, reason: runs a command, reads: []}
   drop: {level: destructive}
 rules:
   - {name: alone, tools: [Bash], effect: unattended}
+  - {name: few, tools: [drop], effect: limit, limit: {calls: 5, sum: '1', max: 2.50, per: 1h}}
 ";
 const CASES: &str = "version: 1
 cases:
@@ -40,6 +41,8 @@ cases:
       alice: {look: allow, Bash: read_only, drop: held, other: unknown_tool}
       bob: {drop: held}
       carol: {drop: held}
+      '007': {drop: held}
+      '110169484474386276334': {drop: held}
       dana: {look: role_too_low}
   - {name: an included rule, check: {tool: look, args: {force: 1}, subject: bob}, expect: deny, rule: no-force}
   - {name: times, check: {tool: drop, subject: bob}, expect: held, approval: {pending_for: 2h, valid_for: 10m}}

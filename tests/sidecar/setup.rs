@@ -352,3 +352,13 @@ fn the_doctor_tries_each_hook_and_sees_one_that_is_off_or_changed() {
     fs::write(home.path(copilot), home.read(copilot).replace("/sayso hook", "/absent/sayso hook")).unwrap();
     assert_eq!(hooks(), "fault fault ok fault");
 }
+
+#[test]
+fn it_warns_of_an_included_file_that_the_agent_can_reach() {
+    let home = Home::with(&[("project/org.yaml", "version: 1"), (".config/sayso/own.yaml", "version: 1")]);
+    home.succeed("claude-code --yes");
+    fs::write(home.path(POLICY_FILE), home.read(POLICY_FILE) + "include: [../../project/org.yaml, own.yaml]").unwrap();
+    let output = home.succeed("claude-code --yes");
+    assert_has(&output, "org.yaml is a part of the policy");
+    assert_lacks(&output, "own.yaml");
+}

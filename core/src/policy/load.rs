@@ -45,6 +45,10 @@ impl Sources {
         text
     }
 
+    pub fn paths(&self) -> impl Iterator<Item = &Path> {
+        self.0.iter().map(|source| &*source.path)
+    }
+
     /// The same files, as they are now.
     pub fn again(&self) -> Self {
         let mut now = Self::default();

@@ -1,10 +1,11 @@
 //! A policy and all that it includes, written as one file that means the same.
 
-use std::path::Path;
+use std::{fmt, path::Path};
 
 use indexmap::IndexMap;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, de};
 use serde_json::Value;
+use serde_saphyr::Spanned;
 
 use super::{Mistake, PolicyError, Sources, groups, include, yaml};
 
@@ -19,7 +20,7 @@ const PATHS: [&[&str]; 5] = [
 const CONTENT_KEYS: [&str; 6] = ["shell", "argv", "sql", "reads", "writes", "urls"];
 
 /// YAML whose keys keep their order.
-#[derive(Clone, Deserialize, Serialize)]
+#[derive(Serialize)]
 #[serde(untagged)]
 enum Node {
     Map(IndexMap<String, Node>),
@@ -33,7 +34,8 @@ pub fn merged(path: &Path) -> Result<String, PolicyError> {
     let parts = include::parts(path, &mut sources)?;
     let mut whole = IndexMap::new();
     for part in &parts {
-        let mut file: Node = yaml::parse(&part.text, "").map_err(|mistake| part.mistake(mistake))?;
+        let written: Spanned<Written> = yaml::parse(&part.text, "").map_err(|mistake| part.mistake(mistake))?;
+        let mut file = Node::of(written, &part.text);
         PATHS.iter().for_each(|keys| file.rebase(keys, &part.name.with_file_name("")));
         if let Node::Map(sections) = file {
             add(&mut whole, "", sections);
@@ -57,7 +59,8 @@ fn add(earlier: &mut IndexMap<String, Node>, section: &str, later: IndexMap<Stri
             (Some(Node::List(old)), Node::List(new)) => old.extend(new),
             (Some(Node::Map(old)), Node::Map(new)) if section.is_empty() && key != "console" => add(old, &key, new),
             (Some(Node::Map(old)), Node::Map(mut new)) if section == "tools" => {
-                if !CONTENT_KEYS.iter().any(|key| new.contains_key(*key)) {
+                let names_any = |node: &Node| !matches!(node, Node::List(items) if items.is_empty());
+                if !CONTENT_KEYS.iter().any(|key| new.get(*key).is_some_and(names_any)) {
                     new.extend(old.drain(..).filter(|(key, _)| CONTENT_KEYS.contains(&key.as_str())));
                 }
                 *old = new;
@@ -68,6 +71,27 @@ fn add(earlier: &mut IndexMap<String, Node>, section: &str, later: IndexMap<Stri
 }
 
 impl Node {
+    /// A name may look like a number, as `007` does, so a number is kept as text unless it would be written the same.
+    fn of(written: Spanned<Written>, source: &str) -> Self {
+        match written.value {
+            Written::Map(entries) => {
+                Self::Map(entries.into_iter().map(|(key, one)| (key, Self::of(one, source))).collect())
+            }
+            Written::List(items) => Self::List(items.into_iter().map(|one| Self::of(one, source)).collect()),
+            Written::Scalar(value) => Self::Scalar(value),
+            Written::Number => {
+                let span = written.defined.span();
+                let bytes = span
+                    .byte_offset()
+                    .zip(span.byte_len())
+                    .map(|(start, length)| start as usize..(start + length) as usize);
+                let text = bytes.and_then(|bytes| source.get(bytes)).unwrap_or_default();
+                let number = text.parse().ok().filter(|number: &Value| number.to_string() == text);
+                Self::Scalar(number.unwrap_or_else(|| text.into()))
+            }
+        }
+    }
+
     fn rebase(&mut self, keys: &[&str], folder: &Path) {
         match (self, keys) {
             (Self::Scalar(Value::String(path)), []) => *path = folder.join(&*path).display().to_string(),
@@ -77,5 +101,59 @@ impl Node {
             }
             _ => {}
         }
+    }
+}
+
+/// YAML with the place of each value.
+enum Written {
+    Map(Vec<(String, Spanned<Written>)>),
+    List(Vec<Spanned<Written>>),
+    Number,
+    Scalar(Value),
+}
+
+impl<'de> Deserialize<'de> for Written {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(AnyYaml)
+    }
+}
+
+struct AnyYaml;
+
+macro_rules! numbers {
+    ($($method:ident $kind:ty),*) => {$(
+        fn $method<E>(self, _: $kind) -> Result<Written, E> {
+            Ok(Written::Number)
+        }
+    )*};
+}
+
+impl<'de> de::Visitor<'de> for AnyYaml {
+    type Value = Written;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a value")
+    }
+
+    numbers!(visit_i64 i64, visit_u64 u64, visit_i128 i128, visit_u128 u128, visit_f64 f64);
+
+    fn visit_bool<E>(self, value: bool) -> Result<Written, E> {
+        Ok(Written::Scalar(value.into()))
+    }
+
+    fn visit_str<E>(self, text: &str) -> Result<Written, E> {
+        Ok(Written::Scalar(text.into()))
+    }
+
+    fn visit_unit<E>(self) -> Result<Written, E> {
+        Ok(Written::Scalar(Value::Null))
+    }
+
+    fn visit_seq<A: de::SeqAccess<'de>>(self, mut items: A) -> Result<Written, A::Error> {
+        std::iter::from_fn(|| items.next_element().transpose()).collect::<Result<_, _>>().map(Written::List)
+    }
+
+    fn visit_map<A: de::MapAccess<'de>>(self, mut entries: A) -> Result<Written, A::Error> {
+        std::iter::from_fn(|| entries.next_entry().transpose()).collect::<Result<_, _>>().map(Written::Map)
     }
 }

@@ -102,7 +102,7 @@ pub async fn hooks() -> Vec<Finding> {
     for &agent in Agent::value_variants() {
         findings.extend(match try_hook(agent).await {
             Ok(is_installed) => {
-                is_installed.then(|| check.ok(format!("a test read passed through {}'s", agent.title())))
+                is_installed.then(|| check.ok(format!("a test read passed through {}'s hook", agent.title())))
             }
             Err(error) => Some(
                 check.fault(format!("{}: {error:#}", agent.title()), format!("Run `sayso setup {}`.", agent.name())),

@@ -1,6 +1,10 @@
 //! The checks that ask the sidecar: its credentials, policy, database, clocks and disk.
 
-use std::{fs, os::unix::fs::PermissionsExt};
+use std::{
+    fs,
+    os::unix::fs::PermissionsExt,
+    path::{Path, PathBuf},
+};
 
 use bytesize::ByteSize;
 use chrono::Utc;
@@ -58,7 +62,11 @@ async fn credentials(connection: &Connection) -> Finding {
     let state = connection.state_dir.resolve().ok().filter(|_| !connection.has_token_file());
     let Some(state) = state else { return check.ok("the given token is an admin's") };
     let files = fs::read_dir(state.tokens()).into_iter().flatten().flatten().map(|entry| entry.path());
-    let is_open = |path: &_| fs::metadata(path).is_ok_and(|found| found.permissions().mode() & 0o007 != 0);
+    let lets_others = |path: &Path, bit| fs::metadata(path).is_ok_and(|found| found.permissions().mode() & bit != 0);
+    let is_open = |path: &PathBuf| {
+        let real = path.canonicalize().unwrap_or_default();
+        lets_others(&real, 0o004) && real.ancestors().skip(1).all(|folder| lets_others(folder, 0o001))
+    };
     if let Some(path) = files.chain([state.signing_key()]).find(is_open) {
         return check.fault(format!("any user may read {}", path.display()), "Replace it, with a file of mode 0600.");
     }

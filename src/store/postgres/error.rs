@@ -60,7 +60,7 @@ pub fn describe(error: Error) -> String {
                     "; Sayso always verifies, so give its CA as sslrootcert"
                 }
                 Some(rustls::Error::InvalidCertificate(NotValidForName)) => {
-                    "; it names another host, which sslmode=verify-ca allows"
+                    "; it names another host, which sslmode=verify-ca allows with an sslrootcert"
                 }
                 Some(rustls::Error::InvalidCertificate(Other(_))) => "; give it, or its CA, as sslrootcert",
                 _ => "",

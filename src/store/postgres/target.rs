@@ -37,7 +37,7 @@ impl Target {
 
         let parse =
             |url: String| url.parse::<Config>().map_err(|error| anyhow!(error).context("--store is not a valid URL"));
-        let Options { mode, tls, hosts: named, ports, others } = Options::parse(query)?;
+        let Options { mode, tls, names_certificates, hosts: named, ports, others } = Options::parse(query)?;
         let in_front = parse(format!("postgres://{hosts}"))?;
         let hosts = named.as_deref().unwrap_or(hosts).split(',').collect::<Vec<_>>();
         ensure!(ports.len() <= 1 || ports.len() == hosts.len(), "--store needs one `port`, or one for each host");
@@ -45,10 +45,14 @@ impl Target {
             let mut config = parse(format!("postgres://{user}{database}?{}", others.join("&")))?;
             let place =
                 parse(if named.is_some() { format!("postgres://?host={host}") } else { format!("postgres://{host}") })?;
-            let is_local = match place.get_hosts().first().context("--store names no host")? {
+            let is_local = match place
+                .get_hosts()
+                .first()
+                .context("--store names no host, which it needs even beside a `hostaddr`")?
+            {
                 Host::Tcp(name) => {
                     config.host(name);
-                    is_loopback(name) && tls.root_file.is_none()
+                    is_loopback(name) && !names_certificates
                 }
                 Host::Unix(folder) => {
                     config.host_path(folder);
@@ -102,6 +106,7 @@ impl Target {
 struct Options<'a> {
     mode: Option<SslMode>,
     tls: TlsSettings,
+    names_certificates: bool,
     /// Each is still percent-encoded.
     hosts: Option<String>,
     ports: Vec<u16>,
@@ -114,7 +119,10 @@ impl<'a> Options<'a> {
         for option in query.split('&').filter(|option| !option.is_empty()) {
             let (name, encoded) = option.split_once('=').unwrap_or_default();
             let value = percent_decode_str(encoded).decode_utf8_lossy();
+            let is_a_file = ["sslrootcert", "sslcert", "sslkey"].contains(&name);
+            options.names_certificates |= is_a_file && !value.is_empty();
             match (name, &*value) {
+                (_, "") if is_a_file => {}
                 ("sslmode", "disable") => options.mode = Some(SslMode::Disable),
                 ("sslmode", "require" | "verify-ca" | "verify-full") => {
                     options.mode = Some(SslMode::Require);
@@ -154,6 +162,8 @@ mod tests {
     fn only_loopback_or_the_url_turns_tls_off() {
         let expected = [("db.example.com:5432".into(), SslMode::Require), ("::1:6432".into(), SslMode::Disable)];
         assert_eq!(modes("postgres://u:p%40@db.example.com,[::1]:6432/d?sslmode=prefer"), expected);
+        assert_eq!(modes("postgres://localhost/d?sslrootcert=system")[0].1, SslMode::Require);
+        assert_eq!(modes("postgres://localhost/d?sslrootcert=&sslcert=&sslkey=")[0].1, SslMode::Disable);
         assert_eq!(modes("postgresql://db.example.com?sslmode=disable")[0].1, SslMode::Disable);
         assert_eq!(modes("postgres://localhost/d?sslmode=verify-full&connect_timeout=5")[0].1, SslMode::Require);
     }
@@ -181,7 +191,7 @@ mod tests {
             ("postgres://u:canary", "port"),
             ("postgres://u:canary@/d", "no host"),
             ("postgres://u:canary@h/d?sslmode=maybe", "sslmode"),
-            ("postgres://u:canary@h/d?sslmode=verify-ca", "needs an sslrootcert"),
+            ("postgres://u:canary@/d?hostaddr=127.0.0.1", "hostaddr"),
             ("postgres://u:canary@h/d?sslcert=own.pem", "sslkey"),
             ("postgres://u:canary@h/d?sslpassword=canary", "sslpassword"),
             ("postgres://u:canary@h/d?target_session_attrs=standby", "standby"),

@@ -13,7 +13,7 @@ use rustls::{
     CertificateError, ClientConfig, DigitallySignedStruct, Error, RootCertStore, SignatureScheme,
     client::{
         danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier},
-        verify_server_cert_signed_by_trust_anchor,
+        verify_server_cert_signed_by_trust_anchor, verify_server_name,
     },
     crypto::{WebPkiSupportedAlgorithms, verify_tls13_signature_with_raw_key},
     pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime, pem::PemObject},
@@ -30,7 +30,7 @@ const FILE_LIMIT: u64 = 4 << 20;
 #[derive(Clone, Default)]
 pub struct TlsSettings {
     pub root_file: Option<PathBuf>,
-    /// `sslmode=verify-ca`.
+    /// `sslmode=verify-ca`. It counts only with a `root_file`, since anyone can get a public CA's certificate.
     pub takes_any_name: bool,
     pub certificate_file: Option<PathBuf>,
     pub key_file: Option<PathBuf>,
@@ -49,10 +49,6 @@ impl TlsSettings {
             let verifier = PrivateRoots { roots, anchors, algorithms, takes_any_name: self.takes_any_name };
             builder.dangerous().with_custom_certificate_verifier(Arc::new(verifier))
         } else {
-            ensure!(
-                !self.takes_any_name,
-                "sslmode=verify-ca needs an sslrootcert, since anyone can get a public CA's certificate"
-            );
             if is_encrypted {
                 anchors.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
             }
@@ -104,13 +100,17 @@ impl ServerCertVerifier for PrivateRoots {
         let leaf = Certificate::parse(end_entity)?;
         let all = self.algorithms.all;
         let by_the_webs_rules = ParsedCertificate::try_from(end_entity).and_then(|parsed| {
-            verify_server_cert_signed_by_trust_anchor(&parsed, &self.anchors, intermediates, now, all)
+            verify_server_cert_signed_by_trust_anchor(&parsed, &self.anchors, intermediates, now, all)?;
+            if self.takes_any_name { Ok(()) } else { verify_server_name(&parsed, name) }
         });
+        // The two are not mixed: the web's rules do not hold a common name to a CA's constraints.
         if by_the_webs_rules.is_err() {
             leaf.verify_chain(intermediates, &self.roots, now, all)?;
+            if !self.takes_any_name && !leaf.names(name) {
+                return Err(CertificateError::NotValidForName.into());
+            }
         }
-        let is_named = self.takes_any_name || leaf.names(name);
-        is_named.then(ServerCertVerified::assertion).ok_or(CertificateError::NotValidForName.into())
+        Ok(ServerCertVerified::assertion())
     }
 
     fn verify_tls12_signature(
