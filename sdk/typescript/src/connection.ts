@@ -6,6 +6,7 @@ import https from "node:https";
 import { type Credential, Endpoint, type EndpointOptions } from "./endpoint.js";
 import { SidecarError } from "./errors.js";
 import { isPlainObject } from "./json.js";
+import { traceparent } from "./trace.js";
 import type { Responses } from "./wire.js";
 
 /** A message in a stream follows a byte of flags and four of length. */
@@ -113,6 +114,8 @@ function open(
   const token = endpoint.token(credential);
   const headers: http.OutgoingHttpHeaders = { "content-type": contentType };
   if (token) headers.authorization = `Bearer ${token}`;
+  const trace = rpc === "GateService/CheckTool" && traceparent();
+  if (trace) headers.traceparent = trace;
   const options = Object.assign(
     { method: "POST", path: `/sayso.v1.${rpc}`, headers, agent },
     endpoint.target,

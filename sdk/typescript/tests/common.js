@@ -1,7 +1,9 @@
 // The people and the moves that most tests share.
 import assert from "node:assert/strict";
 import { createHmac } from "node:crypto";
+import { once } from "node:events";
 import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { createServer } from "node:http";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -26,6 +28,15 @@ export async function startSidecar(t, sections = {}, flags = []) {
   const sidecar = await Sidecar.start({ policy, flags });
   t.after(() => sidecar.close());
   return sidecar;
+}
+
+/** A server that is not a working sidecar. */
+export async function standIn(t, respond) {
+  const socket = join(folder(t), "s");
+  const server = createServer(respond).listen(socket);
+  t.after(() => server.close().closeAllConnections());
+  await once(server, "listening");
+  return { server, address: `unix://${socket}` };
 }
 
 export function folder(t) {

@@ -1,8 +1,6 @@
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
-import { once } from "node:events";
 import { copyFileSync, writeFileSync } from "node:fs";
-import { createServer } from "node:http";
 import { join } from "node:path";
 import { test } from "node:test";
 
@@ -10,18 +8,9 @@ import { Client, readOnly, SidecarError } from "sayso";
 
 import { Connection } from "../dist/connection.js";
 import { Endpoint } from "../dist/endpoint.js";
-import { asAlice, folder, portOf, rejection, startSidecar, tokenFileOf } from "./common.js";
+import { asAlice, folder, portOf, rejection, standIn, startSidecar, tokenFileOf } from "./common.js";
 
 const read = (client) => asAlice(client.guard("list", readOnly(), () => "ran"));
-
-/** A server that is not a working sidecar. */
-async function standIn(t, respond) {
-  const socket = join(folder(t), "s");
-  const server = createServer(respond).listen(socket);
-  t.after(() => server.close().closeAllConnections());
-  await once(server, "listening");
-  return { server, address: `unix://${socket}` };
-}
 
 test("over TCP the token is read for each request", async (t) => {
   const sidecar = await startSidecar(t);

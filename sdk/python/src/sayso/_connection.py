@@ -13,6 +13,7 @@ from google.protobuf.message import Message
 from sayso import _wire as pb
 from sayso._endpoint import Credential, Endpoint, Options
 from sayso._errors import SidecarError
+from sayso._trace import trace_metadata
 
 Response = TypeVar("Response", bound=Message)
 
@@ -42,7 +43,7 @@ class Connection:
 
     def call(self, request: Message, _response: type[Response], credential: Credential = "agent") -> Response:
         try:
-            answer: Response = self._method(request)(request, self.timeout, self.endpoint.metadata(credential))
+            answer: Response = self._method(request)(request, self.timeout, self._metadata(request, credential))
         except grpc.RpcError as error:
             raise self.explain(error) from None
         return answer
@@ -52,7 +53,7 @@ class Connection:
         done = asyncio.Event()
         wake = waker(done)
         try:
-            call = self._method(request).future(request, self.timeout, self.endpoint.metadata(credential))
+            call = self._method(request).future(request, self.timeout, self._metadata(request, credential))
             call.add_done_callback(lambda _: wake())
             try:
                 await done.wait()
@@ -82,6 +83,12 @@ class Connection:
     def reconfigure(self) -> None:
         self.endpoint = Endpoint(self._options)
         self.close()
+
+    def _metadata(self, request: Message, credential: Credential) -> tuple[tuple[str, str], ...] | None:
+        metadata = self.endpoint.metadata(credential)
+        if isinstance(request, pb.CheckToolRequest) and (trace := trace_metadata()):
+            return trace + (metadata or ())
+        return metadata
 
     def _method(self, request: Message) -> Any:
         method = self._methods.get(type(request))
