@@ -1,12 +1,16 @@
 """Fixtures. A missing program fails the tests that need it: nothing is skipped."""
 
+import json
 import secrets
+import tempfile
 from contextlib import ExitStack
+from pathlib import Path
 
 import pytest
 
 pytest.register_assert_rewrite("support")
 
+from support.deploy import DEPLOY, DRY_RUN, Machine  # noqa: E402
 from support.example import EXAMPLE, NEW_IMAGE, OLD_IMAGE, POLICY, running_example  # noqa: E402
 from support.kubernetes import running_kubernetes  # noqa: E402
 from support.oidc import running_provider  # noqa: E402
@@ -28,6 +32,25 @@ def kubernetes(tmp_path_factory):
     """One API server for the whole run."""
     with running_kubernetes(tmp_path_factory.mktemp("kubernetes")) as cluster:
         yield cluster
+
+
+@pytest.fixture(scope="session")
+def machine():
+    # Not under tmp_path, which other users cannot enter and which is too long for a socket.
+    with tempfile.TemporaryDirectory() as folder:
+        machine = Machine(Path(folder))
+        with machine.database():
+            yield machine
+
+
+@pytest.fixture(scope="session")
+def manifests(kubernetes):
+    """Each kustomization's objects, as the API server would store them."""
+    accepted = {}
+    for name in ["agent", "executor", "slack", "google-chat"]:
+        kubernetes.kubectl("apply", "-f", DEPLOY / "kubernetes" / name / "namespace.yaml")
+        accepted[name] = json.loads(kubernetes.kubectl(*DRY_RUN, "-k", DEPLOY / "kubernetes" / name).stdout)["items"]
+    return accepted
 
 
 @pytest.fixture

@@ -5,7 +5,6 @@ import json
 import re
 import shutil
 import stat
-import tempfile
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -13,7 +12,7 @@ import pytest
 
 from chat.google_chat import PROJECT, GoogleChat
 from chat.slack_socket import SlackSocket
-from support.deploy import DEPLOY, Container, Machine, Pod, as_user, one, project, tool
+from support.deploy import DEPLOY, DRY_RUN, Container, Pod, as_user, one, project, tool
 from support.process import ROOT, environment, eventually, run
 from support.sidecar import ALICE, SAYSO, running_sidecar
 
@@ -22,26 +21,6 @@ DOCKERFILE = (DEPLOY / "Dockerfile").read_text()
 OPERATIONS = (ROOT / "docs/operations.md").read_text()
 CHAT = (ROOT / "docs/chat.md").read_text()
 FRONTENDS = ["slack", "google-chat"]
-DRY_RUN = ["apply", "--dry-run=server", "--warnings-as-errors", "--output=json"]
-
-
-@pytest.fixture(scope="module")
-def machine():
-    # Not under tmp_path, which other users cannot enter and which is too long for a socket.
-    with tempfile.TemporaryDirectory() as folder:
-        machine = Machine(Path(folder))
-        with machine.database():
-            yield machine
-
-
-@pytest.fixture(scope="module")
-def manifests(kubernetes):
-    """Each kustomization's objects, as the API server would store them."""
-    accepted = {}
-    for name in ["agent", "executor", *FRONTENDS]:
-        kubernetes.kubectl("apply", "-f", DEPLOY / "kubernetes" / name / "namespace.yaml")
-        accepted[name] = json.loads(kubernetes.kubectl(*DRY_RUN, "-k", DEPLOY / "kubernetes" / name).stdout)["items"]
-    return accepted
 
 
 @pytest.fixture
@@ -267,7 +246,11 @@ def test_the_build_context_holds_what_cargo_reads():
 
 def test_every_variable_exists(tmp_path):
     """The binary ignores a misspelt one. Flags need no such test, since it refuses those."""
-    texts = [path.read_text() for path in DEPLOY.rglob("*.yaml")] + [DOCKERFILE, OPERATIONS, CHAT]
+    texts = [path.read_text() for path in [*DEPLOY.rglob("*.yaml"), *DEPLOY.rglob("*.tpl")]] + [
+        DOCKERFILE,
+        OPERATIONS,
+        CHAT,
+    ]
     named = set(re.findall(r"SAYSO_[A-Z_]+", "\n".join(texts)))
     helps = [
         run([SAYSO, command, "--help"], environment(tmp_path)).stdout for command in ["serve", "check", *FRONTENDS]

@@ -1,28 +1,35 @@
+# Made from the Helm chart by deploy/render-manifests. Edit your own copy freely.
 apiVersion: apps/v1
 kind: Deployment
 metadata:
-  name: agent
+  name: "agent"
   labels: {sayso/sidecar: "true"}
 spec:
   replicas: 2
   selector:
-    matchLabels: {app.kubernetes.io/name: agent}
+    matchLabels: {app.kubernetes.io/name: "agent"}
   template:
     metadata:
-      labels: {app.kubernetes.io/name: agent}
+      labels: {app.kubernetes.io/name: "agent"}
     spec:
       # An account that could read this namespace's Secrets, or exec in its pods, could approve its own calls.
       automountServiceAccountToken: false
       containers:
         - name: agent
-          # A placeholder: put your agent's image and command here.
-          image: sayso
-          command: [sh, -c, "trap exit TERM; sleep infinity & wait"]
+          # Your agent's image and command.
+          image: "sayso:0.1.0"
+          command:
+            - sh
+            - -c
+            - trap exit TERM; sleep infinity & wait
+          resources:
+            limits:
+              memory: 128Mi
+            requests:
+              cpu: 10m
+              memory: 32Mi
           env:
             - {name: SAYSO_SOCKET, value: /run/sayso/sayso.sock}
-          resources:
-            requests: {cpu: 10m, memory: 32Mi}
-            limits: {memory: 128Mi}
           securityContext:
             runAsUser: 10002
             runAsGroup: 10002

@@ -1,35 +1,42 @@
+# Made from the Helm chart by deploy/render-manifests. Edit your own copy freely.
 # Bind the rights to write to this account, and to no other.
 apiVersion: v1
 kind: ServiceAccount
-metadata: {name: executor}
+metadata: {name: "executor"}
 ---
 apiVersion: apps/v1
 kind: Deployment
 metadata:
-  name: executor
+  name: "executor"
   labels: {sayso/sidecar: "true"}
 spec:
   replicas: 2
   selector:
-    matchLabels: {app.kubernetes.io/name: executor}
+    matchLabels: {app.kubernetes.io/name: "executor"}
   template:
     metadata:
-      labels: {app.kubernetes.io/name: executor}
+      labels: {app.kubernetes.io/name: "executor"}
     spec:
-      serviceAccountName: executor
+      serviceAccountName: "executor"
       containers:
         - name: executor
-          # A placeholder: put your executor's image and command here.
-          image: sayso
-          command: [sh, -c, "trap exit TERM; sleep infinity & wait"]
+          # Your executor's image and command.
+          image: "sayso:0.1.0"
+          command:
+            - sh
+            - -c
+            - trap exit TERM; sleep infinity & wait
+          resources:
+            limits:
+              memory: 128Mi
+            requests:
+              cpu: 10m
+              memory: 32Mi
           env:
             - {name: SAYSO_SOCKET, value: /run/sayso/sayso.sock}
             - {name: SAYSO_TOKEN_FILE, value: /etc/executor/executor.token}
           ports:
             - {name: calls, containerPort: 8443}
-          resources:
-            requests: {cpu: 10m, memory: 32Mi}
-            limits: {memory: 128Mi}
           securityContext:
             runAsUser: 10003
             runAsGroup: 10003
@@ -42,6 +49,6 @@ spec:
       volumes:
         - name: executor-token
           secret:
-            secretName: sayso-tokens
+            secretName: "sayso-tokens"
             items: [{key: executor.token, path: executor.token}]
             defaultMode: 288 # 0440

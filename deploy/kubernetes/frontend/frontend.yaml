@@ -1,3 +1,4 @@
+# Made from the Helm chart by deploy/render-manifests. Edit your own copy freely.
 apiVersion: apps/v1
 kind: Deployment
 metadata: {name: any}
@@ -14,14 +15,17 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: frontend
-          image: sayso
+          image: "sayso:0.1.0"
           env:
             - {name: SAYSO_ADDRESS, value: "sayso.sayso.svc:7420"}
             - {name: SAYSO_TOKEN_FILE, value: /etc/sayso/client/approver.token}
             - {name: SAYSO_TLS_CA, value: /etc/sayso/client/ca.crt}
           resources:
-            requests: {cpu: 10m, memory: 32Mi}
-            limits: {memory: 256Mi}
+            limits:
+              memory: 256Mi
+            requests:
+              cpu: 10m
+              memory: 32Mi
           securityContext:
             runAsUser: 10001
             runAsGroup: 10001
@@ -32,4 +36,4 @@ spec:
             - {name: sayso-client, mountPath: /etc/sayso/client, readOnly: true}
       volumes:
         # 288 is 0440. The files belong to root, and the frontend reads them through fsGroup.
-        - {name: sayso-client, secret: {secretName: sayso-client, defaultMode: 288}}
+        - {name: sayso-client, secret: {secretName: "sayso-client", defaultMode: 288}}

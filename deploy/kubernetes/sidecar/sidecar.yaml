@@ -1,3 +1,4 @@
+# Made from the Helm chart by deploy/render-manifests. Edit your own copy freely.
 apiVersion: apps/v1
 kind: Deployment
 metadata: {name: any}
@@ -16,7 +17,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       initContainers:
         - name: sayso
-          image: sayso
+          image: "sayso:0.1.0"
           restartPolicy: Always
           args: [serve]
           envFrom:
@@ -55,8 +56,12 @@ spec:
             timeoutSeconds: 3
           # No CPU limit: throttling would delay every tool call.
           resources:
-            requests: {cpu: 50m, memory: 64Mi, ephemeral-storage: 2Gi}
-            limits: {memory: 256Mi}
+            limits:
+              memory: 256Mi
+            requests:
+              cpu: 50m
+              ephemeral-storage: 2Gi
+              memory: 64Mi
           securityContext:
             runAsUser: 10001
             runAsGroup: 10001
@@ -78,7 +83,7 @@ spec:
         - {name: sayso-state, emptyDir: {}}
         - {name: sayso-policy, configMap: {name: sayso-policy}}
         # 288 is 0440. The files belong to root, and the sidecar reads them through fsGroup.
-        - {name: sayso-tokens, secret: {secretName: sayso-tokens, defaultMode: 288}}
-        - {name: sayso-key, secret: {secretName: sayso-key, defaultMode: 288}}
-        - {name: sayso-store, secret: {secretName: sayso-store, defaultMode: 288}}
-        - {name: sayso-tls, secret: {secretName: sayso-tls, defaultMode: 288}}
+        - {name: sayso-tokens, secret: {secretName: "sayso-tokens", defaultMode: 288}}
+        - {name: sayso-key, secret: {secretName: "sayso-key", defaultMode: 288}}
+        - {name: sayso-store, secret: {secretName: "sayso-store", defaultMode: 288}}
+        - {name: sayso-tls, secret: {secretName: "sayso-tls", defaultMode: 288}}

@@ -31,7 +31,7 @@ def new_span(monkeypatch):
 def traces(sidecar):
     argv = [find_binary(), "--json", "audit", "tail", "--kind=checked"]
     lines = subprocess.run(argv, env=reaching(sidecar), capture_output=True, check=True).stdout.splitlines()
-    return [json.loads(line)["event"].get("traceId") for line in lines]
+    return [json.loads(line)["event"].get("trace_id") for line in lines]
 
 
 def test_the_audit_has_the_trace_of_each_check(sidecar, either, tools, new_span):

@@ -19,6 +19,7 @@ from support.sidecar import SAYSO
 DEPLOY = ROOT / "deploy"
 IS_ROOT = os.geteuid() == 0
 NOBODY = 65534
+DRY_RUN = ["apply", "--dry-run=server", "--warnings-as-errors", "--output=json"]
 
 
 def tool(name):
@@ -41,10 +42,12 @@ def project(volume, files, mode, group):
     version = Path(tempfile.mkdtemp(prefix="..", dir=volume))
     own(version, 0o755, group=group)
     for name, text in files.items():
+        (version / name).parent.mkdir(parents=True, exist_ok=True)
         (version / name).write_text(text)
         own(version / name, mode, group=group)
-        if not (volume / name).is_symlink():
-            (volume / name).symlink_to(f"..data/{name}")
+        top = Path(name).parts[0]
+        if not (volume / top).is_symlink():
+            (volume / top).symlink_to(f"..data/{top}")
     (volume / "..new").symlink_to(version.name)
     (volume / "..new").replace(volume / "..data")
 
@@ -179,7 +182,11 @@ class Pod:
     def volume(self, volume):
         if "emptyDir" in volume:
             return self.machine.new_folder(0o2777, group=self.group)
-        if source := volume.get("configMap"):
+        if source := volume.get("projected"):
+            files = {}
+            for part in source["sources"]:
+                files |= chosen(self.maps[part["configMap"]["name"]], part["configMap"])
+        elif source := volume.get("configMap"):
             files = self.maps[source["name"]]
         else:
             source = volume["secret"]
@@ -187,10 +194,8 @@ class Pod:
             files = self.secrets.get(name) or self.machine.files(name.removeprefix("sayso-"))
             if name == "sayso-store":
                 files["ca.crt"] = self.machine.certificate.read_text()
-        if "items" in source:
-            files = {item["path"]: files[item["key"]] for item in source["items"]}
         folder = self.machine.new_folder()
-        project(folder, files, source["defaultMode"], self.group)
+        project(folder, chosen(files, source), source["defaultMode"], self.group)
         return folder
 
     def container(self, spec):
@@ -211,6 +216,10 @@ class Pod:
         with self.sidecar.start(self.sidecar_spec["args"]) as self.process:
             self.process.until("its startup probe passed", lambda: self.passes("startupProbe"))
             yield self
+
+
+def chosen(files, source):
+    return {item["path"]: files[item["key"]] for item in source["items"]} if "items" in source else files
 
 
 def one(objects, kind):
