@@ -1,5 +1,6 @@
 """The Grafana dashboard's queries, run by promtool, and its metrics, on a real sidecar."""
 
+import copy
 import json
 import re
 
@@ -125,7 +126,7 @@ def test_every_query_gives_the_known_answer(tmp_path, agent, expected):
 
 
 def test_every_metric_and_label_in_the_dashboard_is_on_a_real_sidecar(machine, manifests):
-    objects = json.loads(json.dumps(manifests["agent"]))
+    objects = copy.deepcopy(manifests["agent"])
     [policy] = [item["data"] for item in objects if item["metadata"]["name"] == "sayso-policy"]
     policy["policy.yaml"] += (
         "rules: [{name: brief, when: has(args.brief), effect: require_approval, pending_for: 1s}]\n"
@@ -144,7 +145,7 @@ def test_every_metric_and_label_in_the_dashboard_is_on_a_real_sidecar(machine, m
         for answer in [["approve", "--yes"], ["reject"]]:
             held = check("scale_deployment", then=answer[0])["approval"]["id"]
             machine.call(pod.sidecar.ports[7420], "approver", *answer, "--subject", ALICE, held)
-        assert "sayso_expiries" in metrics()
+        assert "sayso_questions_total" in metrics()
         pod.process.until("an expiry", lambda: re.search(r"^sayso_expiries_total\S* [1-9]", metrics(), re.MULTILINE))
         page = metrics()
 

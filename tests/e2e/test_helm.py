@@ -127,7 +127,7 @@ def test_the_options_reach_a_restricted_pod(template, accept, component):
     rule = {"ports": [{"port": 8080, "protocol": "TCP"}]}
     ca = {"name": "ca", "mountPath": "/etc/ca"}
     person = {"key": "alice", "path": "person.alice@example.com.token"}
-    names = {key: "own" for key in ["tokens", "key", "store", "tls", "client", "slack", "googleChat"]}
+    names = dict.fromkeys(["tokens", "key", "store", "tls", "client", "slack", "googleChat"], "own")
     values = POLICY | {
         "component": component,
         "name": "shop",
@@ -246,9 +246,14 @@ def test_a_teams_chart_installs_and_its_agent_is_answered(helm, team_chart, kube
 
 
 def test_a_teams_own_kind_and_settings_are_kept(helm, edited_team_chart, accept):
-    own = "securityContext: {fsGroup: 1000660000}\n      initContainers: [{name: migrate, image: shop, RESTRICTED}]\n      "
-    own = own.replace("RESTRICTED", "securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}")
-    chart = edited_team_chart("automountService", f"{own}automountService")
+    chart = edited_team_chart(
+        "      containers:",
+        """\
+      securityContext: {fsGroup: 1000660000}
+      initContainers:
+        - {name: migrate, image: shop, securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}}
+      containers:""",
+    )
     path = chart / "templates/deployment.yaml"
     path.write_text(path.read_text().replace("kind: Deployment", "kind: StatefulSet"))
     spec = pod_of(accept(helm("template", chart)), "StatefulSet")["spec"]
