@@ -1,7 +1,6 @@
 image: example.com/shop-agent:1.0.0
 
 sayso:
-  name: shop-sayso
   sidecar:
     agent: shop
     store: postgres://sayso@db.example.com:5432/sayso?sslmode=verify-full&sslrootcert=/etc/sayso/store/ca.crt
