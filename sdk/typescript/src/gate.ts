@@ -87,7 +87,8 @@ export class Gate {
 
   #failureIn(result: unknown, { tool }: Permit): string | undefined {
     const { status, error, isError } = Object(result) as Record<string, unknown>;
-    const saysItFailed = (typeof status === "string" && status.toLowerCase() === "error") || [error, isError].some(Boolean);
+    const saysItFailed =
+      (typeof status === "string" && status.toLowerCase() === "error") || [error, isError].some(Boolean);
     return saysItFailed || this.#isFailure?.(tool, result) ? "returned an error" : undefined;
   }
 
