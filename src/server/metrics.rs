@@ -54,6 +54,10 @@ fn labels(verdict: Verdict, reason: Reason) -> [(&'static str, Label); 2] {
     [("verdict", Label(verdict.as_str_name())), ("reason", Label(reason.as_str_name()))]
 }
 
+fn state(state: ApprovalState) -> OneLabel {
+    [("state", Label(&pb::ApprovalState::from(state).as_str_name()["APPROVAL_".len()..]))]
+}
+
 pub struct Metrics {
     registry: Registry,
     checks: Counters<2>,
@@ -88,7 +92,7 @@ impl Metrics {
                 metric
             }};
         }
-        Self {
+        let metrics = Self {
             checks: metric!("checks", "Answered checks", Counters::default()),
             check_seconds: metric!(
                 "check_duration_seconds",
@@ -129,7 +133,15 @@ impl Metrics {
                 Gauge::default()
             ),
             registry,
-        }
+        };
+        // Prometheus would miss a series' first count, and these are rare.
+        use ApprovalState::{Approved, Cancelled, Expired, Pending, Rejected};
+        [Pending, Approved].map(state).iter().for_each(|was| drop(metrics.expiries.get_or_create(was)));
+        [Approved, Rejected, Expired, Cancelled]
+            .map(state)
+            .iter()
+            .for_each(|now| drop(metrics.answer_seconds.get_or_create(now)));
+        metrics
     }
 
     pub fn checked(&self, event: &Event, policy: &Policy, took: Duration) {
@@ -153,7 +165,6 @@ impl Metrics {
 
     /// An approval has a new state. `was` is `None` for one that has just been raised.
     pub fn changed(&self, was: Option<ApprovalState>, approval: &Approval) {
-        let state = |state| [("state", Label(&pb::ApprovalState::from(state).as_str_name()["APPROVAL_".len()..]))];
         let Some(was) = was else {
             self.questions.inc();
             return;

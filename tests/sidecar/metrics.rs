@@ -20,6 +20,7 @@ fn questions_answers_and_expiries_are_each_counted_once() {
 - {name: a, when: has(args.unanswered), effect: require_approval, pending_for: 1s}
 - {name: b, when: has(args.unused), effect: require_approval, valid_for: 1s}",
     );
+    assert_eq!(sidecar.metric(r#"sayso_expiries_total{state="pending"}"#), Some(0.0));
     let allowed = sidecar.allow(&scale(1));
     sidecar.client("agent").report(&allowed.decision_id, true, "").unwrap();
     sidecar.raise(&scale(2));
