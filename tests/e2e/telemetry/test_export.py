@@ -45,7 +45,9 @@ def start(tmp_path):
 def traced(pod, tool, traceparent, args=None):
     stub, request = pod.stubs["CheckTool"]
     metadata = [("authorization", f"Bearer {pod.tokens['agent']}"), ("traceparent", traceparent)]
-    return stub(request(tool=tool, args_json=json.dumps(args or {}), subject=ALICE, conversation="c"), metadata=metadata)
+    return stub(
+        request(tool=tool, args_json=json.dumps(args or {}), subject=ALICE, conversation="c"), metadata=metadata
+    )
 
 
 def attributes(span):

@@ -908,7 +908,7 @@ class ReportResultResponse(_message.Message):
     def __init__(self) -> None: ...
 
 class AuditEvent(_message.Message):
-    __slots__ = ("chain", "sequence", "time", "kind", "agent", "requester", "actor", "conversation", "tool", "level", "args_json", "args_hash", "verdict", "reason", "rule", "message", "decision_id", "approval_id", "policy_version", "context", "previous_hash", "hash", "preview", "requester_verified", "args_truncated", "succeeded", "freeze", "credential", "signature", "quorum", "inputs", "effects", "labels", "standing_approval_ids", "standing_approval", "may_stand", "remember_rule", "marks_set", "marks_cleared", "mark_value", "mark_notes", "needs_result")
+    __slots__ = ("chain", "sequence", "time", "kind", "agent", "requester", "actor", "conversation", "tool", "level", "args_json", "args_hash", "verdict", "reason", "rule", "message", "decision_id", "approval_id", "policy_version", "context", "previous_hash", "hash", "preview", "requester_verified", "args_truncated", "succeeded", "freeze", "credential", "signature", "quorum", "inputs", "effects", "labels", "standing_approval_ids", "standing_approval", "may_stand", "remember_rule", "marks_set", "marks_cleared", "mark_value", "mark_notes", "needs_result", "trace_id")
     class LabelsEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -958,6 +958,7 @@ class AuditEvent(_message.Message):
     MARK_VALUE_FIELD_NUMBER: _ClassVar[int]
     MARK_NOTES_FIELD_NUMBER: _ClassVar[int]
     NEEDS_RESULT_FIELD_NUMBER: _ClassVar[int]
+    TRACE_ID_FIELD_NUMBER: _ClassVar[int]
     chain: str
     sequence: int
     time: _timestamp_pb2.Timestamp
@@ -1000,7 +1001,8 @@ class AuditEvent(_message.Message):
     mark_value: str
     mark_notes: _containers.RepeatedScalarFieldContainer[str]
     needs_result: bool
-    def __init__(self, chain: _Optional[str] = ..., sequence: _Optional[int] = ..., time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., kind: _Optional[_Union[EventKind, str]] = ..., agent: _Optional[str] = ..., requester: _Optional[str] = ..., actor: _Optional[str] = ..., conversation: _Optional[str] = ..., tool: _Optional[str] = ..., level: _Optional[_Union[Level, str]] = ..., args_json: _Optional[str] = ..., args_hash: _Optional[str] = ..., verdict: _Optional[_Union[Verdict, str]] = ..., reason: _Optional[_Union[Reason, str]] = ..., rule: _Optional[str] = ..., message: _Optional[str] = ..., decision_id: _Optional[str] = ..., approval_id: _Optional[str] = ..., policy_version: _Optional[str] = ..., context: _Optional[_Union[CallContext, _Mapping]] = ..., previous_hash: _Optional[str] = ..., hash: _Optional[str] = ..., preview: _Optional[_Union[Preview, _Mapping]] = ..., requester_verified: _Optional[bool] = ..., args_truncated: _Optional[bool] = ..., succeeded: _Optional[bool] = ..., freeze: _Optional[_Union[Freeze, _Mapping]] = ..., credential: _Optional[str] = ..., signature: _Optional[str] = ..., quorum: _Optional[_Union[Quorum, _Mapping]] = ..., inputs: _Optional[_Union[CheckInputs, _Mapping]] = ..., effects: _Optional[_Iterable[str]] = ..., labels: _Optional[_Mapping[str, str]] = ..., standing_approval_ids: _Optional[_Iterable[str]] = ..., standing_approval: _Optional[_Union[StandingApproval, _Mapping]] = ..., may_stand: _Optional[bool] = ..., remember_rule: _Optional[str] = ..., marks_set: _Optional[_Iterable[str]] = ..., marks_cleared: _Optional[_Iterable[str]] = ..., mark_value: _Optional[str] = ..., mark_notes: _Optional[_Iterable[str]] = ..., needs_result: _Optional[bool] = ...) -> None: ...
+    trace_id: str
+    def __init__(self, chain: _Optional[str] = ..., sequence: _Optional[int] = ..., time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., kind: _Optional[_Union[EventKind, str]] = ..., agent: _Optional[str] = ..., requester: _Optional[str] = ..., actor: _Optional[str] = ..., conversation: _Optional[str] = ..., tool: _Optional[str] = ..., level: _Optional[_Union[Level, str]] = ..., args_json: _Optional[str] = ..., args_hash: _Optional[str] = ..., verdict: _Optional[_Union[Verdict, str]] = ..., reason: _Optional[_Union[Reason, str]] = ..., rule: _Optional[str] = ..., message: _Optional[str] = ..., decision_id: _Optional[str] = ..., approval_id: _Optional[str] = ..., policy_version: _Optional[str] = ..., context: _Optional[_Union[CallContext, _Mapping]] = ..., previous_hash: _Optional[str] = ..., hash: _Optional[str] = ..., preview: _Optional[_Union[Preview, _Mapping]] = ..., requester_verified: _Optional[bool] = ..., args_truncated: _Optional[bool] = ..., succeeded: _Optional[bool] = ..., freeze: _Optional[_Union[Freeze, _Mapping]] = ..., credential: _Optional[str] = ..., signature: _Optional[str] = ..., quorum: _Optional[_Union[Quorum, _Mapping]] = ..., inputs: _Optional[_Union[CheckInputs, _Mapping]] = ..., effects: _Optional[_Iterable[str]] = ..., labels: _Optional[_Mapping[str, str]] = ..., standing_approval_ids: _Optional[_Iterable[str]] = ..., standing_approval: _Optional[_Union[StandingApproval, _Mapping]] = ..., may_stand: _Optional[bool] = ..., remember_rule: _Optional[str] = ..., marks_set: _Optional[_Iterable[str]] = ..., marks_cleared: _Optional[_Iterable[str]] = ..., mark_value: _Optional[str] = ..., mark_notes: _Optional[_Iterable[str]] = ..., needs_result: _Optional[bool] = ..., trace_id: _Optional[str] = ...) -> None: ...
 
 class CheckInputs(_message.Message):
     __slots__ = ("requester_groups", "declared_level", "declared_role", "declared_advisory", "autonomy_cap", "named_approval", "mode", "declared_content", "resolved")
@@ -1269,11 +1271,33 @@ class ListBudgetsResponse(_message.Message):
     def __init__(self, budgets: _Optional[_Iterable[_Union[Budget, _Mapping]]] = ..., next_page_token: _Optional[str] = ...) -> None: ...
 
 class GetStatusRequest(_message.Message):
-    __slots__ = ()
-    def __init__(self) -> None: ...
+    __slots__ = ("fleet",)
+    FLEET_FIELD_NUMBER: _ClassVar[int]
+    fleet: bool
+    def __init__(self, fleet: _Optional[bool] = ...) -> None: ...
+
+class SidecarStatus(_message.Message):
+    __slots__ = ("sidecar", "agent", "host", "version", "policy_version", "policy_refused", "contact_time", "silent")
+    SIDECAR_FIELD_NUMBER: _ClassVar[int]
+    AGENT_FIELD_NUMBER: _ClassVar[int]
+    HOST_FIELD_NUMBER: _ClassVar[int]
+    VERSION_FIELD_NUMBER: _ClassVar[int]
+    POLICY_VERSION_FIELD_NUMBER: _ClassVar[int]
+    POLICY_REFUSED_FIELD_NUMBER: _ClassVar[int]
+    CONTACT_TIME_FIELD_NUMBER: _ClassVar[int]
+    SILENT_FIELD_NUMBER: _ClassVar[int]
+    sidecar: str
+    agent: str
+    host: str
+    version: str
+    policy_version: str
+    policy_refused: bool
+    contact_time: _timestamp_pb2.Timestamp
+    silent: bool
+    def __init__(self, sidecar: _Optional[str] = ..., agent: _Optional[str] = ..., host: _Optional[str] = ..., version: _Optional[str] = ..., policy_version: _Optional[str] = ..., policy_refused: _Optional[bool] = ..., contact_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., silent: _Optional[bool] = ...) -> None: ...
 
 class GetStatusResponse(_message.Message):
-    __slots__ = ("version", "sidecar", "agent", "policy_version", "policy_error", "store_reachable", "replica_age", "store_error", "agents")
+    __slots__ = ("version", "sidecar", "agent", "policy_version", "policy_error", "store_reachable", "replica_age", "store_error", "agents", "sidecars", "time", "store_time", "free_bytes")
     VERSION_FIELD_NUMBER: _ClassVar[int]
     SIDECAR_FIELD_NUMBER: _ClassVar[int]
     AGENT_FIELD_NUMBER: _ClassVar[int]
@@ -1283,6 +1307,10 @@ class GetStatusResponse(_message.Message):
     REPLICA_AGE_FIELD_NUMBER: _ClassVar[int]
     STORE_ERROR_FIELD_NUMBER: _ClassVar[int]
     AGENTS_FIELD_NUMBER: _ClassVar[int]
+    SIDECARS_FIELD_NUMBER: _ClassVar[int]
+    TIME_FIELD_NUMBER: _ClassVar[int]
+    STORE_TIME_FIELD_NUMBER: _ClassVar[int]
+    FREE_BYTES_FIELD_NUMBER: _ClassVar[int]
     version: str
     sidecar: str
     agent: str
@@ -1292,7 +1320,11 @@ class GetStatusResponse(_message.Message):
     replica_age: _duration_pb2.Duration
     store_error: str
     agents: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, version: _Optional[str] = ..., sidecar: _Optional[str] = ..., agent: _Optional[str] = ..., policy_version: _Optional[str] = ..., policy_error: _Optional[str] = ..., store_reachable: _Optional[bool] = ..., replica_age: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ..., store_error: _Optional[str] = ..., agents: _Optional[_Iterable[str]] = ...) -> None: ...
+    sidecars: _containers.RepeatedCompositeFieldContainer[SidecarStatus]
+    time: _timestamp_pb2.Timestamp
+    store_time: _timestamp_pb2.Timestamp
+    free_bytes: int
+    def __init__(self, version: _Optional[str] = ..., sidecar: _Optional[str] = ..., agent: _Optional[str] = ..., policy_version: _Optional[str] = ..., policy_error: _Optional[str] = ..., store_reachable: _Optional[bool] = ..., replica_age: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ..., store_error: _Optional[str] = ..., agents: _Optional[_Iterable[str]] = ..., sidecars: _Optional[_Iterable[_Union[SidecarStatus, _Mapping]]] = ..., time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., store_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., free_bytes: _Optional[int] = ...) -> None: ...
 
 class GetPolicyRequest(_message.Message):
     __slots__ = ()
