@@ -86,7 +86,8 @@ impl Node {
                     .zip(span.byte_len())
                     .map(|(start, length)| start as usize..(start + length) as usize);
                 let text = bytes.and_then(|bytes| source.get(bytes)).unwrap_or_default();
-                let number = text.parse().ok().filter(|number: &Value| number.to_string() == text);
+                let is_the_same = |number: &Value| serde_json::to_string(number).is_ok_and(|again| again == text);
+                let number = text.parse().ok().filter(is_the_same);
                 Self::Scalar(number.unwrap_or_else(|| text.into()))
             }
         }
