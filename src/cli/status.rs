@@ -27,22 +27,24 @@ pub async fn run(args: Args, json: bool) -> Result<Exit> {
 /// What is amiss among the sidecars, each with what to do about it.
 pub fn fleet_problems(sidecars: &[SidecarStatus]) -> Vec<(String, &'static str)> {
     let mut problems = Vec::new();
+    let (silent, live): (Vec<_>, Vec<_>) = sidecars.iter().partition(|one| one.silent);
+    let refusing: Vec<_> = live.iter().copied().filter(|one| one.policy_refused).collect();
+    for (state, found, fix) in
+        [("silent", silent, "See whether the pod is alive."), ("policy refused", refusing, "The log says why.")]
+    {
+        let Some(SidecarStatus { sidecar, agent, host, .. }) = found.first() else { continue };
+        let more = if found.len() > 1 { format!(", and {} more", found.len() - 1) } else { String::new() };
+        problems.push((format!("{state}: the sidecar {sidecar} of {agent} on {host}{more}"), fix));
+    }
     let mut policies = BTreeMap::<_, BTreeSet<_>>::new();
-    for SidecarStatus { agent, host, policy_version, policy_refused, silent, .. } in sidecars {
-        if *silent {
-            problems.push((format!("the sidecar of {agent} on {host} is silent"), "See whether its pod is alive."));
-            continue;
-        }
-        if *policy_refused {
-            problems.push((format!("the sidecar of {agent} on {host} has refused its policy"), "Its log says why."));
-        }
-        policies.entry(agent).or_default().insert(policy_version);
+    for one in &live {
+        policies.entry((&one.agent, one.executor)).or_default().insert(&one.policy_version);
     }
-    for (agent, versions) in policies.into_iter().filter(|(_, versions)| versions.len() > 1) {
+    for ((agent, _), versions) in policies.into_iter().filter(|(_, versions)| versions.len() > 1) {
         let what = format!("the sidecars of {agent} run {} different policies", versions.len());
-        problems.push((what, "Unless a change is rolling out, or one is an executor's, give them the same files."));
+        problems.push((what, "Unless a change is rolling out, give them the same files."));
     }
-    if sidecars.iter().filter(|one| !one.silent).map(|one| &one.version).collect::<BTreeSet<_>>().len() > 1 {
+    if live.iter().map(|one| &one.version).collect::<BTreeSet<_>>().len() > 1 {
         problems.push(("the sidecars run different versions of Sayso".into(), "Finish the upgrade."));
     }
     problems
@@ -94,6 +96,16 @@ fn render(status: &GetStatusResponse) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn an_executors_own_policy_is_no_drift_and_many_refusals_are_one_warning() {
+        let one =
+            |policy: &str, executor| SidecarStatus { policy_version: policy.into(), executor, ..Default::default() };
+        assert_eq!([true, false].map(|executor| fleet_problems(&[one("a", false), one("b", executor)]).len()), [0, 1]);
+        let refusing = vec![SidecarStatus { policy_refused: true, ..one("a", false) }; 30];
+        let [(what, _)] = &fleet_problems(&refusing)[..] else { panic!() };
+        assert!(what.ends_with("and 29 more"), "{what}");
+    }
 
     #[test]
     fn a_store_error_is_unhealthy_and_shown() {

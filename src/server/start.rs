@@ -164,11 +164,7 @@ impl Prepared {
         let telemetry = Arc::new(Telemetry::start(&config.agent, journal.chain())?);
         gate.store.observe(Observers(metrics.clone(), telemetry.clone()));
         if let Some(shipper) = shipper.clone() {
-            let own = gate.clone();
-            every("shipper", SHIP_EVERY, move || {
-                shipper.work();
-                shipper.report(status::own(&own));
-            })?;
+            every("shipper", SHIP_EVERY, move || shipper.work())?;
             every("rotation", SYNC_EVERY, rotate_journal(gate.clone()))?;
         }
         let mut reloader = Reloader::start(gate.clone(), config.policy.clone(), self.sources)?;
@@ -177,6 +173,10 @@ impl Prepared {
         }
         tokio::spawn(gate.close_sessions(withdrawn_before_start(&gate, &self.tokens, config.tokens_dir.is_some())));
         let tokens = Arc::new(ArcSwap::from_pointee(self.tokens));
+        if let Some(shipper) = shipper.clone() {
+            let (gate, tokens) = (gate.clone(), tokens.clone());
+            every("roster", SHIP_EVERY, move || shipper.report(status::own(&gate, &tokens.load())))?;
+        }
         every("policy", POLL_EVERY, move || reloader.poll())?;
         every("tokens", POLL_EVERY, rotate_tokens(tokens.clone(), self.tokens_dir, gate.clone()))?;
         let read = move || read_signing_key(&self.key_file);

@@ -5,10 +5,15 @@ use std::fs;
 use tonic::Status;
 
 use super::Sidecar;
-use crate::{gate::Gate, identity::Caller, proto as pb, system::clock};
+use crate::{
+    gate::Gate,
+    identity::{Caller, Kind, Tokens},
+    proto as pb,
+    system::clock,
+};
 
 /// Its row among the fleet's.
-pub fn own(gate: &Gate) -> pb::SidecarStatus {
+pub fn own(gate: &Gate, tokens: &Tokens) -> pb::SidecarStatus {
     pb::SidecarStatus {
         sidecar: gate.journal.chain().into(),
         agent: gate.agent.clone(),
@@ -16,6 +21,7 @@ pub fn own(gate: &Gate) -> pb::SidecarStatus {
         version: env!("CARGO_PKG_VERSION").into(),
         policy_version: gate.policy.load().version.clone(),
         policy_refused: !gate.policy_error.load().is_empty(),
+        executor: tokens.has(&Kind::Executor),
         ..Default::default()
     }
 }

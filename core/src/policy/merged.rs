@@ -17,6 +17,7 @@ const PATHS: [&[&str]; 5] = [
     &["identity", "issuers", "*", "hmac_secret_file"],
     &["console", "sign_in", "client_secret_file"],
 ];
+const NUMBER_KEYS: [&str; 5] = ["version", "calls", "max", "others", "max_pending"];
 const CONTENT_KEYS: [&str; 6] = ["shell", "argv", "sql", "reads", "writes", "urls"];
 
 /// YAML whose keys keep their order.
@@ -35,7 +36,7 @@ pub fn merged(path: &Path) -> Result<String, PolicyError> {
     let mut whole = IndexMap::new();
     for part in &parts {
         let written: Spanned<Written> = yaml::parse(&part.text, "").map_err(|mistake| part.mistake(mistake))?;
-        let mut file = Node::of(written, &part.text);
+        let mut file = Node::of(written, "", &part.text);
         PATHS.iter().for_each(|keys| file.rebase(keys, &part.name.with_file_name("")));
         if let Node::Map(sections) = file {
             add(&mut whole, "", sections);
@@ -72,14 +73,15 @@ fn add(earlier: &mut IndexMap<String, Node>, section: &str, later: IndexMap<Stri
 
 impl Node {
     /// A name may look like a number, as `007` does, so a number is kept as text unless it would be written the same.
-    fn of(written: Spanned<Written>, source: &str) -> Self {
+    fn of(written: Spanned<Written>, key: &str, source: &str) -> Self {
         match written.value {
             Written::Map(entries) => {
-                Self::Map(entries.into_iter().map(|(key, one)| (key, Self::of(one, source))).collect())
+                Self::Map(entries.into_iter().map(|(key, one)| (key.clone(), Self::of(one, &key, source))).collect())
             }
-            Written::List(items) => Self::List(items.into_iter().map(|one| Self::of(one, source)).collect()),
+            Written::List(items) => Self::List(items.into_iter().map(|one| Self::of(one, "", source)).collect()),
             Written::Scalar(value) => Self::Scalar(value),
-            Written::Number => {
+            Written::Number(number) if NUMBER_KEYS.contains(&key) => Self::Scalar(number),
+            Written::Number(_) => {
                 let span = written.defined.span();
                 let bytes = span
                     .byte_offset()
@@ -109,7 +111,7 @@ impl Node {
 enum Written {
     Map(Vec<(String, Spanned<Written>)>),
     List(Vec<Spanned<Written>>),
-    Number,
+    Number(Value),
     Scalar(Value),
 }
 
@@ -123,8 +125,8 @@ struct AnyYaml;
 
 macro_rules! numbers {
     ($($method:ident $kind:ty),*) => {$(
-        fn $method<E>(self, _: $kind) -> Result<Written, E> {
-            Ok(Written::Number)
+        fn $method<E>(self, number: $kind) -> Result<Written, E> {
+            Ok(Written::Number(serde_json::to_value(number).unwrap_or_default()))
         }
     )*};
 }

@@ -15,8 +15,8 @@ const REPORT_EVERY: Duration = Duration::from_secs(10);
 const REPORT: &str = "with gone as (delete from sayso.sidecars where sidecar in (
         select sidecar from sayso.sidecars where sidecar <> $1 and contact_time < now() - interval '1 day' for update skip locked
     ))
-    insert into sayso.sidecars values ($1, $2, $3, $4, $5, $6, now()) on conflict (sidecar) do update
-    set (agent, host, version, policy_version, policy_refused, contact_time) = ($2, $3, $4, $5, $6, now())";
+    insert into sayso.sidecars values ($1, $2, $3, $4, $5, $6, $7, now()) on conflict (sidecar) do update
+    set (agent, host, version, policy_version, policy_refused, executor, contact_time) = ($2, $3, $4, $5, $6, $7, now())";
 const LIST: &str = "select *, contact_time < now() - interval '30 seconds' as silent from sayso.sidecars
     order by agent, host, sidecar limit 2000";
 
@@ -35,10 +35,11 @@ impl Shipper {
         if state.reported.has_left || state.is_failing || state.reported.last.as_ref().is_some_and(is_known) {
             return;
         }
-        let SidecarStatus { sidecar, agent, host, version, policy_version, policy_refused, .. } = &status;
-        let told = state
-            .connection
-            .query(REPORT, &[&&**sidecar, &&**agent, &&**host, &&**version, &&**policy_version, policy_refused]);
+        let SidecarStatus { sidecar, agent, host, version, policy_version, policy_refused, executor, .. } = &status;
+        let told = state.connection.query(
+            REPORT,
+            &[&&**sidecar, &&**agent, &&**host, &&**version, &&**policy_version, policy_refused, executor],
+        );
         state.reported.last = told.ok().map(|_| (status, Instant::now()));
     }
 
@@ -60,6 +61,7 @@ impl Shipper {
                 version: row.try_get("version")?,
                 policy_version: row.try_get("policy_version")?,
                 policy_refused: row.try_get("policy_refused")?,
+                executor: row.try_get("executor")?,
                 contact_time: Some(proto::timestamp(row.try_get("contact_time")?)),
                 silent: row.try_get("silent")?,
             })

@@ -32,7 +32,7 @@ def test_drift_and_dead_pods_are_seen_and_one_that_stops_on_purpose_is_not_misse
     database.sql("update sayso.sidecars set contact_time = now() - interval '31 seconds' where sidecar = %s", names[2])
     assert {name: one.silent for name, one in fleet(first).items()} == {names[0]: False, names[2]: True}
     [warning] = warnings(first)
-    assert warning.endswith("is silent")
+    assert warning.startswith(f"silent: the sidecar {names[2]} ")
 
     database.sql("update sayso.sidecars set contact_time = now() - interval '25 hours' where sidecar = %s", names[2])
     first.set_policy(policy(REMEMBER))

@@ -1277,7 +1277,7 @@ class GetStatusRequest(_message.Message):
     def __init__(self, fleet: _Optional[bool] = ...) -> None: ...
 
 class SidecarStatus(_message.Message):
-    __slots__ = ("sidecar", "agent", "host", "version", "policy_version", "policy_refused", "contact_time", "silent")
+    __slots__ = ("sidecar", "agent", "host", "version", "policy_version", "policy_refused", "contact_time", "silent", "executor")
     SIDECAR_FIELD_NUMBER: _ClassVar[int]
     AGENT_FIELD_NUMBER: _ClassVar[int]
     HOST_FIELD_NUMBER: _ClassVar[int]
@@ -1286,6 +1286,7 @@ class SidecarStatus(_message.Message):
     POLICY_REFUSED_FIELD_NUMBER: _ClassVar[int]
     CONTACT_TIME_FIELD_NUMBER: _ClassVar[int]
     SILENT_FIELD_NUMBER: _ClassVar[int]
+    EXECUTOR_FIELD_NUMBER: _ClassVar[int]
     sidecar: str
     agent: str
     host: str
@@ -1294,7 +1295,8 @@ class SidecarStatus(_message.Message):
     policy_refused: bool
     contact_time: _timestamp_pb2.Timestamp
     silent: bool
-    def __init__(self, sidecar: _Optional[str] = ..., agent: _Optional[str] = ..., host: _Optional[str] = ..., version: _Optional[str] = ..., policy_version: _Optional[str] = ..., policy_refused: _Optional[bool] = ..., contact_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., silent: _Optional[bool] = ...) -> None: ...
+    executor: bool
+    def __init__(self, sidecar: _Optional[str] = ..., agent: _Optional[str] = ..., host: _Optional[str] = ..., version: _Optional[str] = ..., policy_version: _Optional[str] = ..., policy_refused: _Optional[bool] = ..., contact_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., silent: _Optional[bool] = ..., executor: _Optional[bool] = ...) -> None: ...
 
 class GetStatusResponse(_message.Message):
     __slots__ = ("version", "sidecar", "agent", "policy_version", "policy_error", "store_reachable", "replica_age", "store_error", "agents", "sidecars", "time", "store_time", "free_bytes")

@@ -60,6 +60,7 @@ create table sayso.sidecars (
     version text not null,
     policy_version text not null,
     policy_refused boolean not null,
+    executor boolean not null,
     contact_time timestamptz not null
 );
 
