@@ -236,7 +236,7 @@ fn a_mark_ends_in_time() {
 
 #[test]
 fn no_secret_is_kept_with_a_mark_or_quoted_in_a_note() {
-    let sidecar = Sidecar::start_with(&RULES.replace("args.id", "args.password"));
+    let sidecar = Sidecar::start_with(&RULES.replace("args.id", "args.password.upperAscii()"));
     let with = |tool, password| call(tool).args(json!({"password": password}));
     sidecar.check(&with("get_order", "pw7x")).allowed();
     sidecar.check(&with("fetch", "pw7x")).allowed();
@@ -245,7 +245,7 @@ fn no_secret_is_kept_with_a_mark_or_quoted_in_a_note() {
     let listed = sidecar.cli(&["--json", "marks", "list"]).1;
     let journal: String = sidecar.segments().iter().map(|path| std::fs::read_to_string(path).unwrap()).collect();
     let all = format!("{denied:?} {held:?} {listed} {:?} {journal}", sidecar.events(&[]));
-    ["pw7x", "pw8x"].iter().for_each(|secret| assert_lacks(&all, secret));
+    ["pw7x", "pw8x"].iter().for_each(|secret| assert_lacks(&all.to_lowercase(), secret));
     sidecar.check(&with("cancel_order", "pw7x")).unattended();
 }
 
