@@ -5,6 +5,7 @@ use std::sync::mpsc;
 use futures_util::FutureExt;
 use parking_lot::Mutex;
 use sayso_core::reason::Reason;
+use serde_json::json;
 use tempfile::TempDir;
 
 use super::*;
@@ -82,4 +83,23 @@ async fn only_a_read_is_allowed_without_a_commit() {
     let is_refused = |reason| matches!(store.record(allowed(reason)).now_or_never(), Some(Err(_)));
     assert!(!is_refused(Reason::ReadOnly));
     assert!(is_refused(Reason::Approved));
+}
+
+#[test]
+fn an_ended_mark_or_sum_leaves_nothing_in_the_replica() {
+    let dir = tempfile::tempdir().unwrap();
+    let replica = Replica::open(dir.path(), Purpose::Temporary).unwrap();
+    let keys = || replica.view().unwrap().draft.scan("", "").count();
+    let empty = keys();
+    let call = json!({"decision_id": "d", "tool": "t", "args": "{}"});
+    let setting = json!({"call": call, "rule": "r", "time": at(0), "expire_time": at(10)});
+    let records = [
+        json!({"mark": {"slot": "s", "name": "seen", "setting": setting, "change_time": at(0)}}),
+        json!({"tally": {"window": "w", "decision_id": "d", "time": at(0), "expire_time": at(10), "amount": "0.1"}}),
+    ];
+    let mut view = replica.view().unwrap();
+    records.into_iter().for_each(|record| view.put(serde_json::from_value(record).unwrap()).unwrap());
+    replica.apply(view, None).unwrap();
+    let left = [9, 11].map(|time| replica.forget(at(time)).map(|()| keys() - empty).unwrap());
+    assert_eq!(left, [7, 0]);
 }

@@ -109,3 +109,30 @@ fn past_keep_for_whole_segments_go_and_live_state_stays() {
     assert_eq!(sidecar.check(&delete().resuming(&used)).verdict(), Verdict::Deny);
     sidecar.check(&scale(1)).spends(&open);
 }
+
+#[test]
+fn a_mark_and_a_budget_outlast_the_segment_that_recorded_them() {
+    let rules = r#"  fetch: {level: read}
+  send: {level: read}
+  refund: {level: confirm}
+rules:
+- {name: outside, tools: [fetch], effect: mark, mark: {name: untrusted, for: 8h}}
+- {name: careful, tools: [send], when: 'marked("untrusted")', effect: deny}
+- {name: alone, tools: [refund], effect: unattended}
+- {name: refunds, tools: [refund], effect: limit, limit: {sum: args.amount, max: 10, per: 1d}}
+"#;
+    let refund = |amount: u32| call("refund").args(json!({"amount": amount}));
+    let mut sidecar = Sidecar::start_with(&format!("{rules}audit: {{max_size: 1MiB}}"));
+    sidecar.check(&call("fetch")).allowed();
+    sidecar.check(&refund(7)).unattended();
+    let oldest = sidecar.segments().remove(0);
+
+    fill_segment(&sidecar, 3);
+    sidecar.reload(&format!("{POLICY}{rules}audit: {{max_size: 1MiB, keep_for: 1s}}"));
+    wait_until("the oldest segment to go", || !oldest.exists());
+    sidecar.lose_replica();
+
+    sidecar.check(&call("send")).denied(Reason::RuleDenied);
+    sidecar.check(&refund(4)).denied(Reason::RateLimited);
+    sidecar.check(&refund(3)).unattended();
+}
