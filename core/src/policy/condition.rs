@@ -12,6 +12,7 @@ mod extensions;
 mod facts;
 mod fields;
 mod inspect;
+mod lists;
 mod marked;
 mod matches;
 mod meter;
@@ -39,7 +40,7 @@ use cel::{
 };
 
 pub use self::facts::Facts;
-use self::{inspect::Shape, marked::MarkRead, matches::Patterns};
+use self::{inspect::Shape, lists::Lists, marked::MarkRead, matches::Patterns};
 use super::re2;
 use crate::call::{Json, limits};
 
@@ -59,6 +60,7 @@ pub struct Condition {
     source: String,
     expression: IdedExpr,
     patterns: Patterns,
+    lists: Lists,
     /// How deeply its loops nest.
     nesting: u32,
     /// Its cost grows with the arguments' size to this power. A search of a list counts as a loop.
@@ -94,13 +96,16 @@ impl Condition {
         let patterns = mistakes::check(program.expression())?;
         let mut expression = program.expression().clone();
         prepare(&mut expression)?;
-        let expression = rewrite::rewritten(&expression);
+        let mut expression = rewrite::rewritten(&expression);
+        let mut lists = Lists::default();
+        lists.take_from(&mut expression);
         let division_warnings = divisions::warnings(program.expression());
         let source = source.to_owned();
         Ok(Self {
             source,
             expression,
             patterns,
+            lists,
             nesting,
             loops,
             arguments,
@@ -142,7 +147,7 @@ impl Condition {
         if widest.saturating_pow(self.nesting) > meter::MOST_TURNS {
             return Err(format!("a list of {widest} is too long for its nested loops"));
         }
-        let variables = Variables { facts, patterns: &self.patterns };
+        let variables = Variables { facts, patterns: &self.patterns, lists: &self.lists };
         evaluate(&self.expression, &variables, |value| read(value.as_ref())).map_err(|error| self.describe(error))
     }
 
@@ -205,11 +210,16 @@ fn evaluate<T>(
 struct Variables<'a> {
     facts: &'a Facts<'a>,
     patterns: &'a Patterns,
+    lists: &'a Lists,
 }
 
 impl VariableResolver for Variables<'_> {
     fn resolve<'b>(&'b self, name: &str) -> Option<CowVal<'b, 'b>> {
-        if name == matches::PATTERNS { Some(CowVal::Borrowed(self.patterns)) } else { self.facts.resolve(name) }
+        match name {
+            matches::PATTERNS => Some(CowVal::Borrowed(self.patterns)),
+            _ if let Some(list) = self.lists.get(name) => Some(CowVal::Borrowed(list)),
+            _ => self.facts.resolve(name),
+        }
     }
 }
 

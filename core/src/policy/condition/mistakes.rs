@@ -12,6 +12,7 @@ use super::{
     Facts, OWN_ERROR, Variables, evaluate,
     facts::OF_FIXED_TYPE,
     fields::{Known, check_group},
+    lists::Lists,
     matches::Patterns,
     rewrite::rewritten,
     syntax::{call, field, is_constant, node, operands, parts, uses_only},
@@ -78,6 +79,9 @@ impl<'a> Checker<'a> {
                 self.check_words(left, &self.texts(right))?;
                 self.check_words(right, &self.texts(left))
             }
+            (operators::LESS | operators::LESS_EQUALS | operators::GREATER | operators::GREATER_EQUALS, sides) => {
+                sides.iter().try_for_each(|side| self.check_order(side))
+            }
             (operators::IN, [wanted, container]) => {
                 if let Expr::List(list) = &container.expr {
                     list.elements.iter().try_for_each(|item| self.check_types(wanted, item))?;
@@ -89,6 +93,17 @@ impl<'a> Checker<'a> {
             }
             _ => Ok(()),
         }
+    }
+
+    /// Roles and levels are text, so `role >= "operator"` would admit a viewer and refuse an admin.
+    fn check_order(&self, side: &IdedExpr) -> Result<(), String> {
+        let (name, example) = match &side.expr {
+            Expr::Ident(name) if self.loop_variable(name).is_some() => return Ok(()),
+            Expr::Ident(name) if name == "role" => (name, r#"["operator", "admin"]"#),
+            Expr::Ident(name) if name == "level" => (name, r#"["confirm", "destructive"]"#),
+            _ => return Ok(()),
+        };
+        Err(format!("`{name}` is text, which `<` and `>` order by the alphabet; write such as {name} in {example}"))
     }
 
     /// Refuses a word that `variable` can never be.
@@ -124,7 +139,7 @@ impl<'a> Checker<'a> {
     /// `None` where the type depends on the call.
     fn type_of(&self, expression: &IdedExpr) -> Option<&'static str> {
         let may_vary = matches!(&expression.expr, Expr::Call(call) if call.func_name == operators::CONDITIONAL);
-        let variables = Variables { facts: &Facts::sample(), patterns: &self.patterns };
+        let variables = Variables { facts: &Facts::sample(), patterns: &self.patterns, lists: &Lists::default() };
         let kind = (self.has_fixed_types(expression) && !may_vary)
             .then(|| evaluate(&rewritten(expression), &variables, |value| value.get_type().kind()));
         match kind?.ok()? {
@@ -143,7 +158,7 @@ impl<'a> Checker<'a> {
         if !self.has_fixed_types(expression) {
             return Ok(());
         }
-        let variables = Variables { facts: &Facts::sample(), patterns: &self.patterns };
+        let variables = Variables { facts: &Facts::sample(), patterns: &self.patterns, lists: &Lists::default() };
         match evaluate(&rewritten(expression), &variables, |_| ()) {
             Err(ExecutionError::NoSuchOverload(types)) => Err(format!("a value has the wrong type ({types})")),
             Err(error) if is_constant(expression) => Err(match error {
@@ -195,7 +210,7 @@ impl<'a> Checker<'a> {
 }
 
 fn constant(expression: &IdedExpr) -> Option<Value> {
-    let variables = Variables { facts: &Facts::sample(), patterns: &Patterns::default() };
+    let variables = Variables { facts: &Facts::sample(), patterns: &Patterns::default(), lists: &Lists::default() };
     let value =
         is_constant(expression).then(|| evaluate(&rewritten(expression), &variables, |it| it.as_ref().try_into()));
     value?.ok()?.ok()

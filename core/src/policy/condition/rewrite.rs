@@ -30,7 +30,7 @@ const OPERATORS: [(&str, &str, Function); 8] = [
     (operators::DIVIDE, "@divide", arithmetic::divide),
     (operators::MODULO, "@remainder", arithmetic::remainder),
 ];
-const IS_IN_LITERAL: &str = "@is_in_literal";
+pub const IS_IN_LITERAL: &str = "@is_in_literal";
 const DIVIDE_AS_CEL: &str = "@divide_as_cel";
 const READ: &str = "@read";
 const CHECK_INDEX: &str = "@check_index";

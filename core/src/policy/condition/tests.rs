@@ -247,6 +247,8 @@ fn what_can_never_work_is_refused_with_the_likely_fix() {
         ("now - timestamp(args.t) > duration('1h30')", "give a lower-case unit"),
         ("now > timestamp('2030-01-01')", "write it as in 2030-01-31T09:00:00Z"),
         ("level == 'write'", "`level` is never `write`; use one of: read, confirm, destructive"),
+        ("role >= 'operator'", r#"order by the alphabet; write such as role in ["operator", "admin"]"#),
+        ("'read' < level", "`level` is text"),
         ("'Read' != level", "did you mean `read`?"),
         ("role in ['admin', 'operater']", "`role` is never `operater`; did you mean `operator`?"),
         ("{'owner': 1}.exists(r, r == role)", "`role` is never `owner`"),
