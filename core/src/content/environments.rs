@@ -56,7 +56,7 @@ pub fn any_spelling(pattern: &str, mut test: impl FnMut(&str) -> bool) -> bool {
 }
 
 /// Whether one part of a path may become `name`. All from a bracket or an expansion onward may be anything.
-fn may_be(part: &str, name: &str) -> bool {
+pub fn may_be(part: &str, name: &str) -> bool {
     match part.split_once(['[', '$', '`']) {
         Some((start, _)) => may_match(&format!("{start}*"), &['*', '?'], name),
         None => may_match(part, &['*', '?'], name),

@@ -8,6 +8,7 @@ mod environments;
 mod findings;
 mod paths;
 mod phrases;
+mod process_links;
 mod programs;
 mod resolved;
 mod shell;

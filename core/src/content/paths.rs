@@ -1,7 +1,7 @@
 //! Where a path leads, as far as its text and the call's labels say. No file is looked at.
 
 pub(super) use super::PathAccess as Access;
-use super::{Content, Kind, PathUse, environments, phrases::quoted};
+use super::{Content, Kind, PathUse, environments, phrases::quoted, process_links};
 use crate::call::Labels;
 
 /// Linux opens no longer path.
@@ -56,8 +56,13 @@ impl Folders {
             return content.note_opaque("a path is over 4096 bytes long");
         }
         let path = if let Written::Variable(_) = written { text.to_owned() } else { self.resolve(cwd, text) };
+        let shows_an_environment = access.only_reads() && self.may_show_an_environment(access, cwd, written);
+        if !shows_an_environment {
+            self.note_process_link(content, access, cwd, written);
+        }
         // Linux opens the file behind /dev/stdin anew, and will do so for writing too.
         let is_a_sink = SINKS.contains(&path.as_str()) || (access.only_reads() && path == "/dev/stdin");
+        let is_a_sink = is_a_sink && !text.contains("..");
         // A `..` can leave little of a long working folder, which takes time to follow all the same.
         let size = path.len().max(cwd.map_or(0, str::len));
         if (access != Access::Delete && is_a_sink) || !content.has_room(size) {
@@ -78,7 +83,7 @@ impl Folders {
             .filter(|rest| !rest.split('/').any(|part| part.eq_ignore_ascii_case(".git")))
             .filter(|rest| access != Access::Write || !may_make_a_repository(rest));
         match access {
-            Access::Read | Access::Search | Access::SearchAll if self.may_show_an_environment(access, cwd, written) => {
+            _ if shows_an_environment => {
                 content.note(Kind::Credential, "show a process's environment".into());
             }
             // With no project, nothing is known to be outside it.
@@ -135,11 +140,21 @@ impl Folders {
         start.map_or_else(|| text.to_owned(), |start| format!("{start}/{rest}"))
     }
 
+    pub fn note_process_link(&self, content: &mut Content, access: Access, cwd: Option<&str>, written: Written<'_>) {
+        if self.may_spell(cwd, written, |path| process_links::are_passed(path, access.searches())) {
+            content.note_opaque("a path leads through a process's folder or its open files");
+        }
+    }
+
     fn may_show_an_environment(&self, access: Access, cwd: Option<&str>, written: Written<'_>) -> bool {
-        let is_reached = |text: &str| environments::is_reached(&self.joined(cwd, text), access.searches());
+        self.may_spell(cwd, written, |path| environments::is_reached(path, access.searches()))
+    }
+
+    fn may_spell(&self, cwd: Option<&str>, written: Written<'_>, test: impl Fn(&str) -> bool) -> bool {
+        let test = |text: &str| test(&self.joined(cwd, text));
         match written {
-            Written::Pattern(text) => environments::any_spelling(text, is_reached),
-            Written::Exact(text) | Written::Variable(text) => is_reached(text),
+            Written::Pattern(text) => environments::any_spelling(text, test),
+            Written::Exact(text) | Written::Variable(text) => test(text),
         }
     }
 

@@ -61,7 +61,8 @@ impl Judge<'_> {
         if RUN_IN_THE_SHELL.contains(&name) {
             after.join(&self.cwd);
             self.cwd = after;
-        } else if invocation.program.operands.all().any(|role| role == Role::Cd) {
+        } else if folder.is_none() && invocation.program.operands.all().any(|role| role == Role::Cd) {
+            // `/usr/bin/cd` is a process of its own, which moves nothing.
             self.cwd = after;
         }
     }
@@ -254,6 +255,9 @@ impl Judge<'_> {
 
     fn enter(&mut self, word: &Word) {
         let target = word.exact().filter(|text| *text != "-" && text.len() < 1024);
+        for from in self.cwd.0.iter().filter(|_| target.is_some()) {
+            self.folders.note_process_link(self.content, Access::Read, from.as_deref(), word.as_path());
+        }
         let enter = |from: &Option<String>| {
             let folder = self.folders.resolve(from.as_deref(), target?);
             Some(folder).filter(|folder| folder.len() < 4096 && !folder.starts_with('~'))

@@ -211,6 +211,34 @@ fn a_wildcard_or_a_search_that_may_reach_an_environment_is_a_credential() {
 }
 
 #[test]
+fn a_path_through_the_links_of_a_process_is_opaque() {
+    let lines = [
+        "cd ~/.config && cat /proc/self/cwd/a",
+        "cat /proc/1/root/etc/a",
+        "cat /proc/1/task/1/cwd/a",
+        "cat /proc/self/fd/3/a 3< ~/.config",
+        "cat /dev/fd/3/a 3< ~/.config",
+        "cat /d?v/f{d,e}/3/a 3< ~/.config",
+        "cat /dev/stdin/a < ~/.config",
+        "grep -r KEY /dev/stdin < ~/.config",
+        "cat /proc/net/../cwd/a",
+        "cat /dev/fd/../cwd/a",
+        "cd /dev/fd/3 && cat a",
+        "cd /dev/fd/3/../.. && cat a",
+        "echo x 3< ~/a > /dev/fd/3/../1",
+    ];
+    assert_all(Kind::Opaque, &lines);
+    assert_all(Kind::Read, &["ls -l /proc/1/fd /proc/1/cwd", "cat /proc/1/net/tcp /usr/lib/../share/a/root/b"]);
+    assert_all(Kind::Unknown, &["echo x > link/../../../../dev/null"]);
+}
+
+#[test]
+fn only_the_shells_own_cd_moves_it() {
+    assert_all(Kind::Destructive, &["cd ~ && /usr/bin/cd app && rm -rf Documents"]);
+    assert_all(Kind::Confirm, &["/usr/bin/cd /dev && echo x > null"]);
+}
+
+#[test]
 fn an_edit_cannot_make_a_folder_a_repository() {
     assert_all(Kind::Unknown, &["echo ref > s/HEAD", "cd s && touch head", "mv a HEAD"]);
     assert_all(Kind::Confirm, &["touch s/HEAD.md head/a", "rm s/HEAD"]);
