@@ -34,7 +34,7 @@ impl Failure {
 impl CheckToolResponse {
     /// The approval that the call waits for.
     pub fn held(&self) -> Option<&Approval> {
-        self.approval.as_ref().filter(|_| self.verdict() == Verdict::ApprovalRequired)
+        self.approval.as_deref().filter(|_| self.verdict() == Verdict::ApprovalRequired)
     }
 }
 

@@ -241,7 +241,7 @@ pub fn checked(gate: &Gate, answer: Checked) -> pb::CheckToolResponse {
         decision_id: event.decision_id,
         level: level(event.level),
         rule: event.rule,
-        approval: attachments.approval.map(|shown| approval(gate, *shown, &Kind::Agent)),
+        approval: attachments.approval.map(|shown| Box::new(approval(gate, *shown, &Kind::Agent))),
         grant: attachments.grant,
         policy_version: event.policy_version,
         retry_after: attachments.retry_after.and_then(pb::duration),

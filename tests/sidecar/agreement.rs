@@ -74,7 +74,9 @@ fn calls() -> impl Strategy<Value = (CheckToolRequest, Value)> {
 fn judgement(answer: &CheckToolResponse) -> (&'static str, Option<Quorum>) {
     match (answer.verdict(), answer.reason()) {
         (Verdict::Allow, _) => ("allow", None),
-        (Verdict::ApprovalRequired, _) if let Some(Approval { offer: Some(_), quorum, .. }) = &answer.approval => {
+        (Verdict::ApprovalRequired, _)
+            if let Some(Approval { offer: Some(_), quorum, .. }) = answer.approval.as_deref() =>
+        {
             ("stands", quorum.clone())
         }
         (Verdict::ApprovalRequired, _) => ("needs", answer.approval.as_ref().unwrap().quorum.clone()),

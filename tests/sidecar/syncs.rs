@@ -77,7 +77,7 @@ fn each_change_of_state_is_synced_before_its_answer() {
     };
     let id = synced("raise", &|| sidecar.check(&delete()).held());
     synced("approve", &|| sidecar.record(approve(ALICE, &id)).recorded().approvals.remove(0));
-    synced("spend", &|| sidecar.check(&delete()).spends(&id).approval.unwrap());
+    synced("spend", &|| *sidecar.check(&delete()).spends(&id).approval.unwrap());
     synced("reject", &|| sidecar.record(reject(ALICE, &to_reject, "")).recorded().approvals.remove(0));
     synced("cancel", &|| sidecar.client("agent").cancel(&to_cancel).unwrap());
 }

@@ -57,7 +57,9 @@ pub async fn tell(sidecar: &mut Sidecar, narrator: Narrator) -> Result<()> {
         if narrator.json { output::print(line)? } else { narrator.say("", &escape::text(line))? }
     }
     narrator.line(&format!("\nPatches run: {}.", paint(STRONG, patches)))?;
-    narrator.line("To guard your own tools, start with `sayso serve --help`.")
+    narrator.line(
+        "Next, `sayso setup claude-code` guards a coding agent, and `sayso init` starts a policy for your own tools.",
+    )
 }
 
 impl Story {
@@ -84,7 +86,7 @@ impl Story {
     async fn held(&mut self) -> Result<Approval> {
         let response = self.agent.patch_deployment("alice").await?;
         expect(&response, Verdict::ApprovalRequired, Reason::AwaitingApproval)?;
-        let approval = response.approval.context("the held call has no approval")?;
+        let approval = *response.approval.context("the held call has no approval")?;
         if approval.repeats_id.is_empty() {
             self.narrator.say("", &format!("This action {}:", escape::text(&approval.reason)))?;
             self.narrator.quote(&approval::diff(&diff::lines(

@@ -46,7 +46,7 @@ impl CheckToolResponse {
 
     #[track_caller]
     pub fn held(self) -> Approval {
-        self.is(Verdict::ApprovalRequired, Reason::AwaitingApproval).approval.unwrap()
+        *self.is(Verdict::ApprovalRequired, Reason::AwaitingApproval).approval.unwrap()
     }
 }
 
