@@ -124,8 +124,12 @@ impl Gate {
         let refused =
             |reason, why: &str| Err((reason, format!("The change was refused, and the held call is as it was. {why}")));
         Ok(match self.judge(call, Ok(Some(Arc::new(held.requester())))).await? {
-            Judged::Decided(event) => refused(event.reason, &event.message),
+            // A note could quote the held call's secret, which the change may have disguised.
+            Judged::Marked(call) if held.holds_secret && !call.event.rule.is_empty() => {
+                refused(call.event.reason, &format!("The rule `{}` denies it.", call.event.rule))
+            }
             Judged::Marked(call) => refused(call.event.reason, &call.event.message),
+            Judged::Decided(event) => refused(event.reason, &event.message),
             Judged::Guarded(call) if held.key.proposal || matches!(call.guard.handling, Handling::Proposal(_)) => {
                 refused(Reason::ProposeOnly, "A proposal does not run, whatever its arguments.")
             }
@@ -202,7 +206,10 @@ impl Request {
     ) -> Result<Approval, StoreError> {
         let mut changed = call.new_approval(txn, call.key_if_changed(), previous)?;
         changed.changed_from_id = Some(held.id.clone());
-        changed.reminders.wait_from(held.create_time, &changed.key.quorum, txn.now);
+        // Stand-ins who have waited their time need not wait again, but none gains the wait of another quorum.
+        if changed.key.quorum.instead == held.key.quorum.instead {
+            changed.reminders.wait_from(held.create_time, &changed.key.quorum, txn.now);
+        }
         let mut payload = Payload { preview: None, ..call.payload.clone() };
         let mut event = Event { decision_id: String::new(), preview: None, ..call.requested(&changed) };
         // What gave the held call's secret away may be gone, so nothing that could quote it is kept or shown masked.

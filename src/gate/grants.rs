@@ -1,20 +1,20 @@
-//! A grant's life: it is issued with an ALLOW, redeemed once, and closed by the call's result.
+//! Grants: each is issued with an ALLOW, and redeemed once.
 
 use std::{sync::Arc, time::Instant};
 
 use sayso_core::{
     approval::{Approval, Choice, Standing, Vote},
-    call::{Declared, Json, MASK, Person, Secrets, Subject},
+    call::{Declared, Json, Person, Subject},
     digest::sha256,
     policy::{Backer, Denial, Freeze, Marks, Plan, Policy, Question, Quorum, Roles, Target},
     reason::Reason,
     time::Time,
 };
 
-use super::{Error, Gate, events, guarded::Guarded, keys, marks, wording};
+use super::{Error, Gate, events, guarded::Guarded, keys, wording};
 use crate::{
     audit::Event,
-    identity::{Approver, AwaitedMarks, Backing, Caller, Circumstances, Claims, Grant, Kind},
+    identity::{Approver, Backing, Caller, Circumstances, Claims, Grant},
     proto::{EventKind, Verdict},
     store::{Decided, Receipt, Record, StoreError, Txn},
 };
@@ -36,12 +36,6 @@ impl Redeemed {
     pub fn message(&self) -> String {
         wording::answer(self.receipt.event(), false)
     }
-}
-
-pub struct Report {
-    pub decision_id: String,
-    pub succeeded: bool,
-    pub summary: String,
 }
 
 /// Signs a grant for a call that is being allowed, and returns it with its record.
@@ -190,36 +184,6 @@ impl Gate {
         event.policy_version = policy.version.clone();
         events::shorten(&mut event);
         Ok(Presented { claims, digest, review, roles: policy.roles.clone(), event })
-    }
-
-    pub async fn report(&self, caller: &Caller, report: Report) -> Result<(), Error> {
-        let message = self.policy.load().redactor.text(&report.summary, &Secrets::default());
-        let agent = self.agent.clone();
-        let caller = caller.clone();
-        let refusal = self.store.transact(move |txn| {
-            let mut grant = match txn.grant(&report.decision_id)?.filter(|grant| grant.agent == agent) {
-                None => return Ok(Some("this agent was given no grant with that decision_id in the last day")),
-                Some(grant) if grant.reported => return Ok(Some("that call's result has already been reported")),
-                Some(grant) if grant.redeemed && caller.kind != Kind::Executor => {
-                    return Ok(Some("an executor has redeemed that grant, so only an executor reports its result"));
-                }
-                Some(grant) => Grant { reported: true, ..grant },
-            };
-            let event = events::by(&caller, events::about_grant(&grant, EventKind::ResultReported));
-            let message = if grant.came_with_secret && !message.is_empty() { MASK } else { &message };
-            let event = Event { succeeded: Some(report.succeeded), message: message.to_owned(), ..event };
-            let approval = grant.approval_id.as_ref().map(|id| txn.approval(id)).transpose()?.flatten();
-            let approval = approval.map(|mut approval| {
-                approval.report(report.succeeded, message);
-                Record::Approval(approval)
-            });
-            let AwaitedMarks { call, marks: awaited } = grant.awaited.take().unwrap_or_default();
-            let plan = Plan::of_result(&**txn, (&call, report.succeeded), &awaited, txn.steady)?;
-            let mut records = approval.into_iter().chain([Record::Grant(grant)]).collect();
-            let event = marks::carry_out(&plan, event, &mut records);
-            txn.put(records, event).map(|()| None)
-        });
-        refusal.await?.map_or(Ok(()), |why| Err(Error::Precondition(why)))
     }
 }
 

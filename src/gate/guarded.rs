@@ -125,6 +125,13 @@ pub fn decide(txn: &mut Txn, call: &Guarded) -> Result<Decided<Attachments>, Sto
     let mut event = Event { rule: call.guard.rule.clone(), ..call.event.clone() };
     if let Some(shown) = &approval {
         event.approval_id.clone_from(&shown.approval.id);
+        // A retry may lack the justification that gave the secret away.
+        let held = &shown.payload;
+        if !held.masked_args_json.is_empty() && !event.args_hash.is_empty() && held.args_json == call.payload.args_json
+        {
+            let (args_json, effects) = (held.masked_args_json.clone(), held.effects.clone());
+            event = Event { args_json, args_hash: String::new(), effects, ..event };
+        }
     }
     let mut attachments = Attachments { approval: approval.map(Box::new), ..Attachments::default() };
     let approval = attachments.approval.as_ref().map(|shown| &shown.approval);

@@ -1,17 +1,14 @@
 //! Puts a call to the policy, and writes the event of its check. This needs no transaction.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use sayso_core::{
-    approval::{Hashes, Key},
     call::{Call, CallContext, Json, Mode, Preview, limits},
-    content::PathUse,
-    digest::{new_id, sha256, sha256_of_parts},
-    policy::{Decision, Freeze, Guard, Handling, Marks, Note, Policy, Question},
+    content::{Content, PathUse},
+    digest::{new_id, sha256},
+    policy::{Decision, Freeze, Handling, Marks, Note, Policy, Question},
     reason::Reason,
 };
-
-use serde_json::json;
 
 use super::{
     Error, Gate, events,
@@ -23,9 +20,7 @@ use super::{
 };
 use crate::{
     audit::{Event, Inputs},
-    identity::Circumstances,
     proto::{EventKind, Verdict},
-    store::Payload,
 };
 
 /// A call with more resolved paths is judged off the runtime's threads, since rules loop over them.
@@ -86,8 +81,7 @@ impl Gate {
     /// The paths that a call names, for its host to resolve.
     pub async fn paths(self: &Arc<Self>, call: Call) -> Result<Vec<PathUse>, Error> {
         let size = call.args_json.len();
-        let is_slow = self.policy.load().rules.may_be_slow(&call.tool, size);
-        self.run_sized(size, is_slow, move |gate, policy| {
+        self.run_sized(size, size > limits::INLINE_ARGS, move |gate, policy| {
             let args = Json::parse_args(&call.args_json)?;
             Ok(gate.ask(&call, &args, (&Ok(None), &Marks::default()), |question| policy.paths(question)))
         })
@@ -140,18 +134,22 @@ impl Gate {
             return Ok(Err(NeedsMarks(Box::new((call, requester)))));
         }
         let canonical = args.canonical();
+        let suspect = if policy.redactor.may_hold_secret(&args) { canonical.as_str() } else { "" };
+        let leads_elsewhere = call.resolved.is_some() && matches!(ruling.decision, Decision::Guard(_)) && {
+            let as_written = self.ask(&call, &args, (&requester, &marks), |question| unresolved(policy, question));
+            ruling.content.effects.keys().any(|effect| !as_written.effects.contains_key(effect))
+        };
         drop(args);
         let justification = call.context.as_ref().map_or("", |context| &context.justification);
         let mut secrets =
-            policy.redactor.secrets(&canonical, call.preview.as_ref(), &[justification, &call.declared.reason]);
+            policy.redactor.secrets(suspect, call.preview.as_ref(), &[justification, &call.declared.reason]);
         let labels = policy.redactor.labels(&call.labels, &mut secrets);
         let masked = policy.redactor.args(&canonical, &secrets);
         let redact = |text: &str| policy.redactor.text(text, &secrets);
         let of_masked = masked.as_deref().filter(|_| !ruling.content.effects.is_empty()).map(|masked| {
             // The resolved paths could quote the secret.
-            let content = |question: &Question<'_>| policy.content(&Question { resolved: None, ..*question });
             Json::parse_args(masked)
-                .map(|args| self.ask(&call, &args, (&requester, &marks), content))
+                .map(|args| self.ask(&call, &args, (&requester, &marks), |question| unresolved(policy, question)))
                 .unwrap_or_default()
         });
         let person = requester.as_ref().ok().and_then(Option::as_deref);
@@ -189,7 +187,7 @@ impl Gate {
         };
         let shown = masking::Shown {
             args_json: masked.as_ref().unwrap_or(&canonical),
-            is_masked: masked.is_some(),
+            is_masked: masked.is_some() || event.labels != call.labels,
             redact: &redact,
         };
         let mut marks = MarkUse { lookups, slots, ..MarkUse::default() };
@@ -206,8 +204,11 @@ impl Gate {
                 event.args_json = masked.as_ref().unwrap_or(&canonical).clone();
                 event.message = redact(if guard.reason.is_empty() { &call.declared.reason } else { &guard.reason });
                 event.mark_notes = shown.notes(ruling.notes, Note::for_people);
-                let guarded = self.guard(policy, call, (guard, marks), (canonical, masked), secrets.any(), event);
-                return guarded.map(|guarded| Ok(Judged::Guarded(guarded)));
+                let mut guarded =
+                    self.guard(policy, call, (guard, marks), (canonical, masked), secrets.any(), event)?;
+                // Whoever changed a call into this one saw the effects of its text, and not where its links lead.
+                guarded.preview_before.take_if(|_| leads_elsewhere);
+                return Ok(Ok(Judged::Guarded(guarded)));
             }
             Decision::Deny(denial) => {
                 let denial = wording::with_notes(denial, &shown.notes(ruling.notes, Note::for_model));
@@ -224,78 +225,9 @@ impl Gate {
             false => Judged::Marked(Box::new(Marked { event: decided, marks, came_with_secret: secrets.any() })),
         }))
     }
+}
 
-    fn guard(
-        &self,
-        policy: &Policy,
-        call: Call,
-        (guard, marks): (Box<Guard>, MarkUse),
-        (args_json, masked): (String, Option<String>),
-        came_with_secret: bool,
-        mut event: Event,
-    ) -> Result<Box<Guarded>, Error> {
-        let holds_secret = masked.is_some() || event.preview != call.preview || event.labels != call.labels;
-        let circumstances = Circumstances {
-            labels: event.labels.clone(),
-            groups: policy.roles.groups_of(&guard.requester).cloned().collect(),
-            agent_path: call.context.map(|context| context.agent_path).unwrap_or_default(),
-            content: call.declared.content.clone(),
-            marks: marks.lookups.clone(),
-        };
-        let labels = call.labels.iter().flat_map(|(name, value)| [name, value]);
-        let labels = if call.labels.is_empty() { String::new() } else { sha256_of_parts(labels) };
-        let preview = call.preview.as_ref().map_or(["", ""], |preview| [&preview.before, &preview.after]);
-        // Like the preview, the resolved paths are the state in which the call was approved.
-        let resolved = call.resolved.as_ref().map(|resolved| json!(resolved).to_string());
-        let preview_before = call.preview.as_ref().map(|preview| sha256_of_parts(["before", &preview.before, "alone"]));
-        let preview_before = preview_before.or_else(|| resolved.as_ref().map(|_| sha256_of_parts(preview)));
-        let preview = preview.into_iter().chain(resolved.as_deref());
-        let key = Key {
-            agent: self.agent.clone(),
-            requester: guard.requester.subject.clone(),
-            conversation: call.conversation,
-            tool: call.tool,
-            level: guard.level,
-            hashes: Some(Hashes { args: sha256(&args_json), preview: sha256_of_parts(preview), labels }),
-            quorum: guard.quorum.clone(),
-            proposal: matches!(guard.handling, Handling::Proposal(_)),
-        };
-        // The approver sees the call itself whole. What the agent says about it is kept only as the event has it.
-        let payload = Payload {
-            args_json,
-            masked_args_json: masked.unwrap_or_default(),
-            reason_declared: guard.reason.is_empty() && !call.declared.reason.is_empty(),
-            reason: if guard.reason.is_empty() { event.message.clone() } else { guard.reason.clone() },
-            preview: call.preview.map(Into::into),
-            context: event.context.clone().map(Into::into),
-            resume_state: call.resume_state,
-            abridged: false,
-            effects: event.effects.clone(),
-            labels: event.labels.clone(),
-            inputs: (event.inputs != Inputs::default())
-                .then(|| Inputs { resolved: None, ..event.inputs.clone() }.into()),
-            mark_notes: std::mem::take(&mut event.mark_notes),
-            secret_keys: if holds_secret { policy.redactor.keys().to_vec() } else { Vec::new() },
-        };
-        limits::APPROVAL.check("this call's approval, which holds its arguments twice,", payload.wire_size(&key))?;
-
-        limits::APPROVAL.check("this call, once redacted,", event.bulk())?;
-        Ok(Box::new(Guarded {
-            guard,
-            key,
-            preview_before,
-            payload,
-            holds_secret,
-            came_with_secret,
-            circumstances,
-            marks,
-            approval_id: call.approval_id,
-            mode: call.mode,
-            signing_key: self.signing_key.load_full(),
-            roles: self.roles.clone(),
-            raise_budget: self.raise_budget.clone(),
-            room: OnceLock::new(),
-            event,
-        }))
-    }
+/// What a call does by its text alone.
+fn unresolved(policy: &Policy, question: &Question<'_>) -> Content {
+    policy.content(&Question { resolved: None, ..*question })
 }

@@ -10,7 +10,9 @@ mod console;
 mod events;
 mod freeze_preview;
 mod freezes;
+mod full_approval;
 mod grants;
+mod guard;
 mod guarded;
 mod judge;
 mod keys;
@@ -25,6 +27,7 @@ mod reload;
 mod renaming;
 mod replay;
 mod requester;
+mod results;
 mod roles;
 mod shared_names;
 #[cfg(test)]
@@ -49,16 +52,18 @@ use sayso_core::{
 };
 
 pub use self::{
-    approvals::{ApprovalFilter, FullApproval},
+    approvals::ApprovalFilter,
     change::Change,
     check::Checked,
     claims::Wanted,
     console::Withdrawn,
-    grants::{Redeemed, Report},
+    full_approval::FullApproval,
+    grants::Redeemed,
     memory::{Budget, MemoryFilter},
     record::{Answer, Decision, Recorded, Stand},
     reload::Reloader,
     replay::{decide_again, is_whole},
+    results::Report,
     stopping::Revocation,
     viewer::Viewer,
     wording::call_changed,

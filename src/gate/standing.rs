@@ -2,7 +2,7 @@
 
 use sayso_core::{approval::Standing, call::limits, policy::Scope};
 
-use super::{ApprovalFilter, Error, Gate, Viewer, approvals::scope_size, guarded::Guarded};
+use super::{ApprovalFilter, Error, Gate, Viewer, full_approval::scope_size, guarded::Guarded};
 use crate::{
     audit::Event,
     store::{StoreError, Txn},

@@ -148,6 +148,21 @@ fn nobody_steps_in_early_and_the_call_waits_for_them() {
 }
 
 #[test]
+fn a_change_keeps_the_wait_only_for_the_same_stand_ins() {
+    let sidecar = start(&[
+        "{instead: ['group:oncall'], after: 10m}, when: args.replicas < 5",
+        "{instead: ['group:oncall'], after: 20m}, when: args.replicas >= 5",
+    ]);
+    for (replicas, is_kept) in [(2, true), (7, false)] {
+        let held = sidecar.check(&scale(1).within(&replicas.to_string())).held();
+        let to = change(ALICE, &held.id, json!({"replicas": replicas}));
+        let changed = sidecar.record(to).recorded().approvals.remove(0);
+        let start = if is_kept { held.create_time } else { changed.create_time }.unwrap();
+        assert_eq!(changed.step_in_time.unwrap().nanos, start.nanos);
+    }
+}
+
+#[test]
 fn stand_ins_are_told_when_their_time_comes() {
     let rules = format!("rules: [{{name: r, effect: require_approval, quorum: {{instead: [{BOB}], after: 300ms}}}}]");
     let (sidecar, key) = Sidecar::with_issuer("", &rules);

@@ -155,6 +155,20 @@ fn labels_are_part_of_an_approval_and_are_judged_again_with_its_grant() {
 }
 
 #[test]
+fn a_changed_call_is_not_approved_for_where_its_links_lead() {
+    let sidecar = start("");
+    let held = sidecar.raise(&bash("rm *.a"));
+    let changed = sidecar.record(change(ALICE, &held, json!({"command": "touch *.b"}))).recorded().approvals.remove(0);
+    let leading_to = |path: &str| {
+        let paths = vec![PathUse { path: path.into(), access: PathAccess::Write.into(), is_pattern: false }];
+        CheckToolRequest { resolved: Some(ResolvedPaths { paths, incomplete: false }), ..bash("touch *.b") }
+    };
+    sidecar.check(&leading_to("/etc/hosts").resuming(&changed.id)).denied(Reason::ApprovalMismatch);
+    assert_ne!(sidecar.raise(&leading_to("/etc/hosts")), changed.id);
+    sidecar.check(&leading_to("/app/src/one.b")).spends(&changed.id);
+}
+
+#[test]
 fn a_grant_carries_the_groups_and_the_path_for_rules() {
     let rule = r#"rules: [{name: sre, effect: deny, unless: '"sre" in groups && agent_path == ["root"]'}]"#;
     let (sidecar, key) = Sidecar::with_issuer("", rule);

@@ -250,6 +250,22 @@ fn no_secret_is_kept_with_a_mark_or_quoted_in_a_note() {
 }
 
 #[test]
+fn nor_is_one_from_a_label_or_from_a_call_that_was_changed() {
+    let rules =
+        "- {name: keyed, tools: [fetch], effect: mark, mark: {name: key, value: labels.token.upperAscii(), for: 1h}}
+- {name: known, tools: [scale_deployment], when: 'args.name == \"a\" && !marked(\"seen\", args.value)', effect: deny}
+- {name: unseen, tools: [scale_deployment], unless: 'args.name != \"b\" || marked(\"seen\", args.value)', effect: deny}";
+    let sidecar = Sidecar::start_with(&format!("{RULES}{rules}"));
+    sidecar.check(&CheckToolRequest { labels: [("token".into(), "pw7x".into())].into(), ..call("fetch") }).allowed();
+    let held = sidecar.raise(&scale(1).args(json!({"name": "DB_PASSWORD", "value": "pw8x"})));
+    for name in ["a", "b"] {
+        sidecar.record(change(ALICE, &held, json!({"name": name}))).refused(Reason::RuleDenied);
+    }
+    let all = format!("{} {:?}", sidecar.cli(&["--json", "marks", "list"]).1, sidecar.events(&[]));
+    ["pw7x", "pw8x"].iter().for_each(|secret| assert_lacks(&all.to_lowercase(), secret));
+}
+
+#[test]
 fn explain_sees_the_marks_and_replay_rebuilds_them() {
     let tools = RULES.split("- {name: outside").next().unwrap();
     let sidecar = Sidecar::start_with(tools);

@@ -125,6 +125,17 @@ fn a_vote_loses_a_secret_that_only_the_preview_showed() {
 }
 
 #[test]
+fn a_vote_and_a_retry_lose_a_secret_that_only_the_justification_showed() {
+    let sidecar = Sidecar::start();
+    let login = scale(1).args(json!({"command": "login --pin=canary-1"}));
+    let id = sidecar.raise(&justified(login.clone(), "its password: canary-1 is new"));
+    sidecar.check(&login).held();
+    let rejected = sidecar.record(reject(ALICE, &id, "no login with canary-1")).recorded();
+    assert_eq!(rejected.approvals[0].votes[0].message, "no login with [REDACTED]");
+    assert_lacks(&format!("{:?}", sidecar.events(&[])), "canary");
+}
+
+#[test]
 fn an_agent_cannot_mask_what_the_approver_needs_to_see() {
     let sidecar = Sidecar::start();
     let reason = sidecar.check(&delete()).held().reason;

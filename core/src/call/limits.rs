@@ -7,6 +7,8 @@ pub const ARGS: Limit = Limit(4 * MIB, "4 MiB");
 /// The agent is told a changed call's arguments three times in one answer, beside those that it asked about.
 pub const CHANGED_ARGS: Limit = Limit(256 * KIB, "256 KiB");
 pub const ARGS_DEPTH: usize = 100;
+/// Arguments of more bytes than this are read away from the thread that serves requests.
+pub const INLINE_ARGS: usize = 16 * KIB;
 pub const RESUME_STATE: Limit = Limit(MIB, "1 MiB");
 pub const PREVIEW: Limit = Limit(MIB, "1 MiB");
 pub const NAME: Limit = Limit(KIB, "1 KiB");

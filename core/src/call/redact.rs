@@ -13,13 +13,18 @@ mod shapes;
 mod tests;
 mod values;
 
-use std::{borrow::Cow, ops::Range};
+use std::{borrow::Cow, collections::BTreeSet, ops::Range};
 
 pub use self::secrets::Secrets;
-use self::{arguments::Part, names::Names, secrets::Origin};
-use crate::call::{Labels, Preview};
+use self::{
+    arguments::Part,
+    names::{Names, is_pair_name},
+    secrets::Origin,
+};
+use crate::call::{Json, Labels, Preview};
 
 pub const MASK: &str = "[REDACTED]";
+const WORD_ENDS: [char; 10] = [' ', '\t', '\n', '"', '\'', '=', ':', '@', '&', ';'];
 
 #[derive(Default)]
 pub struct Redactor {
@@ -47,6 +52,20 @@ impl Redactor {
         &self.keys
     }
 
+    /// Whether [`Self::secrets`] could find any in these arguments. Few calls hold one, and this look is far quicker.
+    pub fn may_hold_secret(&self, args: &Json<'_>) -> bool {
+        let shows_one = |text: &str| !self.recognise(text, Style::Argument).is_empty();
+        match args {
+            Json::Null | Json::Bool(_) | Json::Number(_) => false,
+            Json::String(text) => self.names.is_secret_flag(text) || shows_one(text),
+            Json::Array(items) => items.iter().any(|item| self.may_hold_secret(item)),
+            Json::Object(members) => members.iter().any(|(key, value)| {
+                let is_a_pair = matches!(value, Json::String(name) if is_pair_name(key) && self.names.is_secret(name));
+                is_a_pair || self.names.is_secret(key) || shows_one(key) || self.may_hold_secret(value)
+            }),
+        }
+    }
+
     /// The secrets in a call's canonical arguments, its preview and the prose that came with it.
     pub fn secrets(&self, args_json: &str, preview: Option<&Preview>, prose: &[&str]) -> Secrets {
         let mut secrets = Secrets::default();
@@ -58,6 +77,15 @@ impl Redactor {
         }
         prose.iter().for_each(|text| self.gather(&mut secrets, text, Style::Prose, Origin::Other));
         secrets
+    }
+
+    /// Adds to `secrets` each word that was masked in the arguments, whatever gave it away.
+    pub fn add_masked(args_json: &str, masked_json: &str, secrets: &mut Secrets) {
+        let words = |json| -> BTreeSet<String> {
+            let split = |text: Cow<'_, str>| Vec::from_iter(text.split(WORD_ENDS).map(str::to_owned));
+            arguments::values(json).flat_map(split).collect()
+        };
+        words(args_json).difference(&words(masked_json)).for_each(|word| secrets.add(word, Origin::Other));
     }
 
     /// Adds the secrets in a call's labels to its `secrets`, and returns the labels without any of them.
@@ -129,6 +157,10 @@ impl Redactor {
     }
 
     fn recognise(&self, text: &str, style: Style) -> Vec<Range<usize>> {
+        // Most keys and values are one short word, which neither assigns a secret nor has the shape of one.
+        if text.len() < shapes::SHORTEST_WORD && !text.bytes().any(|byte| b" :=<".contains(&byte)) {
+            return Vec::new();
+        }
         let mut spans = assignments::find(&self.names, text, style);
         spans.extend(shapes::find(text));
         spans

@@ -262,7 +262,8 @@ impl Rules {
     /// Whether a tool's rules could take long over arguments of `size` bytes: `cel` has no cost limit.
     pub fn may_be_slow(&self, tool: &str, size: usize) -> bool {
         let is_slow = |loops| (size / 2).saturating_pow(loops) > INLINE_STEPS;
-        size > 16 * 1024 || (is_slow(self.loops) && self.concerning(tool).iter().any(|rule| is_slow(rule.loops())))
+        size > limits::INLINE_ARGS
+            || (is_slow(self.loops) && self.concerning(tool).iter().any(|rule| is_slow(rule.loops())))
     }
 
     /// The rules whose `tools` cover this tool, sorted by name.

@@ -87,11 +87,13 @@ pub fn leading_name(text: &str) -> &str {
     &text[..text.find(|c| !is_name(c)).unwrap_or(text.len())]
 }
 
+/// No ending has fewer than four letters. Comparing those first is quick, and rules out nearly every name.
 pub fn ends_in(name: &str, endings: &[&str]) -> bool {
-    let last = letters(name).next();
-    endings
-        .iter()
-        .any(|ending| ending.bytes().last() == last && letters(name).take(ending.len()).eq(ending.bytes().rev()))
+    let mut last = [0; 4];
+    last.iter_mut().rev().zip(letters(name)).for_each(|(place, letter)| *place = letter);
+    endings.iter().any(|ending| {
+        ending.as_bytes().last_chunk() == Some(&last) && letters(name).take(ending.len()).eq(ending.bytes().rev())
+    })
 }
 
 pub fn is_password(name: &str) -> bool {

@@ -4,8 +4,8 @@ use std::{ops::Range, sync::LazyLock};
 
 use regex::bytes::{Regex, RegexBuilder};
 
-/// The shortest text in which any of the patterns matches.
-const SHORTEST: usize = 6;
+/// The shortest text without a space, a colon or `<` in which any of the patterns matches.
+pub const SHORTEST_WORD: usize = 15;
 
 /// The secret is the pattern's group, or all of it where it has none.
 ///
@@ -54,7 +54,7 @@ pub fn compile(pattern: &str) -> Regex {
 }
 
 pub fn find(text: &str) -> Vec<Range<usize>> {
-    if text.len() < SHORTEST || !ANY.is_match(text.as_bytes()) {
+    if !ANY.is_match(text.as_bytes()) {
         return Vec::new();
     }
     let matches = EACH.iter().flat_map(|pattern| pattern.captures_iter(text.as_bytes()));

@@ -13,7 +13,10 @@ fn canonical(args: &Value) -> String {
 }
 
 fn secrets_of(args: Value) -> Secrets {
-    redactor().secrets(&canonical(&args), None, &[])
+    let text = canonical(&args);
+    let secrets = redactor().secrets(&text, None, &[]);
+    assert!(!secrets.any() || redactor().may_hold_secret(&Json::parse_args(&text).unwrap()), "{text}");
+    secrets
 }
 
 fn masked_args(args: Value) -> Option<Value> {
@@ -31,6 +34,18 @@ fn assert_masks(style: Style, cases: &[&str]) {
     });
     let wrong: Vec<_> = wrong.collect();
     assert!(wrong.is_empty(), "{wrong:#?}");
+}
+
+#[test]
+fn the_quick_look_misses_no_kind_of_secret() {
+    let shortest = ["xoxb-1abcdefghi", "://:1@", "curl -u:x", "<secret>x</", "token=x", "token:x", "--token abc"];
+    let places = shortest.iter().flat_map(|text| [json!({"a": [{"b": text}]}), json!({*text: 1})]);
+    let named = [json!({"a": {"token": 1}}), json!({"a": ["--token", 1]}), json!({"key": "token", "value": 1})];
+    for args in places.chain(named) {
+        assert!(secrets_of(args.clone()).any(), "{args}");
+    }
+    let plain = r#"{"name": "web", "args": ["--all", "token", 1, null], "url": "https://example.com/?q=a"}"#;
+    assert!(!redactor().may_hold_secret(&Json::parse_args(plain).unwrap()));
 }
 
 #[test]
@@ -285,6 +300,13 @@ fn fragments() -> impl Strategy<Value = String> {
 
 proptest! {
     #![proptest_config(seeded(2000))]
+
+    #[test]
+    fn the_quick_look_misses_no_secret(key in fragments(), value in fragments()) {
+        secrets_of(json!({&key: 1}));
+        secrets_of(json!({"a": [&key, &value]}));
+        secrets_of(json!({"name": key, "value": value}));
+    }
 
     #[test]
     fn any_text_is_masked_into_json_that_lacks_a_known_secret(key in fragments(), before in fragments(), after in fragments()) {
