@@ -57,6 +57,16 @@ cases:
       - {check: {tool: Bash, args: {command: gh issue view 1}, subject: you, labels: *labels}, expect: allow}
       - {check: *install, expect: held, rule: after-outside-text}
       - {check: {tool: Bash, args: {command: ls}, subject: you, labels: *labels}, expect: read_only}
+  - name: text through the proxy
+    story:
+      - {check: *install, expect: held}
+      - {approve: {subject: you, for: 8h}, expect: approved}
+      - {check: *install, expect: approved}
+      - check: &proxied {tool: WebSearch, conversation: mcp, subject: you, labels: {mcp_server_id: a}}
+        expect: held
+      - {approve: {subject: you}, expect: approved}
+      - {check: *proxied, expect: approved}
+      - {check: *install, expect: held, rule: after-outside-text}
 "#;
     let preset = with_preset().read("policy.yaml").replace("O'Neil@example.com", "you");
     let test = |policy: &str| Folder::with(&[("policy.yaml", policy), ("policy.test.yaml", cases)]).run("policy test");

@@ -72,9 +72,13 @@ pub async fn decide(
 ) -> Result<Decision> {
     let mut call = written.clone();
     call.normalize()?;
-    // The proxy knows the tool by another name, so a rule or a freeze on this one holds only here.
-    if is_proxied(settings, &call) && explain(sidecar, settings, &call).await?.verdict() != Verdict::Deny {
-        return Ok(Decision::Allow("Sayso's MCP proxy checks this call.".into()));
+    // The proxy knows neither this name of the tool nor this conversation, so what rests on those holds only here.
+    if is_proxied(settings, &call) {
+        let answer = explain(sidecar, settings, &call).await?;
+        let is_held_by_a_rule = answer.verdict() == Verdict::ApprovalRequired && !answer.rule.is_empty();
+        if answer.verdict() != Verdict::Deny && !is_held_by_a_rule {
+            return Ok(Decision::Allow("Sayso's MCP proxy checks this call.".into()));
+        }
     }
     let mut answer = check(sidecar, settings, &call, "").await?;
     if let Some(approval) = answer.held() {

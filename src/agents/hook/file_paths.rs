@@ -7,14 +7,12 @@ use std::{
 
 use anyhow::{Result, ensure};
 
+use crate::agents::paths::real_path;
+
 /// Resolves the links in the part of an absolute path that exists, so that none takes a call past a rule.
 pub fn follow_links(plain: &Path) -> Result<PathBuf> {
     ensure!(plain.ancestors().all(|part| !part.is_symlink() || part.exists()), "the path has a link to nothing");
-    let real = plain.ancestors().find_map(|existing| {
-        let rest = plain.strip_prefix(existing).ok()?;
-        Some(existing.canonicalize().ok()?.components().chain(rest.components()).collect())
-    });
-    Ok(real.unwrap_or_else(|| plain.to_owned()))
+    Ok(real_path(plain, true))
 }
 
 /// Resolves `~` and `..`, and leaves links as they are. It refuses a path that agents read in different ways.

@@ -65,6 +65,8 @@ cases:
       - {check: {<<: *bash, tool: Write, args: {file_path: .env.example}}, expect: standing_approval}
       - {check: {<<: *bash, args: {command: sed -i s/old/new/ src/main.py}}, expect: standing_approval}
       - {check: {<<: *bash, args: {command: 'echo .env >> .gitignore'}}, expect: standing_approval}
+      - {check: {<<: *bash, args: {command: touch a, dangerouslyDisableSandbox: false}}, expect: standing_approval}
+      - {check: {<<: *bash, args: {command: touch a, dangerouslyDisableSandbox: true}}, expect: held}
       - {check: {<<: *bash, args: {command: 'mkdir -p src/cli && touch src/cli/__init__.py'}}, expect: standing_approval}
       - {check: {<<: *bash, args: {command: 'cat /etc/os-release > system.txt'}}, expect: standing_approval}
       - {check: {<<: *bash, args: {command: "cat > a.py <<'EOF'\nprint(1)\nEOF"}}, expect: standing_approval}

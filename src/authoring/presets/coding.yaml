@@ -42,11 +42,12 @@ tools:
 
 rules:
   # Only these effects may stand. So `sudo`, pushes, uploads, patches, and writes or runs outside the project ask every
-  # time, as does all that is opaque, is irreversible or shows the environment.
+  # time, as does all that is opaque, is irreversible, shows the environment or leaves Claude Code's sandbox.
   - name: work-in-the-project
     tools: [Bash, Monitor, Edit, MultiEdit, Write, NotebookEdit, WebFetch]
     when: |
-      call.effects.all(e, !e.contains(", in ") || has(labels.project) && e.contains(", in " + labels.project + "/"))
+      (!has(args.dangerouslyDisableSandbox) || args.dangerouslyDisableSandbox == false)
+      && call.effects.all(e, !e.contains(", in ") || has(labels.project) && e.contains(", in " + labels.project + "/"))
       && call.effects.all(e,
         e.matches(r"^(run|read|set|install|connect to|check out|do what only|(edit|delete) files in) ")
         || e.matches(r"^((copy|move|remove) files|change permissions|make a temporary|remove empty|list python|signal)")
@@ -122,15 +123,17 @@ rules:
   # plainly reaches the network, whatever stands, once the conversation has read some.
   #- name: outside-text
   #  when: |
-  #    tool == "WebSearch" || has(labels.mcp_server_id) || call.hosts.exists(h, !(h in ["localhost", "127.0.0.1"]))
+  #    tool == "WebSearch" || tool.startsWith("mcp__") || call.hosts.exists(h, !(h in ["localhost", "127.0.0.1"]))
   #    || call.commands.exists(c, c.program.matches("(^|/)(gh|glab)$"))
   #  effect: mark
   #  mark: {name: outside-text, for: 8h}
+  # The MCP proxy does not know the conversation, so its text marks all of yours.
+  #- {name: proxied-text, when: has(labels.mcp_server_id), effect: mark, mark: {name: proxied-text, for: 8h, by: requester}}
   #- name: after-outside-text
   #  when: |
   #    (call.hosts.exists(h, !(h in ["localhost", "127.0.0.1"]))
   #      || call.effects.exists(e, e.matches(r"^(install|look up) |^run .*\b(install|ci|add|update|sync|fetch|pull|clone|npx|uvx)\b")))
-  #    && marked("outside-text")
+  #    && (marked("outside-text") || marked("proxied-text"))
   #  effect: require_approval
 
   # A server's own word that a tool only reads says nothing of which files it reads.

@@ -23,6 +23,7 @@ rules:
     effect: deny
     message: that one is private
   - {{name: no-wipe, tools: ["mcp__my*__wipe"], effect: deny, message: never}}
+  - {{name: ask-first, tools: ["mcp__my*__send"], effect: require_approval}}
   - {{name: lint, tools: [Bash], when: 'args.command == "make lint"', effect: unattended}}
 """
 ALL = ["claude-code", "codex", "gemini", "copilot"]
