@@ -119,7 +119,7 @@ enum Command {
     /// Read, sum up or verify the audit log
     #[command(subcommand)]
     Audit(Audit),
-    /// Check, lint, test or replay a policy
+    /// Check, show, lint, test or replay a policy, or print its schema
     #[command(subcommand)]
     Policy(Policy),
     /// Show or rotate the key that signs grants and checkpoints
@@ -141,7 +141,7 @@ enum Audit {
     Verify(audit_verify::Args),
     /// Print one call's timeline as Markdown
     Show(audit_show::Args),
-    /// Sum up people's answers by tool, and name the tools that have earned `unattended`
+    /// Sum up people's answers by tool, and suggest `unattended` and `remember` rules
     Report(history::AuditRange),
 }
 

@@ -24,7 +24,7 @@ pub struct Args {
     /// The agent's name, the same on all its sidecars
     #[arg(long, env = "SAYSO_AGENT", value_name = "NAME", default_value = "default", value_parser = agent)]
     agent: String,
-    /// Where to serve gRPC
+    /// Where to serve the API, as gRPC and as JSON
     #[arg(long, env = "SAYSO_LISTEN", value_name = "ADDR", default_value = "127.0.0.1:7420", value_parser = address)]
     listen: SocketAddr,
     /// Where to serve the console, /healthz, /readyz, /metrics and /.well-known/jwks.json

@@ -208,10 +208,10 @@ pub async fn discard(request: Request<Body>) {
     }
 }
 
-/// The library quotes a text that has the wrong type, which could be a secret.
+/// The library quotes a value that has the wrong type, which could be a secret.
 fn not_the_message(kind: &MessageDescriptor, error: &serde_json::Error) -> Status {
     let mut cause = error.to_string();
-    if let Some((first, last)) = cause.find('"').zip(cause.rfind('"')) {
+    if let Some((first, last)) = cause.find(['"', '`']).zip(cause.rfind(['"', '`'])) {
         cause.replace_range(first..=last, "(left out)");
     }
     Status::invalid_argument(format!("the body is not a {} in JSON: {cause:.200}", kind.name()))
