@@ -6,11 +6,12 @@ import sys
 import time
 from collections.abc import Callable
 
-from . import churn, cycle, freeze, growth, history, memory, million, speed, tail
+from . import churn, counts, cycle, freeze, growth, history, kinds, memory, million, speed, tail
 from .run import Run
 
 SUITES: dict[str, dict[str, Callable[[Run], None]]] = {
     "peers": {"speed": speed.measure, "tail": tail.measure, "million": million.measure, "cycle": cycle.measure},
+    "checks": {"kinds": kinds.measure, "counts": counts.measure},
     "growth": {
         "tools": growth.tools,
         "rules": growth.rules,

@@ -1,7 +1,6 @@
 """Memory and the size of store/ while approvals come and go, at 50 whole cycles a second.
 
-A closed approval stays readable for a day, so store/ cannot be flat in a shorter run. Growth is therefore given in
-bytes an approval, as the slope over the second half of the samples, by when caches have had time to fill.
+Growth is given in bytes an approval, as the slope over the second half of the samples, by when caches have filled.
 """
 
 import time

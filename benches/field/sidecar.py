@@ -4,7 +4,7 @@ import itertools
 import json
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
@@ -36,8 +36,8 @@ def new_call() -> str:
 
 
 class Sidecar:
-    def __init__(self, run: Run, policy: str = workload.policy(), store: str = "") -> None:
-        self.run, self.folder, self.socket = run, run.folder(), run.socket()
+    def __init__(self, run: Run, policy: str = workload.policy(), store: str = "", wrapper: Sequence[str] = ()) -> None:
+        self.run, self.folder, self.socket, self.wrapper = run, run.folder(), run.socket(), wrapper
         self.state, self.flags = self.folder / "state", [f"--store={store}"] if store else []
         (self.folder / "policy.yaml").write_text(policy)
         self._start()
@@ -48,7 +48,9 @@ class Sidecar:
     def _start(self) -> float:
         argv = [SAYSO, "serve", "--policy=policy.yaml", "--listen=127.0.0.1:0", "--http=127.0.0.1:0", *self.flags]
         began = time.perf_counter()
-        self.process = Process(self.run, self.folder, [*argv, "--state-dir=state", f"--socket={self.socket}"])
+        self.process = Process(
+            self.run, self.folder, [*self.wrapper, *argv, "--state-dir=state", f"--socket={self.socket}"]
+        )
         self.process.until(lambda: b'"message":"ready"' in self.process.log.read_bytes())
         took = time.perf_counter() - began
         self.channel = self.run.enter_context(rpc.connect(self.socket))
@@ -90,8 +92,12 @@ class Sidecar:
     def reads(self, args: str = args_json(ALLOWED)) -> Target:
         """The allowed read check, once the rule is seen to allow it and to deny another. Good until a restart."""
         self.check(TOOL, args_json(DENIED), "RULE_DENIED")
-        answer = grpc_frame(self.check(TOOL, args, "READ_ONLY").SerializeToString())
-        request = grpc_frame(rpc.check_request(TOOL, args))
+        return self.repeated(TOOL, args, "READ_ONLY")
+
+    def repeated(self, tool: str, args: str, reason: str, **fields: object) -> Target:
+        """A check that is answered for this reason, and in as many bytes, every time."""
+        answer = grpc_frame(self.check(tool, args, reason, **fields).SerializeToString())
+        request = grpc_frame(rpc.check_request(tool, args, **fields))
         return Target(self.process, self.socket, CHECK_TOOL, request, len(answer), sent=1)
 
     def journal_lines(self, containing: str = "") -> int:
