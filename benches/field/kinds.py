@@ -47,6 +47,8 @@ def measure(run: Run) -> None:
         flood = kinds[name].flood(parallel)
         for figure, value in [(RATE, flood.per_second), (CPU, flood.cpu_micros), (P50, kinds[name].p50_micros(serial))]:
             figures[name][figure].append(value)
+    for process in {target.process for target in kinds.values()}:
+        process.stop()
 
     # The first round only warms up.
     rows = [
