@@ -80,16 +80,19 @@ pub(super) fn real_path(path: &Path, follows_the_last: bool) -> PathBuf {
     let mut real = PathBuf::new();
     let mut links = 0;
     while let Some(part) = waiting.pop() {
+        // The links in there would lead to this process's files, and not to those of the one that makes the call.
+        if real.starts_with("/proc") {
+            real.push(part);
+            continue;
+        }
         match part.components().next() {
             Some(Component::ParentDir) => drop(real.pop()),
             Some(Component::CurDir) => {}
             _ => real.push(part),
         }
-        // The other links in /proc name this process or its pipes, and so would differ from run to run.
-        let is_followed = |target: &PathBuf| target.is_absolute() || !real.starts_with("/proc");
         if (follows_the_last || !waiting.is_empty())
             && links < MOST_LINKS
-            && let Some(target) = fs::read_link(&real).ok().filter(is_followed)
+            && let Ok(target) = fs::read_link(&real)
         {
             links += 1;
             real.pop();

@@ -181,9 +181,7 @@ impl Answerer {
             let payload = txn.payload(approval)?;
             let own_redactor = Redactor::new(&[redactor.keys(), &payload.secret_keys].concat());
             secrets = own_redactor.secrets(&payload.args_json, payload.preview.map(Into::into).as_ref(), &[]);
-            if !payload.masked_args_json.is_empty() {
-                Redactor::add_masked(&payload.args_json, &payload.masked_args_json, &mut secrets);
-            }
+            Redactor::add_masked(&payload.args_json, &payload.masked_args_json, &mut secrets);
         }
         Ok(redactor.text(message, &secrets))
     }

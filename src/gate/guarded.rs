@@ -9,7 +9,7 @@ use std::sync::{Arc, OnceLock};
 use prost::Message;
 use sayso_core::{
     approval::{Approval, Code, Key, Standing, Status},
-    call::Mode,
+    call::{MASK, Mode},
     policy::{Denial, Freeze, Full, Guard, Handling, Target},
     reason::Reason,
     time::{Span, Time},
@@ -127,8 +127,7 @@ pub fn decide(txn: &mut Txn, call: &Guarded) -> Result<Decided<Attachments>, Sto
         event.approval_id.clone_from(&shown.approval.id);
         // A retry may lack the justification that gave the secret away.
         let held = &shown.payload;
-        if !held.masked_args_json.is_empty() && !event.args_hash.is_empty() && held.args_json == call.payload.args_json
-        {
+        if held.masked_args_json.contains(MASK) && held.args_json == call.payload.args_json {
             let (args_json, effects) = (held.masked_args_json.clone(), held.effects.clone());
             event = Event { args_json, args_hash: String::new(), effects, ..event };
         }

@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use sayso_core::{
     call::{Call, CallContext, Json, Mode, Preview, limits},
-    content::{Content, PathUse},
+    content::{Kind, PathUse},
     digest::{new_id, sha256},
-    policy::{Decision, Freeze, Handling, Marks, Note, Policy, Question},
+    policy::{Decision, Freeze, Handling, Marks, Note, Policy, Question, Ruling},
     reason::Reason,
 };
 
@@ -136,8 +136,8 @@ impl Gate {
         let canonical = args.canonical();
         let suspect = if policy.redactor.may_hold_secret(&args) { canonical.as_str() } else { "" };
         let leads_elsewhere = call.resolved.is_some() && matches!(ruling.decision, Decision::Guard(_)) && {
-            let as_written = self.ask(&call, &args, (&requester, &marks), |question| unresolved(policy, question));
-            ruling.content.effects.keys().any(|effect| !as_written.effects.contains_key(effect))
+            let decide = |question: &Question<'_>| policy.decide(&Question { resolved: None, ..*question });
+            goes_further(&ruling, &self.ask(&call, &args, (&requester, &marks), decide))
         };
         drop(args);
         let justification = call.context.as_ref().map_or("", |context| &context.justification);
@@ -148,8 +148,9 @@ impl Gate {
         let redact = |text: &str| policy.redactor.text(text, &secrets);
         let of_masked = masked.as_deref().filter(|_| !ruling.content.effects.is_empty()).map(|masked| {
             // The resolved paths could quote the secret.
+            let content = |question: &Question<'_>| policy.content(&Question { resolved: None, ..*question });
             Json::parse_args(masked)
-                .map(|args| self.ask(&call, &args, (&requester, &marks), |question| unresolved(policy, question)))
+                .map(|args| self.ask(&call, &args, (&requester, &marks), content))
                 .unwrap_or_default()
         });
         let person = requester.as_ref().ok().and_then(Option::as_deref);
@@ -227,7 +228,12 @@ impl Gate {
     }
 }
 
-/// What a call does by its text alone.
-fn unresolved(policy: &Policy, question: &Question<'_>) -> Content {
-    policy.content(&Question { resolved: None, ..*question })
+/// Whether a call's resolved paths add a change, or a rule, to those of its text.
+fn goes_further(resolved: &Ruling, as_written: &Ruling) -> bool {
+    let is_new =
+        |(effect, kind): (&String, &Kind)| *kind > Kind::Read && !as_written.content.effects.contains_key(effect);
+    match (&resolved.decision, &as_written.decision) {
+        (Decision::Guard(one), Decision::Guard(other)) if one.rule != other.rule => true,
+        _ => resolved.content.effects.iter().any(is_new),
+    }
 }

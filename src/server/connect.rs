@@ -211,7 +211,7 @@ pub async fn discard(request: Request<Body>) {
 /// The library quotes a value that has the wrong type, which could be a secret.
 fn not_the_message(kind: &MessageDescriptor, error: &serde_json::Error) -> Status {
     let mut cause = error.to_string();
-    if let Some((first, last)) = cause.find(['"', '`']).zip(cause.rfind(['"', '`'])) {
+    if let Some((first, last)) = cause.find(['"', '`']).zip(cause.rfind(['"', '`'])).filter(|_| error.is_data()) {
         cause.replace_range(first..=last, "(left out)");
     }
     Status::invalid_argument(format!("the body is not a {} in JSON: {cause:.200}", kind.name()))

@@ -156,15 +156,21 @@ fn labels_are_part_of_an_approval_and_are_judged_again_with_its_grant() {
 
 #[test]
 fn a_changed_call_is_not_approved_for_where_its_links_lead() {
-    let sidecar = start("");
+    let sidecar = start("rules: [{name: hooks, when: '\"/app/hooks\" in call.writes', effect: require_approval}]");
     let held = sidecar.raise(&bash("rm *.a"));
     let changed = sidecar.record(change(ALICE, &held, json!({"command": "touch *.b"}))).recorded().approvals.remove(0);
     let leading_to = |path: &str| {
-        let paths = vec![PathUse { path: path.into(), access: PathAccess::Write.into(), is_pattern: false }];
-        CheckToolRequest { resolved: Some(ResolvedPaths { paths, incomplete: false }), ..bash("touch *.b") }
+        let paths = [(path, PathAccess::Write), ("/usr/lib/os-release", PathAccess::Read)];
+        let paths = paths.map(|(path, access)| PathUse { path: path.into(), access: access.into(), is_pattern: false });
+        CheckToolRequest {
+            resolved: Some(ResolvedPaths { paths: paths.into(), incomplete: false }),
+            ..bash("touch *.b")
+        }
     };
-    sidecar.check(&leading_to("/etc/hosts").resuming(&changed.id)).denied(Reason::ApprovalMismatch);
-    assert_ne!(sidecar.raise(&leading_to("/etc/hosts")), changed.id);
+    for path in ["/etc/hosts", "/app/hooks"] {
+        sidecar.check(&leading_to(path).resuming(&changed.id)).denied(Reason::ApprovalMismatch);
+        assert_ne!(sidecar.raise(&leading_to(path)), changed.id);
+    }
     sidecar.check(&leading_to("/app/src/one.b")).spends(&changed.id);
 }
 

@@ -127,7 +127,7 @@ fn a_vote_loses_a_secret_that_only_the_preview_showed() {
 #[test]
 fn a_vote_and_a_retry_lose_a_secret_that_only_the_justification_showed() {
     let sidecar = Sidecar::start();
-    let login = scale(1).args(json!({"command": "login --pin=canary-1"}));
+    let login = scale(1).args(json!({"token": 12345, "url": "https://example.com/canary-1/x"}));
     let id = sidecar.raise(&justified(login.clone(), "its password: canary-1 is new"));
     sidecar.check(&login).held();
     let rejected = sidecar.record(reject(ALICE, &id, "no login with canary-1")).recorded();

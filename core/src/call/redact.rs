@@ -13,7 +13,7 @@ mod shapes;
 mod tests;
 mod values;
 
-use std::{borrow::Cow, collections::BTreeSet, ops::Range};
+use std::{borrow::Cow, ops::Range};
 
 pub use self::secrets::Secrets;
 use self::{
@@ -24,7 +24,6 @@ use self::{
 use crate::call::{Json, Labels, Preview};
 
 pub const MASK: &str = "[REDACTED]";
-const WORD_ENDS: [char; 10] = [' ', '\t', '\n', '"', '\'', '=', ':', '@', '&', ';'];
 
 #[derive(Default)]
 pub struct Redactor {
@@ -79,13 +78,16 @@ impl Redactor {
         secrets
     }
 
-    /// Adds to `secrets` each word that was masked in the arguments, whatever gave it away.
+    /// Adds to `secrets` the text that each mask replaced, whatever gave it away.
     pub fn add_masked(args_json: &str, masked_json: &str, secrets: &mut Secrets) {
-        let words = |json| -> BTreeSet<String> {
-            let split = |text: Cow<'_, str>| Vec::from_iter(text.split(WORD_ENDS).map(str::to_owned));
-            arguments::values(json).flat_map(split).collect()
-        };
-        words(args_json).difference(&words(masked_json)).for_each(|word| secrets.add(word, Origin::Other));
+        // A masked number or list has gained quotes.
+        let mut kept = masked_json.split(MASK).map(|text| text.trim_matches('"'));
+        let Some(mut rest) = kept.next().and_then(|start| args_json.strip_prefix(start)) else { return };
+        for text in kept {
+            let (secret, after) = rest.split_once(text).unwrap_or((rest, ""));
+            secrets.add(&format!(r#""{}""#, secret.trim_matches('"')), Origin::Other);
+            rest = after;
+        }
     }
 
     /// Adds the secrets in a call's labels to its `secrets`, and returns the labels without any of them.

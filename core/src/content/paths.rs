@@ -58,7 +58,7 @@ impl Folders {
         let path = if let Written::Variable(_) = written { text.to_owned() } else { self.resolve(cwd, text) };
         let shows_an_environment = access.only_reads() && self.may_show_an_environment(access, cwd, written);
         if !shows_an_environment {
-            self.note_process_link(content, access, cwd, written);
+            self.note_process_link(content, cwd, written);
         }
         // Linux opens the file behind /dev/stdin anew, and will do so for writing too.
         let is_a_sink = SINKS.contains(&path.as_str()) || (access.only_reads() && path == "/dev/stdin");
@@ -140,8 +140,8 @@ impl Folders {
         start.map_or_else(|| text.to_owned(), |start| format!("{start}/{rest}"))
     }
 
-    pub fn note_process_link(&self, content: &mut Content, access: Access, cwd: Option<&str>, written: Written<'_>) {
-        if self.may_spell(cwd, written, |path| process_links::are_passed(path, access.searches())) {
+    pub fn note_process_link(&self, content: &mut Content, cwd: Option<&str>, written: Written<'_>) {
+        if self.may_spell(cwd, written, process_links::are_passed) {
             content.note_opaque("a path leads through a process's folder or its open files");
         }
     }

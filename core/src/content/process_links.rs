@@ -3,8 +3,8 @@
 
 use super::environments::may_be;
 
-/// `path` still has its `..`. With `is_searched`, it is enough to end at such a link.
-pub fn are_passed(path: &str, is_searched: bool) -> bool {
+/// `path` still has its `..`.
+pub fn are_passed(path: &str) -> bool {
     if !path.starts_with('/') {
         return false;
     }
@@ -18,7 +18,7 @@ pub fn are_passed(path: &str, is_searched: bool) -> bool {
             _ => parts.push(part),
         }
     }
-    is_searched && is_one(&parts)
+    false
 }
 
 fn is_one(parts: &[&str]) -> bool {

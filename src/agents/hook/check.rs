@@ -76,7 +76,7 @@ pub async fn decide(
     if is_proxied(settings, &call) {
         let answer = explain(sidecar, settings, &call).await?;
         let is_held_by_a_rule = answer.verdict() == Verdict::ApprovalRequired && !answer.rule.is_empty();
-        if answer.verdict() != Verdict::Deny && !is_held_by_a_rule {
+        if answer.verdict() != Verdict::Deny && !is_held_by_a_rule && answer.reason() != Reason::Approved {
             return Ok(Decision::Allow("Sayso's MCP proxy checks this call.".into()));
         }
     }

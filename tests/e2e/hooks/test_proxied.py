@@ -50,7 +50,10 @@ def test_a_tool_behind_the_proxy_is_left_to_it_but_not_one_behind_a_namesake(age
 @pytest.mark.parametrize("agent", ALL)
 def test_a_rule_that_denies_or_holds_the_tool_still_counts(agents, agent):
     assert configure(agents, agent, tool="wipe")() == "deny"
-    assert configure(agents, agent, tool="send")() == "held"
+    send = configure(agents, agent, tool="send")
+    assert send() == "held"
+    agents.gate.approve()
+    assert [send(), send()] == ["pass" if agent == "codex" else "allow", "held"]
 
 
 @pytest.mark.parametrize("agent", ALL)

@@ -89,6 +89,7 @@ pub fn leading_name(text: &str) -> &str {
 
 /// No ending has fewer than four letters. Comparing those first is quick, and rules out nearly every name.
 pub fn ends_in(name: &str, endings: &[&str]) -> bool {
+    debug_assert!(endings.iter().all(|ending| ending.len() >= 4));
     let mut last = [0; 4];
     last.iter_mut().rev().zip(letters(name)).for_each(|(place, letter)| *place = letter);
     endings.iter().any(|ending| {

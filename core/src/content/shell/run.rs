@@ -256,7 +256,7 @@ impl Judge<'_> {
     fn enter(&mut self, word: &Word) {
         let target = word.exact().filter(|text| *text != "-" && text.len() < 1024);
         for from in self.cwd.0.iter().filter(|_| target.is_some()) {
-            self.folders.note_process_link(self.content, Access::Read, from.as_deref(), word.as_path());
+            self.folders.note_process_link(self.content, from.as_deref(), word.as_path());
         }
         let enter = |from: &Option<String>| {
             let folder = self.folders.resolve(from.as_deref(), target?);

@@ -220,7 +220,6 @@ fn a_path_through_the_links_of_a_process_is_opaque() {
         "cat /dev/fd/3/a 3< ~/.config",
         "cat /d?v/f{d,e}/3/a 3< ~/.config",
         "cat /dev/stdin/a < ~/.config",
-        "grep -r KEY /dev/stdin < ~/.config",
         "cat /proc/net/../cwd/a",
         "cat /dev/fd/../cwd/a",
         "cd /dev/fd/3 && cat a",
@@ -229,6 +228,8 @@ fn a_path_through_the_links_of_a_process_is_opaque() {
     ];
     assert_all(Kind::Opaque, &lines);
     assert_all(Kind::Read, &["ls -l /proc/1/fd /proc/1/cwd", "cat /proc/1/net/tcp /usr/lib/../share/a/root/b"]);
+    assert_all(Kind::Read, &["diff <(ls) <(ls -a)", "ls | grep a /dev/stdin"]);
+    assert!(judge("grep -R KEY /dev/fd 3< ~/.config").searches.contains("/home/you/.config"));
     assert_all(Kind::Unknown, &["echo x > link/../../../../dev/null"]);
 }
 

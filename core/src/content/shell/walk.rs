@@ -245,7 +245,8 @@ impl Judge<'_> {
             IoRedirect::OutputAndError(source, _) => (1, self.open(Access::Write, source)),
             IoRedirect::File(descriptor, kind, target) => {
                 let only_reads = matches!(kind, IoFileRedirectKind::Read | IoFileRedirectKind::DuplicateInput);
-                let access = if only_reads { Access::Read } else { Access::Write };
+                // A folder can be opened too, and then searched as /dev/stdin or /dev/fd/3.
+                let access = if only_reads { Access::SearchAll } else { Access::Write };
                 let usual = i32::from(!only_reads && !matches!(kind, IoFileRedirectKind::ReadAndWrite));
                 let is_a_descriptor = |text: &str| text.trim_end_matches('-').bytes().all(|byte| byte.is_ascii_digit());
                 let copies_an_input = match target {
