@@ -12,7 +12,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[3]
 INSTALLED = ROOT / "target/e2e"
 # Only so that a broken test ends. Nothing is expected to come near it.
-PATIENCE_SECONDS = 120
+PATIENCE_SECONDS = int(os.environ.get("SAYSO_TEST_PATIENCE", "120"))
 
 
 def program(name):

@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import math
 import shutil
 import sys
 import tempfile
@@ -19,11 +20,27 @@ def main():
     parser.add_argument(
         "--lone", action="store_true", help="one sidecar with no database, in place of a fleet of three"
     )
+    parser.add_argument(
+        "--from",
+        dest="first_release",
+        type=Path,
+        metavar="BINARY",
+        help="begin with this build of the first release, and upgrade under load",
+    )
+    parser.add_argument(
+        "--minutes",
+        type=float,
+        default=math.inf,
+        help="after this long, check what there is in place of the next fault",
+    )
+    parser.add_argument("--state-in", type=Path, metavar="DIR", help="where the sidecars keep their state")
     args = parser.parse_args()
 
-    folder = Path(tempfile.mkdtemp(prefix="sayso-fault-run-"))
+    folder = Path(tempfile.mkdtemp(prefix="sayso-fault-run-", dir=args.state_in))
     print(f"State and logs are in {folder}, which stays if the run fails.", file=sys.stderr)
-    history, report, summary = fault_run(folder, args.seed, args.operations, args.faults, args.lone)
+    history, report, summary = fault_run(
+        folder, args.seed, args.operations, args.faults, args.lone, args.first_release, args.minutes
+    )
     found = violations(history) + ([] if report["ok"] else [f"audit verify: {report['problem']}"])
     print(json.dumps(summary | {"audit_verified": report["ok"], "violations": len(found)}, indent=2))
     if found:

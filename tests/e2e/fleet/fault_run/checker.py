@@ -1,7 +1,9 @@
 """Judges a history. It talks to no sidecar, and knows nothing of the faults."""
 
 import json
+from bisect import bisect_right
 from collections import Counter, defaultdict
+from operator import attrgetter
 
 from fleet.fault_run.marks import BUDGET
 
@@ -81,6 +83,12 @@ def decision_lost(history):
                 yield f"{approval_id} ended as {ending}"
 
 
+def lost_in_the_upgrade(history):
+    spent = {answer.approval_id for answer in spendings(history)}
+    redeemed = {answer.decision_id for answer in answers(history, "redeem", "ALLOW")}
+    yield from (f"{lost} could not be spent" for lost in history.inherited - spent - redeemed)
+
+
 def uses(history):
     """Only standing approvals can allow an `edit`, since no agent asks about the same one twice."""
     return [answer for answer in answers(history, "check", "ALLOW") if answer.call[0] == "edit"]
@@ -119,9 +127,9 @@ def used_after_its_end(history):
     for stop in answers(history, "stop", "RECORDED") + answers(history, "stop", "REFUSED"):
         stops[stop.person, stop.conversation].append(stop)
     for stood in answers(history, "stand", "RECORDED"):
-        ends[stood.approval_id] += [
-            stop for stop in stops[stood.person, stood.conversation] if stood.ended < stop.began
-        ]
+        later = [stop for stop in stops[stood.person, stood.conversation] if stood.ended < stop.began]
+        if later:
+            ends[stood.approval_id].append(min(later, key=attrgetter("ended")))
 
     behind = {use.decision_id: use.standing_ids for use in uses(history)}
     for answer in uses(history) + answers(history, "redeem", "ALLOW"):
@@ -131,10 +139,11 @@ def used_after_its_end(history):
 
 
 def used_in_a_freeze(history):
-    used = uses(history)
+    began = attrgetter("began")
+    used = sorted(uses(history), key=began)
     for freeze in answers(history, "freeze", "OK"):
-        for use in used:
-            if use.person == freeze.person and freeze.ended < use.began and use.ended < freeze.held_until:
+        for use in used[bisect_right(used, freeze.ended, key=began) : bisect_right(used, freeze.held_until, key=began)]:
+            if use.person == freeze.person and use.ended < freeze.held_until:
                 yield f"{use} came during {freeze}"
 
 
@@ -249,6 +258,7 @@ RULES = [
     grant_spent_twice,
     allowed_without_approval,
     decision_lost,
+    lost_in_the_upgrade,
     used_too_often,
     used_outside_its_terms,
     used_after_its_end,

@@ -66,3 +66,5 @@ class History(NamedTuple):
     quorums: dict[str, set[str]]
     # By the id of the approval.
     terms: dict[str, Terms]
+    # The approvals, and the decisions of the grants, that the first release left unspent and were then tried.
+    inherited: frozenset[str]

@@ -1,11 +1,14 @@
 """Spreads the faults over the operations, then gathers the history."""
 
+import math
 import random
+import sys
 import time
 from collections import Counter
 from typing import NamedTuple
 
 from fleet.fault_run.history import History
+from fleet.fault_run.upgrade import upgrade
 from fleet.fault_run.workload import QUORUMS, Workload, endings, plain_event
 from fleet.fault_run.world import FAULTS, LONE_FAULTS, running_world
 from fleet.moves import catch_up
@@ -22,6 +25,7 @@ NEEDED = {
     "revoke OK UNSPECIFIED",
     "stop RECORDED UNSPECIFIED",
 }
+MOST_BEFORE_AN_UPGRADE = 5000
 
 
 class Outcome(NamedTuple):
@@ -43,7 +47,7 @@ def serve_until(workload, count):
         eventually("the fleet to serve again", lambda served=served: workload.served() > served)
 
 
-def gather(world, workload):
+def gather(world, workload, inherited):
     for pod in world.pods:
         pod.ready()
     catch_up(world.pods[0])
@@ -59,25 +63,39 @@ def gather(world, workload):
             eventually("the journal to be shipped", lambda pod=pod: pod.metric("shipping_backlog_events") == 0)
     replicas = [endings(pod) for pod in world.pods]
     events = [plain_event(item.event) for item in world.pods[0].stream()]
-    return History(workload.answers, events, replicas, QUORUMS, workload.edits.terms)
+    return History(workload.answers, events, replicas, QUORUMS, workload.edits.terms, inherited)
 
 
-def fault_run(folder, seed, operations, faults, is_lone=False):
+def fault_run(folder, seed, operations, faults, is_lone=False, first_release=None, minutes=math.inf):
     """The seed fixes the faults and each client's choices, but not how their threads interleave."""
     rng, began = random.Random(seed), time.monotonic()
     plan = schedule(rng, LONE_FAULTS if is_lone else FAULTS, faults)
-    with running_world(folder, is_lone) as world:
+    befell, inherited = Counter(), frozenset()
+
+    def progress(step):
+        print(f"{time.monotonic() - began:5.0f} s {workload.served():8} operations: {step}", file=sys.stderr)
+
+    with running_world(folder, is_lone, first_release) as world:
         with Workload(world.pods, seed) as workload:
+            if first_release:
+                serve_until(workload, min(operations // 5, MOST_BEFORE_AN_UPGRADE))
+                progress("upgrade")
+                inherited = upgrade(world, workload, rng)
+            workload.start_the_rest()
             for done, fault in enumerate([*plan, None], start=1):
                 serve_until(workload, operations * done // (faults + 1))
                 # However long the last fault took, writes must be flowing again before the next.
-                spent = workload.redeemed()
-                eventually("a grant to be spent", lambda spent=spent: workload.redeemed() > spent)
-                if fault:
-                    getattr(world, fault)(rng)
+                workload.await_redemption()
+                if not fault or time.monotonic() - began > 60 * minutes:
+                    break
+                progress(fault)
+                getattr(world, fault)(rng)
+                befell[fault] += 1
             # A short run on a slow machine must still put every rule to the test.
             eventually("every kind of answer", lambda: workload.answer_counts().keys() >= NEEDED)
-        history = gather(world, workload)
+        progress("gathering")
+        history = gather(world, workload, inherited)
+        progress("verifying")
         report = verify(world.url, world.pods)
     summary = {
         "seed": seed,
@@ -86,7 +104,8 @@ def fault_run(folder, seed, operations, faults, is_lone=False):
         "refused_in_outages": len(workload.refusals),
         "errors": workload.error_counts(),
         "answers": workload.answer_counts(),
-        "faults": dict(sorted(Counter(plan).items())),
+        "faults": dict(sorted(befell.items())),
+        "inherited": len(inherited),
         "events": len(history.events),
     }
     return Outcome(history, report, summary)

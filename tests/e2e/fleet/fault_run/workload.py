@@ -11,6 +11,7 @@ from fleet.fault_run.changes import Changes
 from fleet.fault_run.history import Answer, Ending, Event
 from fleet.fault_run.marks import Marks
 from fleet.fault_run.standing import Edits
+from support.process import eventually
 from support.rpc import PROTO, grpc, pb
 from support.sidecar import ALICE, BOB
 
@@ -62,22 +63,25 @@ class Workload:
         self.to_vote, self.to_spend, self.to_redeem = queue.Queue(), queue.Queue(), queue.Queue()
         self.stopping, self.failure = threading.Event(), None
         self.edits = Edits(self, pods)
-        changes = Changes(self)
-        usual = [self.agent, self.agent, self.approver, self.approver, self.executor, self.edits.agent, changes.agent]
-        usual.append(Marks(self).agent)
-        roles = [[*usual, self.edits.person], [*usual, changes.person], usual]
-        self.threads = [
-            threading.Thread(
-                target=self.repeat, args=[role, pods[home % len(pods)], random.Random(f"{seed}/{home}/{index}")]
-            )
-            for home, its_roles in enumerate(roles)
-            for index, role in enumerate(its_roles)
-        ]
+        self.pods, self.seed, self.threads = pods, seed, []
 
     def __enter__(self):
-        for thread in self.threads:
-            thread.start()
+        """Begins with what the first release understands too."""
+        self.start([[self.agent, self.agent, self.approver, self.approver, self.executor]] * 3)
         return self
+
+    def start_the_rest(self):
+        changes = Changes(self)
+        usual = [self.edits.agent, changes.agent, Marks(self).agent]
+        self.start([[*usual, self.edits.person], [*usual, changes.person], usual])
+
+    def start(self, roles_by_pod):
+        for home, roles in enumerate(roles_by_pod):
+            for role in roles:
+                rng = random.Random(f"{self.seed}/{len(self.threads)}")
+                thread = threading.Thread(target=self.repeat, args=[role, self.pods[home % len(self.pods)], rng])
+                thread.start()
+                self.threads.append(thread)
 
     def __exit__(self, *_):
         self.stopping.set()
@@ -92,9 +96,9 @@ class Workload:
             raise self.failure
         return len(self.answers) - len(self.refusals)
 
-    def redeemed(self):
-        self.served()
-        return len(self.redemptions)
+    def await_redemption(self):
+        spent = len(self.redemptions)
+        eventually("a grant to be spent", lambda: self.served() and len(self.redemptions) > spent)
 
     def answer_counts(self):
         self.served()

@@ -11,6 +11,7 @@ from support.pod import Pod, policy
 from support.postgres import Cluster
 from support.process import PATIENCE_SECONDS, eventually
 from support.proxy import Proxy
+from support.sidecar import SAYSO
 
 LONE_FAULTS = ["kill", "pause", "wipe"]
 FAULTS = [*LONE_FAULTS, "cut_before", "cut_after", "silence", "crash", "failover"]
@@ -20,16 +21,25 @@ POLICY = policy(RULE, *RULES, more_tools=TOOLS, approvals={"pending_for": "20s",
 class World:
     """Each fault returns once it has been repaired. The sidecars recover in their own time."""
 
-    def __init__(self, stack, folder, is_lone):
+    def __init__(self, stack, folder, is_lone, first_release):
         self.url = "" if is_lone else self.start_database(stack)
         self.pods = []
         for name in "a" if is_lone else "abc":
             (folder / name).mkdir()
-            self.pods.append(stack.enter_context(Pod(folder / name, self.url, policy_text=POLICY)).start())
+            pod = stack.enter_context(Pod(folder / name, self.url, policy_text=policy() if first_release else POLICY))
+            pod.argv[0] = first_release or SAYSO
+            self.pods.append(pod.start())
 
     def start_database(self, stack):
         self.primary, self.standby = stack.enter_context(Cluster()), stack.enter_context(Cluster())
-        self.primary.create(synchronous_standby_names="*", wal_keep_size="256MB", wal_retrieve_retry_interval="50ms")
+        self.primary.create(
+            synchronous_standby_names="*",
+            wal_keep_size="256MB",
+            wal_retrieve_retry_interval="50ms",
+            # These keep recovery short in a long run. Only a crash of the machine could tear a page.
+            checkpoint_timeout="30s",
+            full_page_writes="off",
+        )
         self.rebuild_standby()
         self.proxies = [stack.enter_context(Proxy(server)) for server in [self.primary, self.standby]]
         return self.primary.new_database().url(*self.proxies)
@@ -44,6 +54,12 @@ class World:
 
     def proxy(self):
         return next(proxy for proxy in self.proxies if proxy.server is self.primary)
+
+    def upgrade(self, pod, rng):
+        rng.choice([pod.drain, pod.kill])()
+        pod.argv[0] = SAYSO
+        (pod.folder / "policy.yaml").write_text(POLICY)
+        pod.start()
 
     def kill(self, rng):
         pod = rng.choice(self.pods)
@@ -89,6 +105,6 @@ class World:
 
 
 @contextmanager
-def running_world(folder, is_lone):
+def running_world(folder, is_lone, first_release):
     with ExitStack() as stack:
-        yield World(stack, folder, is_lone)
+        yield World(stack, folder, is_lone, first_release)
