@@ -1,7 +1,12 @@
-"""Records a new fixture with today's binary: `python -m formats NAME`, from tests/e2e. Old ones are never changed."""
+"""Records the fixture of the format that today's binary writes: `python -m formats FORMAT`, from tests/e2e.
+
+Once a format has been released, its fixture is never changed.
+"""
 
 import gzip
+import io
 import json
+import lzma
 import sys
 import tarfile
 import tempfile
@@ -16,21 +21,37 @@ def anonymous(member):
     return member.replace(uid=0, gid=0, uname="", gname="", deep=False)
 
 
-def main(name):
-    (folder := FIXTURES / name).mkdir(parents=True)
-    with tempfile.TemporaryDirectory() as temporary, Pod(Path(temporary), "", policy_text=POLICY) as pod:
-        facts = {"state": tell(pod.start())}
-        with tarfile.open(folder / "state.tar.xz", "w:xz") as archive:
-            for part in ["audit", "store"]:
-                archive.add(pod.folder / "state" / part, part, filter=anonymous)
-    with tempfile.TemporaryDirectory() as temporary, Cluster() as cluster:
+def record_state(folder):
+    with Pod(folder, "", policy_text=POLICY) as pod:
+        facts = tell(pod.start())
+    facts["segments"] = {path.name: path.stat().st_mtime_ns for path in sorted(folder.glob("state/audit/*.jsonl*"))}
+    with tarfile.open(fileobj=(packed := io.BytesIO()), mode="w") as archive:
+        for part in ["audit", "store"]:
+            archive.add(folder / "state" / part, part, filter=anonymous)
+    return facts, packed.getvalue()
+
+
+def record_database(folder):
+    with Cluster() as cluster:
         database = cluster.create().new_database()
-        with Pod(Path(temporary), database.url(), policy_text=POLICY) as pod:
-            facts["database"] = tell(pod.start())
+        with Pod(folder, database.url(), policy_text=POLICY) as pod:
+            facts = tell(pod.start())
+        version = database.value("select version from sayso.head")
         dump = cluster.client_tool("pg_dump", "--no-owner", database.name).stdout
-        # Older clients do not know `\\restrict`.
-        lines = [line for line in dump.splitlines(True) if not line.startswith(("\\restrict", "\\unrestrict"))]
-        (folder / "database.sql.gz").write_bytes(gzip.compress("".join(lines).encode(), mtime=0))
+    # Older clients do not know `\\restrict`.
+    lines = [line for line in dump.splitlines(True) if not line.startswith(("\\restrict", "\\unrestrict"))]
+    return facts, "".join(lines).encode(), version
+
+
+def main(name):
+    facts = {}
+    with tempfile.TemporaryDirectory() as lone, tempfile.TemporaryDirectory() as member:
+        facts["state"], state = record_state(Path(lone))
+        facts["database"], dump, version = record_database(Path(member))
+    assert name == str(version), f"this binary writes format {version}"
+    (folder := FIXTURES / name).mkdir(exist_ok=True)
+    (folder / "state.tar.xz").write_bytes(lzma.compress(state))
+    (folder / "database.sql.gz").write_bytes(gzip.compress(dump, mtime=0))
     (folder / "facts.json").write_text(json.dumps(facts, indent=2) + "\n")
 
 

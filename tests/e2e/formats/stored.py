@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import os
 import tarfile
 
 from formats.story import FIXTURES
@@ -15,6 +16,9 @@ def restore_state(name, pod):
     with tarfile.open(FIXTURES / name / "state.tar.xz") as archive:
         archive.extraction_filter = lambda member, _: member
         archive.extractall(pod.folder / "state")
+    # An index counts only for a segment of the very same time, which tar rounds. It would be rebuilt, and not read.
+    for path, modified in facts_of(name, "state").get("segments", {}).items():
+        os.utime(pod.folder / "state/audit" / path, ns=(modified, modified))
 
 
 def restore_database(name, database):

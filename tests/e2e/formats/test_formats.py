@@ -2,12 +2,16 @@
 
 import json
 import shutil
+import time
 
 import pytest
 
+from formats import second_story
 from formats.stored import assert_verifies, facts_of, restore_database, restore_state
 from formats.story import ARGS, FIXTURES, POLICY, assert_remembered, tell
+from support.faketime import FakeClock
 from support.pod import Pod
+from support.postgres import Cluster
 from support.rpc import pb
 from support.sidecar import ALICE, BOB
 
@@ -55,6 +59,28 @@ def test_a_fixture(pod, restore, name):
     facts = restore(name)
     assert_remembered(pod, facts)
     assert_verifies(pod, facts)
+
+
+@pytest.mark.parametrize(
+    ("seconds", "check"),
+    [
+        (120, lambda pod, facts: second_story.assert_remembered_minutes_later(pod, facts["format_2"])),
+        (20 * 365 * 86400, assert_remembered),
+        (-365 * 86400, assert_remembered),
+    ],
+    ids=["two minutes", "twenty years", "minus a year"],
+)
+def test_format_2_this_long_after_it_was_recorded(kind, tmp_path, seconds, check):
+    facts = facts_of("2", kind)
+    with FakeClock() as clock, Cluster() as cluster, Pod(tmp_path, "", policy_text=POLICY) as pod:
+        clock.set(facts["time"] + seconds - int(time.time()))
+        pod.variables = cluster.variables = clock.variables
+        if kind == "database":
+            restore_database("2", database := cluster.create().new_database())
+            pod.url = database.url()
+        else:
+            restore_state("2", pod)
+        check(pod.start(), facts)
 
 
 def test_what_the_next_fixture_would_hold(pod):
