@@ -105,6 +105,10 @@ def asked_again(history):
     return with_answer(with_answer(history, vote), asked)
 
 
+def inheritance_never_spent(history):
+    return history._replace(inherited={spendings(history)[0].approval_id, "left by the first release"})
+
+
 def with_use(history, **changes):
     return with_answer(history, uses(history)[0]._replace(**changes))
 
@@ -247,6 +251,7 @@ PLANTS = [
     (forgotten_spending, "decision_lost"),
     (ignored_rejection, "decision_lost"),
     (asked_again, "decision_lost"),
+    (inheritance_never_spent, "lost_in_the_upgrade"),
     (uses_past_the_last, "used_too_often"),
     (unanswered_uses_past_the_last, "used_too_often"),
     (use_for_another_file, "used_outside_its_terms"),
