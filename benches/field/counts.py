@@ -11,14 +11,14 @@ from .figures import number, table
 from .run import Run
 from .sidecar import Sidecar
 
-CALLGRIND = ["valgrind", "--tool=callgrind", "--instr-atstart=no", "--compress-strings=no", "--callgrind-out-file=out"]
+CALLGRIND = "valgrind --tool=callgrind --instr-atstart=no --compress-strings=no --separate-threads=yes"
 # A function's name, how often one caller called it, and the instructions that those calls took.
 CALLS = re.compile(r"^cfn=(.*)\ncalls=(\d+).*\n\S+ (\d+)", re.MULTILINE)
 
 
 def measure(run: Run) -> None:
     checks = run.pick(8000, 64)
-    sidecar = Sidecar(run, wrapper=CALLGRIND)
+    sidecar = Sidecar(run, wrapper=[*CALLGRIND.split(), "--callgrind-out-file=out"])
     reads = sidecar.reads()
     reads.flood(run.pick(500, 64))
     for state, count in [("on", checks), ("off", 64)]:
@@ -28,7 +28,8 @@ def measure(run: Run) -> None:
     sidecar.process.stop()
     sidecar.ensure_logged(reads.sent)
 
-    profile = (sidecar.folder / "out").read_text()
+    # The first thread serves the checks. The others only keep time.
+    profile = (sidecar.folder / "out-01").read_text()
     totals = Counter({"Instructions": int(re.findall(r"^totals: (\d+)", profile, re.MULTILINE)[0])})
     for name, calls, instructions in CALLS.findall(profile):
         totals["Of those, in SHA-256"] += int(instructions) if "_sha256_block_data_order_" in name else 0
