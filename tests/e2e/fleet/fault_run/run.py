@@ -14,7 +14,7 @@ from fleet.fault_run.world import FAULTS, LONE_FAULTS, running_world
 from fleet.moves import catch_up
 from support.pod import verify
 from support.process import eventually
-from support.rpc import pb
+from support.rpc import pb, status_of
 
 NEEDED = {
     "check ALLOW STANDING_APPROVAL",
@@ -50,7 +50,8 @@ def serve_until(workload, count):
 def gather(world, workload, inherited):
     for pod in world.pods:
         pod.ready()
-    catch_up(world.pods[0])
+        # One that was wiped late in a long run may be far behind, though it is ready.
+        eventually("a replica to catch up", lambda pod=pod: status_of(lambda: catch_up(pod)) == "OK")
     # Nothing may expire while the replicas are compared.
     for approval in world.pods[0].approvals([pb.APPROVAL_STATE_PENDING]):
         world.pods[0].cancel(approval.id)
