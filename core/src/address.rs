@@ -20,3 +20,19 @@ pub fn is_safe(url: &str) -> bool {
 pub fn safe_url(url: &str) -> Result<String, &'static str> {
     is_safe(url).then(|| url.to_owned()).ok_or("the address must be https, or http to loopback, with no user")
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_secret_goes_only_over_tls_or_to_this_machine() {
+        for url in ["https://a.example/b", "wss://a.example", "http://LocalHost:1", "http://127.0.0.2", "ws://[::1]:1"]
+        {
+            assert_eq!(safe_url(url).as_deref(), Ok(url));
+        }
+        for url in ["http://a.example", "http://localhost.example", "https://a@b.example", "ftp://localhost", "/a"] {
+            assert!(safe_url(url).is_err(), "{url}");
+        }
+    }
+}

@@ -51,3 +51,21 @@ pub fn new_secret() -> std::io::Result<String> {
     SystemRandom::new().fill(&mut bytes).map_err(|_| std::io::Error::other("the system has no random numbers"))?;
     Ok(hex::encode(bytes))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_form_of_the_digest_is_sha256() {
+        let expected = "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad";
+        assert_eq!([sha256("abc"), hex::encode(sha256_bytes(b"abc"))], [expected; 2]);
+    }
+
+    #[test]
+    fn no_two_ids_or_secrets_are_alike_and_an_id_holds_its_time() {
+        assert_ne!(new_id("ap"), new_id("ap"));
+        assert_ne!(new_secret().unwrap(), new_secret().unwrap());
+        assert_eq!(time_of_id("ap_0000000003e970008000000000000000"), Time::from_timestamp_millis(1001));
+    }
+}

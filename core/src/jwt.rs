@@ -161,4 +161,68 @@ mod tests {
             assert_eq!(keys.verify::<Value>(&for_b), Err(Unverified::BadSignature), "{line}");
         }
     }
+
+    fn vector(algorithm: &str) -> Value {
+        VECTORS
+            .lines()
+            .map(|line| serde_json::from_str::<Value>(line).unwrap())
+            .find(|it| it["key"]["alg"] == algorithm)
+            .unwrap()
+    }
+
+    #[test]
+    fn a_key_that_is_weak_or_is_for_something_else_is_passed_over() {
+        for (algorithm, member, value, is_used) in [
+            ("EdDSA", "use", "sig", true),
+            ("EdDSA", "use", "enc", false),
+            ("EdDSA", "x", &"A".repeat(76), false),
+            ("EdDSA", "alg", "HS256", false),
+            ("ES256", "alg", "ES384", false),
+            ("ES384", "crv", "P-521", false),
+            ("RS256", "alg", "HS256", false),
+            ("RS256", "n", &"A".repeat(340), false),
+        ] {
+            let mut key = vector(algorithm)["key"].take();
+            key[member] = value.into();
+            assert_eq!(KeySet::from_jwks(&json!({"keys": [key]}).to_string()).is_ok(), is_used, "{key}");
+        }
+        assert_eq!([31, 32].map(|length| KeySet::from_secret(&"s".repeat(length)).is_ok()), [false, true]);
+    }
+
+    #[test]
+    fn a_token_is_checked_by_the_key_that_it_names_and_with_that_keys_algorithm() {
+        let secret = "s".repeat(32);
+        let with_id = |id: Option<&str>| {
+            let mut keys = KeySet::from_secret(&secret).unwrap();
+            keys.keys[0].id = id.map(Into::into);
+            keys
+        };
+        let mut curve = vector("EdDSA")["key"].take();
+        curve["kid"] = "a".into();
+        let others = || KeySet::from_any_jwks(&json!({"keys": [curve, {"kid": "odd"}]}).to_string()).unwrap();
+        let another_secret = KeySet::from_secret(&"t".repeat(32)).unwrap();
+        for (keys, id, expected) in [
+            (with_id(Some("a")), Some("a"), Ok(())),
+            (with_id(Some("a")), None, Ok(())),
+            (with_id(None), Some("a"), Ok(())),
+            (with_id(Some("a")), Some("b"), Err(Unverified::UnknownKey)),
+            (others(), Some("a"), Err(Unverified::WrongAlgorithm)),
+            (others(), Some("odd"), Err(Unverified::UnusableKey)),
+            (another_secret.join(others()), Some("a"), Err(Unverified::BadSignature)),
+        ] {
+            let header = Header { kid: id.map(Into::into), ..Header::new(Algorithm::HS256) };
+            let token = sign(&header, &json!({}), &EncodingKey::from_secret(secret.as_bytes()).unwrap()).unwrap();
+            assert_eq!(keys.verify::<Value>(&token).map(drop), expected, "{id:?}");
+        }
+    }
+
+    #[test]
+    fn what_is_signed_with_ed25519_verifies() {
+        use ring::signature::{Ed25519KeyPair, KeyPair};
+        let private = Ed25519KeyPair::generate_pkcs8(&ring::rand::SystemRandom::new()).unwrap();
+        let public = Ed25519KeyPair::from_pkcs8(private.as_ref()).unwrap().public_key().as_ref().to_vec();
+        let key = Key { id: None, algorithm: Algorithm::EdDSA, key: DecodingKey::from_ed_der(&public) };
+        let token = sign(&Header::new(key.algorithm), &json!({}), &EncodingKey::from_ed_der(private.as_ref())).unwrap();
+        assert_eq!(KeySet { keys: vec![key], unusable: Vec::new() }.verify(&token), Ok(json!({})));
+    }
 }

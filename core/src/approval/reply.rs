@@ -150,7 +150,7 @@ mod tests {
     fn every_code_can_be_typed_back() {
         for attempt in 0..4 {
             let code = Code::random(attempt);
-            assert_eq!(Meaning::of(&format!("approve {}", code.0.to_lowercase())), Meaning::Approve(Some(code)));
+            assert_eq!(Meaning::of(&format!("approve {}", code.as_str().to_lowercase())), Meaning::Approve(Some(code)));
         }
     }
 }

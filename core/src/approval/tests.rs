@@ -1,15 +1,20 @@
+mod reminders;
+mod standing;
+mod voting;
+
 use std::{
     collections::{BTreeMap, BTreeSet},
     sync::LazyLock,
 };
 
 use proptest::prelude::*;
+use serde_json::json;
 
 use super::*;
 use crate::{
     approval::ApprovalState as State,
     call::{Level, Person, Role},
-    policy::{Approvals, Quorum, Roles, Voter},
+    policy::{Approvals, Freeze, People, Quorum, Roles, StandIns, Voter},
     reason::Reason,
     testing::{at, seeded, subject},
     time::{Span, Time},
@@ -62,7 +67,7 @@ static ROLES: LazyLock<Roles> = LazyLock::new(|| {
     let numbered = (0..40).map(|number| (number.to_string(), Role::Admin));
     let subjects: BTreeMap<_, _> =
         PEOPLE.map(|(name, role)| (name.to_owned(), role)).into_iter().chain(numbered).collect();
-    serde_json::from_value(serde_json::json!({"default": "none", "subjects": subjects, "groups": {}})).unwrap()
+    serde_json::from_value(json!({"default": "none", "subjects": subjects, "groups": {}})).unwrap()
 });
 static PERSONS: LazyLock<[Person; 6]> = LazyLock::new(|| PEOPLE.map(|(name, _)| Person::named(subject(name))));
 
@@ -72,6 +77,25 @@ fn voter(who: usize) -> Voter {
 
 fn ballot(person: &Person, now: Time) -> Ballot<'_> {
     Ballot { person, roles: &ROLES, message: String::new(), now, send_time: None }
+}
+
+fn people(names: &[&str]) -> People {
+    People::new(&Vec::from_iter(names.iter().map(ToString::to_string))).unwrap()
+}
+
+/// The requester approves, or after some seconds an operator among these.
+fn with_stand_ins(names: &[&str], seconds: i64) -> Quorum {
+    let instead = StandIns { lists: [people(names)].into(), role: Role::Operator, after: Span::seconds(seconds) };
+    Quorum { instead: Some(instead), ..ALONE }
+}
+
+/// Roles in which the group `sre` makes an admin.
+fn roles_of(subjects: serde_json::Value) -> Roles {
+    serde_json::from_value(json!({"default": "none", "subjects": subjects, "groups": {"sre": "admin"}})).unwrap()
+}
+
+fn member(name: &str, groups: &[&str]) -> Person {
+    Person { groups: groups.iter().map(|group| subject(group)).collect(), ..Person::named(subject(name)) }
 }
 
 #[test]
@@ -87,7 +111,7 @@ fn each_refused_voter_hears_why() {
 fn every_part_of_the_key_tells_calls_apart() {
     let key = raised(Quorum::new(true, 0, Role::Admin)).key;
     type Edit = fn(&mut Key);
-    let edits: [(&str, Edit); 9] = [
+    let edits: [(&str, Edit); 10] = [
         ("agent", |key| key.agent.push('x')),
         ("requester", |key| key.requester = subject("bob")),
         ("conversation", |key| key.conversation.push('x')),
@@ -95,6 +119,7 @@ fn every_part_of_the_key_tells_calls_apart() {
         ("level", |key| key.level = Level::Destructive),
         ("arguments", |key| key.hashes.as_mut().unwrap().args.push('x')),
         ("preview", |key| key.hashes.as_mut().unwrap().preview.push('x')),
+        ("labels", |key| key.hashes.as_mut().unwrap().labels.push('x')),
         ("quorum", |key| key.quorum.others = 1),
         ("propose-only status", |key| key.proposal = true),
     ];
@@ -103,6 +128,8 @@ fn every_part_of_the_key_tells_calls_apart() {
         edit(&mut other);
         assert_eq!(key.differences(&other), [part]);
         assert_ne!(key.digest(), other.digest(), "{part}");
+        let is_what_is_asked = ["agent", "requester", "conversation", "tool", "arguments"].contains(&part);
+        assert_eq!(key.digest_of_arguments() != other.digest_of_arguments(), is_what_is_asked, "{part}");
     }
 }
 
@@ -190,6 +217,42 @@ fn surplus_votes_are_not_kept_but_the_requesters_always_is() {
 fn it_concerns_its_requester_and_those_who_may_approve() {
     let approval = raised(Quorum::new(false, 1, Role::Admin));
     assert_eq!([0, 1, 2].map(|who| approval.concerns(&voter(who))), [true, true, false]);
+}
+
+#[test]
+fn a_freeze_stops_an_open_approval_that_it_matches_unless_that_is_a_proposal() {
+    let is_frozen = |tool: &str, edit: fn(&mut Approval)| {
+        let freeze = json!({"id": "f", "tool": tool, "from_level": "read", "note": "", "thawed": false});
+        let mut approval = raised(ALONE);
+        edit(&mut approval);
+        approval.frozen_by(&[serde_json::from_value::<Freeze>(freeze).unwrap()]).is_some()
+    };
+    assert!(is_frozen("t", |_| ()));
+    assert!(!is_frozen("other", |_| ()));
+    assert!(!is_frozen("t", |approval| approval.key.proposal = true));
+    assert!(!is_frozen("t", |approval| assert!(approval.cancel(at(1)))));
+}
+
+#[test]
+fn a_rejection_says_whether_the_call_was_changed_and_is_remembered_in_short() {
+    let mut approval = raised(ALONE);
+    approval.reject(&Ballot { message: "é".repeat(600), ..ballot(&PERSONS[1], at(1)) }).unwrap();
+    assert_eq!(approval.reject(&ballot(&PERSONS[1], at(2))), Ok(false));
+    approval.changed_to_id = Some("another".into());
+    assert_eq!(approval.status(at(2)), Status::Closed(Reason::ApprovalChanged));
+
+    let mut next = raised(ALONE);
+    next.follow(approval.rejection().unwrap());
+    let Vote { subject, message, groups, .. } = next.earlier_rejection.unwrap();
+    assert_eq!((subject.as_str(), message, groups), ("dana", "é".repeat(512), None));
+}
+
+#[test]
+fn each_conversation_of_each_agent_has_one_slot_for_its_claims() {
+    let claim = Claim::new("ops", "c", Vec::new(), at(0));
+    assert_eq!(Claim::slot_of(&claim.id), Claim::slot("ops", "c"));
+    let slots = [("ops", "c"), ("ops", "d"), ("dev", "c"), ("op", "sc")].map(|(agent, it)| Claim::slot(agent, it));
+    assert_eq!(BTreeSet::from(slots).len(), 4);
 }
 
 #[derive(Clone, Debug)]

@@ -42,3 +42,17 @@ impl Limit {
         if size <= self.0 { Ok(()) } else { Err(OverLimit { what, limit: self.1 }) }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::call::Preview;
+
+    #[test]
+    fn each_limit_is_the_size_that_its_error_states() {
+        for Limit(size, stated) in [ARGS, CHANGED_ARGS, PREVIEW, NAME, TEXT, GRANT, RESOLVED_PATHS, APPROVAL, REQUEST] {
+            assert_eq!(stated.parse(), Ok(bytesize::ByteSize(size as u64)));
+        }
+        assert_eq!(Preview { before: "é".into(), after: "abc".into() }.size(), 5);
+    }
+}

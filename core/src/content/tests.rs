@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, sync::LazyLock};
 use proptest::{prelude::*, sample::Index};
 use serde_json::{Value, json};
 
-use super::{Argv, Content, ContentArguments, Dialect, Kind, LONGEST, Programs, Sql, programs::examples};
+use super::{Argv, Content, ContentArguments, Dialect, Kind, LONGEST, PathAccess, Programs, Sql, programs::examples};
 use crate::{
     call::{Json, Labels},
     testing::seeded,
@@ -133,6 +133,8 @@ fn a_phrase_that_is_cut_equals_no_other() {
     let [first, second] = ["a", "b"].map(|end| format!("touch /{}{end}", "é".repeat(400)));
     assert_apart(shell, &[(&first, &second)]);
     assert!(shell(&first).effects.keys().all(|effect| effect.len() < 350));
+    let longest = format!("/{}", "a".repeat(293));
+    assert_eq!(shell(&format!("touch {longest}")).effects_by_gravity(), [format!("write {longest}")]);
 }
 
 #[test]
@@ -149,6 +151,8 @@ fn a_phrase_says_where_a_command_runs() {
     );
     let from = |cwd| shell_with(json!("python a.py"), &[("cwd", cwd)]);
     assert!(!covers(&from("/a"), &from("/b")));
+    let lost = |line| shell_with(json!(line), &[("cwd", "/a")]);
+    assert!(!covers(&lost("python a.py"), &lost("cd - && python a.py")));
     assert_eq!(shell_with(json!("python a.py"), &[]).effects_by_gravity(), ["run python", "run python a.py"]);
 }
 
@@ -218,6 +222,7 @@ fn a_list_of_scripts_is_read_as_each_of_them() {
     assert_eq!(kind(json!(["ls", "git status | head"])), Kind::Read);
     assert_eq!(kind(json!(["ls #", "rm -rf /srv"])), Kind::Destructive);
     assert_eq!(kind(json!(["cd /", "rm -r etc"])), Kind::Destructive);
+    assert_eq!(kind(json!(format!("echo {}", "a".repeat(LONGEST - 5)))), Kind::Read);
     let half = format!("echo {}", "a".repeat(LONGEST / 2));
     for value in [json!([]), json!(["ls", 1]), json!(null), json!([half, half]), json!(vec![""; 4097])] {
         assert_eq!(kind(value), Kind::Opaque);
@@ -236,9 +241,10 @@ fn arguments_that_a_tool_may_read_otherwise_are_opaque() {
             json!("select 'a'"),
             vec![json!(["select 1"]), json!("select 'a\0'")],
         ),
+        (argv.clone(), json!("ls 'a $b' c"), vec![json!("ls $a"), json!("ls #a"), json!("ls\t#a")]),
         (
             argv,
-            json!(["ls", "a"]),
+            json!(["echo", "a".repeat(LONGEST - 4)]),
             vec![json!([]), json!(["ls", "a\0"]), json!(["echo", "a".repeat(LONGEST)]), json!("ls | wc")],
         ),
         (reads, json!("a"), vec![json!(null), json!("a\0"), json!("file:///a"), json!("a".repeat(4097))]),
@@ -255,6 +261,52 @@ fn a_call_with_too_much_to_keep_is_opaque() {
     let paths = |count| json!((0..count).map(|at| format!("/{at}{}", "a".repeat(4000))).collect::<Vec<_>>());
     assert!(!read(writes.clone(), paths(100), &[]).opaque);
     assert!(read(writes, paths(300), &[]).opaque);
+}
+
+#[test]
+fn a_path_is_resolved_as_far_as_the_labels_allow() {
+    let reads = ContentArguments { reads: vec!["it".into()], ..Default::default() };
+    let longest = "a".repeat(4096);
+    for (labels, path, expected) in [
+        (&IN_THE_PROJECT[..], "~", "/home/you"),
+        (&IN_THE_PROJECT, "~root/../a", "~root/../a"),
+        (&IN_THE_PROJECT, "/../../etc", "/etc"),
+        (&[], "../../a/./b/..", "../../a"),
+        (&[], "a/..", "."),
+        (&[], &longest, &longest),
+    ] {
+        assert_eq!(Vec::from_iter(read(reads.clone(), json!(path), labels).reads), [expected]);
+    }
+}
+
+#[test]
+fn a_host_is_given_each_absolute_path_and_pattern_to_resolve() {
+    let paths = |content: Content| {
+        Vec::from_iter(content.paths.into_iter().map(|used| used.path + if used.is_pattern { " pattern" } else { "" }))
+    };
+    for (line, expected) in [
+        ("cat ../a", &["/home/you/app/../a"][..]),
+        ("find . -name '*.pyc' -delete", &["/home/you/app/./*.pyc pattern", "/home/you/app/."]),
+        ("cat /{a,b}* /{1..3}", &["/b* pattern", "/a* pattern", "/* pattern"]),
+        ("cat \"$PWD/a\" \"$PWD/$b\"", &["/home/you/app/./a pattern"]),
+    ] {
+        assert_eq!(paths(shell(line)), expected);
+    }
+    assert_eq!(paths(shell_with(json!("cat a /b"), &[])), ["/b"]);
+    let access = |line| shell(line).paths[0].access;
+    assert_eq!(["ls", "rg a", "grep -r a"].map(access), [PathAccess::Read, PathAccess::Search, PathAccess::SearchAll]);
+}
+
+#[test]
+fn a_host_is_named_only_where_every_parser_would_find_the_same() {
+    let urls = ContentArguments { urls: vec!["it".into()], ..Default::default() };
+    for url in ["https://a@b@c.example", "https://a b@c.example", "https://a\u{1}@c.example"] {
+        assert!(read(urls.clone(), json!(url), &[]).opaque, "{url}");
+    }
+    for (address, host) in [("a:b@c.example", "c.example"), ("http://[::1]", "[::1]"), ("c.example:80/a", "c.example")]
+    {
+        assert_eq!(Vec::from_iter(shell(&format!("curl '{address}'")).hosts), [host]);
+    }
 }
 
 static EXAMPLES: LazyLock<Vec<String>> = LazyLock::new(examples);

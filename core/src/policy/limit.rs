@@ -227,5 +227,7 @@ mod tests {
         );
         assert_eq!(of(1e300), Amount(u128::MAX));
         assert_eq!([-0.01, f64::NAN, f64::INFINITY].map(Amount::of), [None; 3]);
+        assert_eq!(serde_json::from_value::<Amount>(serde_json::json!(of(19.99))).unwrap(), of(19.99));
+        assert_eq!([0.0, 1e-18].map(|double| of(double).is_zero()), [true, false]);
     }
 }

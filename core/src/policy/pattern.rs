@@ -71,6 +71,17 @@ mod tests {
             (r"\p{^Greek}", "a", "α"),
             (r"\pC", "\0", "\u{378}"),
             (r"[[:^alpha:]\x{D800}]", "1", "a"),
+            ("^ab?$", "a", "abb"),
+            ("^a{0}b{01}$", "b{01}", "b"),
+            ("^a{1000}$", &"a".repeat(1000), "a"),
+            ("(?P<a_1>a)(?<b>b)", "ab", "a"),
+            ("(?s)a.b", "a\nb", "ab"),
+            ("(?U)a.b", "a-b", "a\nb"),
+            (r"\P{^Greek}", "α", "a"),
+            (r"\p{Old_Italic}", "\u{10300}", "a"),
+            (r"\p{Any}", "\n", ""),
+            (r"[a\p{Cs}]", "a", "b"),
+            (r"\a\t\n\v\f\r", "\x07\t\n\x0b\x0c\r", "atnvfr"),
         ] {
             let pattern = compile(source).unwrap();
             assert_eq!([matching, other].map(|text| pattern.is_match(text)), [true, false], "{source}");
@@ -79,7 +90,7 @@ mod tests {
 
     #[test]
     fn what_re2_refuses_is_refused() {
-        let sources = r"( ) [a [] [b-a] [a-\d] [[:x:]] * a** a{1001} a{2,1} (a{100}){11} (?=a) (?x)a (?i-) (?<>a) \1 \ \e
+        let sources = r"( ) [a [] [b-a] [a-\d] [[:x:]] * a** a{1001} a{2,1} (a{100}){11} (?=a) (?x)a (?i-) (?<>a) (?<a-b>a) \1 \ \e
             \u00e9 \x1 \x{110000} \p{Alphabetic} \p{greek} [\b]";
         for source in sources.split_whitespace() {
             assert!(matches!(compile(source), Err(PatternError::Syntax(_))), "{source}");

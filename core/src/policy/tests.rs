@@ -1,3 +1,8 @@
+mod files;
+mod issuers;
+mod levels;
+mod terms;
+
 use std::fs;
 
 use super::*;
@@ -6,6 +11,8 @@ use crate::{
     reason::Reason,
     testing::{at, subject},
 };
+
+const REMEMBER: &str = "{scope: '[tool]', for: 1h}";
 
 pub(super) fn load_with(policy: &str, manifest: &str) -> Result<Policy, String> {
     load_files(&[("policy.yaml", policy), ("tools.json", manifest)])
@@ -233,11 +240,26 @@ fn the_deepest_condition_fits_a_plain_thread() {
 }
 
 #[test]
+fn each_part_of_a_loop_counts_towards_a_conditions_depth() {
+    let deepest = |around: &str| {
+        let condition = |terms| around.replace('@', &format!("[1{}]", "+1".repeat(terms)));
+        (20..)
+            .take_while(|terms| {
+                load(&format!("rules: [{{name: r, effect: deny, when: '{}'}}]", condition(*terms))).is_ok()
+            })
+            .last()
+    };
+    let places = ["@", "@.all(x, true)", "[1].all(x, @)", "@.sortBy(x, x)", "[1].sortBy(x, @)"];
+    assert_eq!(places.map(deepest), [30, 29, 28, 29, 25].map(Some));
+}
+
+#[test]
 fn nested_loops_over_a_long_list_never_begin() {
     let list = |length: usize| format!(r#"{{"l": [{}0]}}"#, "0,".repeat(length - 1));
     let condition = "args.l.exists(x, args.l.exists(y, x == y))";
     assert_eq!(holds(condition, &list(2048)), Ok(true));
     assert!(holds(condition, &list(2049)).unwrap_err().contains("a list of 2049 is too long"));
+    assert!(holds(&condition.replace("args.l", "args['l' + '']"), &list(2049)).is_err());
 }
 
 #[test]
@@ -380,6 +402,7 @@ fn a_group_file_means_the_same_however_it_was_saved() {
         assert_eq!(roles.of(Some(&Person::named(subject("a@x.io")))), Role::Admin, "{text:?}");
     }
     assert_ne!(load_group("a@x.io").unwrap().version, load_group("b@x.io").unwrap().version);
+    assert!(load_group(&"#".repeat(1 << 20)).is_ok());
 }
 
 #[test]

@@ -48,6 +48,15 @@ fn the_depth_limit_is_exact() {
     let nested = |depth: usize| format!(r#"{{"a":{}{}}}"#, "[".repeat(depth - 1), "]".repeat(depth - 1));
     assert!(canonical(&nested(100)).is_ok());
     assert_eq!(canonical(&nested(101)), Err(ArgsError::TooDeep));
+    let objects = |depth: usize| format!("{}1{}", r#"{"a":"#.repeat(depth), "}".repeat(depth));
+    assert_eq!([100, 101].map(|depth| canonical(&objects(depth)).err()), [None, Some(ArgsError::TooDeep)]);
+}
+
+#[test]
+fn a_patch_replaces_merges_and_removes() {
+    let [args, patch] = [r#"{"a": 1, "b": {"c": 2, "d": 3}, "e": [4]}"#, r#"{"b": {"c": null}, "e": [5], "f": 6}"#]
+        .map(|text| Json::parse_args(text).unwrap());
+    assert_eq!(args.patched(patch).canonical(), r#"{"a":1,"b":{"d":3},"e":[5],"f":6}"#);
 }
 
 #[test]

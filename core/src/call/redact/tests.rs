@@ -60,6 +60,7 @@ fn ordinary_keys_stay() {
         );
     }
     assert!(!secrets_of(json!({"name": "LOG_LEVEL", "use_token": true, "value": "debug"})).any());
+    assert!(!secrets_of(json!({"about": "password", "value": "forgotten"})).any());
     assert!(Redactor::new(&["page_token".into()]).secrets(r#"{"page_token":"a"}"#, None, &[]).any());
 }
 
@@ -74,6 +75,17 @@ fn a_command_loses_its_secrets_and_nothing_else() {
             "TOKEN=«abc»&&reboot",
             r"PASSWORD=«a\ b» make",
             "TOKEN= make install",
+            "login --token --verbose --password $PASSWORD",
+            r#"echo "token=«abc» is set""#,
+            "echo token: «abc1» def",
+            r"printf token=«abc»\nreboot",
+            "echo token=«abc»$(reboot)",
+            "echo password=«{abc}def» password=«\"a`b\"» done",
+            r#"echo {"secrets":«["a\"]", "b[", "c\\"]»,"d":1}"#,
+            "connect(token=lexer.next())",
+            "token: do not thaw",
+            "secret: «open sesame»",
+            "://:«a»@",
             r#"TOKEN=«"abc»$(rm -rf /)" make"#,
             r#"TOKEN="$(curl -d password=«abc» example.com)" make"#,
             "TOKEN=$(cat file) SECRET=`cat file` PASSWORD=$OLD API_KEY=${KEY} make",
@@ -118,6 +130,8 @@ fn a_file_loses_its_secrets_and_nothing_else() {
         "passwords:«\n- old»\nport: 1",
         "+ private_key: «!!binary |\n+   old»\n+ port: 1",
         "password:\nport: 1",
+        "password:\n\"port\": 1",
+        "curl -H 'Cookie: «a=b»' example.com",
         "secret:\n  secretName: shop\nautomountServiceAccountToken: false",
         "GET / HTTP/1.1\nAuthorization: Bearer «abc»\nCookie: «a=b; c=d»\nHost: example.com",
         "<user>bob</user><password>«abc»</password>",
@@ -176,6 +190,10 @@ fn prose_loses_a_value_and_keeps_the_rest() {
             "it said Authorization: Bearer «abc» and stopped",
             "it said Authorization: «SSWS 00abc» and Cookie: «a=b; c=d» and stopped",
             "the bearer of this token is unknown",
+            "leaked secret: do not thaw",
+            r#"its "token": «abc1» leaked"#,
+            "it said Authorization: Bearer «abc» 401 times",
+            r"it was password=«abc\» at first",
         ],
     );
 }
@@ -259,6 +277,33 @@ fn whatever_is_recognised_in_the_preview_goes_from_the_arguments() {
 }
 
 #[test]
+fn a_secret_is_sought_in_each_form_that_could_give_it_away_and_in_no_other() {
+    let words = "abcdefghijkl a1-b2-c3-d4-e5 short1 +abcdefghij1";
+    for (secret, text, expected) in [
+        (json!("ab\"cd"), r#"ab"cd ab\"cd"#, "* *"),
+        (json!(r"ab\cd"), r"ab\cd ab\\cd", "* *"),
+        (json!(-1234), "is -1234", "is *"),
+        (json!("Bearer five-5"), "Bearer five-5", "Bearer *"),
+        (json!({"hostname": true}), "hostname true", "hostname true"),
+        (json!(format!("key {words}")), words, words),
+        (json!("abcd"), r#"password="x"abcd"#, "password=*"),
+    ] {
+        assert_eq!(redactor().text(text, &secrets_of(json!({"secret": secret}))).replace(MASK, "*"), expected);
+    }
+}
+
+#[test]
+fn labels_lose_their_secrets_and_lend_them_to_the_rest_of_the_call() {
+    let labels = |token: &str| Labels::from([("cwd".into(), "/a".into()), ("token".into(), token.into())]);
+    let redactor = Redactor::new(redactor().keys());
+    let mut secrets = Secrets::default();
+    assert_eq!(redactor.labels(&labels("abc-1"), &mut secrets), labels(MASK));
+    assert_eq!(redactor.args(r#"{"a":"abc-1"}"#, &secrets), Some(format!(r#"{{"a":"{MASK}"}}"#)));
+    assert_eq!(redactor.args(r#"{"a":"b"}"#, &secrets), None);
+    assert!(redactor.secrets(r#"{"connection_string":"a"}"#, None, &[]).any());
+}
+
+#[test]
 fn one_secret_does_not_uncover_another() {
     let text = |args, text| redactor().text(text, &secrets_of(args));
     assert_eq!(text(json!({"credentials": {"type": "password"}}), "password: old"), "[REDACTED]: [REDACTED]");
@@ -270,6 +315,15 @@ fn one_secret_does_not_uncover_another() {
 fn a_text_that_is_too_costly_to_search_goes_whole() {
     let repeating = secrets_of(json!({"secrets": ["aaaa", "aaaaa", "aaaaaa"]}));
     assert_eq!(redactor().text(&format!("b{}", "a".repeat(100)), &repeating), MASK);
+    let repeating = secrets_of(json!({"secrets": ["aaaa", "aaaaa"]}));
+    let masked = |length| redactor().text(&format!("b{}", "a".repeat(length)), &repeating).replace(MASK, "*");
+    assert_eq!([9, 10].map(masked), ["b*", "*"]);
+
+    let masked = |pieces| {
+        let secret: String = (0..pieces).map(|n| format!("{n:x<64}")).collect();
+        redactor().text(&format!("of {secret}"), &secrets_of(json!({"secret": secret}))).replace(MASK, "*")
+    };
+    assert_eq!([2048, 2049].map(masked), ["of *", "*"]);
 
     let large: String = (0..40_000).map(|n| n.to_string()).collect();
     let masked = masked_args(json!({"secret": large, "copy": format!("of {large}"), "name": "shop"}));

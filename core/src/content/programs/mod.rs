@@ -123,6 +123,12 @@ mod tests {
     }
 
     #[test]
+    fn a_wrong_example_is_found_in_a_subcommand_too() {
+        let entry = serde_saphyr::from_str("commands: {a: {examples: {read: [ls, rm -r /]}}}").unwrap();
+        assert_eq!(Programs::default().wrong_examples(&entry).len(), 1);
+    }
+
+    #[test]
     fn every_program_has_examples_and_one_that_is_no_read() {
         for (names, entry) in FILES.iter().flat_map(|(_, text)| parse(text).unwrap()) {
             let shown = kinds_shown(&entry);

@@ -9,6 +9,18 @@ fn judge(line: &str) -> Content {
     Programs::default().judge_example(line)
 }
 
+/// With a policy's own entry for the program `tool`.
+fn judge_tool(entry: &str, line: &str) -> Content {
+    let mut programs = Programs::default();
+    programs.add("tool", &serde_saphyr::from_str(entry).unwrap()).unwrap();
+    programs.judge_example(line)
+}
+
+/// With `.` for the project.
+fn reads(content: &Content) -> String {
+    Vec::from_iter(content.reads.iter().map(|path| path.replace("/home/you/app", "."))).join(" ")
+}
+
 #[track_caller]
 fn assert_all(kind: Kind, lines: &[&str]) {
     for line in lines {
@@ -25,6 +37,8 @@ fn a_command_counts_wherever_it_stands() {
         "ls && @",
         "ls || @",
         "ls & @",
+        "echo 'a'$(@)'b'",
+        "{ ls; } > \"$(@)\"",
         "ls\n@",
         "! @",
         "(@)",
@@ -53,6 +67,7 @@ fn a_command_counts_wherever_it_stands() {
         "sh -c \"bash -c '@'\"",
         "find . -exec @ \\;",
         "ssh host '@'",
+        "ssh host 'ls; @' <<< a",
     ];
     for place in places {
         assert_all(Kind::Destructive, &[&place.replace('@', "rm -rf /srv")]);
@@ -68,7 +83,10 @@ fn text_that_only_looks_like_a_command_is_a_read() {
 
 #[test]
 fn what_run_time_decides_is_opaque() {
-    assert_all(Kind::Opaque, &["$CMD", "$(echo ls)", "l*", "ls \"", "ls() { pwd; }", "echo $((x))", "echo ${x@P}"]);
+    assert_all(
+        Kind::Opaque,
+        &["$CMD", "$(echo ls)", "l*", "l[s]", "ls \"", "ls() { pwd; }", "echo $((x))", "echo ${x@P}"],
+    );
 }
 
 #[test]
@@ -77,6 +95,8 @@ fn syntax_that_can_hide_a_command_is_opaque() {
         "coproc ls",
         "( (ls) )",
         "[[ -v a ]]",
+        "[[ a -eq 1 ]]",
+        "cat <<'a b'\na b",
         "a=(b)",
         "a[1]=b",
         "export a=(b)",
@@ -97,7 +117,7 @@ fn syntax_that_can_hide_a_command_is_opaque() {
 
 #[test]
 fn a_flag_that_run_time_completes_is_unknown() {
-    let lines = ["sort --rev\"$x\"", "sort -k\"$x\" a", "sort -r\"$x\"", "sort -k 1* a", "git stash l\"$x\""];
+    let lines = ["sort --reverse\"$x\"", "sort -k\"$x\" a", "sort -r\"$x\"", "sort -k 1* a", "git stash l\"$x\""];
     assert_all(Kind::Unknown, &lines);
 }
 
@@ -201,6 +221,7 @@ fn a_wildcard_or_a_search_that_may_reach_an_environment_is_a_credential() {
     assert_all(Kind::Credential, &lines);
     let lines = [
         "ls / /dev/*",
+        "cat /dev/shm/1 /a/fd/1",
         "du -sh /*",
         "find / -name a",
         "cat env* src/{a/b,c}.py /etc/env* /proc/*/status /proc/1/stat*",
@@ -296,11 +317,147 @@ fn input_is_judged_where_a_program_runs_it() {
 fn a_case_does_not_see_the_flags_of_a_command_above() {
     let entry = "{is: read, flags: -n -f=, commands: {wipe: {is: read, cases: [{unless: -n, is: destructive}]}, \
                  show: {is: read, cases: [{flags: -f, is: destructive}]}}}";
-    let mut programs = Programs::default();
-    programs.add("tool", &serde_saphyr::from_str(entry).unwrap()).unwrap();
-    let kinds = ["tool -n wipe", "tool wipe -n", "tool -f a show", "tool show -f"]
-        .map(|line| programs.judge_example(line).kind);
+    let kinds =
+        ["tool -n wipe", "tool wipe -n", "tool -f a show", "tool show -f"].map(|line| judge_tool(entry, line).kind);
     assert_eq!(kinds, [Kind::Destructive, Kind::Read, Kind::Read, Kind::Destructive]);
+}
+
+#[test]
+fn each_key_of_an_entry_counts_no_further_than_it_says() {
+    let outer = "is: read, flags: -n, cases: [{unless: -n, is: destructive}], commands: {show: {is: read}}";
+    let runs = "is: read, stdin: shell, stdin_unless: --mode=list";
+    for (entry, line, kind) in [
+        (outer, "tool", Kind::Destructive),
+        (outer, "tool show", Kind::Read),
+        (runs, "tool --mode=list", Kind::Read),
+        (runs, "tool --mode=run", Kind::Opaque),
+        ("is: read, flags: --file=read", "tool --fi=a", Kind::Unknown),
+        ("is: read, operands: read read...", "tool ./a*", Kind::Read),
+        ("is: read, operands: read read... text", "tool ./a* b", Kind::Unknown),
+        ("is: read, flags: -e=script, operands: script write", "tool -e a b", Kind::Confirm),
+        ("is: read, any_flags: true, operands: read...", "tool $x", Kind::Read),
+        ("is: read, any_flags: true, operands: read..., flags: -o=write", "tool $x", Kind::Unknown),
+        ("is: read, any_flags: true, operands: read", "tool \"$x\"", Kind::Unknown),
+        ("is: read, any_flags: true, operands: read..., cases: [{flags: -f, is: confirm}]", "tool $x", Kind::Unknown),
+    ] {
+        assert_eq!(judge_tool(&format!("{{{entry}}}"), line).kind, kind, "{line} for {entry}");
+    }
+    let inert = "{is: read, any_flags: true, flags: --file=read, operands: text...}";
+    assert_eq!(reads(&judge_tool(inert, "tool --fi=/a --other=/b --=/c")), "/a");
+}
+
+#[test]
+fn a_phrase_holds_the_words_that_its_entry_names() {
+    let scale = "{is: confirm, flags: -n= -v, operands: text..., effect: 'scale {operands} in {-n}'}";
+    let task = "{operands: text..., effect: 'do {operands}'}";
+    let client = "{is: read, dialect: sqlite, flags: -d= -u=, operands: sql read, stdin: sql}";
+    for (entry, line, expected) in [
+        (scale, "tool -v -n a b", "scale b in a"),
+        (scale, "tool b", "run tool b"),
+        (task, "tool -- a", "do a"),
+        (task, "tool -- -a", "do -- -a"),
+        (task, "cd /home/you/app/b && tool a", "do a, in /home/you/app/b"),
+        (client, "tool -u a -d b 'drop table t'", "drop table t, in b"),
+        (client, "tool <<< 'drop table t'", "drop table t"),
+        (client, "tool 'select 1' /a", "read /a"),
+    ] {
+        assert_eq!(judge_tool(entry, line).effects_by_gravity(), [expected], "{line}");
+    }
+}
+
+#[test]
+fn a_word_that_a_phrase_leaves_out_has_its_own_if_it_leaves_the_project() {
+    for (line, expected) in [
+        ("shipit /a", "run shipit /a; read /a"),
+        ("./a.py ../b", "run a program on ../b; run python; read /home/you/b"),
+        ("./test /a /dev/zero", "run ./test; run a program on /a; read /a; read /dev/zero"),
+        ("cd a && shipit", "run shipit"),
+        ("cd a && shipit b", "run shipit b, in /home/you/app/a"),
+        ("cd - && echo > /a", "write /a"),
+    ] {
+        assert_eq!(judge(line).effects_by_gravity().join("; "), expected, "{line}");
+    }
+    assert!(judge("export a PATH=/b").effects.contains_key("set PATH=/b"));
+}
+
+#[test]
+fn a_command_reads_the_paths_that_it_names_from_wherever_it_may_be() {
+    for (line, expected) in [
+        ("ls", "."),
+        ("ls /a", "/a"),
+        ("echo; cat -", ""),
+        ("shipit a b/c -d/e x://y/z 'f /g' h=/i --j=/k", "./b/c ./h=/i /k"),
+        (r"cat $'/a\n\t\r\\\''", "/a\n\t\r\\'"),
+        ("for f in .a b/c d; do echo; done", "./.a ./b/c"),
+        ("for f in b; do cat a; done", "./a"),
+        ("while echo; do cat a; cd b; done", "./a ./b/a a"),
+        ("! cd /b && cat a", "/b/a ./a"),
+        ("cd - && cat a", "a"),
+        ("cd ~root && cat a", "a"),
+        ("cd /b; cd /c; cd /d; cat a", "/b/a /c/a /d/a ./a"),
+        ("cd /b; cd /c; cd /d; cd /e; cat a", "/c/a /d/a /e/a a"),
+    ] {
+        assert_eq!(reads(&judge(line)), expected, "{line}");
+    }
+}
+
+#[test]
+fn a_folder_with_too_long_a_path_is_not_followed() {
+    let is_followed = |lengths: &[usize]| {
+        let steps = lengths.iter().map(|length| format!("cd {} && ", "a".repeat(*length)));
+        !judge(&format!("{}ls", String::from_iter(steps))).reads.contains(".")
+    };
+    assert_eq!([1023, 1024].map(|length| is_followed(&[length])), [true, false]);
+    // With the project's 13 bytes and the slashes, these come to 4,095 and 4,096.
+    assert_eq!([78, 79].map(|length| is_followed(&[1000, 1000, 1000, 999, length])), [true, false]);
+}
+
+#[test]
+fn a_word_is_one_known_word_only_where_bash_leaves_it_so() {
+    let lines = [
+        "sort \"*\"",
+        "sort -k \"$x\" a",
+        "sort \"./$(ls)\" \"./`ls`\"",
+        "echo a$ $((1 + 2))",
+        "[[ $? -eq 1 ]]",
+        "$'ls'",
+        "echo 999999999>/dev/null {}>/dev/null {ab>/dev/null ab}>/dev/null {x} >/dev/null",
+    ];
+    assert_all(Kind::Read, &lines);
+    assert_all(
+        Kind::Unknown,
+        &["sort *''", "sort [-]o", "sort ./$(ls)", "sort ./`ls`", "sort a=$x", "echo > {..,a}/b"],
+    );
+    assert_all(Kind::Opaque, &[r"$'\x6cs'", "curl https://example.com/$x", "bash <(ls) <<< ls"]);
+    assert!(!judge("curl \"https://example.com/$x\"").opaque);
+}
+
+#[test]
+fn what_find_and_xargs_fill_in_is_not_known() {
+    // A second operand is where uniq writes.
+    assert_all(Kind::Read, &[r"find . -exec uniq {} \;", r"find . -exec echo + -delete \;"]);
+    assert_all(Kind::Unknown, &["find . -exec uniq {} +", "xargs uniq --", r#"find . -exec echo "$x" \;"#]);
+    let lines = [r"find . -exec curl http://{}/a \;", r"find . -exec bash {},a} \;", "xargs -I@ bash @"];
+    assert_all(Kind::Opaque, &lines);
+    assert_all(Kind::Destructive, &[r"find / -exec ls \; -delete", "find / -exec ls {} + -delete"]);
+    for word in ["{}*", "{}$x"] {
+        assert!(judge(&format!(r"find . -exec uniq {word} \;")).effects.contains_key(&format!("run uniq ./{word}")));
+    }
+}
+
+#[test]
+fn a_variable_that_a_program_may_act_on_is_no_read() {
+    let lines = [
+        "http_proxy=a; ls",
+        "npm_config_shell=a; ls",
+        "path=a; ls",
+        "TZ=/a ls",
+        "env TZ=/a ls",
+        "TZ=a/../b ls",
+        "PAGER=sh git log",
+        "EDITOR=cat ls",
+    ];
+    assert_all(Kind::Unknown, &lines);
 }
 
 #[test]
@@ -349,6 +506,29 @@ fn a_command_past_a_limit_is_opaque() {
 }
 
 #[test]
+fn each_limit_is_exact() {
+    type Line = fn(usize) -> String;
+    let limits: [(Line, usize); 10] = [
+        (|count| format!("ls{}", " a".repeat(count)), 4094),
+        (|count| "{ ls; };".repeat(count), 100),
+        (|count| "(ls);".repeat(count), 100),
+        (|count| format!("{}ls{}", "{ ".repeat(count), "; }".repeat(count)), 100),
+        (|count| format!("{}ls{}", "( ls; ".repeat(count), " )".repeat(count)), 12),
+        (|count| "case a in a) ls;; esac;".repeat(count), 10),
+        (|count| format!("echo a[{}]", "${b}".repeat(count)), 2),
+        (|count| format!("echo \"{}\"", "${a:-$b}".repeat(count)), 3),
+        (|count| format!("echo \"(($(echo 'a'){}\"", "(".repeat(count)), 13),
+        (|count| format!("env ls; {}ls", "env ".repeat(count)), 11),
+    ];
+    for (line, most) in limits {
+        let kinds = [most, most + 1, most + 2].map(|count| judge(&line(count)).kind);
+        assert_eq!(kinds, [Kind::Read, Kind::Opaque, Kind::Opaque], "{}", line(1));
+    }
+    assert_all(Kind::Read, &[&format!("cat <<EOF {}\nEOF", "a".repeat(2000))]);
+    assert_all(Kind::Opaque, &[&format!("echo {}{}", "$(".repeat(256), ")".repeat(256))]);
+}
+
+#[test]
 fn work_is_refused_before_the_parser_starts_on_it() {
     assert_all(Kind::Read, &[&format!("echo{}", " ${a}".repeat(256))]);
     let lines = [
@@ -362,7 +542,7 @@ fn work_is_refused_before_the_parser_starts_on_it() {
         assert_eq!(judge(&line).cause, "it is too long or too deeply nested to judge", "{}", &line[..20]);
     }
     let assignments = |count| format!("env {}ls", "TZ=UTC ".repeat(count));
-    assert_eq!([60, 70].map(|count| judge(&assignments(count)).kind), [Kind::Read, Kind::Unknown]);
+    assert_eq!([63, 64].map(|count| judge(&assignments(count)).kind), [Kind::Read, Kind::Unknown]);
 }
 
 #[test]

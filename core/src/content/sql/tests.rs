@@ -56,6 +56,8 @@ fn effects_and_causes_hold_no_literal() {
         ("UPDATE Orders SET note = 'hush' WHERE id = 1", "update orders"),
         ("delete from orders where note = 'hush'", "delete from orders"),
         ("drop table orders", "drop table orders"),
+        ("truncate orders", "truncate orders"),
+        ("call refund('hush')", "call refund"),
         ("select my_function('hush')", "call my_function"),
         ("create role ann password 'hush'", "run create role"),
         ("select 1 from t where 'hush' 'hush' 'hush'", "do something that Sayso cannot read"),
@@ -79,6 +81,42 @@ fn syntax_that_is_not_listed_is_unknown() {
 }
 
 #[test]
+fn a_token_or_a_form_counts_as_its_own_server_would_read_it() {
+    let json_table = "select * from json_table('[]', '$' columns (a int path '$')) t";
+    for (dialect, query, kind) in [
+        (Dialect::Postgres, "select 1L", Kind::Opaque),
+        (Dialect::Postgres, "select $1a$ a $1a$", Kind::Opaque),
+        (Dialect::Postgres, "select $a", Kind::Opaque),
+        (Dialect::Postgres, "select U&'a'", Kind::Opaque),
+        (Dialect::Postgres, "select $1, $a$ b $a$ /* it's */", Kind::Read),
+        (Dialect::Postgres, json_table, Kind::Unknown),
+        (Dialect::Postgres, "explain drop table t", Kind::Unknown),
+        (Dialect::Mysql, json_table, Kind::Read),
+        (Dialect::Mysql, "select /*+ bka(t) */ 1 as 'a'", Kind::Read),
+        (Dialect::Sqlite, "select ? in t", Kind::Read),
+        (Dialect::Sqlite, "select 1 in my_function(1)", Kind::Unknown),
+    ] {
+        assert_eq!(judged(query, dialect).kind, kind, "{dialect}: {query}");
+    }
+    assert!(judged("copy t to stdout", Dialect::Postgres).effects.contains_key("copy t"));
+    for query in ["select @@global.'report_password'", "select @@ report_password"] {
+        assert!(judged(query, Dialect::Mysql).credential, "{query}");
+    }
+}
+
+#[test]
+fn each_table_takes_room_once() {
+    let kind = |query| {
+        let mut content = Content::default();
+        // This leaves room for a name of one byte, since each text counts for 32 more than its length.
+        assert!(content.has_room((1 << 20) - 32 - 33));
+        judge(&mut content, query, Dialect::Sqlite);
+        content.kind
+    };
+    assert_eq!(["select 1 from a, a", "select 1 from a, b"].map(kind), [Kind::Read, Kind::Opaque]);
+}
+
+#[test]
 fn text_over_the_limit_is_opaque() {
     let longest = format!("select '{}'", "a".repeat(LONGEST - 9));
     assert_eq!(judged(&longest, Dialect::Sqlite).kind, Kind::Read);
@@ -91,8 +129,9 @@ fn long_chains_fit_the_stack() {
     for (dialect, query, kind) in [
         (Dialect::Postgres, chain("select 1", "+1"), Kind::Opaque),
         (Dialect::Postgres, chain("select 1::int", "[]"), Kind::Opaque),
-        (Dialect::Postgres, format!("select 1::int{}", "[]".repeat(4000)), Kind::Read),
+        (Dialect::Postgres, format!("select 1::int{}", "[]".repeat(4096)), Kind::Read),
         (Dialect::Mysql, chain("select 1", " union select 1"), Kind::Read),
+        (Dialect::Sqlite, format!("select 1{}", " glob 1".repeat(100)), Kind::Read),
         (Dialect::Sqlite, format!("select 1{}", " glob 1".repeat(101)), Kind::Opaque),
         (Dialect::Sqlite, format!("select 1{} glob 1", "+1".repeat(4000)), Kind::Read),
     ] {

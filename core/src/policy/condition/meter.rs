@@ -85,3 +85,37 @@ pub fn footprint(value: &dyn Val) -> usize {
         48 + text_length(value)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::policy::tests::holds;
+
+    #[test]
+    fn each_kind_of_work_is_charged_once_at_its_rate() {
+        let args = serde_json::json!({"text": "a".repeat(600), "list": [1, 2, 3, 4, 5, 6]}).to_string();
+        let [read, built] = [BYTES_READ_PER_TURN, BYTES_BUILT_PER_TURN].map(|rate| move |bytes: usize| bytes / rate);
+        // An extension first copies its operands.
+        let [value, text, list] = [built(96), built(96 + 600), 7 * built(96)];
+        for (work, turns) in [
+            ("size(args.text)", 0),
+            ("args.text + args.text", built(1200)),
+            ("[1].all(x, tool.startsWith(args.text))", read(600)),
+            ("[1].all(x, size(string(args.text)) > 0)", read(600)),
+            ("[1].map(x, [x])", built(80 + 48)),
+            ("[1].map(x, {x: [x]})", built(240 + 48 + 80 + 48)),
+            ("[1].map(x, [x][?0])", built(48 + 48)),
+            ("lists.range(60).all(x, true)", value + built(60 * 96)),
+            ("(args.list + args.list.reverse()).all(x, true)", list + 12 * built(48)),
+            ("strings.quote(args.text)", text + built(600)),
+            ("args.text.format([])", text + value + built(2 * 411 + 2 * 600)),
+            ("args.text.indexOf('')", text + value + built(4 * 600)),
+            ("args.list.sort()", list + 2 * 7),
+            ("args.list.distinct()", list + 3 * 7),
+            ("[{1: 2}].reverse()", 4 * value + built(480)),
+        ] {
+            assert_eq!(holds(&format!("size([{work}]) == 1"), &args), Ok(true), "{work}");
+            assert_eq!(SPENT.get(), turns, "{work}");
+        }
+    }
+}

@@ -81,6 +81,8 @@ fn a_number_means_the_same_however_it_is_spelt() {
         ("args.v[0] / args.v[1] > 0.5", "[90.0, 100.0]", Some(true)),
         ("args.v * 1.2 == 24", "20.00", Some(true)),
         ("args.v * 2 == 5", "2.5", Some(true)),
+        ("args.v / 2 == 1.25", "2.5", Some(true)),
+        ("args.v - 2 == -1 && type(args.v + 1) == int", "1", Some(true)),
         ("args.v / 1 - 1 == 9007199254740992 && args.v + 2 != args.v + 1", "9007199254740993", Some(true)),
         ("args.v - 1 == 18446744073709551614u", "18446744073709551615", Some(true)),
         ("args.v * args.v > 0", "9007199254740993", None),
@@ -94,6 +96,8 @@ fn a_number_means_the_same_however_it_is_spelt() {
 fn integers_that_the_condition_makes_divide_as_in_cel() {
     let condition = "7 / 2 == 3 && int(args.v[0]) / 2 == 3 && (size(args.v) + 2) / 2 == 1 && now.getHours() / 5 == 1";
     assert_answers(&[(condition, "[7]", Some(true))]);
+    let condition = "timestamp(args.v).getHours() / 2 == 1 && (args.v != '' ? 3 : 5) / 2 == 1";
+    assert_answers(&[(condition, r#""2030-01-01T03:00:00Z""#, Some(true))]);
 }
 
 #[test]
@@ -105,6 +109,7 @@ fn a_quotient_with_a_fraction_fails_where_a_whole_number_is_expected() {
         ("1.0 != args.v / 100", "150.0"),
         ("args.v / 3600 in [0, 1, 2]", "4000"),
         ("args.v / 2 * 2 != args.v", "7"),
+        ("args.v / 2 * 2 == args.v / 4", "7"),
         ("-(args.v / 2) + 1 == -2", "7"),
         ("args.v[0] / 100 == args.v[1] / 100", "[150, 160]"),
         ("[150].exists(x, x / 100 == 1)", "0"),
@@ -122,6 +127,7 @@ fn a_quotient_with_a_fraction_fails_where_a_whole_number_is_expected() {
         ("1 < args.v / 100 && args.v / 100 <= 2 && type(args.v / 100) == double", "150", Some(true)),
         ("args.v / 100 in [1, 1.5] && args.v / 100 == args.v * 2 / 200", "150", Some(true)),
         ("args.v[0] / 100 == args.v[1]", "[150, 1.25]", Some(false)),
+        ("-(args.v / 2) == -1.5", "3", Some(true)),
     ]);
 }
 
@@ -137,6 +143,8 @@ fn a_list_that_spells_out_both_forms_takes_either_type() {
         ("args.v in [true, 'true', 1]", r#""TRUE""#, None),
         ("args.v in [true, 'true']", "0", None),
         ("args.v in [22, '22']", r#""022""#, None),
+        ("args.v in [0, '0']", r#""-0""#, None),
+        ("args.v in [false, 'false']", r#""no""#, Some(false)),
         ("args.v in [22, '22']", "true", None),
         ("args.v in [22, '22', 23]", r#""80""#, None),
         ("args.v / 100 in [1, '1']", "150", None),
@@ -162,6 +170,14 @@ fn arguments_behave_as_lists_and_maps() {
 }
 
 #[test]
+fn the_crate_can_compare_a_view_and_the_items_that_a_loop_is_lent() {
+    let args = Json::parse_args(r#"{"a": [[1], [2]], "b": [1]}"#).unwrap();
+    let Json::Object(members) = &args else { panic!() };
+    let [lists, one] = [0, 1].map(|at| view::of(&members[at].1));
+    assert_eq!(Vec::from_iter(view::keys(lists.as_ref()).map(|item| item.equals(one.as_ref()))), [true, false]);
+}
+
+#[test]
 fn a_search_inside_a_loop_counts_against_the_bound() {
     let lists = |a: usize, b: usize| json!({"a": vec![0; a], "b": vec![0; b]});
     let condition = "args.a.all(x, x in args.b)";
@@ -175,6 +191,7 @@ fn a_search_inside_a_loop_counts_against_the_bound() {
     assert_too_long("args.a.all(x, args.b != args.c)", &differing);
     assert_eq!(Condition::compile(condition).unwrap().loops, 2);
     assert_eq!(Condition::compile("args.a.all(x, x in [1, 2])").unwrap().loops, 1);
+    assert_eq!(Condition::compile("1 in args.a").unwrap().loops, 0);
 }
 
 #[test]
@@ -235,6 +252,7 @@ fn a_duration_is_read_to_its_end() {
         ("duration(args.v) > duration('1h')", r#""1m1d""#, Some(true)),
         ("duration(args.v) == duration('-90m')", r#""-1h30m""#, Some(true)),
         ("duration(args.v) > duration('1h')", r#""1h30""#, None),
+        ("now - (now - duration(args.v)) == duration('1h')", r#""60m""#, Some(true)),
     ]);
 }
 
@@ -253,6 +271,10 @@ fn what_can_never_work_is_refused_with_the_likely_fix() {
         ("requester == 'Bob@example.com'", "did you mean `bob@example.com`?"),
         ("now.getDayOfWeek() in ['Saturday']", "it compares a number with text"),
         ("tool == ['a', 'b']", "it compares text with a list"),
+        ("(tool == 'a') == 'yes'", "it compares a boolean with text"),
+        ("now == '2030-01-01'", "it compares a timestamp with text"),
+        ("duration('1h') == 3600", "it compares a duration with a number"),
+        ("args.a == Thing{a: 1}", "cannot build a message"),
         ("args.a && now > '2030-01-01T00:00:00Z'", "a value has the wrong type"),
         ("args.a > int('ten')", "a part of it always fails"),
         ("args.a.matches('(' + '?=a)')", "RE2 has no lookahead"),
@@ -271,6 +293,7 @@ fn what_can_work_loads() {
         "now.getHours('-05:00') == 9.0 && now.getHours(args.zone) > 1 && now.getHours(agent) > 1",
         "requester in ['', 'service:Alerts'] && role != 'none' && requester != null",
         "int(agent) > 1 && {'a': true}[tool] && 24 / now.getHours() > 1",
+        "args.commands[0].name == 'a' && '%s'.format(groups) != 'A@b'",
     ] {
         assert_eq!(Condition::compile(condition).err(), None, "{condition}");
     }

@@ -168,9 +168,124 @@ fn a_success_that_comes_a_day_late_sets_nothing() {
     let day = Span::days(1).num_seconds();
     for (delay, is_set) in [(day - 1, true), (day, false)] {
         let mut real = Real::default();
-        let awaited = real.check(&policy, Call { tool: "test", n: 0, who: "a", conversation: "x" }, 0, 0).unwrap();
+        let awaited = real.check(&policy, TEST, 0, 0).unwrap();
         let Ok(plan) = Plan::of_result(&real.marks, (&MarkingCall::default(), true), &awaited, at(delay));
         assert_eq!(plan.set.contains("tested"), is_set);
+    }
+}
+
+const LOOK: Call = Call { tool: "look", n: 0, who: "a", conversation: "x" };
+const TEST: Call = Call { tool: "test", ..LOOK };
+const PAY: Call = Call { tool: "pay", ..LOOK };
+
+#[test]
+fn a_mark_ends_with_its_time_or_with_the_last_call_that_could_set_it() {
+    let policy = load(POLICY).unwrap();
+    let day = Span::days(1).num_seconds();
+    let end = |real: &Real| real.marks.values().flat_map(BTreeMap::values).map(Mark::end_time).max().unwrap();
+    let report = |real: &mut Real, awaited: &[AwaitedMark], succeeded, now| {
+        let Ok(plan) = Plan::of_result(&real.marks, (&MarkingCall::default(), succeeded), awaited, at(now));
+        real.save(plan);
+        end(real)
+    };
+    let mut real = Real::default();
+    let [first, second] = [0, 1].map(|id| real.check(&policy, TEST, id, 0).unwrap());
+    assert_eq!(report(&mut real, &first, false, 1), at(day));
+    assert_eq!(report(&mut real, &second, false, 2), at(2));
+
+    // A new call does not give one whose day is over another day.
+    let [late, _] = [3, 4].map(|id| real.check(&policy, TEST, id, 10).unwrap());
+    let timely = real.check(&policy, TEST, 5, 10).unwrap();
+    assert_eq!(report(&mut real, &timely, true, day), at(day + 20));
+    let next = real.check(&policy, TEST, 6, day + 10).unwrap();
+    assert_eq!(report(&mut real, &late, true, day + 11), at(2 * day + 10));
+    assert_eq!(report(&mut real, &next, true, day + 12), at(day + 32));
+}
+
+#[test]
+fn a_mark_has_room_for_a_thousand_values_that_are_set_or_awaited() {
+    for (after_success, lasts) in [(false, 10), (true, Span::days(1).num_seconds())] {
+        let mut real = Real::default();
+        let mut sets = |values: std::ops::Range<usize>, now| {
+            let change = MarkChange {
+                rule: "r".into(),
+                name: "seen".into(),
+                owner: Owner::default(),
+                values: Some(values.map(|n| MarkValue::new(n.to_string())).collect()),
+                action: Action::Set { duration: Span::seconds(10), after_success },
+            };
+            let Ok(plan) = Plan::of_call(&real.marks, ("ops", &MarkingCall::default()), &[change], at(now));
+            plan.map(|plan| real.save(plan)).is_ok()
+        };
+        assert!(sets(0..999, 0));
+        assert!(!sets(999..1001, 0));
+        assert!(sets(998..1000, 0));
+        assert!(!sets(1000..1001, lasts - 1));
+        assert!(sets(1000..1002, lasts));
+    }
+}
+
+#[test]
+fn marks_as_an_earlier_check_saw_them_answer_only_what_that_asked() {
+    let marks = Marks::default();
+    let has = |marks: &Marks, n: usize| marks.has("seen", Some(MarkValue::new(n.to_string()))).ok();
+    assert_eq!((0..3000).map_while(|n| has(&marks, n)).count(), 2000);
+    let lookup = Lookup { is_set: true, ..marks.lookups().remove(0) };
+    let n = lookup.text.parse().unwrap();
+    let seen = Marks::as_seen(vec![lookup]);
+    assert_eq!([has(&seen, n), has(&seen, n + 1)], [Some(true), None]);
+}
+
+#[test]
+fn only_a_mark_that_is_kept_by_requester_needs_one() {
+    let policy = load(POLICY).unwrap();
+    assert_eq!(["seen", "tested"].map(|name| policy.rules.marks.owner(name, "x", None).is_some()), [true, false]);
+}
+
+#[test]
+fn a_held_call_would_change_marks_and_a_proposal_would_not() {
+    for (effect, changes) in [("require_approval", 1), ("propose", 0)] {
+        let policy = load(&format!("{POLICY}- {{name: h, effect: {effect}}}")).unwrap();
+        assert_eq!(decide(&policy, LOOK, r#"{"n": 1}"#, &Marks::default(), 0).mark_changes.len(), changes);
+    }
+}
+
+#[test]
+fn a_call_that_alone_is_over_a_budget_has_nothing_to_wait_for() {
+    let policy = load(&POLICY.replace("name: f, tools: [pay]", "name: f, tools: [x]")).unwrap();
+    let full = |n| {
+        let ruling = decide(&policy, PAY, &format!(r#"{{"n": {n}}}"#), &Marks::default(), 0);
+        let Decision::Guard(guard) = ruling.decision else { panic!() };
+        let full = guard.limits[0].full(Used::default(), std::iter::empty::<Result<_, ()>>(), at(0)).unwrap();
+        full.map(|full| (full.wait, full.denial.why.ends_with("this call alone is over that")))
+    };
+    assert_eq!([6, 7].map(full), [None, Some((None, true))]);
+    assert_eq!(["f", "g"].map(|name| policy.rules.limit(name).map(|limit| limit.most_calls())), [None, Some(4)]);
+}
+
+#[test]
+fn a_call_bears_on_others_for_as_long_as_the_longest_mark_or_limit() {
+    let memory = |policy: &str| load(policy).unwrap().rules.longest_memory().num_seconds();
+    assert_eq!([memory(POLICY), memory(&POLICY.replace("per: 15s", "per: 1m"))], [20, 60]);
+}
+
+#[test]
+fn a_note_shows_neither_a_secret_value_nor_the_arguments_of_another_conversation() {
+    let notes =
+        |policy: &Policy, tool, marks: &Marks| decide(policy, Call { tool, ..LOOK }, r#"{"n": 4711}"#, marks, 0).notes;
+    let missing = notes(&load(POLICY).unwrap(), "drop", &Marks::default()).remove(0);
+    assert!(missing.for_people().contains("4711"));
+    assert!(!missing.without_value().for_people().contains("4711"));
+
+    for (by, is_shown) in [("conversation", true), ("agent", false)] {
+        let holds = "- {name: h, tools: [edit], effect: require_approval, when: 'marked(\"seen\")'}";
+        let policy = POLICY.replace("for: 10s", &format!("for: 10s, by: {by}")) + holds;
+        let policy = load(&policy).unwrap();
+        let changes = decide(&policy, LOOK, r#"{"n": 1}"#, &Marks::default(), 0).mark_changes;
+        let call = MarkingCall { args: "canary".into(), ..MarkingCall::default() };
+        let Ok(plan) = Plan::of_call(&Real::default().marks, ("ops", &call), &changes, at(0));
+        let marks = Marks::new(plan.ok().unwrap().marks().cloned(), at(0));
+        assert_eq!(notes(&policy, "edit", &marks)[0].for_people().contains("canary"), is_shown);
     }
 }
 
@@ -183,6 +298,9 @@ fn a_value_or_an_amount_of_the_wrong_kind_is_a_rule_error() {
         ("look", r#"["a", 1]"#, false),
         ("look", "18446744073709551615", false),
         ("look", "123456789012345678901234", true),
+        ("look", "1.5", false),
+        ("look", &format!("{:?}", [0; 1000]), false),
+        ("look", &format!("{:?}", [0; 1001]), true),
         ("look", "null", true),
         ("look", "{}", true),
         ("look", "[true]", true),
@@ -192,12 +310,19 @@ fn a_value_or_an_amount_of_the_wrong_kind_is_a_rule_error() {
         ("pay", r#""5""#, true),
         ("pay", "null", true),
     ] {
-        let call = Call { tool, n: 0, who: "a", conversation: "x" };
+        let call = Call { tool, ..LOOK };
         let ruling = decide(&policy, call, &format!(r#"{{"n": {value}}}"#), &Marks::default(), 0);
         let failed =
             matches!(ruling.decision, Decision::Deny(denial) if denial.reason == crate::reason::Reason::RuleError);
         assert_eq!(failed, fails, "{tool} {value}");
     }
+}
+
+#[test]
+fn a_double_is_a_marks_value_only_while_it_is_exact() {
+    let policy = load(&POLICY.replace("value: args.n, for", "value: double(args.n), for")).unwrap();
+    let is_set = |n| Real::default().check(&policy, Call { n, ..LOOK }, 0, 0).is_some();
+    assert_eq!([(1 << 53) - 1, 1 << 53].map(is_set), [true, false]);
 }
 
 #[test]
@@ -208,6 +333,9 @@ fn a_rule_that_cannot_work_is_refused_at_load() {
         (r#"effect: deny, when: 'marked("seen", 1)'"#, "no rule gives the mark `seen` a `value`"),
         ("effect: deny, when: 'marked(args.x)'", "write the mark's name out"),
         ("effect: deny, when: 'marked()'", "takes a name"),
+        (r#"effect: remember, remember: {scope: 'marked("sen") ? [] : []', for: 1h}"#, "no rule sets the mark `sen`"),
+        (r#"effect: mark, mark: {name: a, value: 'marked("sen") ? 1 : 2', for: 1h}"#, "no rule sets the mark `sen`"),
+        (r#"effect: limit, limit: {sum: 'marked("sen") ? 1 : 2', max: 1, per: 1h}"#, "no rule sets the mark `sen`"),
         ("effect: unmark, mark: {name: other}", "no rule sets the mark `other`"),
         ("effect: unmark, mark: {name: seen, for: 1h}", "only `effect: mark` takes"),
         ("effect: unmark, mark: {name: seen, after: success}", "only `effect: mark` takes"),

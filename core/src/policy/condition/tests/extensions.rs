@@ -10,6 +10,7 @@ fn the_extensions_work_on_a_calls_arguments() {
         ("args.v.indexOf('b') / 2 == 0 && args.v.lastIndexOf('b') == 3 && args.v.substring(1, 3) == 'ba'", r#""abab""#),
         (r#"args.v.replace('a', 'cc', 1).reverse() == 'abcc' && strings.quote(args.v) == '"aba"'"#, r#""aba""#),
         ("args.v.join('/') == 'b/a/b' && args.v.distinct().sort() == ['a', 'b']", r#"["b", "a", "b"]"#),
+        ("type(args.v.sort()[0]) == int", "[2, 1]"),
         ("args.v.flatten(2).slice(1, 3).reverse() == [3, 2] && lists.range(2) == [0, 1]", "[1, [2, [3]]]"),
         ("'%s %.1f'.format(args.v) == '{k: [1]} 2.0'", r#"[{"k": [1]}, 2]"#),
         (
