@@ -134,6 +134,12 @@ fn every_part_of_the_key_tells_calls_apart() {
 }
 
 #[test]
+fn a_key_without_labels_has_the_digest_that_format_1_stored() {
+    let parts = ["ops", "alice", "c", "t", "confirm", "a", "p", "true 0 admin false"];
+    assert_eq!(raised(ALONE).key.digest(), crate::digest::sha256_of_parts(parts));
+}
+
+#[test]
 fn a_reply_from_a_fast_clock_still_finds_its_approval_when_delivered_again() {
     let mut approval = raised(Quorum::new(true, 0, Role::Admin));
     approval.approve(&Ballot { send_time: Some(at(20)), ..ballot(&PERSONS[0], at(1)) }).unwrap();

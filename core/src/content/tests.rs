@@ -151,8 +151,7 @@ fn a_phrase_says_where_a_command_runs() {
     );
     let from = |cwd| shell_with(json!("python a.py"), &[("cwd", cwd)]);
     assert!(!covers(&from("/a"), &from("/b")));
-    let lost = |line| shell_with(json!(line), &[("cwd", "/a")]);
-    assert!(!covers(&lost("python a.py"), &lost("cd - && python a.py")));
+    assert_apart(|line| shell_with(json!(line), &[]), &[("python a.py", "cd /b && python a.py")]);
     assert_eq!(shell_with(json!("python a.py"), &[]).effects_by_gravity(), ["run python", "run python a.py"]);
 }
 

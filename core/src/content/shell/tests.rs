@@ -165,6 +165,7 @@ fn paths_follow_cd_and_a_cd_may_fail() {
     assert_all(Kind::Destructive, &["command cd / && rm -r etc", "eval 'cd ~' && rm -r Documents"]);
     assert_all(Kind::Confirm, &["echo > a", "rm -r build"]);
     assert_all(Kind::Unknown, &["echo > .git/hooks/pre-commit", "echo > ../app2/a", "echo > \"./$x\""]);
+    assert_all(Kind::Unknown, &["touch ./{..,a}/b", "touch ./.*/b"]);
     assert_all(Kind::Destructive, &["rm -rf ~", "rm -rf .", "rm -rf ./*", "rm -rf .git", "rm -r build/../.."]);
 }
 
@@ -179,7 +180,7 @@ fn a_file_that_was_opened_to_read_cannot_be_written_by_its_descriptor() {
         "gzip -f /dev/null",
     ];
     assert_all(Kind::Unknown, &lines);
-    assert_all(Kind::Read, &["echo x >&2 > /dev/stderr", "cat /dev/stdin < a"]);
+    assert_all(Kind::Read, &["echo x >&2 > /dev/stderr", "cat /dev/stdin < a", "ls |& cat"]);
 }
 
 #[test]
@@ -348,12 +349,12 @@ fn each_key_of_an_entry_counts_no_further_than_it_says() {
 
 #[test]
 fn a_phrase_holds_the_words_that_its_entry_names() {
-    let scale = "{is: confirm, flags: -n= -v, operands: text..., effect: 'scale {operands} in {-n}'}";
+    let scale = "{is: confirm, flags: -n= -m= -v, operands: text..., effect: 'scale {operands} in {-n}[ by {-m}]'}";
     let task = "{operands: text..., effect: 'do {operands}'}";
     let client = "{is: read, dialect: sqlite, flags: -d= -u=, operands: sql read, stdin: sql}";
     for (entry, line, expected) in [
         (scale, "tool -v -n a b", "scale b in a"),
-        (scale, "tool b", "run tool b"),
+        (scale, "tool -m a b", "run tool -m a b"),
         (task, "tool -- a", "do a"),
         (task, "tool -- -a", "do -- -a"),
         (task, "cd /home/you/app/b && tool a", "do a, in /home/you/app/b"),
@@ -424,10 +425,7 @@ fn a_word_is_one_known_word_only_where_bash_leaves_it_so() {
         "echo 999999999>/dev/null {}>/dev/null {ab>/dev/null ab}>/dev/null {x} >/dev/null",
     ];
     assert_all(Kind::Read, &lines);
-    assert_all(
-        Kind::Unknown,
-        &["sort *''", "sort [-]o", "sort ./$(ls)", "sort ./`ls`", "sort a=$x", "echo > {..,a}/b"],
-    );
+    assert_all(Kind::Unknown, &["sort *''", "sort [-]o", "sort ./$(ls)", "sort ./`ls`", "sort a=$x"]);
     assert_all(Kind::Opaque, &[r"$'\x6cs'", "curl https://example.com/$x", "bash <(ls) <<< ls"]);
     assert!(!judge("curl \"https://example.com/$x\"").opaque);
 }
@@ -437,7 +435,7 @@ fn what_find_and_xargs_fill_in_is_not_known() {
     // A second operand is where uniq writes.
     assert_all(Kind::Read, &[r"find . -exec uniq {} \;", r"find . -exec echo + -delete \;"]);
     assert_all(Kind::Unknown, &["find . -exec uniq {} +", "xargs uniq --", r#"find . -exec echo "$x" \;"#]);
-    let lines = [r"find . -exec curl http://{}/a \;", r"find . -exec bash {},a} \;", "xargs -I@ bash @"];
+    let lines = [r"find . -exec env a{}=1 ls \;", r"find . -exec bash {},a} \;", "xargs -I@ bash @"];
     assert_all(Kind::Opaque, &lines);
     assert_all(Kind::Destructive, &[r"find / -exec ls \; -delete", "find / -exec ls {} + -delete"]);
     for word in ["{}*", "{}$x"] {

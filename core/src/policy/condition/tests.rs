@@ -238,6 +238,8 @@ fn a_pattern_from_the_call_is_charged_once_in_each_evaluation() {
     }
     let distinct = json!({"a": Vec::from_iter((0..4100).map(|n| n.to_string()))});
     assert_too_long("args.a.all(x, x.matches(x))", &distinct);
+    let large = json!({"a": Vec::from_iter((0..32).map(|n| format!(r"\pL{{2}}{n}")))});
+    assert_too_long("args.a.exists(x, x.matches(x))", &large);
 
     // The search uses up the whole bound, so even a pattern that an earlier call paid for is too much.
     let condition = "args.p.matches(args.p) && args.a.all(x, x in args.a)";

@@ -10,6 +10,22 @@ fn the_limits_have_their_defaults_unless_they_are_written() {
 }
 
 #[test]
+fn a_name_or_a_count_is_refused_just_past_what_is_allowed() {
+    let names = |count| format!("{:?}", Vec::from_iter((0..count).map(|n| format!("p{n}"))));
+    let mark = "rules: [{name: r, effect: mark, mark: {name: '@', for: 1h}}]";
+    for (policy, allowed, refused) in [
+        ("tools: {'@': {level: read}}", "t", " t"),
+        ("tools: {t: {level: read, shell: '@'}}", "a", "a "),
+        ("rules: [{name: r, effect: require_approval, quorum: {others: @}}]", "20", "21"),
+        ("rules: [{name: r, effect: require_approval, quorum: {instead: @}}]", &names(32), &names(33)),
+        (mark, "a", ""),
+        (mark, &"a".repeat(64), &"a".repeat(65)),
+    ] {
+        assert_eq!([allowed, refused].map(|it| load(&policy.replace('@', it)).is_ok()), [true, false], "{policy}");
+    }
+}
+
+#[test]
 fn a_file_is_included_once_and_not_in_a_cycle() {
     let load = |last: &str| {
         load_files(&[

@@ -72,6 +72,7 @@ fn an_issuer_that_could_not_be_trusted_is_refused() {
         (&[&good.replace("people", "agent")], "must differ"),
         (&[&good.replace("https", "http")], "must be https"),
         (&[&format!("{good}, hmac_secret_file: secret")], "exactly one"),
+        (&[&format!("jwks_file: secret, {AUDIENCES}")], "not a JWKS"),
         (&["hmac_secret_file: secret"], "add requester_audience"),
     ] {
         assert!(load_issuers(entries).err().is_some_and(|error| error.contains(problem)), "{problem}");
@@ -83,4 +84,16 @@ fn the_consoles_address_is_a_safe_origin() {
     let origin = |url| load(&format!("console: {{url: '{url}'}}")).ok().and_then(|policy| policy.console.url);
     assert_eq!(origin("https://Sayso.example:443/").as_deref(), Some("https://sayso.example"));
     assert_eq!(["http://sayso.example", "https://sayso.example/a"].map(origin), [None, None]);
+}
+
+#[test]
+fn people_sign_in_with_a_listed_issuer() {
+    let sign_in = |name| {
+        let issuer = format!("{{issuer: 'https://id.example', jwks_url: 'https://id.example/keys', {AUDIENCES}}}");
+        let console = format!("{{sign_in: {{issuer: '{name}', scopes: [groups, openid]}}}}");
+        let sign_in = load(&format!("identity: {{issuers: [{issuer}]}}\nconsole: {console}")).ok()?.console.sign_in?;
+        Some([sign_in.client_id, sign_in.scope])
+    };
+    assert_eq!(sign_in("https://id.example").unwrap(), ["people", "openid groups"]);
+    assert_eq!(sign_in("https://other.example"), None);
 }

@@ -61,6 +61,18 @@ fn what_a_listed_tool_declares_can_only_raise_its_level() {
 }
 
 #[test]
+fn an_entrys_own_role_and_autonomy_hold_at_a_lower_level_too() {
+    let entry = "{level: destructive, shell: it, role: operator, autonomy: L3, reason: runs it}";
+    let policy = load(&format!("tools: {{t: {entry}}}")).unwrap();
+    for command in ["ls", "rm -r /"] {
+        let args = serde_json::json!({"it": command}).to_string();
+        let tool =
+            ask(&args, &Declared::default(), |question| policy.rate(question, || Role::Admin).ok().unwrap().tool);
+        assert_eq!((tool.role, tool.autonomy, tool.reason.as_str()), (Role::Operator, Autonomy::L3, "runs it"));
+    }
+}
+
+#[test]
 fn a_program_decides_the_level_and_a_path_can_only_raise_it() {
     for (entry, text, expected) in [
         ("destructive, argv: {argument: it}", "ls", Level::Read),

@@ -98,7 +98,12 @@ fn an_argument_cannot_pass_for_another_by_spelling_the_words_between_them() {
         assert_eq!([one.text, other.text], ["a in b in c"; 2], "{scope}");
         assert_ne!(one.digest, other.digest, "{scope}");
     }
-    for (scope, text) in [("[?args.?gone, ?args.?v]", "A"), ("[args.v.lowerAscii()]", "a"), (r#"[["b"]][0]"#, "b")] {
+    for (scope, text) in [
+        ("[?args.?gone, ?args.?v]", "A"),
+        ("[args.v.lowerAscii()]", "a"),
+        (r#"args.v in ["A"] ? ["b"] : []"#, "b"),
+        (r#"{true: ["b"]}[args.v in ["A"]]"#, "b"),
+    ] {
         assert_eq!(phrases(scope, r#""A""#).unwrap()[0].text, text);
     }
 }
