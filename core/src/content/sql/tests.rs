@@ -171,8 +171,8 @@ fn nesting_that_the_parser_keeps_retrying_is_opaque() {
     let nested = |open: &str| format!("select {}1{}", open.repeat(40), ", 1, 1)".repeat(40));
     assert_eq!(judged(&nested("abs("), Dialect::Postgres).kind, Kind::Read);
     assert_eq!(judged(&nested("ceil("), Dialect::Postgres).kind, Kind::Opaque);
-    // The parser itself passes over the error in a call that follows a dot.
-    for query in [format!("select {}1", "(".repeat(60)), format!("select a.b(1{})", "+1".repeat(4097))] {
+    // The parser itself puts an error of its own in place of one in the value of a SET.
+    for query in [format!("select {}1", "(".repeat(60)), format!("set a = 1{}", "+1".repeat(4097))] {
         assert_eq!(judged(&query, Dialect::Postgres).cause, "the SQL is nested too deeply to read");
     }
 }
