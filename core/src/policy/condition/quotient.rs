@@ -8,7 +8,7 @@ use std::any::Any;
 use cel::{
     ExecutionError,
     common::{
-        traits::{Comparer, Modder, Negator, Zeroer},
+        traits::{Comparer, Modder, Negator},
         types::{CelDouble, Kind, Type},
         value::Val,
     },
@@ -63,10 +63,6 @@ impl Val for Quotient {
     }
 
     fn as_comparer(&self) -> Option<&dyn Comparer> {
-        Some(&self.0)
-    }
-
-    fn as_zeroer(&self) -> Option<&dyn Zeroer> {
         Some(&self.0)
     }
 

@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 use cel::{
     ExecutionError, Value,
     common::{
-        traits::{self, Container, Indexer, Iterable, Sizer, Zeroer},
+        traits::{self, Container, Indexer, Iterable, Sizer},
         types::{CelBool, CelDouble, CelInt, CelNull, CelString, CelUInt, DYN_TYPE, Kind, LIST_TYPE, MAP_TYPE, Type},
         value::{CowVal, Val},
     },
@@ -127,10 +127,6 @@ impl Val for View<'_> {
         Some(self)
     }
 
-    fn as_zeroer(&self) -> Option<&dyn Zeroer> {
-        Some(self)
-    }
-
     fn equals(&self, other: &dyn Val) -> bool {
         self.get_type().kind() == other.get_type().kind() && compare::are_equal(self, other).unwrap_or(false)
     }
@@ -173,12 +169,6 @@ impl Sizer for View<'_> {
             _ => 0,
         };
         CelInt::from(size as i64)
-    }
-}
-
-impl Zeroer for View<'_> {
-    fn is_zero_value(&self) -> bool {
-        *self.size() == 0
     }
 }
 
