@@ -85,7 +85,8 @@ impl Redactor {
         let Some(mut rest) = kept.next().and_then(|start| args_json.strip_prefix(start)) else { return };
         for text in kept {
             let (secret, after) = rest.split_once(text).unwrap_or((rest, ""));
-            secrets.add(&format!(r#""{}""#, secret.trim_matches('"')), Origin::Other);
+            let secret = secret.strip_prefix('"').unwrap_or(secret);
+            secrets.add(&format!(r#""{}""#, secret.strip_suffix('"').unwrap_or(secret)), Origin::Other);
             rest = after;
         }
     }

@@ -37,6 +37,15 @@ fn assert_masks(style: Style, cases: &[&str]) {
 }
 
 #[test]
+fn what_a_mask_replaced_is_a_secret() {
+    let args = r#"{"a":"to/canary-1/go","b":123456,"c":"say \"canary 2\""}"#;
+    let mut secrets = Secrets::default();
+    Redactor::add_masked(args, r#"{"a":"to/[REDACTED]/go","b":"[REDACTED]","c":"[REDACTED]"}"#, &mut secrets);
+    let masked = redactor().text(r#"to canary-1, 123456 and say "canary 2""#, &secrets);
+    assert_eq!(masked.trim_end_matches('"'), "to [REDACTED], [REDACTED] and [REDACTED]");
+}
+
+#[test]
 fn the_quick_look_misses_no_kind_of_secret() {
     let shortest = ["xoxb-1abcdefghi", "://:1@", "curl -u:x", "<secret>x</", "token=x", "token:x", "--token abc"];
     let places = shortest.iter().flat_map(|text| [json!({"a": [{"b": text}]}), json!({*text: 1})]);

@@ -250,6 +250,9 @@ fn a_path_through_the_links_of_a_process_is_opaque() {
     ];
     assert_all(Kind::Opaque, &lines);
     assert_all(Kind::Read, &["ls -l /proc/1/fd /proc/1/cwd", "cat /proc/1/net/tcp /usr/lib/../share/a/root/b"]);
+    let elsewhere =
+        "cat /a/stdin/b /dev/a/b/c /a/fd/3/b /a/1/cwd/b /a/1/task/1/cwd/b /proc/1/a/1/cwd/b /dev/a/../b /a/fd/../b";
+    assert_all(Kind::Read, &[elsewhere, "cat /proc/1/task/1/status"]);
     assert_all(Kind::Read, &["diff <(ls) <(ls -a)", "ls | grep a /dev/stdin"]);
     assert!(judge("grep -R KEY /dev/fd 3< ~/.config").searches.contains("/home/you/.config"));
     assert_all(Kind::Unknown, &["echo x > link/../../../../dev/null"]);

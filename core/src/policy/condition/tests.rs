@@ -44,6 +44,13 @@ fn a_comparison_fails_where_a_tool_might_take_the_two_alike() {
 }
 
 #[test]
+fn each_list_of_texts_stays_its_own() {
+    let both = "args.v in ['a', 'b'] && !(args.v in ['b', 'c']) && [args.v].all(role, role in ['a'] && role < 'b')";
+    assert_answers(&[(both, r#""a""#, Some(true)), (both, r#""b""#, Some(false)), (both, r#""c""#, Some(false))]);
+    assert_answers(&[("args.v in ['a', tool]", r#""c""#, Some(false)), ("args.v in []", "1", Some(false))]);
+}
+
+#[test]
 fn other_comparisons_have_cels_answers() {
     assert_answers(&[
         ("args.v == true", "null", Some(false)),
