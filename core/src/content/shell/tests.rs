@@ -237,6 +237,7 @@ fn a_path_through_the_links_of_a_process_is_opaque() {
     let lines = [
         "cd ~/.config && cat /proc/self/cwd/a",
         "cat /proc/1/root/etc/a",
+        "cat /a/../proc/1/cwd/b",
         "cat /proc/1/task/1/cwd/a",
         "cat /proc/self/fd/3/a 3< ~/.config",
         "cat /dev/fd/3/a 3< ~/.config",
