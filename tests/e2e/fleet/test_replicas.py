@@ -14,8 +14,9 @@ def test_a_new_pod_loads_a_snapshot_of_several_pages(database, new_pod):
     with ThreadPoolExecutor(16) as pool:
         raised = set(pool.map(lambda n: old.ask(args={"n": n}), range(520)))
     large = {old.ask(args={"large": n}, resume_state=bytes([n]) * 900_000): n for n in range(3)}
-    # A page ends at 1000 rows or 2 MiB.
-    assert database.value("select count(distinct (key, is_payload)) from sayso.changes") > 1000
+    # A page ends at 1000 rows or 2 MiB. A commit reaches this table a moment after its answer.
+    rows = "select count(distinct (key, is_payload)) from sayso.changes"
+    eventually("more rows than a page holds", lambda: database.value(rows) > 1000)
 
     new = new_pod().start()
     assert {approval.id for approval in new.approvals()} == raised | set(large)
