@@ -81,7 +81,8 @@ pub(super) fn real_path(path: &Path, follows_the_last: bool) -> PathBuf {
     let mut links = 0;
     while let Some(part) = waiting.pop() {
         // The links in there would lead to this process's files, and not to those of the one that makes the call.
-        if real.starts_with("/proc") {
+        let leaves_proc = real == Path::new("/proc") && part == Path::new("..");
+        if real.starts_with("/proc") && !leaves_proc {
             real.push(part);
             continue;
         }

@@ -55,6 +55,7 @@ fn a_path_leads_where_the_kernel_would_take_it() {
         assert_eq!(tree.resolve(path, access, false), expected, "{path}");
     }
     assert_eq!(real_path(Path::new("/proc/self/environ"), true), Path::new("/proc/self/environ"));
+    assert_eq!(real_path(Path::new("/proc/../dev/fd"), true), Path::new("/proc/self/fd"));
     assert_eq!(real_path(Path::new("/dev/fd/../cwd/../a"), true), Path::new("/proc/self/fd/../cwd/../a"));
 }
 
