@@ -1,6 +1,8 @@
 """A sidecar that is down, slow or strange runs no tool. A fake gives the answers that the real one never would."""
 
 import asyncio
+import contextvars
+import gc
 import tempfile
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -61,6 +63,46 @@ def test_a_sidecar_that_is_down_runs_nothing_until_it_is_back(sidecar, either, d
     assert ran == []
     sidecar.start()
     assert finish(delete("orders")) == "deleted orders"
+
+
+def test_the_first_call_after_an_outage_reaches_the_sidecar(sidecar, either, tools, tmp_path):
+    socket = tmp_path / "sayso.sock"
+    with Client(f"unix://{socket}") as client:
+        list_topics = client.guard(either(tools[0]))
+        with pytest.raises(SidecarError, match="unavailable"):
+            finish(list_topics())
+        socket.symlink_to(sidecar.state_dir / "sayso.sock")
+        assert finish(list_topics()) == "orders, logs"
+
+
+def test_an_outage_that_only_a_stream_met_fails_no_later_call(sidecar, tmp_path):
+    socket = tmp_path / "sayso.sock"
+    with Client(f"unix://{socket}") as client:
+        with pytest.raises(grpc.RpcError):
+            next(client._connection.stream(pb.WatchApprovalsRequest()))
+        eventually("the stream's callback", lambda: client._connection._channel is None)
+        socket.symlink_to(sidecar.state_dir / "sayso.sock")
+        assert client.approvals() == []
+
+
+def test_one_calls_outage_cancels_no_other(either, delete_topic, ran):
+    arrived, failed = threading.Event(), threading.Event()
+
+    def answer(context):
+        if arrived.is_set():
+            context.abort(grpc.StatusCode.UNAVAILABLE, "the database is down")
+        arrived.set()
+        failed.wait(30)
+        return pb.CheckToolResponse(verdict=pb.VERDICT_ALLOW)
+
+    with faking(answer) as (client, _), ThreadPoolExecutor(1) as pool:
+        delete = client.guard(either(delete_topic))
+        first = pool.submit(contextvars.copy_context().run, lambda: finish(delete("logs")))
+        assert arrived.wait(30)
+        assert failure(delete) == "unavailable"
+        gc.collect()
+        failed.set()
+        assert (first.result(), ran) == ("deleted logs", ["logs"])
 
 
 def test_a_slow_sidecar_meets_the_deadline(either, delete_topic, ran):

@@ -45,6 +45,7 @@ class Connection:
         try:
             answer: Response = self._method(request)(request, self.timeout, self._metadata(request, credential))
         except grpc.RpcError as error:
+            self._ended(error.code())
             raise self.explain(error) from None
         return answer
 
@@ -62,12 +63,15 @@ class Connection:
                 raise
             answer: Response = call.result()
         except grpc.RpcError as error:
+            self._ended(error.code())
             raise self.explain(error) from None
         return answer
 
     def stream(self, request: Message, credential: Credential = "agent", timeout: float | None = None) -> Any:
         """grpcio's own iterator, which can be cancelled."""
-        return self._method(request)(request, timeout, self.endpoint.metadata(credential))
+        stream = self._method(request)(request, timeout, self.endpoint.metadata(credential))
+        stream.add_done_callback(lambda ended: self._ended(ended.code()))
+        return stream
 
     def explain(self, error: grpc.RpcError) -> SidecarError:
         code = error.code().name.lower()
@@ -83,6 +87,15 @@ class Connection:
     def reconfigure(self) -> None:
         self.endpoint = Endpoint(self._options)
         self.close()
+
+    def _ended(self, code: grpc.StatusCode) -> None:
+        """A channel that could not connect fails every call until its backoff is over, so the next call opens another.
+
+        Closing this one would cancel other threads' checks. grpcio closes it once its last call has ended.
+        """
+        if code == grpc.StatusCode.UNAVAILABLE:
+            with self._lock:
+                self._channel, self._methods = None, {}
 
     def _metadata(self, request: Message, credential: Credential) -> tuple[tuple[str, str], ...] | None:
         metadata = self.endpoint.metadata(credential)

@@ -21,8 +21,7 @@ _CHANNEL_OPTIONS: dict[str, int | str] = {
     # A check whose answer was lost may have spent an approval.
     "grpc.enable_retries": 0,
     "grpc.service_config_disable_resolution": 1,
-    "grpc.initial_reconnect_backoff_ms": 100,
-    "grpc.max_reconnect_backoff_ms": 1000,
+    # A new channel does not inherit another's backoff.
     "grpc.use_local_subchannel_pool": 1,
 }
 
