@@ -15,8 +15,8 @@ fn main() -> Result<(), Box<dyn Error>> {
 
     let serde = "#[derive(serde::Serialize, serde::Deserialize)]";
     let mut builder = tonic_prost_build::configure().codec_path("super::Codec").btree_map(".");
-    // Most answers have none, and tonic copies an answer many times on its way out.
-    builder = builder.boxed(".sayso.v1.CheckToolResponse.approval");
+    // These are large, and tonic copies a message many times on its way in or out.
+    builder = builder.boxed(".sayso.v1.CheckToolRequest.declared").boxed(".sayso.v1.CheckToolResponse.approval");
     for name in STORED_ENUMS {
         let attribute = format!(r#"{serde} #[serde(rename_all = "snake_case")]"#);
         builder = builder.enum_attribute(format!(".sayso.v1.{name}"), attribute);

@@ -20,7 +20,9 @@ pub struct Batch {
 
 #[derive(Default)]
 struct State {
-    events: Vec<Unsealed>,
+    events: Unsealed,
+    /// The last write's buffer, which is empty, for the next write to leave in the place of `events`.
+    spare: Unsealed,
     /// The outcome of the write that `events` are waiting for.
     next: Outcome,
     /// The outcome of the write in progress.
@@ -44,10 +46,10 @@ impl Batch {
     /// The future is ready once the event has reached the operating system.
     pub fn append(&self, event: &Event) -> io::Result<impl Future<Output = io::Result<()>> + use<>> {
         self.journal.fault().map_or(Ok(()), |why| Err(io::Error::other(why)))?;
-        let event = Unsealed::new(event)?;
         let mut state = self.state.lock();
-        state.events.push(event);
-        if state.events.len() == 1 {
+        let is_first = state.events.is_empty();
+        state.events.push(event)?;
+        if is_first {
             self.filled.notify_one();
         }
         let outcome = state.next.clone();
@@ -62,11 +64,15 @@ impl Batch {
     /// Writes the queued events. It blocks for as long as the disk takes.
     pub fn write(&self) -> Written {
         let mut state = self.state.lock();
-        let events = std::mem::take(&mut state.events);
+        let spare = std::mem::take(&mut state.spare);
+        let mut events = std::mem::replace(&mut state.events, spare);
         let outcome = std::mem::take(&mut state.next);
         state.current = outcome.clone();
         drop(state);
-        Written(outcome, self.journal.append_independent(&events))
+        let appended = self.journal.append_groups(&events);
+        events.clear();
+        self.state.lock().spare = events;
+        Written(outcome, appended)
     }
 
     /// Fails the callers whose events are in a stuck write, or are queued behind it.

@@ -49,9 +49,8 @@ impl Bundle {
         events: &[Event],
         key: &SigningKey,
     ) -> io::Result<Self> {
-        let events = events.iter().map(Unsealed::new).collect::<io::Result<Vec<_>>>()?;
         let mut lines = Vec::new();
-        let end = head.seal(chain, &FormattedTime::of(time), &events, &mut lines)?;
+        let end = head.seal(chain, &FormattedTime::of(time), &Unsealed::group(events)?, &mut lines)?;
         let signature = key.sign(&Checkpoint { follows: Some(follows.to_owned()), ..Checkpoint::of(chain, &end) })?;
         Ok(Self { chain: chain.to_owned(), end, signature, time, lines, thinned: false, order_hash: None })
     }

@@ -3,7 +3,7 @@
 //! Retained events also name the retained event before them. When retention thins a segment, that
 //! second chain shows that nothing but checks was taken out.
 
-use std::io;
+use std::{io, ops::Range};
 
 use chrono::SecondsFormat;
 use sayso_core::{digest::sha256_digits, time::Time};
@@ -12,6 +12,11 @@ use super::Event;
 
 /// A SHA-256 hash, as hexadecimal digits.
 pub type Hash = [u8; 64];
+
+/// How many bytes a buffer of lines keeps between writes.
+pub const KEPT_BUFFER: usize = 128 << 10;
+/// Most events take fewer bytes than this.
+const USUAL_EVENT: usize = 1024;
 
 const START: &[u8] = br#"{"sequence":"#;
 const MORE: &[u8] = br#","more":true"#;
@@ -28,9 +33,17 @@ pub struct Head {
     pub retained: Hash,
 }
 
-/// An event as JSON, waiting for its place in a chain.
+/// Events as JSON, waiting for their places in a chain. After a crash, each group of them is either whole or gone.
+#[derive(Default)]
 pub struct Unsealed {
     json: Vec<u8>,
+    lines: Vec<UnsealedLine>,
+}
+
+struct UnsealedLine {
+    /// Where its fields are in the JSON, without the braces around them.
+    fields: Range<usize>,
+    more: bool,
     retained: bool,
 }
 
@@ -56,10 +69,36 @@ pub struct ChainLink {
 }
 
 impl Unsealed {
-    pub fn new(event: &Event) -> io::Result<Self> {
-        let mut json = Vec::with_capacity(1024);
-        serde_json::to_writer(&mut json, event)?;
-        Ok(Self { json, retained: event.is_retained() })
+    pub fn group(events: &[Event]) -> io::Result<Self> {
+        let mut group = Self::default();
+        for (index, event) in events.iter().enumerate() {
+            group.push_line(event, index + 1 < events.len())?;
+        }
+        Ok(group)
+    }
+
+    /// Adds an event as a group of its own.
+    pub fn push(&mut self, event: &Event) -> io::Result<()> {
+        self.push_line(event, false)
+    }
+
+    fn push_line(&mut self, event: &Event, more: bool) -> io::Result<()> {
+        let start = self.json.len();
+        self.json.reserve(USUAL_EVENT);
+        serde_json::to_writer(&mut self.json, event)?;
+        self.lines.push(UnsealedLine { fields: start + 1..self.json.len() - 1, more, retained: event.is_retained() });
+        Ok(())
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.lines.is_empty()
+    }
+
+    /// Keeps enough of its memory for an ordinary batch.
+    pub fn clear(&mut self) {
+        self.lines.clear();
+        self.json.clear();
+        self.json.shrink_to(KEPT_BUFFER);
     }
 }
 
@@ -75,18 +114,12 @@ impl Head {
         [&self.hash, &self.retained].map(|hash| str::from_utf8(hash).unwrap_or_default())
     }
 
-    /// Appends the events to `out` as one group of lines, and returns the new head.
-    pub fn seal(
-        mut self,
-        chain: &str,
-        time: &FormattedTime,
-        events: &[Unsealed],
-        out: &mut Vec<u8>,
-    ) -> io::Result<Self> {
+    /// Appends the events to `out` as lines, and returns the new head.
+    pub fn seal(mut self, chain: &str, time: &FormattedTime, events: &Unsealed, out: &mut Vec<u8>) -> io::Result<Self> {
         let push_hash = |out: &mut Vec<u8>, key: &[u8], hash: &Hash| {
             [key, hash, b"\""].iter().for_each(|part| out.extend_from_slice(part));
         };
-        for (index, event) in events.iter().enumerate() {
+        for line in &events.lines {
             let start = out.len();
             self.sequence += 1;
             out.extend_from_slice(START);
@@ -94,16 +127,16 @@ impl Head {
             [r#","chain":""#, chain, r#"","time":""#, &time.0, r#"","#]
                 .iter()
                 .for_each(|part| out.extend_from_slice(part.as_bytes()));
-            out.extend_from_slice(&event.json[1..event.json.len() - 1]);
-            if index + 1 < events.len() {
+            out.extend_from_slice(&events.json[line.fields.clone()]);
+            if line.more {
                 out.extend_from_slice(MORE);
             }
-            if event.retained {
+            if line.retained {
                 push_hash(out, RETAINED, &self.retained);
             }
             push_hash(out, PREVIOUS, &self.hash);
             self.hash = sha256_digits(&out[start..]);
-            if event.retained {
+            if line.retained {
                 self.retained = self.hash;
             }
             push_hash(out, HASH, &self.hash);

@@ -121,21 +121,20 @@ impl Journal {
 
     /// Hands the events to the operating system, all or none.
     pub fn append(&self, events: &[Event]) -> io::Result<()> {
-        let events = events.iter().map(Unsealed::new).collect::<io::Result<Vec<_>>>()?;
-        self.with_writer(|writer| writer.append(&self.chain, [&events[..]]))
+        self.append_groups(&Unsealed::group(events)?)
     }
 
-    /// Appends unrelated events in one write. A crash may keep some of them and lose the rest.
-    pub(super) fn append_independent(&self, events: &[Unsealed]) -> io::Result<()> {
-        self.with_writer(|writer| writer.append(&self.chain, events.chunks(1)))
+    /// Appends the groups in one write. A crash may keep some of them and lose the rest.
+    pub(super) fn append_groups(&self, events: &Unsealed) -> io::Result<()> {
+        self.with_writer(|writer| writer.append(&self.chain, events))
     }
 
     /// Appends a signature over all that came before, and returns the new end of the chain.
     pub fn checkpoint(&self, key: &SigningKey) -> io::Result<Head> {
         self.with_writer(|writer| {
             let signature = key.sign(&Checkpoint::of(&self.chain, &writer.end.head))?;
-            let event = Unsealed::new(&Event { signature, ..Event::new(EventKind::Checkpoint) })?;
-            writer.append(&self.chain, [&[event][..]]).map(|()| writer.end.head)
+            let event = Unsealed::group(&[Event { signature, ..Event::new(EventKind::Checkpoint) }])?;
+            writer.append(&self.chain, &event).map(|()| writer.end.head)
         })
     }
 

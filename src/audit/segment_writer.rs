@@ -12,7 +12,7 @@ use sayso_core::time::Time;
 
 use super::{
     Event, FORMAT, JournalError,
-    chain::{ChainLink, FormattedTime, Head, Unsealed},
+    chain::{ChainLink, FormattedTime, Head, KEPT_BUFFER, Unsealed},
     segment::{Segment, sync_dir},
 };
 use crate::{proto::EventKind, system::clock};
@@ -55,7 +55,7 @@ impl Fault {
 impl SegmentWriter {
     /// Creates the segment that follows `head`, with `header` as its first line.
     pub fn create(dir: &Path, chain: &str, head: Head, header: Event) -> io::Result<Self> {
-        let header = Unsealed::new(&Event { format: FORMAT, ..header })?;
+        let header = Unsealed::group(&[Event { format: FORMAT, ..header }])?;
         let path = Segment::new(dir, head.sequence + 1, false).path;
         let mut writer = Self {
             file: Arc::new(File::options().read(true).write(true).create_new(true).open(&path)?),
@@ -66,7 +66,7 @@ impl SegmentWriter {
             buffer: Vec::new(),
             fault: None,
         };
-        writer.append(chain, [&[header][..]]).inspect_err(|_| drop(fs::remove_file(&path)))?;
+        writer.append(chain, &header).inspect_err(|_| drop(fs::remove_file(&path)))?;
         writer.header_size = writer.end.offset;
         Ok(writer)
     }
@@ -103,15 +103,13 @@ impl SegmentWriter {
         self.end.offset - self.header_size
     }
 
-    /// Appends the groups in one write. After a crash, each group is either whole or gone.
-    pub fn append<'a>(&mut self, chain: &str, groups: impl IntoIterator<Item = &'a [Unsealed]>) -> io::Result<()> {
+    /// Appends the events in one write.
+    pub fn append(&mut self, chain: &str, events: &Unsealed) -> io::Result<()> {
         if let Some(fault) = &self.fault {
             return Err(io::Error::other(fault.message()));
         }
         let time = FormattedTime::of(clock::now());
-        let head = groups
-            .into_iter()
-            .try_fold(self.end.head, |head, events| head.seal(chain, &time, events, &mut self.buffer))?;
+        let head = self.end.head.seal(chain, &time, events, &mut self.buffer)?;
         let written = self.file.write_all_at(&self.buffer, self.end.offset);
         match &written {
             Ok(()) => self.end = LineBoundary { offset: self.end.offset + self.buffer.len() as u64, head },
@@ -119,7 +117,7 @@ impl SegmentWriter {
         }
         self.fault = written.as_ref().err().map(|error| Fault::Write(error.to_string()));
         self.buffer.clear();
-        self.buffer.shrink_to(128 * 1024);
+        self.buffer.shrink_to(KEPT_BUFFER);
         written
     }
 
@@ -152,8 +150,8 @@ impl SegmentWriter {
         sync_dir(&dir.join(".."))?;
         let message = "the journal's current segment was deleted, and has been put back; older ones may be lost";
         tracing::error!("{message}");
-        let event = Unsealed::new(&Event { message: message.into(), ..Event::new(EventKind::Checkpoint) })?;
-        self.append(chain, [&[event][..]])
+        let event = Unsealed::group(&[Event { message: message.into(), ..Event::new(EventKind::Checkpoint) }])?;
+        self.append(chain, &event)
     }
 }
 

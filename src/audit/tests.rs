@@ -113,7 +113,7 @@ fn a_line_slipped_into_a_thinned_gap_is_found() {
         .seal(
             journal.chain(),
             &chain::FormattedTime::of(crate::system::clock::now()),
-            &[chain::Unsealed::new(&check()).unwrap()],
+            &chain::Unsealed::group(&[check()]).unwrap(),
             &mut forged,
         )
         .unwrap();
@@ -183,7 +183,7 @@ fn sample() -> Vec<u8> {
         vec![Event::new(EventKind::Checked)],
         vec![write(), write()],
     ] {
-        let group: Vec<_> = group.iter().map(|event| chain::Unsealed::new(event).unwrap()).collect();
+        let group = chain::Unsealed::group(&group).unwrap();
         head = head.seal("0123456789abcdef", &time, &group, &mut bytes).unwrap();
     }
     bytes

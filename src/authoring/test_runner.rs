@@ -214,7 +214,7 @@ impl Runner {
         );
         let requester =
             check.subject.and_then(|subject| person(&subject, &check.groups, verified)).map(Requester::Named);
-        let call = Call {
+        let call = Box::new(Call {
             tool: check.tool,
             args_json,
             conversation: check.conversation.unwrap_or_else(|| CONVERSATION.into()),
@@ -223,7 +223,7 @@ impl Runner {
             labels: check.labels,
             context: Some(CallContext { agent_path: check.agent_path, ..CallContext::default() }),
             ..Call::default()
-        };
+        });
         let (mut answer, steps) = gate.explain(call.clone(), requester.clone()).await?;
         if is_story {
             answer = gate.check(call, requester).await?;

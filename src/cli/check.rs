@@ -159,7 +159,7 @@ impl Args {
             args_json: arguments(&self.args_json)?,
             requester,
             conversation: self.conversation.clone(),
-            declared: (declared != ToolMetadata::default()).then_some(declared),
+            declared: (declared != ToolMetadata::default()).then(|| declared.into()),
             approval_id: text(&self.approval_id),
             mode: self.mode.unwrap_or_default(),
             context: self

@@ -123,7 +123,7 @@ impl Gate {
         *message = redactor.text(message, &redactor.secrets(&call.args_json, None, &[]));
         let refused =
             |reason, why: &str| Err((reason, format!("The change was refused, and the held call is as it was. {why}")));
-        Ok(match self.judge(call, Ok(Some(Arc::new(held.requester())))).await? {
+        Ok(match self.judge(Box::new(call), Ok(Some(Arc::new(held.requester())))).await? {
             // A note could quote the held call's secret, which the change may have disguised.
             Judged::Marked(call) if held.holds_secret && !call.event.rule.is_empty() => {
                 refused(call.event.reason, &format!("The rule `{}` denies it.", call.event.rule))

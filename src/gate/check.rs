@@ -49,8 +49,9 @@ impl Checked {
 }
 
 impl Gate {
-    /// Whatever a plain read does not wait for is boxed, here and below, so that this future stays small.
-    pub async fn check(self: &Arc<Self>, call: Call, requester: Option<Requester>) -> Result<Checked, Error> {
+    /// The call is boxed, here and below, and so is whatever a plain read does not wait for. That keeps this future
+    /// small, which matters since each layer of the server copies it.
+    pub async fn check(self: &Arc<Self>, call: Box<Call>, requester: Option<Requester>) -> Result<Checked, Error> {
         let (requester, waited) = self.identify(&call, requester).await;
         let mut warning = renaming::warning(&self.policy.load(), &call);
         if let Some(shared) = self.shared_names.warning(&call) {
@@ -63,11 +64,11 @@ impl Gate {
     /// Checks in `Mode::Explain`, and says what each step made of the call.
     pub async fn explain(
         self: &Arc<Self>,
-        call: Call,
+        call: Box<Call>,
         requester: Option<Requester>,
     ) -> Result<(Checked, Vec<Step>), Error> {
         let (requester, waited) = self.identify(&call, requester).await;
-        let explained = Call { mode: Mode::Explain, ..call.clone() };
+        let explained = Box::new(Call { mode: Mode::Explain, ..*call.clone() });
         let (receipt, attachments) = self.decide(explained, requester.clone(), waited).await?;
         let answer = Checked { receipt, attachments, warning: String::new() };
         let reason = answer.receipt.event().reason;
@@ -86,15 +87,15 @@ impl Gate {
     /// `waited` is the time that this check has already spent waiting for the store.
     async fn decide(
         self: &Arc<Self>,
-        call: Call,
+        call: Box<Call>,
         requester: Identified,
         mut waited: Duration,
     ) -> Result<(Receipt, Attachments), Error> {
-        let second_try = (!self.store.freezes().is_empty()).then(|| Box::new((call.clone(), requester.clone())));
+        let second_try = (!self.store.freezes().is_empty()).then(|| (call.clone(), requester.clone()));
         let mut judged = self.judge(call, requester).await?;
         // The freeze that stopped a write may just have been thawed on another sidecar, so the replica catches up, and
         // the call is judged again.
-        if let Some(second_try) = second_try
+        if let Some((call, requester)) = second_try
             && judged.event().reason == Reason::Frozen
             && judged.event().level > Some(Level::Read)
             && self.store.fault().is_none()
@@ -102,7 +103,6 @@ impl Gate {
             let began = Instant::now();
             Box::pin(self.store.transact_after(waited, |_| Ok(()))).await.ok();
             waited += began.elapsed();
-            let (call, requester) = *second_try;
             judged = self.judge(call, requester).await?;
         }
         match judged {
@@ -150,7 +150,7 @@ impl Judged {
         }
     }
 
-    fn request(&self) -> Option<(Call, Identified)> {
+    fn request(&self) -> Option<(Box<Call>, Identified)> {
         match self {
             Self::Decided(_) => None,
             Self::Marked(call) => call.marks.request.clone(),

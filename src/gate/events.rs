@@ -88,8 +88,10 @@ pub fn by(caller: &Caller, event: Event) -> Event {
 }
 
 /// Completes a check's event with a verdict other than a denial.
-pub fn concluded(event: Event, verdict: Verdict, reason: Reason) -> Event {
-    let mut event = Event { verdict, reason, message: String::new(), ..event };
+pub fn concluded(mut event: Event, verdict: Verdict, reason: Reason) -> Event {
+    event.verdict = verdict;
+    event.reason = reason;
+    event.message.clear();
     if verdict != Verdict::Allow || reason == Reason::ReadOnly {
         shorten(&mut event);
     }

@@ -37,7 +37,7 @@ pub enum Judged {
 }
 
 /// A call whose rules ask about marks, which have yet to be loaded for it.
-struct NeedsMarks(Box<(Call, Identified)>);
+struct NeedsMarks(Box<Call>, Identified);
 
 impl Judged {
     pub fn event(&self) -> &Event {
@@ -51,12 +51,16 @@ impl Judged {
 
 impl Gate {
     /// Most calls' rules never ask about a mark, so marks are loaded only once they have.
-    pub(super) async fn judge(self: &Arc<Self>, mut call: Call, mut requester: Identified) -> Result<Judged, Error> {
+    pub(super) async fn judge(
+        self: &Arc<Self>,
+        mut call: Box<Call>,
+        mut requester: Identified,
+    ) -> Result<Judged, Error> {
         let mut loaded = None;
         loop {
             (call, requester) = match self.judge_with(call, requester, loaded).await? {
                 Ok(judged) => return Ok(judged),
-                Err(NeedsMarks(request)) => *request,
+                Err(NeedsMarks(call, requester)) => (call, requester),
             };
             loaded = Some(Box::new(Box::pin(self.load_marks(&call, &requester)).await));
         }
@@ -64,7 +68,7 @@ impl Gate {
 
     async fn judge_with(
         self: &Arc<Self>,
-        call: Call,
+        call: Box<Call>,
         requester: Identified,
         loaded: Option<Box<Loaded>>,
     ) -> Result<Result<Judged, NeedsMarks>, Error> {
@@ -79,7 +83,7 @@ impl Gate {
     }
 
     /// The paths that a call names, for its host to resolve.
-    pub async fn paths(self: &Arc<Self>, call: Call) -> Result<Vec<PathUse>, Error> {
+    pub async fn paths(self: &Arc<Self>, call: Box<Call>) -> Result<Vec<PathUse>, Error> {
         let size = call.args_json.len();
         self.run_sized(size, size > limits::INLINE_ARGS, move |gate, policy| {
             let args = Json::parse_args(&call.args_json)?;
@@ -118,7 +122,7 @@ impl Gate {
     fn judge_by(
         &self,
         policy: &Policy,
-        call: Call,
+        call: Box<Call>,
         requester: Identified,
         loaded: Option<Box<Loaded>>,
     ) -> Result<Result<Judged, NeedsMarks>, Error> {
@@ -131,7 +135,7 @@ impl Gate {
         let is_missing_any = || !is_loaded || slots != self.mark_slots(policy, &call, &requester);
         if !lookups.is_empty() && is_missing_any() {
             drop(args);
-            return Ok(Err(NeedsMarks(Box::new((call, requester)))));
+            return Ok(Err(NeedsMarks(call, requester)));
         }
         let canonical = args.canonical();
         let suspect = if policy.redactor.may_hold_secret(&args) { canonical.as_str() } else { "" };
@@ -206,7 +210,7 @@ impl Gate {
                 event.message = redact(if guard.reason.is_empty() { &call.declared.reason } else { &guard.reason });
                 event.mark_notes = shown.notes(ruling.notes, Note::for_people);
                 let mut guarded =
-                    self.guard(policy, call, (guard, marks), (canonical, masked), secrets.any(), event)?;
+                    self.guard(policy, *call, (guard, marks), (canonical, masked), secrets.any(), event)?;
                 // Whoever changed a call into this one saw the effects of its text, and not where its links lead.
                 guarded.preview_before.take_if(|_| leads_elsewhere);
                 return Ok(Ok(Judged::Guarded(guarded)));

@@ -34,7 +34,7 @@ pub struct MarkUse {
     pub changes: Vec<MarkChange>,
     pub call: MarkingCall,
     /// What to judge again if a lookup no longer holds.
-    pub request: Option<(Call, Identified)>,
+    pub request: Option<(Box<Call>, Identified)>,
 }
 
 /// A read or a denial whose rules looked at marks, or change them.

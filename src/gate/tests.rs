@@ -29,7 +29,7 @@ fn open(dir: &Path) -> Arc<Gate> {
 
 async fn check(gate: &Arc<Gate>) -> Checked {
     let call = Call { tool: "t".into(), args_json: "{}".into(), conversation: "c".into(), ..Call::default() };
-    gate.check(call, Some(Requester::Named(Person::named(subject("a"))))).await.unwrap()
+    gate.check(call.into(), Some(Requester::Named(Person::named(subject("a"))))).await.unwrap()
 }
 
 fn copy(from: &Path, to: &Path) {
@@ -63,7 +63,7 @@ async fn the_journal_gives_back_the_payload_of_a_closed_approval() {
             resume_state: b"state".to_vec(),
             ..Call::default()
         };
-        let checked = gate.check(call, Some(Requester::Named(Person::named(subject("a"))))).await.unwrap();
+        let checked = gate.check(call.into(), Some(Requester::Named(Person::named(subject("a"))))).await.unwrap();
         let FullApproval { approval, payload, .. } = *checked.attachments.approval.unwrap();
         assert!(payload.reason_declared && !payload.effects.is_empty() && payload.inputs.is_some());
         let payload = Payload { resume_state: Vec::new(), ..payload };

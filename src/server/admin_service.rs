@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use futures_util::{TryStreamExt, stream::BoxStream};
-use sayso_core::call::{Call, limits};
+use sayso_core::call::limits;
 use tonic::{Request, Response, Status};
 
 use super::{Sidecar, auth::Access, from_wire, streams::Stream, to_wire};
@@ -138,8 +138,9 @@ impl AdminService for Sidecar {
         request: Request<pb::ExplainCheckRequest>,
     ) -> Result<Response<pb::ExplainCheckResponse>, Status> {
         let actor = Access::of(&request)?.caller.actor().to_owned();
-        let (call, requester) = from_wire::explain(request.into_inner())?;
-        let (answer, steps) = self.gate.explain(Call { actor, ..call }, requester).await?;
+        let (mut call, requester) = from_wire::explain(request.into_inner())?;
+        call.actor = actor;
+        let (answer, steps) = self.gate.explain(call, requester).await?;
         let mut check = to_wire::checked(&self.gate, answer);
         check.approval.iter_mut().for_each(|approval| approval.resume_state.clear());
         let steps = steps.into_iter().map(|step| pb::Step {

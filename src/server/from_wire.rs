@@ -163,7 +163,7 @@ fn context(context: pb::CallContext) -> Result<CallContext, Status> {
     })
 }
 
-pub fn check(request: pb::CheckToolRequest) -> Result<(Call, Option<Requester>), Status> {
+pub fn check(request: pb::CheckToolRequest) -> Result<(Box<Call>, Option<Requester>), Status> {
     let pb::CheckToolRequest {
         tool,
         args_json,
@@ -182,11 +182,11 @@ pub fn check(request: pb::CheckToolRequest) -> Result<(Call, Option<Requester>),
     let preview_size = preview.as_ref().map_or(0, |pb::Preview { before, after }| before.len() + after.len());
     check_size(limits::PREVIEW, "preview", preview_size)?;
     check_size(limits::RESUME_STATE, "resume_state", resume_state.len())?;
-    let call = Call {
+    let call = Box::new(Call {
         tool: required("tool", tool)?,
         args_json: arguments(args_json)?,
         conversation: required("conversation", conversation)?,
-        declared: metadata.map(declared).transpose()?.unwrap_or_default(),
+        declared: metadata.map(|metadata| declared(*metadata)).transpose()?.unwrap_or_default(),
         approval_id: Some(name("approval_id", approval_id)?).filter(|id| !id.is_empty()),
         mode: match known("mode", mode)? {
             pb::Mode::Unspecified => Mode::Run,
@@ -201,7 +201,7 @@ pub fn check(request: pb::CheckToolRequest) -> Result<(Call, Option<Requester>),
         actor: String::new(),
         traceparent: String::new(),
         autonomy_cap: known::<pb::Autonomy>("autonomy_cap", autonomy_cap)?.into(),
-    };
+    });
     let requester = match requester {
         None => None,
         Some(WireRequester::Subject(named)) => subject("subject", named)?.map(Person::named).map(Requester::Named),
@@ -210,7 +210,7 @@ pub fn check(request: pb::CheckToolRequest) -> Result<(Call, Option<Requester>),
     Ok((call, requester))
 }
 
-pub fn explain(request: pb::ExplainCheckRequest) -> Result<(Call, Option<Requester>), Status> {
+pub fn explain(request: pb::ExplainCheckRequest) -> Result<(Box<Call>, Option<Requester>), Status> {
     let pb::ExplainCheckRequest { check: asked, groups, verified } = request;
     let (call, requester) = check(asked.ok_or_else(|| missing("check"))?)?;
     let requester = match requester {

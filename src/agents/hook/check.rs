@@ -177,7 +177,7 @@ fn request(settings: &Settings, call: &Call) -> Result<CheckToolRequest> {
         conversation: call.session.clone(),
         labels: call.labels(),
         // A tool that the policy has not heard of is held, rather than let through.
-        declared: Some(ToolMetadata { level: Level::Confirm.into(), advisory: true, ..Default::default() }),
+        declared: Some(ToolMetadata { level: Level::Confirm.into(), advisory: true, ..Default::default() }.into()),
         context: Some(CallContext {
             agent_path: [settings.agent.name().to_owned()].into_iter().chain(sub_agent).collect(),
             session_id: call.sub_agent_id.clone().unwrap_or_default(),

@@ -103,7 +103,7 @@ impl Proxy {
             args_json: call.arguments.clone(),
             requester: Some(requester),
             conversation: self.settings.conversation.clone(),
-            declared: Some(declared),
+            declared: Some(declared.into()),
             approval_id: approval_id.into(),
             labels: self.labels.with_folders.clone(),
             context: Some(CallContext { call_id: truncate(&call.id.to_string(), 100), ..Default::default() }),

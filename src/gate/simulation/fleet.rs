@@ -229,7 +229,7 @@ rules:
                 ..Call::default()
             };
             let check = async |call: Call| {
-                let answer = gate.check(call.clone(), Some(Requester::Named(person.clone()))).await.ok()?;
+                let answer = gate.check(call.clone().into(), Some(Requester::Named(person.clone()))).await.ok()?;
                 Some((answer.attachments.grant, call)).filter(|(grant, _)| !grant.is_empty())
             };
             let vote = async |back, approves, stands: bool| {

@@ -67,7 +67,7 @@ impl CheckToolRequest {
     }
 
     pub fn with_metadata(self, declared: ToolMetadata) -> Self {
-        Self { declared: Some(declared), ..self }
+        Self { declared: Some(declared.into()), ..self }
     }
 
     pub fn with_context(self, context: CallContext) -> Self {
