@@ -20,11 +20,11 @@ use super::{
 };
 use crate::{
     approvers::{card::Offer, effects},
+    client::requester,
     proto::{
         Approval, Autonomy, CallContext, CheckToolRequest, CheckToolResponse, ExplainCheckRequest, Level, Mode,
-        Preview, Reason, Role, ToolMetadata, Verdict, check_tool_request::Requester,
+        Preview, Reason, Role, ToolMetadata, Verdict,
     },
-    system::secret_file::read_token,
 };
 
 const MAX_STDIN_BYTES: u64 = 4 << 20;
@@ -149,15 +149,11 @@ impl Args {
             ..Default::default()
         };
         let preview = Preview { before: text(&self.before), after: text(&self.after) };
-        let requester = match &self.requester_token_file {
-            Some(path) => Some(Requester::Token(read_token(path).context("cannot read --requester-token-file")?)),
-            None => self.subject.clone().filter(|subject| !subject.is_empty()).map(Requester::Subject),
-        };
         Ok(CheckToolRequest {
             resolved: None,
             tool: self.tool.clone(),
             args_json: arguments(&self.args_json)?,
-            requester,
+            requester: requester(self.requester_token_file.as_deref(), &text(&self.subject))?,
             conversation: self.conversation.clone(),
             declared: (declared != ToolMetadata::default()).then(|| declared.into()),
             approval_id: text(&self.approval_id),

@@ -26,7 +26,8 @@ pub use self::approvals::REMEMBER_APPROVALS_FOR;
 use crate::{
     proto::{
         admin_service_client::AdminServiceClient, approval_service_client::ApprovalServiceClient,
-        console_service_client::ConsoleServiceClient, gate_service_client::GateServiceClient,
+        check_tool_request::Requester, console_service_client::ConsoleServiceClient,
+        gate_service_client::GateServiceClient,
     },
     system::secret_file::read_token,
 };
@@ -38,6 +39,14 @@ const DEADLINE: Duration = Duration::from_secs(15);
 const PING_EVERY: Duration = Duration::from_secs(10);
 /// The token's file is read again this often, so that a token can rotate under a frontend that runs for months.
 const REREAD_AFTER: Duration = Duration::from_secs(1);
+
+/// Whom a call is for: the holder of the token in this file, which is read afresh, or else the subject, if there is one.
+pub fn requester(token_file: Option<&Path>, subject: &str) -> Result<Option<Requester>> {
+    Ok(match token_file {
+        Some(path) => Some(Requester::Token(read_token(path).context("cannot read --requester-token-file")?)),
+        None => (!subject.is_empty()).then(|| Requester::Subject(subject.into())),
+    })
+}
 
 /// The kind of token that a command needs.
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -330,7 +330,7 @@ fn the_hook_presents_the_token_that_is_in_the_file_now() {
     };
     assert_has(&ask(&key.for_agent(json!({}))), "A person has been asked");
     assert_has(&ask(&key.for_agent(json!({"exp": 1}))), "was denied");
-    assert_has(&ask(""), "cannot read the requester's token");
+    assert_has(&ask(""), "cannot read --requester-token-file");
 }
 
 #[test]

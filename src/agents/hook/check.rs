@@ -2,7 +2,7 @@
 
 use std::{path::PathBuf, time::Duration};
 
-use anyhow::{Context, Error, Result, bail};
+use anyhow::{Error, Result, bail};
 use tokio::time::sleep;
 
 use super::{
@@ -16,12 +16,13 @@ use crate::{
     client::{
         Address, Client,
         escape::{self, truncate},
+        requester,
     },
     proto::{
         Approval, CallContext, CheckToolRequest, CheckToolResponse, Level, Mode, PathAccess, PathUse, Reason,
-        ToolMetadata, Verdict, check_tool_request::Requester,
+        ToolMetadata, Verdict,
     },
-    system::{notification, secret_file::read_token},
+    system::notification,
 };
 
 const REVIVE_EVERY: Duration = Duration::from_secs(1);
@@ -163,17 +164,11 @@ async fn resolved_request(sidecar: &Client, settings: &Settings, call: &Call) ->
 }
 
 fn request(settings: &Settings, call: &Call) -> Result<CheckToolRequest> {
-    let requester = match &settings.requester_token_file {
-        Some(path) => Requester::Token(
-            read_token(path).with_context(|| format!("cannot read the requester's token from {}", path.display()))?,
-        ),
-        None => Requester::Subject(settings.subject.clone()),
-    };
     let sub_agent = call.sub_agent_id.as_ref().map(|id| call.sub_agent_type.as_ref().unwrap_or(id).clone());
     Ok(CheckToolRequest {
         tool: call.tool.clone(),
         args_json: call.args_json()?,
-        requester: Some(requester),
+        requester: requester(settings.requester_token_file.as_deref(), &settings.subject)?,
         conversation: call.session.clone(),
         labels: call.labels(),
         // A tool that the policy has not heard of is held, rather than let through.

@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use serde_json::{Value, json};
 use tokio::time::{interval, sleep};
 use tokio_util::sync::CancellationToken;
@@ -16,12 +16,11 @@ use super::{
 };
 use crate::{
     agents::paths,
-    client::escape::{self, truncate},
-    proto::{
-        CallContext, CancelApprovalRequest, CheckToolRequest, CheckToolResponse, Level, ToolMetadata, Verdict,
-        check_tool_request::Requester,
+    client::{
+        escape::{self, truncate},
+        requester,
     },
-    system::secret_file::read_token,
+    proto::{CallContext, CancelApprovalRequest, CheckToolRequest, CheckToolResponse, Level, ToolMetadata, Verdict},
 };
 
 const PROGRESS_EVERY: Duration = Duration::from_secs(2);
@@ -87,10 +86,6 @@ impl Proxy {
     }
 
     async fn check(&self, call: &ToolCall, tool: Option<&Tool>, approval_id: &str) -> Result<CheckToolResponse> {
-        let requester = match &self.settings.requester_token_file {
-            Some(path) => Requester::Token(read_token(path).context("cannot read --requester-token-file")?),
-            None => Requester::Subject(self.settings.subject.clone()),
-        };
         let declared = ToolMetadata {
             level: tool.map_or(0, |tool| Level::from(tool.level).into()),
             advisory: true,
@@ -101,7 +96,7 @@ impl Proxy {
         let mut request = CheckToolRequest {
             tool: format!("{}{}", self.settings.prefix, call.name),
             args_json: call.arguments.clone(),
-            requester: Some(requester),
+            requester: requester(self.settings.requester_token_file.as_deref(), &self.settings.subject)?,
             conversation: self.settings.conversation.clone(),
             declared: Some(declared.into()),
             approval_id: approval_id.into(),
