@@ -92,6 +92,7 @@ fn a_bad_request_names_its_cause_and_quotes_no_value() {
         (r#"{"tool": "list_pods", "argsJson": {"password": "hunter2"}}"#, "column"),
         (r#"{"tool": "list_pods", "mode": "MODE_LATER"}"#, "MODE_LATER"),
         (r#"{"tool": "list_pods"} hunter2"#, "column"),
+        (r#"{"tool" hunter2}"#, "expected `:`"),
         (r#"{"tool": "list_pods", "labels": {"pin": 98765432}}"#, "integer (left out)"),
         ("{}", "is required"),
         (&long, "1 KiB"),
