@@ -2,11 +2,11 @@
 
 import asyncio
 import contextvars
-import gc
 import tempfile
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from pathlib import Path
 
 import grpc
 import pytest
@@ -49,6 +49,14 @@ def allow_too_late(context):
     return pb.CheckToolResponse(verdict=pb.VERDICT_ALLOW)
 
 
+def be_unavailable(context):
+    context.abort(grpc.StatusCode.UNAVAILABLE, "the database is down")
+
+
+def open_files():
+    return len(list(Path("/proc/self/fd").iterdir()))
+
+
 def failure(tool):
     with pytest.raises(SidecarError) as raised:
         finish(tool("orders"))
@@ -78,31 +86,43 @@ def test_the_first_call_after_an_outage_reaches_the_sidecar(sidecar, either, too
 def test_an_outage_that_only_a_stream_met_fails_no_later_call(sidecar, tmp_path):
     socket = tmp_path / "sayso.sock"
     with Client(f"unix://{socket}") as client:
-        with pytest.raises(grpc.RpcError):
-            next(client._connection.stream(pb.WatchApprovalsRequest()))
-        eventually("the stream's callback", lambda: client._connection._channel is None)
+        with pytest.raises(grpc.RpcError), client._connection.stream(pb.WatchApprovalsRequest()) as stream:
+            next(stream)
         socket.symlink_to(sidecar.state_dir / "sayso.sock")
         assert client.approvals() == []
 
 
-def test_one_calls_outage_cancels_no_other(either, delete_topic, ran):
-    arrived, failed = threading.Event(), threading.Event()
+@pytest.mark.parametrize("closes", [False, True])
+def test_a_slow_check_outlasts_another_calls_outage_but_not_its_client(either, delete_topic, ran, closes):
+    arrived, released = threading.Event(), threading.Event()
 
     def answer(context):
         if arrived.is_set():
-            context.abort(grpc.StatusCode.UNAVAILABLE, "the database is down")
+            be_unavailable(context)
         arrived.set()
-        failed.wait(30)
+        released.wait(30)
         return pb.CheckToolResponse(verdict=pb.VERDICT_ALLOW)
 
     with faking(answer) as (client, _), ThreadPoolExecutor(1) as pool:
         delete = client.guard(either(delete_topic))
-        first = pool.submit(contextvars.copy_context().run, lambda: finish(delete("logs")))
+        slow = pool.submit(contextvars.copy_context().run, lambda: finish(delete("logs")))
         assert arrived.wait(30)
         assert failure(delete) == "unavailable"
-        gc.collect()
-        failed.set()
-        assert (first.result(), ran) == ("deleted logs", ["logs"])
+        if closes:
+            client.close()
+        released.set()
+        assert (type(slow.exception()), ran) == ((SidecarError, []) if closes else (type(None), ["logs"]))
+
+
+def test_errors_that_a_host_keeps_hold_no_connections(either, delete_topic):
+    with faking(be_unavailable) as (client, _):
+        delete, kept = client.guard(either(delete_topic)), []
+        before = open_files()
+        for _ in range(50):
+            with pytest.raises(SidecarError, match="unavailable") as raised:
+                finish(delete("orders"))
+            kept.append(raised.value)
+        eventually("the connections to close", lambda: open_files() < before + 10)
 
 
 def test_a_slow_sidecar_meets_the_deadline(either, delete_topic, ran):

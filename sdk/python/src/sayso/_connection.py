@@ -3,8 +3,9 @@
 import asyncio
 import threading
 import weakref
-from collections.abc import Callable
-from contextlib import suppress
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 
 import grpc
@@ -35,17 +36,20 @@ class Connection:
         self.endpoint = Endpoint(options)
         self.timeout = timeout
         self._options = options
-        self._lock = threading.Lock()
+        # Reentrant, since the garbage collector may end an abandoned call at any moment.
+        self._lock = threading.RLock()
         self._channel: grpc.Channel | None = None
         self._methods: dict[type[Message], Any] = {}
+        self._calls: Counter[grpc.Channel] = Counter()
+        """How many are in flight, on this channel and on earlier ones."""
         if not (options.address or options.state_dir):
             _defaults.add(self)
 
     def call(self, request: Message, _response: type[Response], credential: Credential = "agent") -> Response:
         try:
-            answer: Response = self._method(request)(request, self.timeout, self._metadata(request, credential))
+            with self._method(request) as method:
+                answer: Response = method(request, self.timeout, self._metadata(request, credential))
         except grpc.RpcError as error:
-            self._ended(error.code())
             raise self.explain(error) from None
         return answer
 
@@ -54,24 +58,24 @@ class Connection:
         done = asyncio.Event()
         wake = waker(done)
         try:
-            call = self._method(request).future(request, self.timeout, self._metadata(request, credential))
-            call.add_done_callback(lambda _: wake())
-            try:
-                await done.wait()
-            except asyncio.CancelledError:
-                call.cancel()
-                raise
-            answer: Response = call.result()
+            with self._method(request) as method:
+                call = method.future(request, self.timeout, self._metadata(request, credential))
+                call.add_done_callback(lambda _: wake())
+                try:
+                    await done.wait()
+                except asyncio.CancelledError:
+                    call.cancel()
+                    raise
+                answer: Response = call.result()
         except grpc.RpcError as error:
-            self._ended(error.code())
             raise self.explain(error) from None
         return answer
 
-    def stream(self, request: Message, credential: Credential = "agent", timeout: float | None = None) -> Any:
-        """grpcio's own iterator, which can be cancelled."""
-        stream = self._method(request)(request, timeout, self.endpoint.metadata(credential))
-        stream.add_done_callback(lambda ended: self._ended(ended.code()))
-        return stream
+    @contextmanager
+    def stream(self, request: Message, credential: Credential = "agent", timeout: float | None = None) -> Iterator[Any]:
+        """Gives grpcio's own iterator, which can be cancelled."""
+        with self._method(request) as method:
+            yield method(request, timeout, self.endpoint.metadata(credential))
 
     def explain(self, error: grpc.RpcError) -> SidecarError:
         code = error.code().name.lower()
@@ -80,22 +84,13 @@ class Connection:
 
     def close(self) -> None:
         with self._lock:
-            channel, self._channel, self._methods = self._channel, None, {}
-        if channel:
+            channels, self._channel = {self._channel, *self._calls}, None
+        for channel in filter(None, channels):
             channel.close()
 
     def reconfigure(self) -> None:
         self.endpoint = Endpoint(self._options)
         self.close()
-
-    def _ended(self, code: grpc.StatusCode) -> None:
-        """A channel that could not connect fails every call until its backoff is over, so the next call opens another.
-
-        Closing this one would cancel other threads' checks. grpcio closes it once its last call has ended.
-        """
-        if code == grpc.StatusCode.UNAVAILABLE:
-            with self._lock:
-                self._channel, self._methods = None, {}
 
     def _metadata(self, request: Message, credential: Credential) -> tuple[tuple[str, str], ...] | None:
         metadata = self.endpoint.metadata(credential)
@@ -103,16 +98,40 @@ class Connection:
             return trace + (metadata or ())
         return metadata
 
-    def _method(self, request: Message) -> Any:
-        method = self._methods.get(type(request))
-        if method is None:
+    @contextmanager
+    def _method(self, request: Message) -> Iterator[Any]:
+        """Lends the RPC for one call.
+
+        A channel that could not connect fails every call until its backoff is over, so after UNAVAILABLE the next call
+        opens another. The old one is closed once its other calls have ended, since a check may be spending an approval.
+        """
+        with self._lock:
             # The channel opens at first use, so a client can be made before a fork.
-            with self._lock:
-                if self._channel is None:
-                    self._channel = self.endpoint.open()
-                    self._methods = _bind(self._channel)
-                method = self._methods[type(request)]
-        return method
+            if self._channel is None:
+                self._channel = self.endpoint.open()
+                self._methods = _bind(self._channel)
+            channel, method = self._channel, self._methods[type(request)]
+            self._calls[channel] += 1
+        is_unavailable = False
+        try:
+            yield method
+        except grpc.RpcError as error:
+            is_unavailable = error.code() == grpc.StatusCode.UNAVAILABLE
+            raise
+        finally:
+            self._release(channel, is_unavailable)
+
+    def _release(self, channel: grpc.Channel, is_unavailable: bool) -> None:
+        with self._lock:
+            if is_unavailable and channel is self._channel:
+                self._channel = None
+            self._calls[channel] -= 1
+            if self._calls[channel]:
+                return
+            del self._calls[channel]
+            if channel is self._channel:
+                return
+        channel.close()
 
 
 def waker(event: asyncio.Event) -> Callable[[], None]:

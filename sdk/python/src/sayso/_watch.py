@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from typing import Any
 
 import grpc
@@ -37,11 +37,11 @@ class Watch:
     def _run(self) -> None:
         while True:
             # The listener's own looks meet the same errors, and report them. A closed channel is a ValueError.
-            with suppress(grpc.RpcError, SidecarError, ValueError):
+            with suppress(grpc.RpcError, SidecarError, ValueError), ExitStack() as stack:
                 with self._lock:
                     if self._closed.is_set():
                         return
-                    self._stream = self._connection.stream(self._request)
+                    self._stream = stack.enter_context(self._connection.stream(self._request))
                 for _ in self._stream:
                     self._wake()
             self._closed.wait(LOOK_EVERY)

@@ -87,6 +87,7 @@ class Sidecar:
     def _events(self, kind: pb.EventKind, conversation: str = "") -> list[pb.AuditEvent]:
         request = pb.StreamAuditRequest(kinds=[kind], conversation=conversation)
         try:
-            return [item.event for item in self._connection.stream(request, "admin", self._connection.timeout)]
+            with self._connection.stream(request, "admin", self._connection.timeout) as stream:
+                return [item.event for item in stream]
         except grpc.RpcError as error:
             raise self._connection.explain(error) from None
