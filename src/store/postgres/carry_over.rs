@@ -42,7 +42,8 @@ pub fn run(
     let chain = format!("{}-lone", newest.chain);
     let found = connection.query("select sequence, hash, lasting from sayso.chains where chain = $1", &[&&*chain])?;
     let mut head = found.first().map_or(Ok(Head::EMPTY), rows::head)?;
-    if head.sequence > 0 && replica.position()? != Some(position()) {
+    let began_before_a_restore = began_under_another_name(connection, &newest.fleet, &chain)?;
+    if (head.sequence > 0 || began_before_a_restore) && replica.position()? != Some(position()) {
         tracing::warn!(
             "this state folder, or a copy of it, has joined this fleet before; its state is not taken again"
         );
@@ -56,7 +57,10 @@ pub fn run(
         _ => ClockSteps::default(),
     };
     let lone = replica.view()?;
-    let mut records = live_records(&lone, &fleet_steps)?.into_iter().peekable();
+    let mut records = live_records(&lone, &fleet_steps)?;
+    // Those that had arrived by then may have been spent or revoked since.
+    records.retain(|record| !(began_before_a_restore && matches!(record, Record::Approval(_) | Record::Standing(_))));
+    let mut records = records.into_iter().peekable();
     for number in 1.. {
         if records.peek().is_none() {
             break;
@@ -83,6 +87,12 @@ pub fn run(
         }
     }
     replica.apply(replica.view()?, Some(&follow::unknown_position()))
+}
+
+/// A restore gives the fleet a new name, with which the names of its chains begin.
+fn began_under_another_name(connection: &mut Connection, fleet: &str, chain: &str) -> Result<bool, StoreError> {
+    let sql = "select exists (select from sayso.chains where chain like '%' || $1 and chain <> $2)";
+    Ok(connection.query_one(sql, &[&&chain[fleet.len()..], &chain])?.try_get(0)?)
 }
 
 /// The fleet may have the same mark, or a claim on the same conversation, and then the one that lasts longer stays.

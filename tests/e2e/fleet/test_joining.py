@@ -112,6 +112,37 @@ def test_half_way_there_is_no_way_back_and_a_copy_of_the_folder_revives_nothing(
     assert_carried_once(pod)
 
 
+def assert_nothing_is_revived(lone, pod):
+    assert pod.check("edit", SECRET, approval_id=lone.approved).reason == pb.REASON_APPROVAL_NOT_FOUND
+    assert not covered(pod, 2)
+    assert pod.freezes() == {lone.freeze}
+
+
+def test_a_copy_of_the_folder_revives_nothing_after_a_restore(lone, database, new_pod):
+    pod, copy = lone.pod, new_pod(policy=POLICY)
+    shutil.copytree(pod.folder / "state", copy.folder / "state", ignore=shutil.ignore_patterns("*.sock"))
+    pod.url = database.url()
+    assert pod.start().check("edit", SECRET).reason == pb.REASON_APPROVED
+    pod.drain()
+    database.sql("select sayso.after_restore()")
+    assert_nothing_is_revived(lone, copy.start())
+    assert "not taken again" in copy.process.output()
+
+
+def test_a_restore_half_way_there_revives_nothing(lone, database, new_pod):
+    pod, other = lone.pod, new_pod(policy=POLICY).start()
+    database.sql("alter table sayso.pending add constraint half check (chain !~ '-lone$' or sequence = 1)")
+    pod.url = database.url()
+    pod.launch().listening()
+    eventually("the first part", lambda: other.freezes() == {lone.freeze})
+    assert other.check("edit", SECRET).reason == pb.REASON_APPROVED
+    pod.kill()
+    other.drain()
+    database.sql("alter table sayso.pending drop constraint half")
+    database.sql("select sayso.after_restore()")
+    assert_nothing_is_revived(lone, pod.start())
+
+
 def test_freezes_and_limits_are_carried_over_from_the_journal_if_the_store_was_lost(lone, database):
     pod = lone.pod
     shutil.rmtree(pod.folder / "state/store")
