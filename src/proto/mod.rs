@@ -6,7 +6,7 @@ mod codec;
 mod convert;
 pub mod words;
 
-use chrono::{DateTime, TimeDelta, Utc};
+use chrono::{DateTime, Datelike, TimeDelta, Utc};
 
 use self::codec::Codec;
 
@@ -19,10 +19,10 @@ pub fn timestamp(time: DateTime<Utc>) -> prost_types::Timestamp {
     std::time::SystemTime::from(time).into()
 }
 
-/// `None` where the timestamp is out of range.
+/// `None` where the timestamp is out of range. Protobuf's begins with the year 1, and PostgreSQL's not long before.
 pub fn time(timestamp: prost_types::Timestamp) -> Option<DateTime<Utc>> {
     let nanos = u32::try_from(timestamp.nanos).ok().filter(|nanos| *nanos < 1_000_000_000)?;
-    DateTime::from_timestamp(timestamp.seconds, nanos)
+    DateTime::from_timestamp(timestamp.seconds, nanos).filter(|time| time.year() >= 1)
 }
 
 /// `None` where the span is negative.

@@ -163,6 +163,7 @@ fn a_malformed_decision_is_invalid() {
         ("send_time", sent(None)),
         ("send_time", sent(ahead(300))),
         ("send_time", sent(Some(prost_types::Timestamp { seconds: i64::MIN, nanos: 0 }))),
+        ("send_time", sent(Some(prost_types::Timestamp { seconds: -300_000_000_000, nanos: 0 }))),
         ("send_time", sent(Some(prost_types::Timestamp { seconds: 1, nanos: -1 }))),
     ] {
         invalid(&sidecar, &[field], || sidecar.client("approver").record(request));

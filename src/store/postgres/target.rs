@@ -1,6 +1,6 @@
 //! Where the database is, from `--store`. No error here quotes the URL, which may hold a password.
 
-use std::{path::PathBuf, sync::Arc};
+use std::{net::IpAddr, path::PathBuf, sync::Arc};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use percent_encoding::percent_decode_str;
@@ -59,6 +59,8 @@ impl Target {
                     true
                 }
             };
+            // A `hostaddr` is where the connection goes, whatever the host is.
+            let is_local = is_local && config.get_hostaddrs().iter().all(IpAddr::is_loopback);
             let ports = if ports.is_empty() { in_front.get_ports() } else { &ports };
             config.port(*ports.get(index).or(ports.first()).unwrap_or(&5432));
             config.ssl_mode(mode.unwrap_or(if is_local { SslMode::Disable } else { SslMode::Require }));
@@ -142,6 +144,12 @@ impl<'a> Options<'a> {
                     let ports = ports.split(',').map(str::parse).collect::<Result<_, _>>();
                     options.ports = ports.ok().context("the `port` of --store is not a number, or a list of them")?;
                 }
+                // The driver would quote it, and it may be the rest of the password.
+                _ if options.others.iter().any(|earlier| earlier.starts_with("password="))
+                    && format!("postgres://?{option}").parse::<Config>().is_err() =>
+                {
+                    bail!("--store has a bad option after its `password`; in a password write `&` as %26")
+                }
                 _ => options.others.push(option),
             }
         }
@@ -164,6 +172,8 @@ mod tests {
         assert_eq!(modes("postgres://u:p%40@db.example.com,[::1]:6432/d?sslmode=prefer"), expected);
         assert_eq!(modes("postgres://localhost/d?sslrootcert=system")[0].1, SslMode::Require);
         assert_eq!(modes("postgres://localhost/d?sslrootcert=&sslcert=&sslkey=")[0].1, SslMode::Disable);
+        assert_eq!(modes("postgres://localhost/d?hostaddr=192.0.2.1")[0].1, SslMode::Require);
+        assert_eq!(modes("postgres://localhost/d?password=p&hostaddr=127.0.0.1")[0].1, SslMode::Disable);
         assert_eq!(modes("postgresql://db.example.com?sslmode=disable")[0].1, SslMode::Disable);
         assert_eq!(modes("postgres://localhost/d?sslmode=verify-full&connect_timeout=5")[0].1, SslMode::Require);
     }
@@ -188,6 +198,8 @@ mod tests {
             ("mysql://u:canary@h/d", "must be a URL"),
             ("postgres://u:can@canary@h/d", "%40"),
             ("postgres://h/d?user=u&password=a@canary", "%40"),
+            ("postgres://h/d?password=a&canary=b", "%26"),
+            ("postgres://h/d?password=a&canary", "%26"),
             ("postgres://u:canary", "port"),
             ("postgres://u:canary@/d", "no host"),
             ("postgres://u:canary@h/d?sslmode=maybe", "sslmode"),
