@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 use super::{
     Call, Decision, Phase,
     call::parse,
+    file_paths::AMBIGUOUS_SPACES,
     folder_in,
     mcp_servers::{Loaded, Servers},
     results::Outcome,
@@ -50,9 +51,10 @@ pub fn read(text: &str, phase: Phase) -> Result<Call> {
         }
     }
     // Claude Code trims a path before it opens it.
+    let is_plain_space = |letter: char| letter.is_whitespace() && !AMBIGUOUS_SPACES.contains(&letter);
     for name in ["file_path", "notebook_path", "path"] {
         if let Some(Value::String(path)) = call.arguments.get_mut(name) {
-            *path = path.trim().to_owned();
+            *path = path.trim_matches(is_plain_space).to_owned();
         }
     }
     Ok(call)

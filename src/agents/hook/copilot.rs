@@ -59,8 +59,8 @@ fn translate(call: &mut Call) -> Result<()> {
             patch::present_as_edit(call, "input");
             Ok(())
         }
-        "grep" | "rg" => call.rename("Grep", &[("paths", "path")]),
-        "glob" => call.rename("Glob", &[("paths", "path")]),
+        "grep" | "rg" => present_search(call, "Grep"),
+        "glob" => present_search(call, "Glob"),
         "web_fetch" => call.rename("WebFetch", &[]),
         "web_search" | "fetch_copilot_cli_documentation" => call.rename("WebSearch", &[]),
         "skill" => call.rename("Skill", &[]),
@@ -75,6 +75,16 @@ fn translate(call: &mut Call) -> Result<()> {
         other if other.contains('-') => present_mcp(call),
         _ => Ok(()),
     }
+}
+
+/// Copilot CLI guesses what a path that leads nowhere was meant to be, as by splitting it at its spaces.
+fn present_search(call: &mut Call, tool: &str) -> Result<()> {
+    call.rename(tool, &[("paths", "path")])?;
+    ensure!(
+        call.paths().all(|path| call.cwd.join(path).exists()),
+        "there is no such file or folder; give each absolute path as an item of `paths`"
+    );
+    Ok(())
 }
 
 /// `sql` keeps the session's to-do list in SQLite, where only these words reach another file.

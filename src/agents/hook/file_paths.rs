@@ -9,6 +9,20 @@ use anyhow::{Result, ensure};
 
 use crate::agents::paths::real_path;
 
+/// JavaScript takes the first of these for white space and not the second, and Rust the other way round.
+pub const AMBIGUOUS_SPACES: [char; 2] = ['\u{feff}', '\u{85}'];
+
+/// Without whatever some agent takes for white space.
+pub fn trim(text: &str) -> &str {
+    text.trim_matches(|letter: char| letter.is_whitespace() || AMBIGUOUS_SPACES.contains(&letter))
+}
+
+/// Only Claude Code takes `~` for the home folder in all its tools. The others may take it for a name.
+pub fn refuse_tilde(path: &str) -> Result<()> {
+    ensure!(!Path::new(path).starts_with("~"), "`~` could mean either of two folders here; give the absolute path");
+    Ok(())
+}
+
 /// Resolves the links in the part of an absolute path that exists, so that none takes a call past a rule.
 pub fn follow_links(plain: &Path) -> Result<PathBuf> {
     ensure!(plain.ancestors().all(|part| !part.is_symlink() || part.exists()), "the path has a link to nothing");
@@ -17,7 +31,7 @@ pub fn follow_links(plain: &Path) -> Result<PathBuf> {
 
 /// Resolves `~` and `..`, and leaves links as they are. It refuses a path that agents read in different ways.
 pub fn absolute(cwd: &Path, path: &str) -> Result<PathBuf> {
-    ensure!(path == path.trim(), "a path that starts or ends with a space could mean either of two files");
+    ensure!(path == trim(path), "a path that starts or ends with a space could mean either of two files");
     let in_home = Path::new(path).strip_prefix("~").ok().zip(env::home_dir()).map(|(rest, home)| home.join(rest));
     ensure!(
         in_home.is_none() || cwd.join("~").symlink_metadata().is_err(),

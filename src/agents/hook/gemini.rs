@@ -63,6 +63,7 @@ fn translate(call: &mut Call) -> Result<()> {
     call.leave_out(&["wait_for_previous"]);
     for path in ["file_path", "dir_path"].iter().filter_map(|name| call.text(name)) {
         check_spelling(&call.cwd, path)?;
+        file_paths::refuse_tilde(path)?;
     }
     match call.tool.as_str() {
         "run_shell_command" => {
@@ -117,9 +118,13 @@ fn check_spelling(cwd: &Path, path: &str) -> Result<()> {
     Ok(())
 }
 
-/// The URLs are words of a prompt. WebFetch takes one, so a prompt with several keeps the tool's own name.
+/// The URLs are words of a prompt. WebFetch takes one, so a prompt that may have several keeps the tool's own name.
 fn present_fetch(call: &mut Call) -> Result<()> {
-    let in_prompt = call.text("prompt").unwrap_or_default().split_whitespace().filter(|word| word.contains("://"));
+    let prompt = call.text("prompt").unwrap_or_default();
+    if prompt.contains(file_paths::AMBIGUOUS_SPACES) {
+        return Ok(());
+    }
+    let in_prompt = prompt.split_whitespace().filter(|word| word.contains("://"));
     let urls: Vec<_> = in_prompt.chain(call.text("url")).map(Value::from).collect();
     let Ok([url]) = <[Value; 1]>::try_from(urls) else { return Ok(()) };
     call.arguments.insert("url".into(), url);

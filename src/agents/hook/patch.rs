@@ -4,7 +4,10 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use super::Call;
+use super::{
+    Call,
+    file_paths::{AMBIGUOUS_SPACES, trim},
+};
 
 const FILE_MARKERS: [&str; 4] = ["*** Add File: ", "*** Update File: ", "*** Delete File: ", "*** Move to: "];
 
@@ -24,10 +27,11 @@ fn files(patch: &str) -> Option<Vec<&str>> {
     let body = patch.trim().strip_prefix("*** Begin Patch")?.strip_suffix("*** End Patch")?;
     let mut files = BTreeSet::new();
     for line in body.lines() {
-        let marker = line.trim();
+        let marker = trim(line);
         let is_text = line.is_empty() || line.starts_with(['+', '-', ' ', '@']) || marker == "*** End of File";
         match FILE_MARKERS.iter().find_map(|prefix| marker.strip_prefix(prefix)) {
             _ if line.contains('\r') || marker.starts_with("*** Environment ID") => return None,
+            _ if marker.starts_with("***") && line.contains(AMBIGUOUS_SPACES) => return None,
             Some(file) => drop(files.insert(file)),
             None if is_text => {}
             None => return None,
@@ -65,6 +69,10 @@ mod tests {
         for rest in ["*** Copy File: b", "stray", "+x\r*** Add File: b", " *** Environment ID: x", "*** End Patch"] {
             assert_eq!(named(&format!("*** Add File: a\n{rest}")), None, "{rest}");
         }
+        for rest in ["*** Add File: \u{feff}/b", "*** Add File: b\u{85}", " \u{feff}*** Delete File: b"] {
+            assert_eq!(named(&format!("*** Add File: a\n{rest}")), None, "{rest:?}");
+        }
+        assert_eq!(named("*** Add File: a\n+\u{feff}text").unwrap(), "a");
         assert_eq!(named("+x"), None);
         assert_eq!(files("*** Add File: a\n+x"), None);
     }

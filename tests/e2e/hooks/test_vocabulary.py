@@ -36,12 +36,14 @@ ADD = patch("*** Add File: a", "+x")
         ("gemini", "grep_search", {"no_ignore": True}, ("grep_search", {"no_ignore": True})),
         ("gemini", "web_fetch", {"prompt": f"get {URL}"}, ("WebFetch", {"prompt": f"get {URL}", "url": URL})),
         ("gemini", "web_fetch", {"prompt": f"{URL} {URL}2"}, ("web_fetch", {"prompt": f"{URL} {URL}2"})),
+        ("gemini", "web_fetch", {"prompt": f"{URL}\ufeff{URL}"}, ("web_fetch", {"prompt": f"{URL}\ufeff{URL}"})),
+        ("gemini", "web_fetch", {"prompt": f"{URL}\x85@b"}, ("web_fetch", {"prompt": f"{URL}\x85@b"})),
         ("copilot", "bash", {"command": "make", "initial_wait": 9, "shellId": "1", "mode": "sync"}, MAKE),
         ("copilot", "bash", '{"command": "make"}', MAKE),
         ("copilot", "edit", {"path": "a", "old_str": "x", "new_str": "y"}, EDIT),
         ("copilot", "create", {"path": "a", "file_text": "x"}, WRITE),
         ("copilot", "apply_patch", ADD, ("Edit", {"file_path": A, "patch": ADD})),
-        ("copilot", "rg", {"paths": ["a", "b"]}, ("Grep", {"path": [A, "PROJECT/b"]})),
+        ("copilot", "rg", {"paths": ["a", "."]}, ("Grep", {"path": [A, "PROJECT"]})),
         ("copilot", "grep", {"paths": []}, ("Grep", {"path": "PROJECT"})),
         ("copilot", "sql", {"query": "select 1"}, ("TodoWrite", {"query": "select 1"})),
         ("copilot", "sql", {"query": "ATTACH 'a' AS b"}, ("sql", {"query": "ATTACH 'a' AS b"})),
@@ -93,12 +95,25 @@ def test_a_file_is_also_judged_by_the_name_of_its_link(agents):
         ("gemini", "grep_search", {"pattern": ".", "path": "a"}),
         ("copilot", "grep", {"pattern": ".", "path": "a"}),
         ("copilot", "view", {"path": "a "}),
+        ("copilot", "view", {"path": "\ufeffa"}),
+        ("claude-code", "Read", {"file_path": "a\x85"}),
+        ("copilot", "rg", {"pattern": ".", "paths": ". private"}),
+        ("copilot", "glob", {"pattern": "*", "paths": [".", "a,private"]}),
         ("copilot", "view", {"path": "~/a"}),
+        ("codex", "apply_patch", {"command": patch("*** Add File: ~/a", "+x")}),
+        ("gemini", "read_file", {"file_path": "~/../a"}),
+        ("gemini", "run_shell_command", {"command": "ls", "dir_path": "~"}),
     ],
 )
 def test_a_path_that_the_agent_could_read_in_another_way_blocks(agents, agent, tool, arguments):
-    (agents.project / "~").mkdir()
     assert agents.decide(agent, tool, arguments) == "blocked"
+
+
+def test_a_tilde_is_claude_codes_home_unless_it_is_also_a_name(agents):
+    call = "claude-code", "Read", {"file_path": "~/a"}
+    assert agents.decide(*call) == "pass"
+    (agents.project / "~").mkdir()
+    assert agents.decide(*call) == "blocked"
 
 
 @pytest.mark.parametrize("agent", ALL)
