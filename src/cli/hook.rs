@@ -176,7 +176,11 @@ impl Args {
         let mut line = format!("{} hook {}", word(&env::current_exe()?)?, agent.name());
         match &self.requester_token_file {
             Some(file) => line += &format!(" --requester-token-file {}", word(file)?),
-            None => line += &format!(" --subject {}", escape::shell(self.subject.as_deref().unwrap_or_default())),
+            None => {
+                let subject = self.subject.as_deref().unwrap_or_default();
+                let separator = if subject.starts_with('-') { '=' } else { ' ' };
+                line += &format!(" --subject{separator}{}", escape::shell(subject));
+            }
         }
         line += &format!(" --wait {}s", self.wait.as_secs());
         if let Some(policy) = &self.start_sidecar {

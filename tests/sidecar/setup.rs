@@ -142,6 +142,29 @@ fn other_settings_keep_their_text_and_are_not_shown() {
 }
 
 #[test]
+fn removing_the_hooks_leaves_what_the_user_wrote_around_them() {
+    const GEMINI: &str = ".gemini/settings.json";
+    const COPILOT: &str = ".copilot/hooks/sayso.json";
+    const CODEX: &str = ".codex/config.toml";
+    let gemini = "{\n  \"hooks\": {\n    // First.\n    \"BeforeTool\": [\n      // Second.\n    ]\n  }\n}\n";
+    let codex = "\u{feff}# Mine.\r\nmodel = \"\"\"\r\nm\r\n\"\"\"\r\n";
+    let home = Home::with(&[(GEMINI, gemini), (COPILOT, r#"{"note": "mine"}"#), (CODEX, codex)]);
+    for agent in ["gemini", "copilot", "codex"] {
+        home.succeed(&format!("{agent} --yes"));
+        home.succeed(&format!("{agent} --remove --yes"));
+    }
+    assert_eq!([home.read(GEMINI), home.read(CODEX)], [gemini, codex]);
+    assert_eq!(home.json(COPILOT)["note"], "mine");
+}
+
+#[test]
+fn a_subject_may_begin_with_a_dash() {
+    let home = Home::with(&[]);
+    home.succeed("claude-code --yes --subject=-x");
+    assert_eq!(home.hook(), (0, String::new()));
+}
+
+#[test]
 fn a_released_entry_is_replaced_and_the_policy_names_the_subject() {
     let old = json!({"type": "command", "command": "'/my bin/sayso' hook claude-code --subject x --wait 0s || exit 2"});
     let mine = json!({"type": "command", "command": "mine"});
@@ -243,6 +266,8 @@ fn an_entry_that_also_runs_the_users_command_is_left_alone() {
         "sayso hook claude-code --subject 'x'&&my-guard",
         "sayso hook claude-code --subject x || my-guard",
         "my-guard sayso hook claude-code --subject x",
+        r#"sayso hook claude-code --subject "$(whoami)""#,
+        r#"sayso hook claude-code --subject "`whoami`""#,
     ] {
         let text = json!({"hooks": {"PreToolUse": [{"hooks": [{"command": command}]}]}}).to_string();
         let home = Home::with(&[(CLAUDE, &text)]);

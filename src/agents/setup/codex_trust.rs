@@ -8,7 +8,7 @@ use serde_json::json;
 use toml_edit::{DocumentMut, Item, Table, TableLike, value};
 
 use super::{
-    Change,
+    BYTE_ORDER_MARK, Change,
     hooks_file::{Handler, Handlers},
 };
 
@@ -55,9 +55,17 @@ pub fn edit(hooks_file: &Path, handlers: &Handlers, config: &mut Change) -> Resu
         }
     }
     if !config.summary.is_empty() {
-        config.after = Some(document.to_string());
+        config.after = Some(saved_like(text, document.to_string()));
     }
     Ok(())
+}
+
+/// The library drops a byte-order mark and carriage returns.
+fn saved_like(old: &str, new: String) -> String {
+    let mark = if old.starts_with(BYTE_ORDER_MARK) { BYTE_ORDER_MARK } else { "" };
+    let has_crlf = old.contains('\n') && old.matches('\n').count() == old.matches("\r\n").count();
+    let text = if has_crlf { new.replace("\r\n", "\n").replace('\n', "\r\n") } else { new };
+    format!("{mark}{text}")
 }
 
 fn own(handlers: &[Handler]) -> impl Iterator<Item = &Handler> {

@@ -117,13 +117,15 @@ fn position_of_hook(agent: Agent, command: &str) -> Option<usize> {
     words.windows(3).position(|words| words[1] == "hook" && words[2] == agent.name() && is_sayso(Path::new(&words[0])))
 }
 
-/// Whether the line has an operator outside quotes.
+/// Whether the line has an operator outside quotes, or a substitution.
 fn joins_commands(line: &str) -> bool {
     let mut quote = None;
     let mut letters = line.chars();
     while let Some(letter) = letters.next() {
         match (quote, letter) {
             (None, ';' | '&' | '|' | '(' | '`' | '\n') => return true,
+            (Some('"'), '`') => return true,
+            (Some('"'), '$') if letters.as_str().starts_with('(') => return true,
             (None, '\'' | '"') => quote = Some(letter),
             (None | Some('"'), '\\') => drop(letters.next()),
             (Some(open), _) if open == letter => quote = None,

@@ -10,12 +10,10 @@ use jsonc_parser::{
 use serde_json::{Value, json};
 
 use super::{
-    Change, HookCommand,
+    BYTE_ORDER_MARK, Change, HookCommand,
     entries::{events, is_own, is_shared},
 };
 use crate::agents::hook::{Agent, Phase};
-
-const BYTE_ORDER_MARK: &str = "\u{feff}";
 
 /// One command in an event's list.
 pub struct Handler {
@@ -65,7 +63,7 @@ pub fn edit(agent: Agent, command: Option<&HookCommand>, file: &mut Change) -> R
         );
         let summary = edit_event(agent, (event, phase), command, &list);
         all.after.extend(handlers(agent, event, &list).into_iter().map(|(handler, _)| handler));
-        if !summary.is_empty() && list.elements().is_empty() {
+        if !summary.is_empty() && is_bare(&list.children()) {
             hooks.get(event).into_iter().for_each(|emptied| emptied.remove());
         }
         file.summary.extend(summary);
@@ -73,15 +71,20 @@ pub fn edit(agent: Agent, command: Option<&HookCommand>, file: &mut Change) -> R
     if root.to_string() == unedited {
         return Ok(all);
     }
-    let is_emptied = hooks.properties().is_empty();
-    if is_emptied {
+    if is_bare(&hooks.children()) {
         settings.get("hooks").into_iter().for_each(|emptied| emptied.remove());
     }
     // The other agents do not read past a byte-order mark.
     let mark = if agent == Agent::ClaudeCode && written != text { BYTE_ORDER_MARK } else { "" };
-    // Copilot CLI's file is Sayso's own.
+    // Copilot CLI's file is Sayso's own, unless the user has added to it.
+    let is_emptied = settings.properties().iter().all(|left| left.decoded_name().is_some_and(|name| name == "version"));
     file.after = (agent != Agent::Copilot || !is_emptied).then(|| format!("{mark}{root}"));
     Ok(all)
+}
+
+/// Whether a list or an object with these children holds nothing, not even a comment.
+fn is_bare(children: &[CstNode]) -> bool {
+    children.iter().all(|child| child.is_token() || child.is_whitespace() || child.is_newline())
 }
 
 /// Leaves the list with the one wanted handler of Sayso's, or with none. Returns what changed.
@@ -109,7 +112,7 @@ fn edit_event(
         node.remove();
         if agent != Agent::Copilot
             && let Some(group) =
-                siblings.filter(|rest| rest.elements().is_empty()).and_then(|rest| rest.parent()?.parent())
+                siblings.filter(|rest| is_bare(&rest.children())).and_then(|rest| rest.parent()?.parent())
         {
             group.remove();
         }

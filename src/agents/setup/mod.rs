@@ -15,6 +15,8 @@ pub use self::{
 };
 use super::hook::Agent;
 
+const BYTE_ORDER_MARK: &str = "\u{feff}";
+
 /// The changes that install `command`, or with `None` remove Sayso's hooks. Nothing is written yet.
 pub fn plan(agent: Agent, command: Option<&HookCommand>) -> Result<Vec<Change>> {
     let folder = agent.folder()?;
