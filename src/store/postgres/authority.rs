@@ -71,7 +71,7 @@ impl Postgres {
             refreshed_at: Span::zero(),
             has_been_current: replica
                 .position()?
-                .is_some_and(|position| follow::is_fleet_position(&position) && position != carry_over::position()),
+                .is_some_and(|position| follow::is_fleet_position(&position) && !carry_over::is_half_way(&position)),
         })
     }
 

@@ -22,14 +22,18 @@ use crate::{
 const PART_RECORDS: usize = 500;
 const PART_BYTES: usize = 2 << 20;
 
-/// The position of a replica whose state is on its way. A lone sidecar refuses it, or an approval could be spent on both
-/// sides.
-pub fn position() -> Position {
-    Position { sequence: 1, ..follow::unknown_position() }
+/// The position of a replica whose state is on its way, as this chain. A lone sidecar refuses it, or an approval could
+/// be spent on both sides.
+fn half_way(chain: &str) -> Position {
+    Position { sequence: 1, own: Some((chain.into(), 0)), ..follow::unknown_position() }
+}
+
+pub fn is_half_way(position: &Position) -> bool {
+    position.sequence == 1 && position.source == follow::unknown_position().source
 }
 
 pub fn is_due(replica: &Replica) -> Result<bool, StoreError> {
-    Ok(replica.position()?.is_some_and(|ours| ours == position() || embedded::is_lone_position(&ours)))
+    Ok(replica.position()?.is_some_and(|ours| is_half_way(&ours) || embedded::is_lone_position(&ours)))
 }
 
 pub fn run(
@@ -42,14 +46,16 @@ pub fn run(
     let chain = format!("{}-lone", newest.chain);
     let found = connection.query("select sequence, hash, lasting from sayso.chains where chain = $1", &[&&*chain])?;
     let mut head = found.first().map_or(Ok(Head::EMPTY), rows::head)?;
-    let began_before_a_restore = began_under_another_name(connection, &newest.fleet, &chain)?;
-    if (head.sequence > 0 || began_before_a_restore) && replica.position()? != Some(position()) {
-        tracing::warn!(
-            "this state folder, or a copy of it, has joined this fleet before; its state is not taken again"
-        );
-        return Ok(());
+    let begun = replica.position()?.filter(is_half_way);
+    if begun.is_none() {
+        if has_joined(connection, &chain[newest.fleet.len()..])? {
+            tracing::warn!(
+                "this state folder, or a copy of it, has joined this fleet before; its state is not taken again"
+            );
+            return Ok(());
+        }
+        replica.apply(replica.view()?, Some(&half_way(&chain)))?;
     }
-    replica.apply(replica.view()?, Some(&position()))?;
     replica.sync()?;
 
     let fleet_steps = match fleet_record(connection, keys::CLOCK_STEPS)? {
@@ -58,8 +64,10 @@ pub fn run(
     };
     let lone = replica.view()?;
     let mut records = live_records(&lone, &fleet_steps)?;
-    // Those that had arrived by then may have been spent or revoked since.
-    records.retain(|record| !(began_before_a_restore && matches!(record, Record::Approval(_) | Record::Standing(_))));
+    // It began with another database, or before a restore. What had arrived may have been spent or revoked since.
+    if begun.is_some_and(|begun| begun != half_way(&chain)) {
+        records.retain(|record| !matches!(record, Record::Approval(_) | Record::Standing(_)));
+    }
     let mut records = records.into_iter().peekable();
     for number in 1.. {
         if records.peek().is_none() {
@@ -89,10 +97,10 @@ pub fn run(
     replica.apply(replica.view()?, Some(&follow::unknown_position()))
 }
 
-/// A restore gives the fleet a new name, with which the names of its chains begin.
-fn began_under_another_name(connection: &mut Connection, fleet: &str, chain: &str) -> Result<bool, StoreError> {
-    let sql = "select exists (select from sayso.chains where chain like '%' || $1 and chain <> $2)";
-    Ok(connection.query_one(sql, &[&&chain[fleet.len()..], &chain])?.try_get(0)?)
+/// A chain's name begins with the fleet's, which a restore changes, so only its ending is compared.
+fn has_joined(connection: &mut Connection, ending: &str) -> Result<bool, StoreError> {
+    let sql = "select exists (select from sayso.chains where chain like '%' || $1)";
+    Ok(connection.query_one(sql, &[&ending])?.try_get(0)?)
 }
 
 /// The fleet may have the same mark, or a claim on the same conversation, and then the one that lasts longer stays.

@@ -118,6 +118,7 @@ struct Options<'a> {
 impl<'a> Options<'a> {
     fn parse(query: &'a str) -> Result<Self> {
         let mut options = Self::default();
+        let mut follows_password = false;
         for option in query.split('&').filter(|option| !option.is_empty()) {
             let (name, encoded) = option.split_once('=').unwrap_or_default();
             let value = percent_decode_str(encoded).decode_utf8_lossy();
@@ -145,13 +146,12 @@ impl<'a> Options<'a> {
                     options.ports = ports.ok().context("the `port` of --store is not a number, or a list of them")?;
                 }
                 // The driver would quote it, and it may be the rest of the password.
-                _ if options.others.iter().any(|earlier| earlier.starts_with("password="))
-                    && format!("postgres://?{option}").parse::<Config>().is_err() =>
-                {
+                _ if follows_password && format!("postgres://?{option}").parse::<Config>().is_err() => {
                     bail!("--store has a bad option after its `password`; in a password write `&` as %26")
                 }
                 _ => options.others.push(option),
             }
+            follows_password |= percent_decode_str(name).eq("password".bytes());
         }
         Ok(options)
     }
@@ -199,7 +199,7 @@ mod tests {
             ("postgres://u:can@canary@h/d", "%40"),
             ("postgres://h/d?user=u&password=a@canary", "%40"),
             ("postgres://h/d?password=a&canary=b", "%26"),
-            ("postgres://h/d?password=a&canary", "%26"),
+            ("postgres://h/d?pass%77ord=a&canary", "%26"),
             ("postgres://u:canary", "port"),
             ("postgres://u:canary@/d", "no host"),
             ("postgres://u:canary@h/d?sslmode=maybe", "sslmode"),

@@ -129,7 +129,8 @@ def test_a_copy_of_the_folder_revives_nothing_after_a_restore(lone, database, ne
     assert "not taken again" in copy.process.output()
 
 
-def test_a_restore_half_way_there_revives_nothing(lone, database, new_pod):
+@pytest.mark.parametrize("has_the_first_part", [True, False])
+def test_a_restore_half_way_there_revives_nothing(lone, database, new_pod, has_the_first_part):
     pod, other = lone.pod, new_pod(policy=POLICY).start()
     database.sql("alter table sayso.pending add constraint half check (chain !~ '-lone$' or sequence = 1)")
     pod.url = database.url()
@@ -140,6 +141,9 @@ def test_a_restore_half_way_there_revives_nothing(lone, database, new_pod):
     other.drain()
     database.sql("alter table sayso.pending drop constraint half")
     database.sql("select sayso.after_restore()")
+    if not has_the_first_part:
+        for table in "changes", "bundles", "chains":
+            database.sql(f"delete from sayso.{table} where chain ~ '-lone$'")
     assert_nothing_is_revived(lone, pod.start())
 
 
