@@ -17,9 +17,10 @@ pub fn trim(text: &str) -> &str {
     text.trim_matches(|letter: char| letter.is_whitespace() || AMBIGUOUS_SPACES.contains(&letter))
 }
 
-/// Only Claude Code takes `~` for the home folder in all its tools. The others may take it for a name.
-pub fn refuse_tilde(path: &str) -> Result<()> {
+/// For every agent but Claude Code. They may take `~` for a name, and Codex drops tabs and line breaks.
+pub fn ensure_literal(path: &str) -> Result<()> {
     ensure!(!Path::new(path).starts_with("~"), "`~` could mean either of two folders here; give the absolute path");
+    ensure!(!path.contains(char::is_control), "a path with a control character could mean either of two files");
     Ok(())
 }
 

@@ -63,7 +63,6 @@ fn translate(call: &mut Call) -> Result<()> {
     call.leave_out(&["wait_for_previous"]);
     for path in ["file_path", "dir_path"].iter().filter_map(|name| call.text(name)) {
         check_spelling(&call.cwd, path)?;
-        file_paths::refuse_tilde(path)?;
     }
     match call.tool.as_str() {
         "run_shell_command" => {
@@ -107,14 +106,18 @@ fn translate(call: &mut Call) -> Result<()> {
     }
 }
 
-/// After the hook has run, Gemini CLI drops a path's NULs and leading `@`, and decodes `%2E` and `file://`.
+/// After the hook has run, Gemini CLI drops a path's NULs and leading `@`, and decodes `file://`. It also decodes `%2E`,
+/// before it follows links and again afterwards.
 fn check_spelling(cwd: &Path, path: &str) -> Result<()> {
+    file_paths::ensure_literal(path)?;
+    let is_encoded = |path: &str| percent_decode_str(path).ne(path.bytes());
     let keeps_its_start = !path.starts_with('@') || cwd.join(path).exists();
-    let is_encoded = percent_decode_str(path).ne(path.bytes()) || path.starts_with("file:");
     ensure!(
-        keeps_its_start && !is_encoded && !path.contains('\0'),
-        "Gemini CLI would rewrite this path; give the absolute path, with no leading @, %XX or NUL"
+        keeps_its_start && !is_encoded(path) && !path.starts_with("file:"),
+        "Gemini CLI would rewrite this path; give the absolute path, with no leading @ or %XX"
     );
+    let real = file_paths::follow_links(&file_paths::absolute(cwd, path)?)?;
+    ensure!(!is_encoded(&real.to_string_lossy()), "this path leads to a name with %XX, which Gemini CLI would rewrite");
     Ok(())
 }
 

@@ -86,7 +86,7 @@ impl Agent {
             Self::Copilot => copilot::read(&text, phase),
         }?;
         if self != Self::ClaudeCode && !call.is_mcp() {
-            call.paths().try_for_each(file_paths::refuse_tilde)?;
+            call.paths().try_for_each(file_paths::ensure_literal)?;
         }
         if let Some(lone) = LoneSurrogate::find(written).filter(|_| phase == Phase::Before && call.is_mcp()) {
             bail!("an MCP server could read this call in more than one way, because it holds {lone}");

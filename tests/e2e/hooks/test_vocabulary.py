@@ -101,12 +101,20 @@ def test_a_file_is_also_judged_by_the_name_of_its_link(agents):
         ("copilot", "glob", {"pattern": "*", "paths": [".", "a,private"]}),
         ("copilot", "view", {"path": "~/a"}),
         ("codex", "apply_patch", {"command": patch("*** Add File: ~/a", "+x")}),
+        ("codex", "apply_patch", {"command": patch("*** Add File: .\t./a", "+x")}),
+        ("codex", "view_image", {"path": "pri\nvate"}),
         ("gemini", "read_file", {"file_path": "~/../a"}),
         ("gemini", "run_shell_command", {"command": "ls", "dir_path": "~"}),
     ],
 )
 def test_a_path_that_the_agent_could_read_in_another_way_blocks(agents, agent, tool, arguments):
     assert agents.decide(agent, tool, arguments) == "blocked"
+
+
+def test_a_link_to_a_name_that_gemini_would_decode_blocks(agents):
+    (agents.project / "%70rivate").touch()
+    (agents.project / "link").symlink_to("%70rivate")
+    assert agents.decide("gemini", "write_file", {"file_path": "link", "content": "x"}) == "blocked"
 
 
 def test_a_tilde_is_claude_codes_home_unless_it_is_also_a_name(agents):
