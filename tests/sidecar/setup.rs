@@ -146,7 +146,7 @@ fn removing_the_hooks_leaves_what_the_user_wrote_around_them() {
     const GEMINI: &str = ".gemini/settings.json";
     const COPILOT: &str = ".copilot/hooks/sayso.json";
     const CODEX: &str = ".codex/config.toml";
-    let gemini = "{\n  \"hooks\": {\n    // First.\n    \"BeforeTool\": [\n      // Second.\n    ]\n  }\n}\n";
+    let gemini = "{\n  \"hooks\": {\n    // First.\n    \"BeforeTool\": [\n      // Second.\n    ],\n    \"AfterTool\": [] // Third.\n  }\n}\n";
     let codex = "\u{feff}# Mine.\r\nmodel = \"\"\"\r\nm\r\n\"\"\"\r\n";
     let home = Home::with(&[(GEMINI, gemini), (COPILOT, r#"{"note": "mine"}"#), (CODEX, codex)]);
     for agent in ["gemini", "copilot", "codex"] {

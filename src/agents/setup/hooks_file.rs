@@ -63,16 +63,16 @@ pub fn edit(agent: Agent, command: Option<&HookCommand>, file: &mut Change) -> R
         );
         let summary = edit_event(agent, (event, phase), command, &list);
         all.after.extend(handlers(agent, event, &list).into_iter().map(|(handler, _)| handler));
-        if !summary.is_empty() && is_bare(&list.children()) {
-            hooks.get(event).into_iter().for_each(|emptied| emptied.remove());
+        if !summary.is_empty() && list.elements().is_empty() {
+            hooks.get(event).map(CstNode::from).into_iter().for_each(remove_unless_commented);
         }
         file.summary.extend(summary);
     }
     if root.to_string() == unedited {
         return Ok(all);
     }
-    if is_bare(&hooks.children()) {
-        settings.get("hooks").into_iter().for_each(|emptied| emptied.remove());
+    if hooks.properties().is_empty() {
+        settings.get("hooks").map(CstNode::from).into_iter().for_each(remove_unless_commented);
     }
     // The other agents do not read past a byte-order mark.
     let mark = if agent == Agent::ClaudeCode && written != text { BYTE_ORDER_MARK } else { "" };
@@ -82,9 +82,15 @@ pub fn edit(agent: Agent, command: Option<&HookCommand>, file: &mut Change) -> R
     Ok(all)
 }
 
-/// Whether a list or an object with these children holds nothing, not even a comment.
-fn is_bare(children: &[CstNode]) -> bool {
-    children.iter().all(|child| child.is_token() || child.is_whitespace() || child.is_newline())
+/// Removing a node would also remove the comments inside it and on its lines.
+fn remove_unless_commented(node: CstNode) {
+    fn holds_comment(node: &CstNode) -> bool {
+        node.is_comment() || node.children().iter().any(holds_comment)
+    }
+    let is_beside_one = node.leading_comments_same_line().chain(node.trailing_comments_same_line()).next().is_some();
+    if !is_beside_one && !holds_comment(&node) {
+        node.remove();
+    }
 }
 
 /// Leaves the list with the one wanted handler of Sayso's, or with none. Returns what changed.
@@ -112,9 +118,9 @@ fn edit_event(
         node.remove();
         if agent != Agent::Copilot
             && let Some(group) =
-                siblings.filter(|rest| is_bare(&rest.children())).and_then(|rest| rest.parent()?.parent())
+                siblings.filter(|rest| rest.elements().is_empty()).and_then(|rest| rest.parent()?.parent())
         {
-            group.remove();
+            remove_unless_commented(group.into());
         }
     }
     if let Some((handler, entry)) = wanted {
