@@ -158,6 +158,21 @@ fn removing_the_hooks_leaves_what_the_user_wrote_around_them() {
 }
 
 #[test]
+fn removing_the_hooks_leaves_a_comment_that_follows_a_comma() {
+    const GEMINI: &str = ".gemini/settings.json";
+    for before in [
+        "{\n  \"hooks\": {\n    \"BeforeTool\": [] // Mine.\n  }\n}\n",
+        "{\n  \"hooks\": {}, // Mine.\n  \"theme\": \"dark\"\n}\n",
+    ] {
+        let home = Home::with(&[(GEMINI, before)]);
+        home.succeed("gemini --yes");
+        home.succeed("gemini --remove --yes");
+        assert_has(&home.read(GEMINI), "// Mine.");
+        assert_lacks(&home.read(GEMINI), "sayso");
+    }
+}
+
+#[test]
 fn a_subject_may_begin_with_a_dash() {
     let home = Home::with(&[]);
     home.succeed("claude-code --yes --subject=-x");

@@ -87,8 +87,9 @@ fn remove_unless_commented(node: CstNode) {
     fn holds_comment(node: &CstNode) -> bool {
         node.is_comment() || node.children().iter().any(holds_comment)
     }
-    let is_beside_one = node.leading_comments_same_line().chain(node.trailing_comments_same_line()).next().is_some();
-    if !is_beside_one && !holds_comment(&node) {
+    let before = node.previous_siblings().take_while(|sibling| !sibling.is_newline());
+    let after = node.next_siblings().take_while(|sibling| !sibling.is_newline());
+    if !before.chain(after).any(|sibling| sibling.is_comment()) && !holds_comment(&node) {
         node.remove();
     }
 }
