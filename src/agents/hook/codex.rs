@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::{
     Agent, Call, Decision, Phase,
     call::parse,
-    claude_code,
+    claude_code, file_paths,
     mcp_servers::{Loaded, Servers},
     patch,
     results::Outcome,
@@ -40,6 +40,7 @@ pub fn read(text: &str, phase: Phase) -> Result<Call> {
         "apply_patch" if !extras.tool_target_is_remote => patch::present_as_edit(&mut call, "command"),
         "Bash" => {
             if let Some(Value::String(folder)) = call.arguments.remove("workdir") {
+                file_paths::ensure_literal(&folder)?;
                 call.cwd.push(folder);
             }
         }

@@ -117,7 +117,10 @@ fn check_spelling(cwd: &Path, path: &str) -> Result<()> {
         "Gemini CLI would rewrite this path; give the absolute path, with no leading @ or %XX"
     );
     let real = file_paths::follow_links(&file_paths::absolute(cwd, path)?)?;
-    ensure!(!is_encoded(&real.to_string_lossy()), "this path leads to a name with %XX, which Gemini CLI would rewrite");
+    ensure!(
+        !is_encoded(&real.to_string_lossy()),
+        "this path leads to a name with %XX, which Gemini CLI would rewrite; ask the user to rename it"
+    );
     Ok(())
 }
 

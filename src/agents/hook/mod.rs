@@ -86,6 +86,7 @@ impl Agent {
             Self::Copilot => copilot::read(&text, phase),
         }?;
         if self != Self::ClaudeCode && !call.is_mcp() {
+            file_paths::ensure_literal(&call.cwd.to_string_lossy())?;
             call.paths().try_for_each(file_paths::ensure_literal)?;
         }
         if let Some(lone) = LoneSurrogate::find(written).filter(|_| phase == Phase::Before && call.is_mcp()) {

@@ -103,12 +103,18 @@ def test_a_file_is_also_judged_by_the_name_of_its_link(agents):
         ("codex", "apply_patch", {"command": patch("*** Add File: ~/a", "+x")}),
         ("codex", "apply_patch", {"command": patch("*** Add File: .\t./a", "+x")}),
         ("codex", "view_image", {"path": "pri\nvate"}),
+        ("codex", "Bash", {"command": "ls .", "workdir": "pri\tvate"}),
+        ("codex", "Bash", {"command": "ls .", "workdir": "~"}),
         ("gemini", "read_file", {"file_path": "~/../a"}),
         ("gemini", "run_shell_command", {"command": "ls", "dir_path": "~"}),
     ],
 )
 def test_a_path_that_the_agent_could_read_in_another_way_blocks(agents, agent, tool, arguments):
     assert agents.decide(agent, tool, arguments) == "blocked"
+
+
+def test_a_working_folder_with_a_control_character_blocks(agents):
+    assert agents.decide("codex", "Bash", {"command": "ls ."}, cwd=f"{agents.project}/pri\tvate") == "blocked"
 
 
 def test_a_link_to_a_name_that_gemini_would_decode_blocks(agents):
