@@ -66,6 +66,7 @@ pub fn run(
     let mut records = live_records(&lone, &fleet_steps)?;
     // It began with another database, or before a restore. What had arrived may have been spent or revoked since.
     if begun.is_some_and(|begun| begun != half_way(&chain)) {
+        tracing::warn!("this join began before a restore or with another database, so it carries over no approvals");
         records.retain(|record| !matches!(record, Record::Approval(_) | Record::Standing(_)));
     }
     let mut records = records.into_iter().peekable();

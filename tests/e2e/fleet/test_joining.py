@@ -145,6 +145,7 @@ def test_a_restore_half_way_there_revives_nothing(lone, database, new_pod, has_t
         for table in "changes", "bundles", "chains":
             database.sql(f"delete from sayso.{table} where chain ~ '-lone$'")
     assert_nothing_is_revived(lone, pod.start())
+    assert "carries over no approvals" in pod.process.output()
 
 
 def test_freezes_and_limits_are_carried_over_from_the_journal_if_the_store_was_lost(lone, database):
