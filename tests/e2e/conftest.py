@@ -2,6 +2,7 @@
 
 import json
 import secrets
+import signal
 import tempfile
 from contextlib import ExitStack
 from pathlib import Path
@@ -16,6 +17,9 @@ from support.kubernetes import running_kubernetes  # noqa: E402
 from support.oidc import running_provider  # noqa: E402
 from support.process import eventually  # noqa: E402
 from support.sidecar import ALICE, BOB, running_sidecar  # noqa: E402
+
+# A run in the background ignores SIGQUIT, and PgBouncer, which the tests end with it, would inherit that.
+signal.signal(signal.SIGQUIT, signal.SIG_DFL)
 
 
 @pytest.fixture
