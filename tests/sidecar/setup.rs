@@ -158,11 +158,12 @@ fn removing_the_hooks_leaves_what_the_user_wrote_around_them() {
 }
 
 #[test]
-fn removing_the_hooks_leaves_a_comment_that_follows_a_comma() {
+fn removing_the_hooks_leaves_a_comment_on_either_side_of_a_comma() {
     const GEMINI: &str = ".gemini/settings.json";
     for before in [
         "{\n  \"hooks\": {\n    \"BeforeTool\": [] // Mine.\n  }\n}\n",
         "{\n  \"hooks\": {}, // Mine.\n  \"theme\": \"dark\"\n}\n",
+        "{\n  \"hooks\": {}\n  // Mine.\n  , \"theme\": \"dark\"\n}\n",
     ] {
         let home = Home::with(&[(GEMINI, before)]);
         home.succeed("gemini --yes");

@@ -82,14 +82,15 @@ pub fn edit(agent: Agent, command: Option<&HookCommand>, file: &mut Change) -> R
     Ok(all)
 }
 
-/// Removing a node would also remove the comments inside it and on its lines.
+/// Removing a node would also remove the comments inside it, on its lines and before its comma.
 fn remove_unless_commented(node: CstNode) {
     fn holds_comment(node: &CstNode) -> bool {
         node.is_comment() || node.children().iter().any(holds_comment)
     }
     let before = node.previous_siblings().take_while(|sibling| !sibling.is_newline());
     let after = node.next_siblings().take_while(|sibling| !sibling.is_newline());
-    if !before.chain(after).any(|sibling| sibling.is_comment()) && !holds_comment(&node) {
+    let to_comma = node.trailing_comma().into_iter().flat_map(|_| node.next_siblings().take_while(CstNode::is_trivia));
+    if !before.chain(after).chain(to_comma).any(|sibling| sibling.is_comment()) && !holds_comment(&node) {
         node.remove();
     }
 }
