@@ -41,7 +41,7 @@ pub fn read(text: &str, phase: Phase) -> Result<Call> {
         "Bash" => {
             if let Some(Value::String(folder)) = call.arguments.remove("workdir") {
                 file_paths::ensure_literal(&folder)?;
-                call.cwd.push(folder);
+                call.cwd = file_paths::absolute(&call.cwd, &folder)?;
             }
         }
         "write_stdin" => {

@@ -113,13 +113,13 @@ fn check_spelling(cwd: &Path, path: &str) -> Result<()> {
     let is_encoded = |path: &str| percent_decode_str(path).ne(path.bytes());
     let keeps_its_start = !path.starts_with('@') || cwd.join(path).exists();
     ensure!(
-        keeps_its_start && !is_encoded(path) && !path.starts_with("file:"),
-        "Gemini CLI would rewrite this path; give the absolute path, with no leading @ or %XX"
+        keeps_its_start && !path.starts_with("file:"),
+        "Gemini CLI would rewrite this path; give the absolute path, with no leading @ or file:"
     );
     let real = file_paths::follow_links(&file_paths::absolute(cwd, path)?)?;
     ensure!(
-        !is_encoded(&real.to_string_lossy()),
-        "this path leads to a name with %XX, which Gemini CLI would rewrite; ask the user to rename it"
+        !is_encoded(path) && !is_encoded(&real.to_string_lossy()),
+        "Gemini CLI would decode the %XX in this path; spell it plainly or, if a name has one, ask the user to rename it"
     );
     Ok(())
 }

@@ -86,7 +86,8 @@ impl Agent {
             Self::Copilot => copilot::read(&text, phase),
         }?;
         if self != Self::ClaudeCode && !call.is_mcp() {
-            file_paths::ensure_literal(&call.cwd.to_string_lossy())?;
+            file_paths::ensure_literal(&call.cwd.to_string_lossy())
+                .context("ask the user to rename the working folder")?;
             call.paths().try_for_each(file_paths::ensure_literal)?;
         }
         if let Some(lone) = LoneSurrogate::find(written).filter(|_| phase == Phase::Before && call.is_mcp()) {

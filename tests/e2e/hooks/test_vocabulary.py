@@ -117,6 +117,13 @@ def test_a_working_folder_with_a_control_character_blocks(agents):
     assert agents.decide("codex", "Bash", {"command": "ls ."}, cwd=f"{agents.project}/pri\tvate") == "blocked"
 
 
+def test_a_codex_command_whose_folder_climbs_out_of_a_link_blocks(agents):
+    (agents.project / "a/b").mkdir(parents=True)
+    (agents.project / "link").symlink_to("a/b")
+    assert agents.decide("codex", "Bash", {"command": "ls .", "workdir": "a/b/.."}) == "pass"
+    assert agents.decide("codex", "Bash", {"command": "ls .", "workdir": "link/.."}) == "blocked"
+
+
 def test_a_link_to_a_name_that_gemini_would_decode_blocks(agents):
     (agents.project / "%70rivate").touch()
     (agents.project / "link").symlink_to("%70rivate")
