@@ -89,6 +89,8 @@ def test_a_file_is_also_judged_by_the_name_of_its_link(agents):
     [
         ("gemini", "read_file", {"file_path": "@private"}),
         ("gemini", "read_file", {"file_path": "%70rivate"}),
+        ("gemini", "read_file", {"file_path": "%2E/../a"}),
+        ("gemini", "read_file", {"file_path": "file:///a"}),
         ("gemini", "read_file", {"file_path": "pri\0vate"}),
         ("gemini", "replace", {"file_path": "elsewhere.txt"}),
         ("copilot", "view", {"path": "private", "file_path": "a"}),
